@@ -1,0 +1,223 @@
+"""The public face of every distribution."""
+
+import re
+from collections.abc import Sequence
+from inspect import Parameter as Argument
+from inspect import Signature
+from typing import Any, ClassVar, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from app.distributions import jobs
+from app.distributions.declaration import Parameter, Support
+from app.distributions.formulas import POINTS, QUANTILES, STATISTICS, Formulas
+from app.numerics.array import Array
+from app.runtime.errors import InvalidInput, shortened, suggestion
+from app.runtime.job import Job
+from app.runtime.rules import Rule, enforce
+from app.runtime.tensors import Tensor, as_tensor
+from app.runtime.tiles import Shape, broadcast
+
+# Every family by its snake_case name. Declaring a parameter is what enters one.
+FAMILIES: dict[str, type["Distribution"]] = {}
+
+
+class Gradient(NamedTuple):
+    """A result, and its derivative in each input. All have one shape."""
+
+    result: Array
+    gradient: dict[str, Array]
+
+
+class Distribution(Formulas):
+    """A batch of distributions of one family.
+
+    Parameters and arguments are numbers or arrays that broadcast together. A result is a float64
+    scalar or array. Invalid input raises `InvalidInput`, a `ValueError`; with `validate_args=False`
+    the elements concerned are NaN instead.
+    """
+
+    family: ClassVar[str]
+    parameters: ClassVar[dict[str, Parameter]] = {}
+    __signature__: ClassVar[Signature]
+    _family_rules: ClassVar[list[Rule]]
+
+    batch_shape: Shape
+    validate_args: bool
+    _inputs: dict[str, Tensor]
+    _unchecked: Sequence[Rule]
+
+    def __init_subclass__(cls) -> None:
+        declared = {name: p for name, p in vars(cls).items() if isinstance(p, Parameter)}
+        if not declared:
+            return
+        cls.family = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        cls.parameters = declared
+        cls._family_rules = [rule for parameter in declared.values() for rule in parameter.rules()]
+        optional = {"validate_args"}.union(*cls._alternatives())
+        cls.__signature__ = Signature(
+            [
+                Argument(
+                    name,
+                    Argument.POSITIONAL_OR_KEYWORD,
+                    default=None if name in optional else Argument.empty,
+                )
+                for name in [*declared, "validate_args"]
+            ]
+        )
+        FAMILIES[cls.family] = cls
+
+    def __init__(
+        self, *args: ArrayLike | Tensor | None, **kwargs: ArrayLike | Tensor | None
+    ) -> None:
+        given = self.__signature__.bind(*args, **kwargs).arguments
+        validate_args = given.pop("validate_args", None)
+        inputs = {name: as_tensor(name, x) for name, x in given.items() if x is not None}
+        for first, second in self._alternatives():
+            if (first in inputs) == (second in inputs):
+                raise InvalidInput((), f"needs exactly one of {first} and {second}")
+        for name, argument in self.__signature__.parameters.items():
+            if name not in inputs and argument.default is not None:
+                raise InvalidInput((name,), "is required")
+        rules = [rule for rule in self._family_rules if rule.names[0] in inputs]
+        self._adopt(inputs, rules, validate_args)
+
+    def _adopt(self, inputs: dict[str, Tensor], rules: Sequence[Rule], validate_args: Any) -> None:
+        """Take these tensors as the inputs. The rules are enforced now, or else block by block."""
+        self._inputs = inputs
+        self.batch_shape = broadcast({name: tensor.shape for name, tensor in inputs.items()})
+        self.validate_args = validate_args is None or bool(validate_args)
+        self._unchecked = () if self.validate_args else rules
+        if self.validate_args:
+            enforce(rules, inputs)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={getattr(self, name)}" for name in self._inputs)
+        return f"{type(self).__name__}({arguments})"
+
+    @property
+    def support(self) -> Support:
+        """The least and greatest possible values of each element of the batch."""
+
+        def kernel(block: dict[str, Array]) -> list[Array]:
+            return list(self._bind(block)._support()[:2])
+
+        job = Job(kernel, self._inputs, self.batch_shape, ["lower", "upper"], 1, self._unchecked)
+        lower, upper = _run(job).values()
+        return Support(lower, upper, self.discrete)
+
+    @property
+    def mean(self) -> Array:
+        """The expected value: +∞ where it diverges, NaN where it is undefined."""
+        return self._single("mean")
+
+    @property
+    def variance(self) -> Array:
+        """The expected squared distance from the mean."""
+        return self._single("variance")
+
+    @property
+    def stddev(self) -> Array:
+        """The square root of the variance."""
+        return self._single("stddev")
+
+    @property
+    def skewness(self) -> Array:
+        """The third standardised moment."""
+        return self._single("skewness")
+
+    @property
+    def excess_kurtosis(self) -> Array:
+        """The fourth standardised moment, less the normal distribution's 3."""
+        return self._single("excess_kurtosis")
+
+    @property
+    def mode(self) -> Array:
+        """The likeliest value: the least of several, and NaN for a flat density."""
+        return self._single("mode")
+
+    @property
+    def median(self) -> Array:
+        """The quantile at one half."""
+        return self._single("median")
+
+    def entropy(self) -> Array:
+        """The entropy, in nats."""
+        return self._single("entropy")
+
+    def log_prob(self, value: ArrayLike) -> Array:
+        """The logarithm of the density, or of the mass, at each point."""
+        return self._single("log_prob", value)
+
+    def prob(self, value: ArrayLike) -> Array:
+        """The density, or the mass, at each point."""
+        return self._single("prob", value)
+
+    def cdf(self, value: ArrayLike) -> Array:
+        """P(X ≤ value)."""
+        return self._single("cdf", value)
+
+    def sf(self, value: ArrayLike) -> Array:
+        """P(X > value), with all its digits where the CDF rounds to 1."""
+        return self._single("sf", value)
+
+    def log_cdf(self, value: ArrayLike) -> Array:
+        """log P(X ≤ value), also where the probability underflows."""
+        return self._single("log_cdf", value)
+
+    def log_sf(self, value: ArrayLike) -> Array:
+        """log P(X > value), also where the probability underflows."""
+        return self._single("log_sf", value)
+
+    def icdf(self, value: ArrayLike) -> Array:
+        """The lower quantile: the least x with P(X ≤ x) ≥ value."""
+        return self._single("icdf", value)
+
+    def isf(self, value: ArrayLike) -> Array:
+        """The upper quantile: the least x with P(X > x) ≤ value."""
+        return self._single("isf", value)
+
+    def evaluate(self, outputs: Sequence[str], value: ArrayLike | None = None) -> dict[str, Array]:
+        """Several statistics, with points or with quantiles, in one pass and one shape."""
+        return _run(jobs.evaluation(self, outputs, value))
+
+    def sample(
+        self, sample_shape: int | Sequence[int] = (), *, seed: int | None = None, offset: int = 0
+    ) -> Array:
+        """Random draws, of shape `sample_shape + batch_shape`.
+
+        Element i of the flattened result is draw number `offset + i` of the seed, however the job
+        is split. Draws are not for cryptography or differential privacy.
+        """
+        return _run(jobs.sampling(self, sample_shape, seed=seed, offset=offset))["sample"]
+
+    rsample = sample
+
+    def gradient(self, operation: str, *args: Any, wrt: jobs.Wrt = None, **kwargs: Any) -> Gradient:
+        """An operation's result with its exact derivatives, in all inputs or in those of `wrt`.
+
+        The other arguments are the operation's own.
+        """
+        if operation in ("sample", "rsample"):
+            job = jobs.sampling(self, *args, wrt=wrt, **kwargs)
+        elif operation in (known := POINTS + QUANTILES + STATISTICS):
+            job = jobs.evaluation(self, [operation], *args, wrt=wrt, **kwargs)
+        else:
+            hint = suggestion(operation, (*known, "sample"))
+            raise InvalidInput(("operation",), f"{shortened(operation)!r} has no gradient: {hint}")
+        (_, result), *slopes = _run(job).items()
+        return Gradient(result, {name.removeprefix(jobs.GRADIENT_PREFIX): x for name, x in slopes})
+
+    def _single(self, operation: str, value: ArrayLike | None = None) -> Array:
+        return self.evaluate([operation], value)[operation]
+
+    def _differentiable(self) -> list[str]:
+        return [name for name in self._inputs if not self.parameters[name].constraint.integer]
+
+    @classmethod
+    def _alternatives(cls) -> list[tuple[str, str]]:
+        return [(p.instead_of, name) for name, p in cls.parameters.items() if p.instead_of]
+
+
+def _run(job: Job) -> dict[str, Array]:
+    return {name: tensor.to_numpy() for name, tensor in job.run().items()}

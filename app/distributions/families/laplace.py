@@ -1,0 +1,89 @@
+import math
+
+import numpy as np
+
+from app.distributions.constraints import positive, real
+from app.distributions.continuous import Continuous
+from app.distributions.declaration import Parameter
+from app.numerics.array import Array
+from app.numerics.branching import branch
+from app.numerics.dual import primitive
+from app.numerics.elementary import LOG_2, exp, kinked_abs, log, log1p, side, square
+
+
+class Laplace(Continuous):
+    """Two exponential tails, back to back.
+
+    The density is exp(-|x - loc| / scale) / (2·scale).
+
+    >>> standard = Laplace(0, 1)
+    >>> print(standard.mean, standard.variance, standard.entropy().round(4))
+    0.0 2.0 1.6931
+    >>> print(standard.log_prob(0).round(4), standard.cdf(1).round(3))
+    -0.6931 0.816
+    """
+
+    loc = Parameter(real, "the centre", example=0)
+    scale = Parameter(positive, "the mean distance from the centre", example=2)
+
+    def _mean(self) -> Array:
+        return self.loc
+
+    _mode = _median = _mean
+
+    def _variance(self) -> Array:
+        return 2 * square(self.scale)
+
+    def _stddev(self) -> Array:
+        return math.sqrt(2) * self.scale
+
+    def _skewness(self) -> Array:
+        return 0.0
+
+    def _excess_kurtosis(self) -> Array:
+        return 3.0
+
+    def _entropy(self) -> Array:
+        return 1 + log(2 * self.scale)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._log_decay(x) - log(2 * self.scale)
+
+    def _prob(self, x: Array) -> Array:
+        return exp(self._log_decay(x)) * (0.5 / self.scale)
+
+    def _cdf(self, x: Array) -> Array:
+        return _standard_cdf((x - self.loc) / self.scale)
+
+    def _sf(self, x: Array) -> Array:
+        return _standard_cdf((self.loc - x) / self.scale)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return _standard_log_cdf((x - self.loc) / self.scale)
+
+    def _log_sf(self, x: Array) -> Array:
+        return _standard_log_cdf((self.loc - x) / self.scale)
+
+    def _icdf(self, p: Array) -> Array:
+        return self.loc + self.scale * _standard_icdf(p)
+
+    def _isf(self, q: Array) -> Array:
+        return self.loc - self.scale * _standard_icdf(q)
+
+    def _log_decay(self, x: Array) -> Array:
+        return kinked_abs(x - self.loc) / -self.scale
+
+
+def _standard_cdf(z: Array) -> Array:
+    sign = side(z)
+    half = 0.5 * sign
+    return (0.5 + half) - half * exp(z * -sign)
+
+
+def _standard_log_cdf(z: Array) -> Array:
+    return branch(z < 0, lambda z: z - LOG_2, lambda z: log1p(-0.5 * exp(-z)), z)
+
+
+@primitive(lambda z, p: 1 / np.minimum(p, 1 - p))
+def _standard_icdf(p: Array) -> Array:
+    return np.copysign(log(2 * np.minimum(p, 1 - p)), p - 0.5)

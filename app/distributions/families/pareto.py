@@ -1,0 +1,74 @@
+from math import inf, nan
+
+from app.distributions.constraints import positive
+from app.distributions.continuous import Continuous
+from app.distributions.declaration import Bounds, Parameter
+from app.numerics.array import Array
+from app.numerics.branching import where
+from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, log_ratio, sqrt, square
+
+
+class Pareto(Continuous):
+    """A power-law tail above a minimum value.
+
+    The density is alpha·scale^alpha / x^(alpha+1) on [scale, ∞).
+
+    >>> bool(Pareto(1, 2).rsample((200,)).min() >= 1)
+    True
+    >>> Pareto(1, 2).log_prob([0.5, 2]).round(4)
+    array([   -inf, -1.3863])
+    """
+
+    scale = Parameter(positive, "the smallest possible value", example=1)
+    alpha = Parameter(positive, "the tail index: smaller is heavier", example=5)
+    bounds = Bounds(lower="scale")
+
+    # The moments are written as a limit plus a remainder, or their slopes cancel at a large alpha.
+
+    def _mean(self) -> Array:
+        return where(self.alpha > 1, self.scale + self.scale / (self.alpha - 1), inf)
+
+    def _variance(self) -> Array:
+        variance = square(self.scale / (self.alpha - 1)) * (1 + 2 / (self.alpha - 2))
+        return where(self.alpha > 2, variance, inf)
+
+    def _skewness(self) -> Array:
+        alpha = self.alpha
+        return where(alpha > 3, (2 + 8 / (alpha - 3)) * sqrt(1 - 2 / alpha), nan)
+
+    def _excess_kurtosis(self) -> Array:
+        alpha = self.alpha
+        return where(alpha > 4, 6 - 1 / alpha - 32 / (alpha - 3) + 81 / (alpha - 4), nan)
+
+    def _mode(self) -> Array:
+        return self.scale
+
+    def _entropy(self) -> Array:
+        return log(self.scale / self.alpha) + 1 / self.alpha + 1
+
+    def _log_prob(self, x: Array) -> Array:
+        return log(self.alpha / x) + self._log_sf(x)
+
+    def _prob(self, x: Array) -> Array:
+        return self.alpha / x * self._sf(x)
+
+    def _cdf(self, x: Array) -> Array:
+        return -expm1(self._log_sf(x))
+
+    def _sf(self, x: Array) -> Array:
+        return exp(self._log_sf(x))
+
+    def _log_cdf(self, x: Array) -> Array:
+        return log1mexp(self._log_sf(x))
+
+    def _log_sf(self, x: Array) -> Array:
+        return -self.alpha * log_ratio(x, self.scale)
+
+    def _icdf(self, p: Array) -> Array:
+        return self._at_log_sf(log1p(-p))
+
+    def _isf(self, q: Array) -> Array:
+        return self._at_log_sf(log(q))
+
+    def _at_log_sf(self, log_sf: Array) -> Array:
+        return self.scale * exp(log_sf / -self.alpha)

@@ -1,0 +1,128 @@
+"""The formulas that make a family, as they run on one block."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+
+from app.distributions.declaration import Bounds, Support
+from app.numerics.array import Array
+from app.numerics.branching import take
+from app.numerics.elementary import exp, sqrt
+from app.numerics.uniforms import Lane
+
+POINTS = ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf")
+QUANTILES = ("icdf", "isf")
+STATISTICS = (
+    "mean", "variance", "stddev", "skewness", "excess_kurtosis", "mode", "median", "entropy",
+)  # fmt: skip
+
+_CLOSED_FORM_COST = 10
+
+
+class Formulas(ABC):
+    """What a family writes. Each formula serves values and gradients alike.
+
+    Parameters are valid, points are inside the support, and a probability is in [0, 1]. Products
+    and quotients may leave the range of doubles: the elements concerned are computed again, wide.
+    What is left to the formula is to avoid cancellation, in its value and in its derivatives, and
+    to keep the logarithm of an exponential as a logarithm.
+    """
+
+    bounds: ClassVar[Bounds] = Bounds()
+    # Rough nanoseconds an element, for the operations that take far longer than a closed form.
+    costs: ClassVar[Mapping[str, int]] = {}
+    # How many uniforms one draw takes.
+    uniforms_per_draw: ClassVar[int] = 1
+
+    discrete: bool = False
+    _block: Mapping[str, Array]
+
+    @abstractmethod
+    def _mean(self) -> Array: ...
+
+    @abstractmethod
+    def _variance(self) -> Array: ...
+
+    def _stddev(self) -> Array:
+        return sqrt(self._variance())
+
+    @abstractmethod
+    def _skewness(self) -> Array: ...
+
+    @abstractmethod
+    def _excess_kurtosis(self) -> Array: ...
+
+    @abstractmethod
+    def _mode(self) -> Array: ...
+
+    def _median(self) -> Array:
+        return self._icdf(np.float64(0.5))
+
+    @abstractmethod
+    def _entropy(self) -> Array: ...
+
+    @abstractmethod
+    def _log_prob(self, x: Array) -> Array: ...
+
+    def _prob(self, x: Array) -> Array:
+        return exp(self._log_prob(x))
+
+    @abstractmethod
+    def _cdf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _sf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _log_cdf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _log_sf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _icdf(self, p: Array) -> Array: ...
+
+    @abstractmethod
+    def _isf(self, q: Array) -> Array: ...
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        return self._icdf(uniforms[0])
+
+    @abstractmethod
+    def _at_point(self, operation: str, x: Array) -> Array:
+        """One of `POINTS` at any `x`: outside the support, on its ends, infinite or NaN."""
+
+    @abstractmethod
+    def _at_level(self, operation: str, p: Array) -> Array:
+        """One of `QUANTILES` at any `p`. It is NaN outside [0, 1]."""
+
+    def _support(self) -> Support:
+        lower, upper, _ = self.bounds
+        return Support(
+            getattr(self, lower) if isinstance(lower, str) else np.float64(lower),
+            getattr(self, upper) if isinstance(upper, str) else np.float64(upper),
+            self.discrete,
+        )
+
+    def _lanes(self) -> list[Lane]:
+        """The lanes whose uniforms `_sample` is given."""
+        return [(), *((lane,) for lane in range(1, self.uniforms_per_draw))]
+
+    def _cost(self, operation: str) -> int:
+        return self.costs.get(operation, _CLOSED_FORM_COST)
+
+    @classmethod
+    def _on(cls, **block: Array) -> Self:
+        """The family's formulas on one block of its parameters, unchecked."""
+        formulas = object.__new__(cls)
+        vars(formulas).update(block, _block=block, _inputs={})
+        return formulas
+
+    def _bind(self, block: Mapping[str, Array]) -> Self:
+        """This distribution's formulas on one block of its inputs, named by their paths."""
+        return self._on(**block)
+
+    def _take(self, index: Array) -> Self:
+        return self._bind(take(self._block, index))

@@ -1,0 +1,1 @@
+"""Arithmetic that formulas are written in: values, derivatives and range alike."""

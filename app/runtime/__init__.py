@@ -1,0 +1,1 @@
+"""Runs a formula over broadcast tensors, block by block, on all cores."""

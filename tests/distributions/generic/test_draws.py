@@ -1,0 +1,51 @@
+"""The draws of every family: their law, their numbering and their gradients."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from tests.oracles.cases import for_each_family, for_each_parameter_set
+
+CUTS = [1e-4, 1e-3, 1e-2, *np.linspace(0.05, 0.95, 19), 1 - 1e-2, 1 - 1e-3, 1 - 1e-4]
+
+
+@for_each_parameter_set("typical")
+def test_draws_fit_the_cdf(oracle, parameters):
+    distribution = oracle.family(**parameters)
+    draws = distribution.sample(200_000, seed=1)
+    assert distribution.support.contains(draws).all()
+    cuts = np.unique(distribution.icdf(CUTS))
+    expected = np.diff([0, *distribution.cdf(cuts), 1]) * draws.size
+    observed = np.bincount(np.searchsorted(cuts, draws), minlength=expected.size)
+    possible = expected > 0
+    assert stats.chisquare(observed[possible], expected[possible]).pvalue > 1e-4
+
+
+@for_each_family()
+def test_draws_are_pinned(oracle):
+    draws = oracle.family(**oracle.typical[0]).sample(3, seed=2027, offset=5)
+    assert draws.tolist() == pytest.approx(list(oracle.pinned_draws), rel=1e-14)
+
+
+@for_each_family()
+def test_a_draw_depends_on_its_number_and_its_own_parameters_alone(oracle):
+    names = oracle.typical[0].keys()
+    sets = [each for each in oracle.typical if each.keys() == names]
+    batch = oracle.family(**{name: [each[name] for each in sets] for name in names})
+    whole = batch.sample(30_000, seed=3)
+    parts = [batch.sample(n, seed=3, offset=at * len(sets)) for at, n in [(0, 7), (7, 29_993)]]
+    assert_array_equal(np.concatenate(parts), whole)
+    for column, parameters in enumerate(sets):
+        alone = oracle.family(**parameters).sample(whole.shape, seed=3)
+        assert_array_equal(whole[:, column], alone[:, column])
+
+
+@for_each_parameter_set("typical", discrete=False)
+def test_a_draw_moves_so_as_to_keep_its_cdf(oracle, parameters):
+    distribution = oracle.family(**parameters)
+    draws, slopes = distribution.gradient("rsample", 200, seed=4)
+    assert_array_equal(draws, distribution.rsample(200, seed=4))
+    of_cdf = distribution.gradient("cdf", draws).gradient
+    for name in parameters:
+        assert_allclose(slopes[name], -of_cdf[name] / of_cdf["value"], rtol=1e-9)

@@ -1,0 +1,68 @@
+"""What an oracle states: textbook formulas in mpmath, and the parameters to try them on."""
+
+from mpmath import mp
+
+ORACLES = {}
+
+
+class Oracle:
+    """One distribution in exact arithmetic. Its parameters are attributes.
+
+    A subclass writes `support`, `log_prob`, `lower_tail`, `upper_tail`, `icdf`, `isf` and the
+    statistics. It shares no code with the family.
+    """
+
+    family = None
+    # Derivatives are central differences that spend a third of these on the step.
+    digits = 90
+    # Every test runs on the typical parameter sets. Accuracy is also tested on the extreme ones.
+    typical = ()
+    extreme = ()
+    # More extreme ones, for `make test-thorough` alone because the oracle is slow on them.
+    slow = ()
+    # For each parameter, the least and greatest magnitude that Hypothesis tries.
+    magnitudes = {}
+    # Draws 5 to 7 of seed 2027 with the first typical parameters. Users rely on these.
+    pinned_draws = ()
+
+    def __init_subclass__(cls):
+        if "family" in vars(cls):
+            ORACLES[cls.family.family] = cls
+
+    def __init__(self, **parameters):
+        vars(self).update({name: mp.mpf(number) for name, number in parameters.items()})
+
+    def support(self):
+        return -mp.inf, mp.inf
+
+    def prob(self, x):
+        return mp.exp(self.log_prob(x))
+
+    def cdf(self, x):
+        return _tail(self.lower_tail, self.upper_tail, x)
+
+    def sf(self, x):
+        return _tail(self.upper_tail, self.lower_tail, x)
+
+    def log_cdf(self, x):
+        return _log_tail(self.lower_tail, self.upper_tail, x)
+
+    def log_sf(self, x):
+        return _log_tail(self.upper_tail, self.lower_tail, x)
+
+    def stddev(self):
+        return mp.sqrt(self.variance())
+
+    def median(self):
+        return self.icdf(mp.mpf(0.5))
+
+
+def _tail(tail, other, x):
+    # Near 1, keep enough bits of the other tail for a difference to see them.
+    share = tail(x)
+    return share if share < 0.5 else mp.fsub(1, other(x), prec=mp.prec + 3000)
+
+
+def _log_tail(tail, other, x):
+    share = tail(x)
+    return mp.log(share) if share < 0.5 else mp.log1p(-other(x))

@@ -1,0 +1,80 @@
+"""The accuracy standard, as a check of one operation against an oracle."""
+
+import math
+from functools import cache
+
+import numpy as np
+from mpmath import mp
+
+VALUE_RTOL = 1e-12
+GRADIENT_RTOL = 1e-10
+# An answer may also be off by this many times what one ulp of each input moves it.
+ULPS = 4
+# Subnormal results have few digits to give.
+ATOL = 1e-310
+
+
+def exact(oracle, operation, inputs, wrt=None):
+    """The operation's value at `inputs`, or its derivative in the input `wrt`."""
+    if wrt is None:
+        return _value(oracle, operation, tuple(inputs.items()), mp.dps)
+    if not mp.isfinite(exact(oracle, operation, inputs)):
+        return mp.nan
+    centre = mp.mpf(inputs[wrt])
+    step = mp.ldexp(abs(centre) or 1, -mp.prec // 3)
+    ahead, behind = (exact(oracle, operation, inputs | {wrt: centre + h}) for h in (step, -step))
+    return (ahead - behind) / (2 * step)
+
+
+@cache
+def _value(oracle, operation, inputs, digits):
+    parameters = dict(inputs)
+    arguments = [mp.mpf(parameters.pop("value"))] if "value" in parameters else []
+    return getattr(oracle(**parameters), operation)(*arguments)
+
+
+def shortfall(oracle, operation, inputs, got, wrt=None):
+    """What is wrong with `got`, or None if it meets the standard."""
+    with mp.workdps(oracle.digits):
+        want = exact(oracle, operation, inputs, wrt)
+        nearest = float(want)
+        if got == nearest or (math.isnan(got) and math.isnan(nearest)):
+            return None
+        error = abs(mp.mpf(float(got)) - want)
+        if error <= max((GRADIENT_RTOL if wrt else VALUE_RTOL) * abs(want), ATOL) < mp.inf:
+            return None
+        if error <= ULPS * _moved_by_one_ulp(oracle, operation, inputs, wrt, want):
+            return None
+    name = f"d {operation} / d {wrt}" if wrt else operation
+    return f"{name} at {inputs}: got {got!r}, want {nearest!r}"
+
+
+def _moved_by_one_ulp(oracle, operation, inputs, wrt, want):
+    # Taken from the local slope, so that a step over a kink or an end cannot widen the allowance.
+    moved = mp.zero
+    for name, number in inputs.items():
+        if name in _exact_inputs(oracle) or number == 0:
+            continue
+        nudged = inputs | {name: mp.mpf(number) * (1 + mp.ldexp(1, -mp.prec // 4))}
+        change = abs(exact(oracle, operation, nudged, wrt) - want)
+        change *= mp.ldexp(min(math.ulp(number) / abs(number), 2**-52), -(-mp.prec // 4))
+        moved += change if mp.isfinite(change) and change < 1e6 * abs(want) + 1 else 0
+    return moved
+
+
+def _exact_inputs(oracle):
+    return {name for name, p in oracle.family.parameters.items() if p.constraint.integer}
+
+
+def shortfalls(oracle, operation, parameters, values=None):
+    """Everything that is wrong with an operation and its gradients, at each of `values`."""
+    distribution = oracle.family(**parameters)
+    arguments = () if values is None else (np.array(values, float),)
+    plain = distribution.evaluate([operation], *arguments)[operation]
+    result, gradient = distribution.gradient(operation, *arguments)
+    found = []
+    for index in np.ndindex(np.shape(plain)):
+        inputs = parameters if values is None else parameters | {"value": float(values[index[0]])}
+        answers = [(None, plain), (None, result), *gradient.items()]
+        found += [shortfall(oracle, operation, inputs, got[index], wrt) for wrt, got in answers]
+    return [text for text in dict.fromkeys(found) if text]
