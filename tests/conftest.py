@@ -1,4 +1,7 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.servers import live_server
 
 _SEEDED = {
     "derandomize": True,
@@ -9,3 +12,10 @@ _SEEDED = {
 settings.register_profile("quick", max_examples=15, **_SEEDED)
 settings.register_profile("thorough", max_examples=500, **_SEEDED)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A client of a live server with the default settings."""
+    with live_server() as connected:
+        yield connected

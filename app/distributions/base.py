@@ -95,6 +95,11 @@ class Distribution(Formulas):
         arguments = ", ".join(f"{name}={getattr(self, name)}" for name in self._inputs)
         return f"{type(self).__name__}({arguments})"
 
+    @classmethod
+    def summary(cls) -> str:
+        """What the family is, in one line."""
+        return (cls.__doc__ or "").partition("\n")[0]
+
     @property
     def support(self) -> Support:
         """The least and greatest possible values of each element of the batch."""

@@ -37,6 +37,7 @@ def evaluation(
 ) -> Job:
     """Statistics, with points or with quantiles. Only a single output can have gradients."""
     points, quantiles = _kinds_among(outputs)
+    outputs = list(dict.fromkeys(outputs))
     inputs = dict(distribution._inputs)
     unchecked = distribution._unchecked
     slopes = distribution._differentiable()

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: run test test-thorough lint openapi constraints
+
+run: .venv/.serving
+	$(BIN)/variate serve $(ARGS)
+
+test: .venv/.developing
+	$(BIN)/pytest -q -n auto $(ARGS)
+
+test-thorough: .venv/.developing
+	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+openapi: .venv/.serving
+	$(BIN)/variate openapi > openapi/openapi.json
+
+# Pins the newest versions that pyproject.toml allows. Run it on the oldest supported Python.
+constraints:
+	$(PYTHON) -m venv --clear .venv-pins
+	.venv-pins/bin/python -m pip install --quiet '.[dev]'
+	.venv-pins/bin/python -m pip freeze --exclude variate > constraints.txt
+	rm -r .venv-pins
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.serving: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) .
+	touch $@
+
+.venv/.developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) '.[dev]'
+	touch $@ .venv/.serving

@@ -1,0 +1,131 @@
+"""One call of an operation, from the bytes of its request to a job that is safe to run."""
+
+import math
+from typing import Any
+from urllib.parse import parse_qs
+
+import pyarrow as pa
+from pydantic import ValidationError
+
+from app.api.faults import invalid_input
+from app.api.media import ARROW_STREAM, JSON
+from app.api.models import DistributionForm, Slot
+from app.api.routes import ROUTES, Route
+from app.api.slots import Slots
+from app.codecs.arrow_table import Table
+from app.codecs.json_document import Body, read_document
+from app.distributions import FAMILIES
+from app.operations.fields import Kind
+from app.runtime.errors import InvalidInput, Path, shortened
+from app.runtime.job import Job
+from app.runtime.tiles import Shape, broadcast
+from app.settings import Limits
+
+_PLAIN_LISTS = {f.name for route in ROUTES.values() for f in route.fields if f.kind is Kind.NAMES}
+
+
+class Call:
+    """Making one costs time in proportion to the body. `prepare` costs up to `preparation_size`."""
+
+    def __init__(
+        self, route: Route, body: Body, query: bytes, media: tuple[str, str], limits: Limits
+    ) -> None:
+        self.route = route
+        self.reply_media = media[1]
+        self.kept: pa.Table | None = None
+        self._limits = limits
+        self._table = Table(body, limits) if media[0] == ARROW_STREAM else None
+        document = read_document(self._request_text(body, query), limits, _PLAIN_LISTS)
+        if isinstance(document, dict) and None in document.values():
+            document = {
+                k: v for k, v in document.items() if v is not None or k not in route.options
+            }
+        try:
+            request = route.form.model_validate(document)
+        except ValidationError as error:
+            raise invalid_input(error, route.form) from None
+        self._fields = dict(vars(request))
+        for name in route.operation.also_needs(self._fields):
+            self._fields[name].required = True
+        self._validate_args = self._fields.pop("validate_args")
+        self._keep = self._fields.pop("keep")
+        self._slots = Slots(request, self._table, limits)
+        # Checked before any rule is, since a rule between two inputs walks their common shape.
+        shape = broadcast(self._slots.shapes)
+        self._check_size(shape, 1)
+        self.preparation_size = math.prod(shape) + (self._table.plain_bytes if self._table else 0)
+
+    @property
+    def echoed(self) -> dict[str, Any]:
+        return {name: self._fields[name] for name in self.route.operation.echoes}
+
+    def prepare(self) -> Job:
+        """Read the columns, and validate every input."""
+        self._check_keep()
+        if self._table:
+            columns = self._table.read({*self._slots.column_names, *self._keep})
+            self._slots.fill_columns(columns)
+            self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
+        arguments = {name: self._built(value, (name,)) for name, value in self._fields.items()}
+        job = self.route.operation.job(**arguments)
+        self._check_size(job.shape, len(job.outputs))
+        if self.kept is not None:
+            self._check_kept_beside(job, len(self.kept))
+        return job
+
+    def _request_text(self, body: Body, query: bytes) -> Body:
+        in_query = (
+            parse_qs(query.decode("latin-1"), encoding="latin-1").get("request") if query else None
+        )
+        if self._table is None:
+            if in_query:
+                raise InvalidInput((), "The query parameter 'request' goes with an Arrow body only")
+            return body
+        if in_query and len(in_query) > 1:
+            raise InvalidInput((), "The query parameter 'request' is given more than once")
+        text = in_query[0].encode("latin-1") if in_query else self._table.request
+        if text is None:
+            detail = "A table needs a JSON 'request', in the query or in its schema's metadata"
+            raise InvalidInput((), detail)
+        return text
+
+    def _built(self, node: Any, path: Path) -> Any:
+        if type(node) is Slot:
+            return node.tensor
+        if not isinstance(node, DistributionForm):
+            return node
+        fields = {name: self._built(value, (*path, name)) for name, value in vars(node).items()}
+        try:
+            return FAMILIES[fields.pop("family")](**fields, validate_args=self._validate_args)
+        except InvalidInput as error:
+            raise error.under(*path) from None
+
+    def _check_size(self, shape: Shape, outputs: int) -> None:
+        self._limits.check("max_rank", len(shape), "The rank of the result")
+        # An empty axis does not excuse the others: they are still spelt out, or indexed.
+        size = math.prod(length or 1 for length in shape)
+        if self.reply_media == JSON:
+            what = "The count of numbers in the JSON reply (Arrow takes more)"
+            self._limits.check("max_json_result", size * outputs, what)
+        else:
+            self._limits.check("max_arrow_result", size, "The count of elements in the result")
+
+    def _check_keep(self) -> None:
+        for position, name in enumerate(self._keep):
+            if self._table is None or self.reply_media == JSON:
+                raise InvalidInput(
+                    ("keep",), "needs an Arrow table as the body, and an Arrow reply"
+                )
+            try:
+                self._table.require(name)
+            except InvalidInput as error:
+                raise error.under("keep", position) from None
+
+    def _check_kept_beside(self, job: Job, rows: int) -> None:
+        if job.size != rows:
+            detail = f"needs one result for each of the {rows} rows, not shape {list(job.shape)}"
+            raise InvalidInput(("keep",), detail)
+        for position, name in enumerate(self._keep):
+            if name in job.outputs:
+                detail = f"is {shortened(name)!r}, which is also the name of an output"
+                raise InvalidInput(("keep", position), detail)

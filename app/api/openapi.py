@@ -1,0 +1,114 @@
+"""Adds the operations to the OpenAPI schema."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+from pydantic.json_schema import models_json_schema
+
+from app.api.media import ARROW_FILE, ARROW_STREAM, JSON
+from app.api.models import Tensor
+from app.api.problems import PROBLEM_JSON, Problem
+from app.api.routes import ROUTES, Route
+
+DESCRIPTION = """\
+Draws, densities, CDFs, quantiles, statistics and their exact gradients, for batches of
+probability distributions.
+
+A **tensor** is a number or a rectangular nested list, and all tensors of a request broadcast by
+NumPy's rules. `"Infinity"`, `"-Infinity"` and `"NaN"` are strings, and `null` is a missing value.
+Large inputs and results are quickest as **Arrow** tables.
+
+Draws are not for cryptography or differential privacy.
+"""
+
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_REQUEST_PARAMETER = {
+    "name": "request",
+    "in": "query",
+    "description": "With an Arrow body only: the JSON request. A tensor that it leaves out is the "
+    "column of that name. It may also stand under `request` in the table's schema metadata.",
+    "schema": {"type": "string"},
+}
+_PROBLEMS = {
+    "400": "The body is not whole JSON or whole Arrow.",
+    "413": "The request is past a limit of size.",
+    "422": "The request makes no sense.",
+    "default": "Any other problem.",
+}
+
+
+class Shaped(BaseModel):
+    shape: list[int]
+
+
+class Result(Shaped):
+    result: Tensor
+
+
+class GradientResult(Result):
+    gradient: dict[str, Tensor] = Field(description="The derivative in each input, by its path.")
+
+
+class SampleResult(Result):
+    seed: int
+
+
+class SampleGradientResult(GradientResult):
+    seed: int
+
+
+class Results(Shaped):
+    results: dict[str, Tensor]
+
+
+def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
+    """FastAPI's schema of its own routes, completed."""
+    models: set[type[BaseModel]] = {Problem}
+    models.update(*((route.form, _reply_model(route)) for route in ROUTES.values()))
+    _, definitions = models_json_schema(
+        [(model, "validation") for model in sorted(models, key=lambda m: m.__name__)],
+        ref_template="#/components/schemas/{model}",
+    )
+    schema["components"]["schemas"] |= definitions["$defs"]
+    operations = {path: {"post": _operation(route)} for path, route in ROUTES.items()}
+    return schema | {"paths": operations | schema["paths"]}
+
+
+def problem_reply(description: str) -> dict[str, Any]:
+    return {"description": description, "content": {PROBLEM_JSON: _schema_of(Problem)}}
+
+
+def _operation(route: Route) -> dict[str, Any]:
+    operation = route.operation
+    request = {JSON: _schema_of(route.form) | {"example": route.example}}
+    reply = {JSON: _schema_of(_reply_model(route)), ARROW_STREAM: _BINARY}
+    summary = operation.description.partition("\n")[0]
+    return {
+        "operationId": operation.name + "_gradient" * route.is_gradient,
+        "tags": [operation.group],
+        "summary": f"{operation.name} with its exact derivatives."
+        if route.is_gradient
+        else summary,
+        "description": operation.description,
+        "parameters": [_REQUEST_PARAMETER],
+        "requestBody": {
+            "required": True,
+            "content": request | {ARROW_STREAM: _BINARY, ARROW_FILE: _BINARY},
+        },
+        "responses": {
+            "200": {"description": "The result.", "content": reply},
+            **{status: problem_reply(text) for status, text in _PROBLEMS.items()},
+        },
+    }
+
+
+def _reply_model(route: Route) -> type[BaseModel]:
+    if route.operation.has_many_results:
+        return Results
+    if "seed" in route.operation.echoes:
+        return SampleGradientResult if route.is_gradient else SampleResult
+    return GradientResult if route.is_gradient else Result
+
+
+def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    return {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}

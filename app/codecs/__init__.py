@@ -1,0 +1,1 @@
+"""Bytes to tensors and back: JSON and Arrow."""

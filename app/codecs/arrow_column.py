@@ -1,0 +1,65 @@
+"""An Arrow column as a tensor."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from app.numerics.array import Array, Mask
+from app.runtime.errors import InvalidInput, shortened
+from app.runtime.tensors import Dense, Doubles, Flags, Tensor
+from app.runtime.tiles import Tile
+
+_NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
+# The integers and the powers of ten that doubles hold exactly.
+_EXACT_INTEGERS = 2.0**53
+_EXACT_POWERS = range(23)
+
+
+class Column(Tensor):
+    """Converts to float64 one tile at a time, so a table never stands in memory twice."""
+
+    def __init__(self, chunks: pa.ChunkedArray) -> None:
+        self.shape = (len(chunks),)
+        self._chunks = chunks
+        self._type = chunks.type.value_type if pa.types.is_dictionary(chunks.type) else chunks.type
+        if not any(is_numeric(self._type) for is_numeric in _NUMERIC):
+            kind = shortened(str(chunks.type))
+            raise InvalidInput((), f"needs a column of integers, floats or decimals, not of {kind}")
+
+    def read(self, tile: Tile) -> tuple[Array, Mask | None]:
+        first = tile.start % self.size
+        if first + tile.size > self.size:
+            return self._whole.read(tile)
+        return self._doubles(self._chunks.slice(first, tile.size))
+
+    @cached_property
+    def _whole(self) -> Dense:
+        """For tiles that repeat the column, which is therefore short."""
+        return Dense(*self._doubles(self._chunks))
+
+    def _doubles(self, chunks: pa.ChunkedArray) -> tuple[Doubles, Flags | None]:
+        if chunks.type != self._type:
+            # Decoded first, as a dictionary's own nulls show no other way.
+            chunks = chunks.cast(self._type)
+        array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+        missing = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+        convert = _decimal_doubles if pa.types.is_decimal(self._type) else _plain_doubles
+        return convert(array), missing
+
+
+def _plain_doubles(array: pa.Array) -> Doubles:
+    if array.type != pa.float64():
+        array = array.cast(pa.float64(), safe=False)
+    values: Doubles = array.to_numpy(zero_copy_only=False)
+    return values
+
+
+def _decimal_doubles(array: pa.Array) -> Doubles:
+    """Correctly rounded, which Arrow's own cast from decimals is not."""
+    kind = array.type
+    whole = getattr(pa, f"decimal{kind.bit_width}")(kind.precision, 0)
+    digits = _plain_doubles(array.view(whole))
+    if kind.scale in _EXACT_POWERS and not np.any(abs(digits) >= _EXACT_INTEGERS):
+        return digits / float(10**kind.scale)
+    return _plain_doubles(array.cast(pa.string()))

@@ -1,0 +1,51 @@
+"""Reads the table in an Arrow body, without copying it."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from app.codecs.arrow_framing import is_file, measure
+from app.codecs.json_document import Body
+from app.runtime.errors import InvalidInput, Unreadable, shortened, suggestion
+from app.settings import Limits
+
+
+class Table:
+    """An Arrow stream or file that is within the limits. Columns are read only on request."""
+
+    def __init__(self, body: Body, limits: Limits) -> None:
+        self.rows, self.plain_bytes = measure(body, limits)
+        self._open = pa.ipc.open_file if is_file(body) else pa.ipc.open_stream
+        self._buffer = pa.py_buffer(body)
+        with _as_unreadable():
+            schema = self._open(self._buffer).schema
+            self.names: list[str] = schema.names
+        self.request: bytes | None = (schema.metadata or {}).get(b"request")
+
+    def require(self, name: str) -> None:
+        if (count := self.names.count(name)) != 1:
+            hint = f"has {count}" if count else f"has none: {suggestion(name, self.names)}"
+            raise InvalidInput((), f"needs one column {shortened(name)!r}, and the table {hint}")
+
+    def read(self, names: Collection[str]) -> pa.Table:
+        """These columns, decompressed and checked in full."""
+        if not names:
+            return pa.table({})
+        wanted = [index for index, name in enumerate(self.names) if name in names]
+        with _as_unreadable():
+            options = pa.ipc.IpcReadOptions(included_fields=wanted)
+            table = self._open(self._buffer, options=options).read_all()
+            table.validate(full=True)
+        if table.num_rows != self.rows:
+            raise Unreadable("The body is not sound Arrow: its counts of rows disagree")
+        return table
+
+
+@contextmanager
+def _as_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise Unreadable(f"The body is not sound Arrow: {reason}") from None

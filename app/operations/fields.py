@@ -1,0 +1,67 @@
+"""The fields that an operation's request may have."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from app.distributions.jobs import fresh_seed
+
+
+class Kind(Enum):
+    DISTRIBUTION = auto()
+    TENSOR = auto()
+    COUNTER = auto()
+    COUNTERS = auto()
+    NAMES = auto()
+    FLAG = auto()
+
+
+class Field(NamedTuple):
+    """One field. With a `default`, which makes its value, it is optional."""
+
+    name: str
+    kind: Kind
+    description: str
+    example: Any = None
+    default: Callable[[], Any] | None = None
+
+
+DISTRIBUTION = Field(
+    "distribution",
+    Kind.DISTRIBUTION,
+    "A family and its parameters.",
+    {"family": "pareto", "scale": 1, "alpha": [5, 8]},
+)
+POINT = Field("value", Kind.TENSOR, "The points to evaluate at.", [1.5, 4])
+PROBABILITY = Field("value", Kind.TENSOR, "Probabilities, from 0 to 1.", [0.5, 0.99])
+OUTPUTS = Field(
+    "outputs",
+    Kind.NAMES,
+    "Statistics, with point operations or with quantiles but not both.",
+    ["mean", "log_prob", "sf"],
+)
+POINT_OR_PROBABILITY = POINT._replace(
+    description="The points or probabilities, if an output needs them.", default=lambda: None
+)
+SAMPLE_SHAPE = Field("sample_shape", Kind.COUNTERS, "The shape of each element's draws.", [3], list)
+SEED = Field(
+    "seed",
+    Kind.COUNTER,
+    "Fixes the draws. Without it the server picks one and returns it.",
+    7,
+    fresh_seed,
+)
+OFFSET = Field("offset", Kind.COUNTER, "The number of the first draw.", default=int)
+
+WRT = Field(
+    "wrt", Kind.NAMES, "The inputs to differentiate in. By default, all.", default=lambda: None
+)
+KEEP = Field(
+    "keep", Kind.NAMES, "Columns of the table to hand back in an Arrow reply.", default=list
+)
+VALIDATE_ARGS = Field(
+    "validate_args",
+    Kind.FLAG,
+    "If false, an invalid parameter or probability gives NaN in place of an error.",
+    default=lambda: True,
+)

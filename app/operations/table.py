@@ -1,0 +1,71 @@
+"""The table of operations. Routes, request models and the schema all come from its rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from inspect import getdoc
+from typing import Any
+
+from app.distributions import Distribution, jobs
+from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
+from app.operations import fields
+from app.operations.fields import Field
+from app.runtime.job import Job
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One row. `job` takes the fields by name, and `wrt` if gradients are wanted."""
+
+    name: str
+    group: str
+    # Requests with the same fields share a model of this name.
+    request: str
+    fields: tuple[Field, ...]
+    job: Callable[..., Job]
+    has_gradient: bool = True
+    has_many_results: bool = False
+    # The fields that the reply repeats.
+    echoes: tuple[str, ...] = ()
+    # The optional tensors that the rest of a request makes necessary.
+    also_needs: Callable[[Mapping[str, Any]], set[str]] = lambda request: set()
+
+    @property
+    def description(self) -> str:
+        return getdoc(getattr(Distribution, self.name)) or ""
+
+
+def _single(name: str, group: str, request: str, *value: Field) -> Operation:
+    def job(distribution: Distribution, **arguments: Any) -> Job:
+        return jobs.evaluation(distribution, [name], **arguments)
+
+    return Operation(name, group, request, (fields.DISTRIBUTION, *value), job)
+
+
+def _value_if_needed(request: Mapping[str, Any]) -> set[str]:
+    return set() if set(request["outputs"]).isdisjoint(POINTS + QUANTILES) else {"value"}
+
+
+_ROWS = [
+    *(_single(name, "Points", "Point", fields.POINT) for name in POINTS),
+    *(_single(name, "Quantiles", "Quantile", fields.PROBABILITY) for name in QUANTILES),
+    *(_single(name, "Statistics", "Statistic") for name in STATISTICS),
+    Operation(
+        "sample",
+        "Draws",
+        "Sample",
+        (fields.DISTRIBUTION, fields.SAMPLE_SHAPE, fields.SEED, fields.OFFSET),
+        jobs.sampling,
+        echoes=("seed",),
+    ),
+    Operation(
+        "evaluate",
+        "Several at once",
+        "Evaluate",
+        (fields.DISTRIBUTION, fields.OUTPUTS, fields.POINT_OR_PROBABILITY),
+        jobs.evaluation,
+        has_gradient=False,
+        has_many_results=True,
+        also_needs=_value_if_needed,
+    ),
+]
+OPERATIONS = {operation.name: operation for operation in _ROWS}

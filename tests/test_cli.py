@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+from app import cli
+
+
+@pytest.fixture
+def served(monkeypatch):
+    options = {}
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(cli.uvicorn, "run", lambda app, **given: options.update(given))
+    return options
+
+
+def test_serve_listens_on_loopback_by_default(served):
+    cli.main(["serve"])
+    assert (served["host"], served["port"], served["workers"]) == ("127.0.0.1", 8000, 1)
+
+
+def test_options_outrank_variables(served):
+    os.environ.update(VARIATE_PORT="9000", VARIATE_WORKERS="3")
+    cli.main(["serve", "--port", "9001"])
+    assert (served["port"], served["workers"]) == (9001, 3)
+
+
+def test_a_bad_setting_is_named(served):
+    with pytest.raises(SystemExit, match="VARIATE_WORKERS"):
+        cli.main(["serve", "--workers", "0"])
