@@ -65,7 +65,9 @@ class ArrowReply:
 def _compact(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A slice of a column of views carries all the column's text. Copied, it carries its own."""
     plain = _without_views(column.type)
-    return column if plain == column.type else column.cast(plain).cast(column.type)
+    if plain == column.type:
+        return column
+    return pa.concat_arrays(column.chunks).cast(plain).cast(column.type)
 
 
 def _without_views(kind: pa.DataType) -> pa.DataType:
