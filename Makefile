@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test test-thorough lint openapi constraints
+.PHONY: run test test-thorough bench lint openapi constraints
 
 run: .venv/.serving
 	$(BIN)/variate serve $(ARGS)
@@ -12,6 +12,9 @@ test: .venv/.developing
 
 test-thorough: .venv/.developing
 	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
+
+bench: .venv-bench/.ready
+	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
@@ -31,6 +34,13 @@ constraints:
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+# The peers have a home of their own: they are large, and torch needs an older mpmath.
+.venv-bench/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python $(INSTALL) .
+	.venv-bench/bin/python -m pip install --quiet --editable '.[bench]'
+	touch $@
 
 .venv/.serving: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python $(INSTALL) .

@@ -1,0 +1,1 @@
+"""Variate against what a user could run in its place. `make bench` runs it."""

@@ -1,0 +1,35 @@
+"""The rows as Markdown, worst first."""
+
+from statistics import geometric_mean
+
+# Each line of the report: what it is measured against, and the least ratio that it should show.
+LINES = {
+    "small JSON": ("requests a second, against the usual service", 4),
+    "small JSON p99": ("latency, against the same", 1),
+    "large JSON": ("against the same", 5),
+    "Arrow tables": ("against the fastest peer behind FastAPI", 1.6),
+    "Arrow draws": ("10^7, against the same", 2),
+    "Arrow values": ("against moving the bytes alone", 1 / 1.3),
+    "library": ("Pareto and Laplace, against the fastest peer", 2),
+    "families": ("the others in process, against the same", 2),
+    "streamed draws": ("allowed ÷ measured", 1),
+    "table memory": ("1.5 × the body + 200 MB ÷ the peak", 1),
+    "table time": ("a row's time at a tenth of the size ÷ at 1 GiB", 1),
+}
+
+
+def as_markdown(row):
+    return f"| {row.line} | {row.case} | {row.ours} | {row.peer} | {row.ratio:.2f} |"
+
+
+def report(rows, worst_shown):
+    ranked = sorted(rows, key=lambda row: row.ratio / LINES[row.line][1])
+    lines = {line: [row for row in ranked if row.line == line] for line in LINES}
+    text = ["| Work | Ratio | Target | Rows | Geometric mean | Worst | Best |", "|---" * 7 + "|"]
+    for line, (meaning, target) in LINES.items():
+        if ratios := [row.ratio for row in lines[line]]:
+            figures = f"**{geometric_mean(ratios):.2f}** | {ratios[0]:.2f} | {ratios[-1]:.2f}"
+            text.append(f"| {line} | {meaning} | {target:.2g} | {len(ratios)} | {figures} |")
+    text += ["", "| Work | Case | Variate | Against | Ratio |", "|---" * 5 + "|"]
+    text += [as_markdown(row) for row in ranked if row in lines[row.line][:worst_shown]]
+    return "\n".join(text)

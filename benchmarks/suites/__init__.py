@@ -1,0 +1,1 @@
+"""Each suite yields the rows of one line of the report."""
