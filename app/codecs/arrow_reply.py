@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from app.runtime.job import Job, store
+from app.runtime.job import Job
 from app.runtime.tiles import Tile
 
 _PLAIN_TEXT = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
@@ -37,14 +37,15 @@ class ArrowReply:
         self._writer = pa.ipc.new_stream(self._parts, self._schema)
 
     def batch(self, tile: Tile) -> pa.Table:
-        results, missing = self._job.compute(tile)
+        results = [np.empty(tile.size) for _ in self._job.outputs]
+        missing = self._job.compute(tile, results)
         validity = None
         if missing is not None:
             present = np.broadcast_to(~missing, tile.size)
             validity = pa.py_buffer(np.packbits(present, bitorder="little"))
         columns = [_compact(column.slice(tile.start, tile.size)) for column in self._kept]
         for result in results:
-            values = pa.py_buffer(store(result, np.empty(tile.size)))
+            values = pa.py_buffer(result)
             columns.append(pa.Array.from_buffers(pa.float64(), tile.size, [validity, values]))
         return pa.Table.from_arrays(columns, schema=self._schema)
 

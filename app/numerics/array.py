@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from app.numerics.jit.trace import Symbol
+
 # One block of numbers: a float64 scalar or a 1-d array, a `Wide` of one, or a `Dual` of either.
 # They share their operators but no base class, so the type checker has nothing narrower to hold.
 Array: TypeAlias = Any
@@ -15,10 +17,16 @@ _BLEND_FROM = 2048
 
 
 def any_of(mask: Mask) -> bool:
+    """For skipping work only. A traced block might hold anything, so there the answer is yes."""
+    if isinstance(mask, Symbol):
+        return True
     return bool(np.count_nonzero(mask) if getattr(mask, "ndim", 0) else mask)
 
 
 def all_of(mask: Mask) -> bool:
+    """For skipping work only. For a traced block the answer is no."""
+    if isinstance(mask, Symbol):
+        return False
     return bool(np.count_nonzero(mask) == mask.size if getattr(mask, "ndim", 0) else mask)
 
 

@@ -5,12 +5,14 @@ The arguments and results of their callbacks are arrays, or tuples, lists and di
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from app.numerics.array import Array, Mask, all_of, any_of, selector
 from app.numerics.dual import Dual, primal, tangents
+from app.numerics.jit.trace import Symbol, Untraceable
 from app.numerics.wide import Wide, widen
 
 _EVERYWHERE = slice(None)
@@ -35,6 +37,9 @@ def branch(
         return chosen(*arguments)
     if not any_of(mask):
         return other(*arguments)
+    if isinstance(mask, Symbol):
+        attempt = mask.trace.attempt
+        return _merged(mask, attempt(mask, chosen, arguments), attempt(~mask, other, arguments))
     indices = [np.flatnonzero(mask), np.flatnonzero(~mask)]
     parts = [chosen(*take(arguments, indices[0])), other(*take(arguments, indices[1]))]
     return _assemble(mask, indices, parts)
@@ -46,6 +51,8 @@ def patch(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any
         return result
     if all_of(mask):
         return function(*arguments)
+    if isinstance(mask, Symbol):
+        return _merged(mask, mask.trace.attempt(mask, function, arguments), result)
     index = np.flatnonzero(mask)
     return _assemble(mask, [_EVERYWHERE, index], [result, function(*take(arguments, index))])
 
@@ -98,6 +105,15 @@ def _leaves(function: Callable[..., Any], *trees: Any) -> Any:
         branches = (_leaves(function, *twigs) for twigs in zip(*trees, strict=True))
         return getattr(first, "_make", type(first))(branches)
     return function(*trees)
+
+
+def _merged(mask: Symbol, chosen: Any, other: Any) -> Any:
+    """Traced sides are both computed. One that could not be traced is None, and was deferred."""
+    if chosen is None and other is None:
+        raise Untraceable
+    if chosen is None or other is None:
+        return other if chosen is None else chosen
+    return _leaves(partial(where, mask), chosen, other)
 
 
 def _assemble(block: Mask, indices: Sequence[Any], parts: Sequence[Any]) -> Any:

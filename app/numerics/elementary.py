@@ -7,13 +7,14 @@ import numpy as np
 from app.numerics.array import Array, all_of
 from app.numerics.branching import branch
 from app.numerics.dual import primal, primitive
+from app.numerics.jit import exponentials
 
 LOG_2 = math.log(2)
 
-exp = primitive(lambda y, x: y)(np.exp)
-expm1 = primitive(lambda y, x: np.exp(x))(np.expm1)
-log = primitive(lambda y, x: 1 / x)(np.log)
-log1p = primitive(lambda y, x: 1 / (1 + x))(np.log1p)
+exp = primitive(lambda y, x: y)(exponentials.exp)
+expm1 = primitive(lambda y, x: exponentials.exp(x))(exponentials.expm1)
+log = primitive(lambda y, x: 1 / x)(exponentials.log)
+log1p = primitive(lambda y, x: 1 / (1 + x))(exponentials.log1p)
 sqrt = primitive(lambda y, x: 0.5 / y)(np.sqrt)
 
 

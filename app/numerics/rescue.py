@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import reduce
 from operator import or_
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,36 +20,51 @@ _MODERATE = 2.0**100
 _FAINT = 2.0**-400
 
 
-def rescued(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
-    """The kernel's results, right even where an intermediate left the range of doubles.
+class RangeWatch:
+    """A context that notes whether any operation overflowed or underflowed, and lets none warn.
 
-    The processor's own flags tell when one did, so a block that needs no rescue pays nothing.
+    The processor's own flags tell that, so a block that needs no rescue pays nothing.
     """
-    trouble: list[str] = []
-    with np.errstate(
-        all="ignore", over="call", under="call", call=lambda kind, _: trouble.append(kind)
-    ):
+
+    def __init__(self) -> None:
+        self.exceeded = False
+
+    def __enter__(self) -> Self:
+        self._state = np.errstate(all="ignore", over="call", under="call", call=self._note)
+        self._state.__enter__()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._state.__exit__(*error)
+        del self._state
+
+    def _note(self, *_: object) -> None:
+        self.exceeded = True
+
+
+def rescued(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
+    """The kernel's results, right even where an intermediate left the range of doubles."""
+    with RangeWatch() as watch:
         results = kernel(inputs)
-        if not trouble:
-            return results
-    with np.errstate(all="ignore"):
-        doubtful = _doubtful(list(inputs.values()), results)
-        mended: list[Array] = patch(results, doubtful, _on_wide, kernel, inputs)
-    return mended
+        if watch.exceeded:
+            results = patch(results, doubtful(inputs, results), _on_wide, kernel, inputs)
+    return results
 
 
 def _on_wide(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
     return [narrow(result) for result in kernel({name: Wide(x) for name, x in inputs.items()})]
 
 
-def _doubtful(inputs: list[Array], results: list[Array]) -> Mask:
+def doubtful(inputs: dict[str, Array], results: list[Array]) -> Mask:
+    """The elements that an overflow or an underflow in their block may have harmed."""
     lost = _either(~np.isfinite(result) for result in results)
     faint = _either(abs(result) < _FAINT for result in results)
     return lost | (faint & _beyond(inputs, _ORDINARY)) | _beyond(inputs, _MODERATE)
 
 
-def _beyond(inputs: list[Array], bound: float) -> Mask:
-    return _either((size > bound) | ((size < 1 / bound) & (size > 0)) for size in map(abs, inputs))
+def _beyond(inputs: dict[str, Array], bound: float) -> Mask:
+    sizes = map(abs, inputs.values())
+    return _either((size > bound) | ((size < 1 / bound) & (size > 0)) for size in sizes)
 
 
 def _either(masks: Iterable[Mask]) -> Mask:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from app.numerics.array import Array, Mask
+from app.numerics.jit.exponentials import LN2_HIGH, LN2_LOW, exp, expm1, log, log1p
 
 _ZERO_EXPONENT = -(2**24)
 _NORMAL_EXPONENTS = 1021
@@ -19,9 +20,6 @@ _LINEAR = -900
 # `exp` is 0 below -_REACH and levels off above _REACH. Staying finite there keeps the slope of
 # exp(-exp(x)) at 0 where infinity would make it NaN.
 _REACH = 40_000.0
-# ln 2 in two parts. The first ends in zeros, so its product with an exponent is exact.
-_LN2_HIGH = float.fromhex("0x1.62e42feep-1")
-_LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
 
 
 class Wide(NDArrayOperatorsMixin):
@@ -101,20 +99,20 @@ def _sqrt(x: Wide) -> Wide:
 
 def _exp(x: Wide) -> Wide:
     t = narrow(x)
-    plain = np.exp(t)
+    plain = exp(t)
     bounded = np.fmin(np.fmax(t, -_REACH), _REACH)
-    twos = np.rint(bounded / _LN2_HIGH)
-    far = Wide(np.exp(bounded - twos * _LN2_HIGH - twos * _LN2_LOW), twos.astype(np.int32))
+    twos = np.rint(bounded / LN2_HIGH)
+    far = Wide(exp(bounded - twos * LN2_HIGH - twos * LN2_LOW), twos.astype(np.int32))
     lost = (plain < np.finfo(float).tiny) | np.isinf(plain)
     return _where(lost & (t > -_REACH) & np.isfinite(x.mantissa), far, plain)
 
 
 def _log(x: Wide) -> Wide:
     plain = narrow(x)
-    far = x.exponent * _LN2_HIGH + (np.log(x.mantissa) + x.exponent * _LN2_LOW)
+    far = x.exponent * LN2_HIGH + (log(x.mantissa) + x.exponent * LN2_LOW)
     # What `exp` levelled off has no known logarithm.
     far = np.where(far > _REACH / 2, np.inf, far)
-    return Wide(np.where(Wide(plain) == x, np.log(plain), far))
+    return Wide(np.where(Wide(plain) == x, log(plain), far))
 
 
 def _through_origin(function: np.ufunc, x: Wide) -> Wide:
@@ -123,12 +121,12 @@ def _through_origin(function: np.ufunc, x: Wide) -> Wide:
 
 
 def _expm1(x: Wide) -> Wide:
-    near = _through_origin(np.expm1, x)
+    near = _through_origin(expm1, x)
     return _where(np.isinf(near.mantissa), _exp(x), near)
 
 
 def _log1p(x: Wide) -> Wide:
-    return _where(np.isinf(narrow(x)), _log(x), _through_origin(np.log1p, x))
+    return _where(np.isinf(narrow(x)), _log(x), _through_origin(log1p, x))
 
 
 def _power(base: Wide, power: Wide) -> Wide:

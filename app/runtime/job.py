@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.numerics.array import Array, Mask
-from app.numerics.branching import branch
+from app.numerics.array import Array, Mask, all_of, any_of
+from app.numerics.branching import branch, take
 from app.numerics.rescue import Kernel, rescued
+from app.runtime.fusion import Fused, Fusion
 from app.runtime.pool import parallel_map
 from app.runtime.rules import Rule
-from app.runtime.tensors import Dense, Tensor
+from app.runtime.tensors import Dense, Doubles, Tensor
 from app.runtime.tiles import BLOCK_SIZE, Shape, Tile, tiles
 
 _SMALLEST_BLOCK = 4096
+# Smaller jobs would spend longer on tracing their kernel than they could save.
+_FUSE_ABOVE = BLOCK_SIZE
 
 
 @dataclass(slots=True)
@@ -31,6 +34,10 @@ class Job:
     outputs: Sequence[str]
     cost: int
     unchecked: Sequence[Rule] = ()
+    _fusion: Fusion = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._fusion = Fusion(self.kernel)
 
     @property
     def size(self) -> int:
@@ -41,8 +48,8 @@ class Job:
         crowding = 1 + max(len(self.inputs), len(self.outputs)) // 8
         return tiles(self.shape, max(BLOCK_SIZE // crowding, _SMALLEST_BLOCK))
 
-    def compute(self, tile: Tile) -> tuple[list[Array], Mask | None]:
-        """Each output on one tile, as a scalar or a flat array, and which elements are missing."""
+    def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
+        """Write each output on one tile to its target. Returns which elements are missing."""
         values: dict[str, Array] = {}
         missing = None
         for name, tensor in self.inputs.items():
@@ -52,7 +59,25 @@ class Job:
         usable = True if missing is None else ~missing
         for rule in self.unchecked:
             usable = usable & rule.holds(*[values[name] for name in rule.names])
-        return branch(usable, self._results, self._blanks, values), missing
+
+        if (fused := self._fused(tile, values)) is None:
+            results = branch(usable, self._results, self._blanks, values)
+            for target, result in zip(targets, results, strict=True):
+                # Adding zero turns -0.0 into 0.0.
+                np.add(result, 0.0, out=target)
+            return missing
+
+        unfinished = fused(values, targets)
+        if not all_of(usable):
+            unfinished &= usable
+            unusable = np.flatnonzero(np.broadcast_to(~usable, tile.size))
+            for target in targets:
+                target[unusable] = np.nan
+        if any_of(unfinished):
+            index = np.flatnonzero(unfinished)
+            for target, result in zip(targets, self._results(take(values, index)), strict=True):
+                target[index] = result + 0.0
+        return missing
 
     def run(self) -> dict[str, Dense]:
         """Every output, whole."""
@@ -60,10 +85,7 @@ class Job:
         columns = [np.empty(size) for _ in self.outputs]
 
         def fill(tile: Tile) -> tuple[Tile, Mask | None]:
-            results, gaps = self.compute(tile)
-            for column, result in zip(columns, results, strict=True):
-                store(result, column[tile.start : tile.stop])
-            return tile, gaps
+            return tile, self.compute(tile, [column[tile.start : tile.stop] for column in columns])
 
         missing = None
         for tile, gaps in parallel_map(fill, self.tiles()):
@@ -75,13 +97,14 @@ class Job:
             for name, column in zip(self.outputs, columns, strict=True)
         }
 
+    def _fused(self, tile: Tile, values: dict[str, Array]) -> Fused | None:
+        if self.size <= _FUSE_ABOVE:
+            return None
+        # The first tile never waits for the compiler, so that a reply starts at once.
+        return self._fusion.kernel_for(values, may_compile=tile.start > 0)
+
     def _results(self, values: dict[str, Array]) -> list[Array]:
         return rescued(self.kernel, values)
 
     def _blanks(self, _: dict[str, Array]) -> list[Array]:
         return [np.nan] * len(self.outputs)
-
-
-def store(result: Array, target: Array) -> Array:
-    """Copy a block's result into place. Adding zero turns -0.0 into 0.0 on the way, for free."""
-    return np.add(result, 0.0, out=target)

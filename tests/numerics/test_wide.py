@@ -3,6 +3,7 @@ import pytest
 from mpmath import mp
 from numpy.testing import assert_array_equal
 
+from app.numerics.jit.exponentials import exp, expm1, log, log1p
 from app.numerics.wide import Wide, narrow
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -11,7 +12,7 @@ RNG = np.random.default_rng(0)
 ORDINARY = np.append(
     RNG.normal(size=500) * 10.0 ** RNG.integers(-3, 3, 500), [0, np.inf, -np.inf, np.nan]
 )
-UNARY = [np.exp, np.expm1, np.log, np.log1p, np.sqrt, np.arctan, np.negative, np.abs, np.isfinite]
+UNARY = [exp, expm1, log, log1p, np.sqrt, np.arctan, np.negative, np.abs, np.isfinite]
 BINARY = [np.add, np.subtract, np.multiply, np.divide, np.maximum, np.copysign, np.less, np.equal]
 
 

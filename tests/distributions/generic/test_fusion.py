@@ -1,0 +1,39 @@
+"""A compiled kernel gives the very bits that NumPy does."""
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
+from app.runtime import job
+from tests.oracles.cases import LEVELS, for_each_family, points_inside
+
+
+@for_each_family()
+def test_fused_equals_interpreted(oracle, monkeypatch):
+    first = oracle.typical[0]
+    sets = [each for each in (*oracle.typical, *oracle.extreme) if each.keys() == first.keys()]
+    columns = {name: [[each[name]] for each in sets] + [[np.nan]] for name in first}
+    batch = oracle.family(**columns, validate_args=False)
+    points = [-np.inf, np.nan, -1.0, 0.0, 1.0, *points_inside(oracle, first)[::2]]
+    levels = [0, *LEVELS[::2], 1]
+
+    def everything():
+        results = [
+            *batch.evaluate(POINTS + STATISTICS, points).values(),
+            *batch.evaluate(QUANTILES, levels).values(),
+            batch.sample(3, seed=1),
+        ]
+        for distribution in (batch, oracle.family(**first)):
+            for operation, value in [("log_prob", points), ("log_sf", points), ("icdf", levels)]:
+                result, gradient = distribution.gradient(operation, value)
+                results += [result, *gradient.values()]
+        return results
+
+    interpreted = everything()
+    monkeypatch.setattr(
+        job.Job,
+        "_fused",
+        lambda self, tile, values: self._fusion.kernel_for(values, may_compile=True),
+    )
+    for got, want in zip(everything(), interpreted, strict=True):
+        assert_array_equal(got, want)
