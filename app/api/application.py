@@ -1,16 +1,15 @@
 """Assembles the ASGI application."""
 
 import logging
-from functools import cache
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import RedirectResponse
-from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from app import __version__
-from app.api import catalogue, openapi
-from app.api.operations import OperationsMiddleware
+from app.api import catalogue, openapi, pages
+from app.api.operations import Operations
 from app.api.problems import Refusal, problem, problem_for
 from app.api.routes import ROUTES
 from app.runtime.errors import suggestion
@@ -18,28 +17,43 @@ from app.runtime.pool import available_cores, set_threads
 from app.settings import Settings
 
 
-def create_app(settings: Settings) -> FastAPI:
+class Service(FastAPI):
+    """Finds an operation by one look-up, ahead of FastAPI's middleware and its routes."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(
+            title="Variate",
+            version=__version__,
+            description=openapi.DESCRIPTION,
+            docs_url=None,
+            redoc_url=None,
+            generate_unique_id_function=lambda route: route.name,
+            exception_handlers={Refusal: _refused, HTTPException: _no_such_route},
+            responses={"default": openapi.problem_reply("A problem.")},
+            # Its spans would record the query, and that holds the caller's request.
+            telemetry={"exclude": lambda scope: True},
+        )
+        self.settings = settings
+        self._operations = Operations(settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = ROUTES.get(scope.get("path", "").removeprefix(scope.get("root_path", "")))
+        if route and scope["type"] == "http":
+            return await self._operations.answer(route, scope, receive, send)
+        return await super().__call__(scope, receive, send)
+
+    def openapi(self) -> dict[str, Any]:
+        if self.openapi_schema is None:
+            self.openapi_schema = openapi.with_operations(super().openapi())
+        return self.openapi_schema
+
+
+def create_app(settings: Settings) -> Service:
     set_threads(settings.threads or max(available_cores() // settings.workers, 1))
     logging.getLogger("uvicorn.access").addFilter(_drop_query)
-    app = FastAPIOffline(
-        title="Variate",
-        version=__version__,
-        description=openapi.DESCRIPTION,
-        redoc_url=None,
-        static_url="/docs/assets",
-        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
-        generate_unique_id_function=lambda route: route.name,
-        exception_handlers={Refusal: _refused, HTTPException: _no_such_route},
-        responses={"default": openapi.problem_reply("A problem.")},
-        # Its spans would record the query, and that holds the caller's request.
-        telemetry={"exclude": lambda scope: True},
-    )
-    app.state.settings = settings
-    app.add_middleware(OperationsMiddleware, settings=settings)
+    app = Service(settings)
     app.include_router(catalogue.router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
-    own_schema = app.openapi
-    app.openapi = cache(lambda: openapi.with_operations(own_schema()))  # type: ignore[method-assign]
+    pages.add_pages(app)
     return app
 
 

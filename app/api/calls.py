@@ -14,7 +14,7 @@ from app.api.routes import ROUTES, Route
 from app.api.slots import Slots
 from app.codecs.arrow_table import Table
 from app.codecs.json_document import Body, read_document
-from app.distributions import FAMILIES
+from app.distributions import FAMILIES, Distribution
 from app.operations.fields import Kind
 from app.runtime.errors import InvalidInput, Path, shortened
 from app.runtime.job import Job
@@ -41,7 +41,7 @@ class Call:
                 k: v for k, v in document.items() if v is not None or k not in route.options
             }
         try:
-            request = route.form.model_validate(document)
+            request = route.validate(document)
         except ValidationError as error:
             raise invalid_input(error, route.form) from None
         self._fields = dict(vars(request))
@@ -61,13 +61,13 @@ class Call:
 
     def prepare(self) -> Job:
         """Read the columns, and validate every input."""
-        self._check_keep()
+        if self._keep:
+            self._check_keep()
         if self._table:
             columns = self._table.read({*self._slots.column_names, *self._keep})
             self._slots.fill_columns(columns)
             self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
-        arguments = {name: self._built(value, (name,)) for name, value in self._fields.items()}
-        job = self.route.operation.job(**arguments)
+        job = self.route.operation.job(**self._all_built(self._fields, ()))
         self._check_size(job.shape, len(job.outputs))
         if self.kept is not None:
             self._check_kept_beside(job, len(self.kept))
@@ -89,12 +89,17 @@ class Call:
             raise InvalidInput((), detail)
         return text
 
-    def _built(self, node: Any, path: Path) -> Any:
-        if type(node) is Slot:
-            return node.tensor
-        if not isinstance(node, DistributionForm):
-            return node
-        fields = {name: self._built(value, (*path, name)) for name, value in vars(node).items()}
+    def _all_built(self, fields: dict[str, Any], path: Path) -> dict[str, Any]:
+        built = dict(fields)
+        for name, node in fields.items():
+            if type(node) is Slot:
+                built[name] = node.tensor
+            elif DistributionForm in type(node).__mro__:
+                built[name] = self._distribution(node, (*path, name))
+        return built
+
+    def _distribution(self, node: DistributionForm, path: Path) -> Distribution:
+        fields = self._all_built(vars(node), path)
         try:
             return FAMILIES[fields.pop("family")](**fields, validate_args=self._validate_args)
         except InvalidInput as error:
@@ -103,7 +108,7 @@ class Call:
     def _check_size(self, shape: Shape, outputs: int) -> None:
         self._limits.check("max_rank", len(shape), "The rank of the result")
         # An empty axis does not excuse the others: they are still spelt out, or indexed.
-        size = math.prod(length or 1 for length in shape)
+        size = math.prod(filter(None, shape))
         if self.reply_media == JSON:
             what = "The count of numbers in the JSON reply (Arrow takes more)"
             self._limits.check("max_json_result", size * outputs, what)

@@ -71,7 +71,7 @@ async def get_distribution(
 @router.get("/v1/info")
 async def get_info(request: Request) -> Info:
     """The version, the backend and the limits in force."""
-    limits = Limits.model_validate(request.app.state.settings.model_dump())
+    limits = Limits.model_validate(request.app.settings.model_dump())
     return Info(version=__version__, backend="numpy", threads=threads(), limits=limits)
 
 

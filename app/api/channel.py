@@ -5,6 +5,7 @@ import io
 import mmap
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from starlette.requests import ClientDisconnect
@@ -31,6 +32,8 @@ class Channel:
     async def read_body(self, media: str) -> Body:
         """The body in one buffer, unless it is too large or stalls."""
         setting = "max_json_bytes" if media == JSON else "max_arrow_bytes"
+        if self._wire and self._wire.has_whole_body:
+            return await self._read_body(setting)
         try:
             async with asyncio.timeout(self._settings.stall_seconds) as self._stall:
                 return await self._read_body(setting)
@@ -61,12 +64,11 @@ class Channel:
             gone.cancel()
 
     async def _read_body(self, setting: str) -> Body:
-        def check(size: int) -> None:
-            self._settings.check(setting, size, "The body's size in bytes")
-
+        check = partial(self._settings.check, setting, what="The body's size in bytes")
         check(length := int(self.headers.get(b"content-length", 0)))
         chunk, more = await self._next_chunk()
-        check(len(chunk))
+        if len(chunk) > length:
+            check(len(chunk))
         if not more:
             return chunk
         body = _mapped(length) if length else io.BytesIO()

@@ -100,7 +100,7 @@ def _form(name: str, base: type[Form], description: str, fields: dict[str, Any])
 
 @cache
 def family_form(family: type[Distribution]) -> type[Form]:
-    rivals = {a: b for pair in family._alternatives() for a, b in (pair, pair[::-1])}
+    rivals = {a: b for pair in family._alternatives for a, b in (pair, pair[::-1])}
     fields = {"family": (Literal[family.family], ...)}
     for name, parameter in family.parameters.items():
         text = f"{parameter.description[0].upper()}{parameter.description[1:]}."

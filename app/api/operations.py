@@ -12,24 +12,18 @@ from app.api.channel import Channel
 from app.api.media import JSON, encodings
 from app.api.problems import EXPECTED_ERRORS, Refusal, problem, problem_for
 from app.api.replies import send_reply
-from app.api.routes import ROUTES, Route
+from app.api.routes import Route
 from app.settings import Settings
 
 _LOG = logging.getLogger("variate")
 _JSON_NS_PER_BYTE = 4
 
 
-class OperationsMiddleware:
-    """Answers the paths in `ROUTES`, found by one look-up, and passes on the rest."""
-
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
+class Operations:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = ROUTES.get(scope.get("path", "").removeprefix(scope.get("root_path", "")))
-        if route is None or scope["type"] != "http":
-            return await self._app(scope, receive, send)
+    async def answer(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
         channel = Channel(scope, receive, send, self._settings)
         try:
             await self._serve(route, scope, channel)

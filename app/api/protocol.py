@@ -21,8 +21,13 @@ class Wire(HttpToolsProtocol):
 
     @staticmethod
     def of(scope: Scope) -> "Wire | None":
+        """The connection of a request, unless another is pipelined behind that one."""
         wire: Wire | None = scope.get("extensions", {}).get(_EXTENSION)
-        return wire
+        return wire if wire and wire.cycle.scope is scope else None
+
+    @property
+    def has_whole_body(self) -> bool:
+        return not self.cycle.more_body
 
     def on_message_begin(self) -> None:
         super().on_message_begin()

@@ -22,10 +22,10 @@ async def send_reply(call: Call, job: Job, channel: Channel) -> None:
     header = {"shape": job.shape, **call.echoed}
     if call.reply_media == JSON:
         outputs = await work.run(nanoseconds, job.run)
-        pieces = json_reply.encode(header | call.route.layout(outputs))
+        document = header | call.route.layout(outputs)
         if job.size * len(outputs) <= json_reply.PIECE_SIZE:
-            return await channel.send_whole(JSON, b"".join(pieces))
-        return await channel.send_stream(JSON, _in_turns(pieces))
+            return await channel.send_whole(JSON, json_reply.encode_whole(document))
+        return await channel.send_stream(JSON, _in_turns(json_reply.encode(document)))
 
     reply = ArrowReply(job, call.kept, header)
     if nanoseconds + call.preparation_size < work.BRIEF_NS:

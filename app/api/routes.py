@@ -1,5 +1,6 @@
 """The two routes of each operation: its own, and its gradient's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,6 +29,10 @@ class Route:
     def form(self) -> type[Form]:
         name = self.operation.request + "Gradient" * self.is_gradient + "Request"
         return request_form(name, self.fields)
+
+    @cached_property
+    def validate(self) -> Callable[[Any], Form]:
+        return self.form.__pydantic_validator__.validate_python
 
     @cached_property
     def options(self) -> set[str]:

@@ -26,7 +26,7 @@ class Slots:
         self.shapes: dict[str, Shape] = {}
         for path, slot, siblings in _slots_in(request, ()):
             try:
-                self._fill(path, slot, siblings.get(slot.rival or ""))
+                self._fill(path, slot, siblings[slot.rival] if slot.rival else None)
             except InvalidInput as error:
                 raise error.under(*path) from None
 
@@ -42,7 +42,9 @@ class Slots:
                 raise error.under(*path) from None
 
     def _fill(self, path: Path, slot: Slot, rival: Slot | None) -> None:
-        sent = self._intended(path, slot, rival)
+        sent = slot.sent
+        if sent is None or sent is ABSENT:
+            sent = self._intended(path, slot, rival)
         if sent is ABSENT:
             return
         if isinstance(sent, dict):
@@ -58,15 +60,16 @@ class Slots:
             read = read_text if isinstance(sent, TensorText) else read_lists
             slot.tensor = read(sent, self._limits)
             shape = slot.tensor.shape
-        self.shapes[".".join(map(str, path))] = shape
+        if shape:
+            self.shapes[".".join(map(str, path))] = shape
 
     def _intended(self, path: Path, slot: Slot, rival: Slot | None) -> Any:
-        """What was sent, or what leaving the tensor out stands for."""
+        """What a bare null, or leaving the tensor out, stands for."""
         if slot.sent is None and not slot.required:
             # Generated clients write null for each field that they do not set.
             return None if rival and rival.sent is ABSENT else ABSENT
-        if slot.sent is not ABSENT:
-            return slot.sent
+        if slot.sent is None:
+            return None
         if self._table is None:
             if slot.required:
                 raise InvalidInput((), "is required")
@@ -82,5 +85,5 @@ def _slots_in(node: Any, path: Path) -> Iterator[tuple[Path, Slot, dict[str, Any
     for name, value in fields.items():
         if type(value) is Slot:
             yield (*path, name), value, fields
-        elif isinstance(value, Form):
+        elif Form in type(value).__mro__:
             yield from _slots_in(value, (*path, name))

@@ -14,6 +14,7 @@ from app.settings import Limits
 SPELLINGS = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
 RAGGED = "must be rectangular: lists at one depth need one length, and numbers one depth"
 
+_FLOATS = {float}
 _NUMBER_TYPES = {float, int}
 _KINDS = {bool: "true or false", str: "other text", dict: "an object", list: "a list"}
 
@@ -32,8 +33,8 @@ class BadElement(Exception):
 
 
 def read_lists(node: Any, limits: Limits) -> Dense:
-    if type(node) is float:
-        return Dense(np.array(node))
+    if type(node) is float or (type(node) is list and _FLOATS.issuperset(map(type, node))):
+        return Dense(np.array(node, np.float64))
     shape, elements = _flattened(node, limits)
     try:
         return shaped(*as_doubles(elements), shape)

@@ -14,6 +14,10 @@ PIECE_SIZE = 32_768
 _WORDS = np.array([b'"NaN"', b'"Infinity"', b'"-Infinity"', b"null"], object)
 
 
+def encode_whole(document: Any) -> bytes:
+    return orjson.dumps(document, lambda x: orjson.Fragment(_text(x.values, x.missing)))
+
+
 def encode(node: Any) -> Iterator[bytes]:
     """The text of a document in pieces, none of more than `PIECE_SIZE` numbers."""
     if isinstance(node, Dense):

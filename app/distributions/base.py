@@ -1,7 +1,7 @@
 """The public face of every distribution."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from inspect import Parameter as Argument
 from inspect import Signature
 from typing import Any, ClassVar, NamedTuple
@@ -41,6 +41,10 @@ class Distribution(Formulas):
     parameters: ClassVar[dict[str, Parameter]] = {}
     __signature__: ClassVar[Signature]
     _family_rules: ClassVar[list[Rule]]
+    # The pairs of parameters of which exactly one is given.
+    _alternatives: ClassVar[list[tuple[str, str]]]
+    # The names of the arguments that are required, and of all.
+    _keywords: ClassVar[tuple[set[str], set[str]]]
 
     batch_shape: Shape
     validate_args: bool
@@ -54,7 +58,9 @@ class Distribution(Formulas):
         cls.family = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         cls.parameters = declared
         cls._family_rules = [rule for parameter in declared.values() for rule in parameter.rules()]
-        optional = {"validate_args"}.union(*cls._alternatives())
+        cls._alternatives = [(p.instead_of, name) for name, p in declared.items() if p.instead_of]
+        optional = {"validate_args"}.union(*cls._alternatives)
+        cls._keywords = declared.keys() - optional, declared.keys() | optional
         cls.__signature__ = Signature(
             [
                 Argument(
@@ -70,17 +76,27 @@ class Distribution(Formulas):
     def __init__(
         self, *args: ArrayLike | Tensor | None, **kwargs: ArrayLike | Tensor | None
     ) -> None:
-        given = self.__signature__.bind(*args, **kwargs).arguments
-        validate_args = given.pop("validate_args", None)
-        inputs = {name: as_tensor(name, x) for name, x in given.items() if x is not None}
-        for first, second in self._alternatives():
+        given = kwargs
+        # Binding is slow, and with keywords alone it has only names to check.
+        if args or not self._keywords[0] <= kwargs.keys() <= self._keywords[1]:
+            given = self.__signature__.bind(*args, **kwargs).arguments
+        inputs = {
+            name: as_tensor(name, x)
+            for name in self.parameters
+            if (x := given.get(name)) is not None
+        }
+        rules = self._family_rules
+        if len(inputs) < len(self.parameters) or self._alternatives:
+            self._check_present(inputs)
+            rules = [rule for rule in rules if rule.names[0] in inputs]
+        self._adopt(inputs, rules, given.get("validate_args"))
+
+    def _check_present(self, inputs: dict[str, Tensor]) -> None:
+        for first, second in self._alternatives:
             if (first in inputs) == (second in inputs):
                 raise InvalidInput((), f"needs exactly one of {first} and {second}")
-        for name, argument in self.__signature__.parameters.items():
-            if name not in inputs and argument.default is not None:
-                raise InvalidInput((name,), "is required")
-        rules = [rule for rule in self._family_rules if rule.names[0] in inputs]
-        self._adopt(inputs, rules, validate_args)
+        if absent := sorted(self._keywords[0] - inputs.keys()):
+            raise InvalidInput((absent[0],), "is required")
 
     def _adopt(self, inputs: dict[str, Tensor], rules: Sequence[Rule], validate_args: Any) -> None:
         """Take these tensors as the inputs. The rules are enforced now, or else block by block."""
@@ -107,7 +123,8 @@ class Distribution(Formulas):
         def kernel(block: dict[str, Array]) -> list[Array]:
             return list(self._bind(block)._support()[:2])
 
-        job = Job(kernel, self._inputs, self.batch_shape, ["lower", "upper"], 1, self._unchecked)
+        identity, outputs = (self._structure(), "support"), ["lower", "upper"]
+        job = Job(kernel, identity, self._inputs, self.batch_shape, outputs, 1, self._unchecked)
         lower, upper = _run(job).values()
         return Support(lower, upper, self.discrete)
 
@@ -219,9 +236,9 @@ class Distribution(Formulas):
     def _differentiable(self) -> list[str]:
         return [name for name in self._inputs if not self.parameters[name].constraint.integer]
 
-    @classmethod
-    def _alternatives(cls) -> list[tuple[str, str]]:
-        return [(p.instead_of, name) for name, p in cls.parameters.items() if p.instead_of]
+    def _structure(self) -> Hashable:
+        """All that the formulas depend on, apart from the numbers in the inputs."""
+        return type(self), *self._inputs
 
 
 def _run(job: Job) -> dict[str, Array]:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
-import numpy as np
-
 from app.numerics.array import Array, Mask
 
 
@@ -18,7 +16,7 @@ class Constraint(NamedTuple):
     integer: bool = False
 
 
-real = Constraint("real", np.isfinite, "must be finite")
+real = Constraint("real", lambda x: abs(x) < inf, "must be finite")
 positive = Constraint(
     "positive", lambda x: (x > 0) & (x < inf), "must be greater than 0 and finite"
 )

@@ -38,7 +38,8 @@ class Parameter:
         return None if tensor is None else tensor.to_numpy()
 
     def rules(self) -> list[Rule]:
-        rules = [Rule((self.name,), self.constraint.holds, self.constraint.demand)]
+        _, holds, demand, integer = self.constraint
+        rules = [Rule((self.name,), holds, demand, is_interval=not integer)]
         if self.above:
             demand = f"must be greater than {self.above}"
             rules.append(Rule((self.name, self.above), np.greater, demand))

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.distributions.declaration import Support
 from app.numerics.array import Array, all_of, any_of
-from app.numerics.branching import patch, where
+from app.numerics.branching import patch_rare, where
 from app.numerics.dual import Dual, primal, tangents, with_value
 from app.numerics.wide import Wide, narrow
 
@@ -47,9 +47,9 @@ def extended(
     below, above = outside
     constant = where(above_lower, above, below) if any_of(above_lower & ~inside) else below
     result = where(inside, result, constant)
-    result = patch(result, np.isnan(point), lambda: nan)
+    result = patch_rare(result, np.isnan(point), lambda: nan)
     on_end = ((point == lower) | (point == upper)) & np.isfinite(point)
-    return patch(result, on_end, _limit, formula, family, x, point == lower)
+    return patch_rare(result, on_end, _limit, formula, family, x, point == lower)
 
 
 def _limit(formula: Formula, family: Any, x: Array, from_above: Array) -> Array:

@@ -28,8 +28,11 @@ Wrt = Sequence[str] | None
 SEED_LIMIT = 2**53
 GRADIENT_PREFIX = "d_"
 
+_OUTPUTS = POINTS + QUANTILES + STATISTICS
 # NaN passes: it gives NaN.
-_IS_PROBABILITY = Rule(("value",), lambda p: ~((p < 0) | (p > 1)), "must be between 0 and 1")
+_IS_PROBABILITY = Rule(
+    ("value",), lambda p: (p >= 0) & (p <= 1) | (p != p), "must be between 0 and 1", True
+)
 
 
 def evaluation(
@@ -40,11 +43,8 @@ def evaluation(
     outputs = list(dict.fromkeys(outputs))
     inputs = dict(distribution._inputs)
     unchecked = distribution._unchecked
-    slopes = distribution._differentiable()
     if value is not None:
         inputs["value"] = as_tensor("value", value)
-        if not distribution.discrete:
-            slopes = [*slopes, "value"]
     elif points or quantiles:
         raise InvalidInput(("value",), "is required")
     if quantiles and distribution.validate_args:
@@ -60,8 +60,13 @@ def evaluation(
             for name in outputs
         ]
 
+    identity = distribution._structure(), value is None, *outputs
     cost = sum(map(distribution._cost, outputs))
-    job = Job(kernel, inputs, _shape_of(inputs), outputs, cost, unchecked)
+    job = Job(kernel, identity, inputs, _shape_of(inputs), outputs, cost, unchecked)
+    if wrt == ():
+        return job
+    slopes = distribution._differentiable()
+    slopes += ["value"] * (value is not None and not distribution.discrete)
     no_slope = np.isnan if points or quantiles else _diverges
     return differentiated(job, chosen(wrt, slopes, inputs), no_slope)
 
@@ -90,7 +95,15 @@ def sampling(
 
     inputs = {**distribution._inputs, **lanes}
     cost = distribution._cost("sample")
-    job = Job(kernel, inputs, shape, ["sample"], cost, distribution._unchecked)
+    job = Job(
+        kernel,
+        (distribution._structure(), "sample"),
+        inputs,
+        shape,
+        ["sample"],
+        cost,
+        distribution._unchecked,
+    )
     return differentiated(job, chosen(wrt, distribution._differentiable(), distribution._inputs))
 
 
@@ -130,19 +143,20 @@ def differentiated(
         return [primal(result), *slopes]
 
     outputs = [*job.outputs, *(GRADIENT_PREFIX + name for name in wrt)]
-    return Job(kernel, job.inputs, job.shape, outputs, job.cost * len(outputs), job.unchecked)
+    identity, cost = (job.identity, *wrt), job.cost * len(outputs)
+    return Job(kernel, identity, job.inputs, job.shape, outputs, cost, job.unchecked)
 
 
 def _kinds_among(outputs: Sequence[str]) -> tuple[bool, bool]:
     """Whether there are points among the outputs, and whether there are quantiles."""
-    known = POINTS + QUANTILES + STATISTICS
     for position, name in enumerate(outputs):
-        if name not in known:
-            detail = f"is {shortened(name)!r}, which is not an output: {suggestion(name, known)}"
+        if name not in _OUTPUTS:
+            detail = f"is {shortened(name)!r}, which is not an output: {suggestion(name, _OUTPUTS)}"
             raise InvalidInput(("outputs", position), detail)
     if not outputs:
         raise InvalidInput(("outputs",), "must name at least one output")
-    points, quantiles = (not set(kind).isdisjoint(outputs) for kind in (POINTS, QUANTILES))
+    asked = set(outputs)
+    points, quantiles = not asked.isdisjoint(POINTS), not asked.isdisjoint(QUANTILES)
     if points and quantiles:
         detail = "cannot mix points and quantiles: value is either a point or a probability"
         raise InvalidInput(("outputs",), detail)

@@ -18,14 +18,14 @@ _BLEND_FROM = 2048
 
 def any_of(mask: Mask) -> bool:
     """For skipping work only. A traced block might hold anything, so there the answer is yes."""
-    if isinstance(mask, Symbol):
+    if type(mask) is Symbol:
         return True
     return bool(np.count_nonzero(mask) if getattr(mask, "ndim", 0) else mask)
 
 
 def all_of(mask: Mask) -> bool:
     """For skipping work only. For a traced block the answer is no."""
-    if isinstance(mask, Symbol):
+    if type(mask) is Symbol:
         return False
     return bool(np.count_nonzero(mask) == mask.size if getattr(mask, "ndim", 0) else mask)
 

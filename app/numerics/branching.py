@@ -57,6 +57,14 @@ def patch(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any
     return _assemble(mask, [_EVERYWHERE, index], [result, function(*take(arguments, index))])
 
 
+def patch_rare(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any) -> Any:
+    """`patch` for a case so seldom met that a compiled loop should leave it to NumPy."""
+    if isinstance(mask, Symbol):
+        mask.trace.defer(mask)
+        return result
+    return patch(result, mask, function, *arguments)
+
+
 def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int) -> Any:
     """Repeat `answer, done, state = step(*state)`, retiring each element once it is done.
 

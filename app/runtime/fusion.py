@@ -5,9 +5,8 @@ The bits of the results are the same either way, so this is free to be used or n
 
 import os
 import threading
-from collections import OrderedDict
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,86 +15,102 @@ from app.numerics.jit.assembly import uses_scalars
 from app.numerics.jit.trace import Program, Trace
 from app.numerics.jit.ufuncs import as_ufunc
 from app.numerics.rescue import Kernel, RangeWatch, doubtful
+from app.runtime.pool import executor
 from app.runtime.tensors import Doubles, Flags
+
+Key = TypeVar("Key")
+Kept = TypeVar("Kept")
 
 # NumPy's limit.
 _MOST_OPERANDS = 64
-_MOST_LOOPS_KEPT = 256
-
-_loops: OrderedDict[Program, Any] = OrderedDict()
-_compiling = threading.Lock()
+# Past this a kernel takes longer to compile than it could save.
+_MOST_STEPS = 1500
+_MOST_KEPT = 512
+_USES_BEFORE_COMPILING = 100
 
 
 class Fused(NamedTuple):
-    """A compiled kernel, with the scalars that it was traced with, if it uses any."""
+    """A compiled kernel: its loop, the inputs that this takes, and its scalars if it has any."""
 
     loop: Any
+    names: Collection[str]
     scalars: list[Doubles]
 
     def __call__(self, values: dict[str, Array], targets: Sequence[Doubles]) -> Flags:
         """Fill the targets. Returns the elements that NumPy must compute again."""
-        blocks = [x for x in values.values() if x.ndim]
         unfinished = np.empty(len(targets[0]), bool)
         with RangeWatch() as watch:
-            self.loop(*blocks, *self.scalars, out=(*targets, unfinished))
+            self.loop(*map(values.get, self.names), *self.scalars, *targets, unfinished)
             if watch.exceeded:
                 unfinished |= doubtful(values, list(targets))
         return unfinished
 
 
-class Fusion:
-    """The compiled forms of one job's kernel. Its scalar inputs are worked out while tracing."""
-
-    __slots__ = ("_kernel", "_latest")
-
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
-        self._latest: tuple[object, Fused | None] = (None, None)
-
-    def kernel_for(self, values: dict[str, Array], *, may_compile: bool) -> Fused | None:
-        """None if the kernel cannot be traced, or is not compiled yet."""
-        key = [None if x.ndim else x.tobytes() for x in values.values()]
-        latest_key, fused = self._latest
-        if key == latest_key:
-            return fused
-        if (traced := self._traced(values)) is None:
-            self._latest = key, None
-            return None
-        program, scalars = traced
-        if (loop := _loop_for(program, may_compile)) is None:
-            return None
-        fused = Fused(loop, [np.array(scalars)] * uses_scalars(program))
-        self._latest = key, fused
-        return fused
-
-    def _traced(self, values: dict[str, Array]) -> tuple[Program, list[float]] | None:
-        if len(values) >= _MOST_OPERANDS or not any(x.ndim for x in values.values()):
-            return None
-        trace = Trace()
-        try:
-            with RangeWatch() as watch:
-                results = self._kernel(
-                    {k: trace.input() if x.ndim else x for k, x in values.items()}
-                )
-                # Adding zero turns -0.0 into 0.0.
-                outputs = [trace.symbol(result) + 0.0 for result in results]
-        except TypeError:
-            return None
-        if watch.exceeded or len(values) + len(outputs) + 2 > _MOST_OPERANDS:
-            return None
-        return trace.program([*outputs, trace.deferred]), trace.scalars
+_loops: dict[Program, Any] = {}
+# None stands for a kernel that cannot be traced.
+_fused: dict[Hashable, Fused | None] = {}
+_uses: dict[Hashable, int] = {}
+_compiling = threading.Lock()
 
 
-def _loop_for(program: Program, may_compile: bool) -> Any:
-    """One thread compiles at a time, and the others carry on with NumPy meanwhile."""
+def for_large_job(
+    identity: Hashable, kernel: Kernel, values: dict[str, Array], *, may_compile: bool
+) -> Fused | None:
+    """The kernel for these very scalars. Work on them is done once, while it is traced."""
+    key = identity, *(None if x.ndim else x.tobytes() for x in values.values())
+    if key not in _fused:
+        _fuse(key, kernel, values, [name for name, x in values.items() if x.ndim], may_compile)
+    return _fused.get(key)
+
+
+def for_small_job(identity: Hashable, kernel: Kernel, values: dict[str, Array]) -> Fused | None:
+    """The kernel for any inputs, once it has been in demand. Nobody waits for it."""
+    if identity not in _fused:
+        uses = _keep(_uses, identity, _uses.get(identity, 0) + 1)
+        if uses % _USES_BEFORE_COMPILING == 0:
+            executor().submit(_fuse, identity, kernel, dict.fromkeys(values), list(values), True)
+    return _fused.get(identity)
+
+
+def _fuse(
+    key: Hashable, kernel: Kernel, values: dict[str, Array], names: list[str], may_compile: bool
+) -> None:
+    if (traced := _traced(kernel, values, names)) is None:
+        _keep(_fused, key, None)
+        return
+    program, scalars = traced
+    # One thread compiles at a time, and the others carry on with NumPy meanwhile.
     if program not in _loops and may_compile and _compiling.acquire(blocking=False):
         try:
-            _loops[program] = as_ufunc(program, "fused")
-            if len(_loops) > _MOST_LOOPS_KEPT:
-                _loops.popitem(last=False)
+            _keep(_loops, program, as_ufunc(program, "fused"))
         finally:
             _compiling.release()
-    return _loops.get(program)
+    if loop := _loops.get(program):
+        _keep(_fused, key, Fused(loop, names, [np.array(scalars)] * uses_scalars(program)))
+
+
+def _traced(
+    kernel: Kernel, values: dict[str, Array], names: list[str]
+) -> tuple[Program, list[float]] | None:
+    trace = Trace(_MOST_STEPS)
+    try:
+        with RangeWatch() as watch:
+            results = kernel(values | {name: trace.input() for name in names})
+            # Adding zero turns -0.0 into 0.0.
+            outputs = [trace.symbol(result) + 0.0 for result in results]
+    except TypeError:
+        return None
+    if watch.exceeded or not names or len(names) + len(outputs) + 2 > _MOST_OPERANDS:
+        return None
+    return trace.program([*outputs, trace.deferred]), trace.scalars
+
+
+def _keep(cache: dict[Key, Kept], key: Key, value: Kept) -> Kept:
+    # Starting afresh is atomic, where evicting the oldest would need a lock on every use.
+    if len(cache) >= _MOST_KEPT:
+        cache.clear()
+    cache[key] = value
+    return value
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,23 +1,21 @@
 """A computation that is ready to run, whole or tile by tile."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from app.numerics.array import Array, Mask, all_of, any_of
+from app.numerics.array import Array, Mask, any_of
 from app.numerics.branching import branch, take
 from app.numerics.rescue import Kernel, rescued
-from app.runtime.fusion import Fused, Fusion
+from app.runtime import fusion
 from app.runtime.pool import parallel_map
 from app.runtime.rules import Rule
 from app.runtime.tensors import Dense, Doubles, Tensor
 from app.runtime.tiles import BLOCK_SIZE, Shape, Tile, tiles
 
 _SMALLEST_BLOCK = 4096
-# Smaller jobs would spend longer on tracing their kernel than they could save.
-_FUSE_ABOVE = BLOCK_SIZE
 
 
 @dataclass(slots=True)
@@ -25,19 +23,17 @@ class Job:
     """An elementwise kernel over broadcast inputs.
 
     The kernel never sees an element that is missing or breaks one of the `unchecked` rules: every
-    output is NaN there. `cost` estimates the nanoseconds that one element takes.
+    output is NaN there. Jobs of one `identity` have kernels that do the same, and share compiled
+    loops. `cost` estimates the nanoseconds that one element takes.
     """
 
     kernel: Kernel
+    identity: Hashable
     inputs: Mapping[str, Tensor]
     shape: Shape
     outputs: Sequence[str]
     cost: int
     unchecked: Sequence[Rule] = ()
-    _fusion: Fusion = field(init=False)
-
-    def __post_init__(self) -> None:
-        self._fusion = Fusion(self.kernel)
 
     @property
     def size(self) -> int:
@@ -68,7 +64,7 @@ class Job:
             return missing
 
         unfinished = fused(values, targets)
-        if not all_of(usable):
+        if usable is not True:
             unfinished &= usable
             unusable = np.flatnonzero(np.broadcast_to(~usable, tile.size))
             for target in targets:
@@ -81,27 +77,30 @@ class Job:
 
     def run(self) -> dict[str, Dense]:
         """Every output, whole."""
-        size = self.size
+        shape, size = self.shape, self.size
         columns = [np.empty(size) for _ in self.outputs]
 
         def fill(tile: Tile) -> tuple[Tile, Mask | None]:
             return tile, self.compute(tile, [column[tile.start : tile.stop] for column in columns])
 
+        if 0 < size <= _SMALLEST_BLOCK:
+            tile = Tile(shape, (), 0, size)
+            filled = [(tile, self.compute(tile, columns))]
+        else:
+            filled = parallel_map(fill, self.tiles())
         missing = None
-        for tile, gaps in parallel_map(fill, self.tiles()):
+        for tile, gaps in filled:
             if gaps is not None:
-                missing = np.zeros(self.shape, bool) if missing is None else missing
+                missing = np.zeros(shape, bool) if missing is None else missing
                 missing.reshape(-1)[tile.start : tile.stop] = gaps
-        return {
-            name: Dense(column.reshape(self.shape), missing)
-            for name, column in zip(self.outputs, columns, strict=True)
-        }
+        named = zip(self.outputs, columns, strict=True)
+        return {name: Dense(column.reshape(shape), missing) for name, column in named}
 
-    def _fused(self, tile: Tile, values: dict[str, Array]) -> Fused | None:
-        if self.size <= _FUSE_ABOVE:
-            return None
+    def _fused(self, tile: Tile, values: dict[str, Array]) -> fusion.Fused | None:
+        if self.size <= BLOCK_SIZE:
+            return fusion.for_small_job(self.identity, self.kernel, values)
         # The first tile never waits for the compiler, so that a reply starts at once.
-        return self._fusion.kernel_for(values, may_compile=tile.start > 0)
+        return fusion.for_large_job(self.identity, self.kernel, values, may_compile=tile.start > 0)
 
     def _results(self, values: dict[str, Array]) -> list[Array]:
         return rescued(self.kernel, values)

@@ -1,7 +1,6 @@
 """Inputs that a job reads one tile at a time."""
 
 import math
-from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -16,17 +15,17 @@ Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
-class Tensor(ABC):
+class Tensor:
     """Numbers in a shape, some of which may be missing."""
 
     shape: Shape
 
-    @abstractmethod
     def read(self, tile: Tile) -> tuple[Array, Mask | None]:
         """The tile's elements, broadcast and flattened, and which are missing if any can be.
 
         Elements that are one number repeated come as a scalar, so work on them is done once.
         """
+        raise NotImplementedError
 
     @property
     def size(self) -> int:
@@ -82,10 +81,10 @@ def as_tensor(name: str, numbers: Any) -> Tensor:
 
 
 def _cut(array: NDArray[Any], tile: Tile) -> Array:
-    if array.size == 1:
-        return array.flat[0]
-    if array.shape == tile.whole:
+    if array.shape == tile.whole and array.ndim:
         return array[tile.box].ravel()
+    if array.size == 1:
+        return array.ravel()[0]
     part = np.broadcast_to(array, tile.whole)[tile.box]
     varies = any(step and length > 1 for step, length in zip(part.strides, part.shape, strict=True))
     return part.ravel() if varies else part.flat[0]

@@ -22,10 +22,6 @@ class Tile(NamedTuple):
     start: int
     stop: int
 
-    @classmethod
-    def covering(cls, shape: Shape) -> "Tile":
-        return cls(shape, (), 0, math.prod(shape))
-
     @property
     def size(self) -> int:
         return self.stop - self.start
@@ -55,6 +51,8 @@ def broadcast(shapes: Mapping[str, Shape]) -> Shape:
     """The common shape of named inputs, in Python integers so that no size can overflow."""
     common: Shape = ()
     for name, shape in shapes.items():
+        if not shape or shape == common:
+            continue
         if (joined := _joined(common, shape)) is None:
             rival = next(other for other in shapes if _joined(shapes[other], shape) is None)
             raise InvalidInput(
@@ -67,8 +65,8 @@ def broadcast(shapes: Mapping[str, Shape]) -> Shape:
 
 
 def _joined(first: Shape, second: Shape) -> Shape | None:
-    if not first or not second or first == second:
-        return first or second
+    if not first:
+        return second
     pairs = list(zip_longest(reversed(first), reversed(second), fillvalue=1))[::-1]
     if any(a != b and 1 not in (a, b) for a, b in pairs):
         return None

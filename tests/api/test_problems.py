@@ -5,7 +5,7 @@ import json
 import pytest
 
 from app.api.media import ARROW_FILE, ARROW_STREAM, JSON
-from app.distributions import Laplace
+from app.runtime.job import Job
 from tests.servers import LAPLACE, PARETO, connect, live_server, problem_of
 
 CDF = {"distribution": LAPLACE, "value": 1}
@@ -169,7 +169,7 @@ def test_a_body_past_a_limit_or_stalled():
 
 
 def test_our_own_fault_shows_no_internals(client, monkeypatch, caplog):
-    monkeypatch.setattr(Laplace, "_cdf", lambda self, x: {}["secret"])
+    monkeypatch.setattr(Job, "compute", lambda *_: {}["secret"])
     detail = problem_of(client.post("/v1/cdf", json=CDF), 500)["detail"]
     assert "secret" not in detail
     assert detail.split()[-1] in caplog.text

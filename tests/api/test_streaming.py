@@ -10,6 +10,7 @@ import pytest
 from app.api.media import ARROW_STREAM
 from app.api.protocol import Wire
 from app.distributions import Laplace
+from app.runtime.job import Job
 from tests.servers import LAPLACE, arrow_bytes, connect, live_server, post_table, table_of
 
 END_MARKER = b"\xff\xff\xff\xff\0\0\0\0"
@@ -22,17 +23,14 @@ def client(request):
         yield connected
 
 
-@pytest.fixture
-def blocks(monkeypatch):
-    """A list that grows with each block of draws."""
-    made = []
+def before_each_tile(monkeypatch, hook):
+    compute = Job.compute
 
-    def sample(self, uniforms):
-        made.append(len(uniforms[0]))
-        return uniforms[0]
+    def hooked(job, tile, targets):
+        hook(tile)
+        return compute(job, tile, targets)
 
-    monkeypatch.setattr(Laplace, "_sample", sample)
-    return made
+    monkeypatch.setattr(Job, "compute", hooked)
 
 
 def test_one_connection_serves_large_and_small_requests_in_turn(client):
@@ -72,17 +70,18 @@ def test_an_abandoned_upload_does_no_harm(client, caplog):
     assert not caplog.records
 
 
-def test_a_reply_is_computed_only_as_fast_as_it_is_read(client, blocks):
+def test_a_reply_is_computed_only_as_fast_as_it_is_read(client, monkeypatch):
+    tiles = []
+    before_each_tile(monkeypatch, tiles.append)
     with client.stream("POST", "/v1/sample", json=DRAWS, headers={"Accept": ARROW_STREAM}) as reply:
         next(reply.iter_raw())
         time.sleep(0.3)
     time.sleep(0.2)
-    assert 0 < sum(blocks) < 10**7
+    assert 0 < sum(tile.size for tile in tiles) < 10**7
 
 
 def test_a_failure_midway_breaks_the_connection(client, monkeypatch):
-    countdown = iter(range(8, -99, -1))
-    monkeypatch.setattr(Laplace, "_sample", lambda self, u: u[0] * (1 // max(next(countdown), 0)))
+    before_each_tile(monkeypatch, lambda tile: 1 / (tile.start < 500_000))
     received = []
     with (
         client.stream("POST", "/v1/sample", json=DRAWS, headers={"Accept": ARROW_STREAM}) as reply,

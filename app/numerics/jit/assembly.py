@@ -109,9 +109,10 @@ def _loop(
         elif step.operation == "scalar":
             yield f"{it}.at = getelementptr double, ptr %base{inputs}, i64 {step.number}"
             yield f"{it}.one = load <1 x double>, ptr {it}.at, align 8"
-            yield f"{it} = shufflevector <1 x double> {it}.one, <1 x double> poison, <{width} x i32> zeroinitializer"
+            lanes = f"<{width} x i32> zeroinitializer"
+            yield f"{it} = shufflevector <1 x double> {it}.one, <1 x double> poison, {lanes}"
         elif step.operation != "literal":
-            template, own = _INSTRUCTIONS[step.operation], f"<{width} x {step.kind}>"
+            template, own = _INSTRUCTIONS[str(step.operation)], f"<{width} x {step.kind}>"
             yield f"{it} = " + template.format(*map(operand, step.operands), T=own, **vectors)
     for n, position in enumerate(program.results, inputs + uses_scalars(program)):
         yield from address(n)
@@ -125,5 +126,5 @@ def _loop(
 
 
 def _literal(step: Step) -> str:
-    digits = f"0x{step.number % 2**64:016X}" if step.kind == "double" else step.number
+    digits = f"0x{step.number:016X}" if step.kind == "double" else step.number
     return f"splat ({step.kind} {digits})"

@@ -36,7 +36,7 @@ def _reduced(x: Any) -> tuple[Any, Any, Any]:
 
 
 def _log(x: Any, extra_twos: Any, correction: Any) -> Any:
-    """log x + extra_twos·ln 2 + a tiny correction, for a normal x = 2^k·(1 + f) with the least f."""
+    """log x + extra_twos·ln 2 + correction, for a normal x = 2^k·(1 + f) with the least f."""
     shifted = apply("add_bits", "i64", apply("to_bits", "i64", x), bits_of(1.0) - _ROOT_HALF)
     exponent = apply(
         "or", "i64", apply("shift_right", "i64", shifted, _MANTISSA_BITS), bits_of(_ROUNDER)

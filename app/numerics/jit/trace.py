@@ -1,16 +1,15 @@
 """Symbols: stand-ins for blocks, which record the arithmetic that a formula does on them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import math
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 Kind = Literal["double", "i64", "i1"]
-
-# Past this a formula takes longer to compile than it could save, or is a loop with no end.
-_MOST_STEPS = 3000
 
 
 class Untraceable(TypeError):
@@ -20,7 +19,7 @@ class Untraceable(TypeError):
 class Step(NamedTuple):
     """One operation on the results of earlier steps, which it names by their positions."""
 
-    operation: str
+    operation: str | np.ufunc
     kind: Kind
     operands: tuple[int, ...] = ()
     # Which input or which scalar this is, or the bits of a literal.
@@ -28,7 +27,7 @@ class Step(NamedTuple):
 
 
 class Program(NamedTuple):
-    """What a formula does. Its scalars are not part of it, so one program serves all their values."""
+    """What a formula does. One program serves all values of its scalars."""
 
     steps: tuple[Step, ...]
     results: tuple[int, ...]
@@ -37,7 +36,8 @@ class Program(NamedTuple):
 class Trace:
     """The record of one run of a formula."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_steps: float = math.inf) -> None:
+        self._most_steps = most_steps
         self.scalars: list[float] = []
         self._positions: dict[Step, int] = {}
         self._inputs = 0
@@ -50,19 +50,19 @@ class Trace:
         return self.record(Step("input", "double", number=self._inputs - 1))
 
     def record(self, step: Step) -> "Symbol":
-        if len(self._positions) > _MOST_STEPS:
+        if len(self._positions) > self._most_steps:
             raise Untraceable
         return Symbol(self, self._positions.setdefault(step, len(self._positions)), step.kind)
 
     def symbol(self, x: Any) -> "Symbol":
-        """`x` as a symbol. Python's floats are a formula's literals; NumPy's come from its inputs."""
+        """`x` as a symbol. Python's floats are literals, and NumPy's come from scalar inputs."""
         if isinstance(x, Symbol):
             return x
         if isinstance(x, np.ndarray) and not x.ndim:
             x = x[()]
         if isinstance(x, bool | np.bool_):
             return self.record(Step("literal", "i1", number=int(x)))
-        if isinstance(x, np.float64) and np.isfinite(x) and x:
+        if isinstance(x, np.float64) and 0 < abs(x) < math.inf:
             self.scalars.append(x)
             return self.record(Step("scalar", "double", number=len(self.scalars) - 1))
         if isinstance(x, float | int | np.integer):
@@ -73,13 +73,18 @@ class Trace:
         self, mask: "Symbol", function: Callable[..., Any], arguments: Sequence[Any]
     ) -> Any:
         """`function`'s result for the elements under `mask`, or else None: they are deferred."""
-        with self._under(mask):
-            deferred = self.deferred
-            try:
-                return function(*arguments)
-            except TypeError:
-                self.deferred = deferred | self._path
-                return None
+        path, deferred = self._path, self.deferred
+        self._path = path & mask
+        try:
+            return function(*arguments)
+        except TypeError:
+            self.deferred = deferred | self._path
+            return None
+        finally:
+            self._path = path
+
+    def defer(self, mask: "Symbol") -> None:
+        self.deferred |= self._path & mask
 
     def program(self, results: Sequence["Symbol"]) -> Program:
         """The steps that lead to `results`, and all the inputs."""
@@ -98,14 +103,6 @@ class Trace:
             ),
             tuple(places[result.position] for result in results),
         )
-
-    @contextmanager
-    def _under(self, mask: "Symbol") -> Iterator[None]:
-        outer, self._path = self._path, self._path & mask
-        try:
-            yield
-        finally:
-            self._path = outer
 
 
 class Symbol(NDArrayOperatorsMixin):
@@ -133,14 +130,15 @@ class Symbol(NDArrayOperatorsMixin):
         if method != "__call__" or options.keys() - {"out"}:
             return NotImplemented
         operands = [self.trace.symbol(x) for x in inputs]
-        if formula := FORMULAS.get(ufunc):
-            return formula(*map(_as_double, operands))
         on_masks = all(operand.kind == "i1" for operand in operands)
         if on_masks and ufunc in _LOGIC:
             return apply(_LOGIC[ufunc], "i1", *operands)
-        if not on_masks and ufunc in _ARITHMETIC:
-            kind: Kind = "i1" if "dd->?" in ufunc.types else "double"
-            return apply(ufunc.__name__, kind, *map(_as_double, operands))
+        if not on_masks and (ufunc in _ARITHMETIC or ufunc in FORMULAS):
+            return apply(
+                ufunc if ufunc in FORMULAS else ufunc.__name__,
+                _kind_of(ufunc),
+                *map(_as_double, operands),
+            )
         return NotImplemented
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
@@ -152,7 +150,7 @@ class Symbol(NDArrayOperatorsMixin):
         return apply("where", sides[0].kind, mask, *sides)
 
 
-def apply(operation: str, kind: Kind, *operands: Any) -> Any:
+def apply(operation: str | np.ufunc, kind: Kind, *operands: Any) -> Any:
     """Record one of the instructions in `assembly`. Beside integers, a Python int is one too."""
     trace = next(x.trace for x in operands if isinstance(x, Symbol))
     positions = (
@@ -166,8 +164,27 @@ def apply(operation: str, kind: Kind, *operands: Any) -> Any:
     return trace.record(Step(operation, kind, tuple(positions)))
 
 
+def expanded(program: Program) -> Program:
+    """The program in instructions alone. Until it is compiled, a formula's ufunc is one step."""
+    trace = Trace()
+    done: list[Symbol] = []
+    for step in program.steps:
+        operands = [done[position] for position in step.operands]
+        if isinstance(step.operation, np.ufunc):
+            done.append(FORMULAS[step.operation](*operands))
+        else:
+            done.append(trace.record(step._replace(operands=tuple(x.position for x in operands))))
+    again = trace.program([done[position] for position in program.results])
+    return expanded(again) if any(step.operation in FORMULAS for step in again.steps) else again
+
+
 def bits_of(number: float) -> int:
-    return int(np.float64(number).view(np.int64))
+    return int.from_bytes(struct.pack("<d", number), "little")
+
+
+@cache
+def _kind_of(ufunc: np.ufunc) -> Kind:
+    return "i1" if f"{'d' * ufunc.nin}->?" in ufunc.types else "double"
 
 
 def _as_double(x: Symbol) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
-from numpy._core import _multiarray_umath
+from numpy._core._multiarray_umath import _UFUNC_API  # type: ignore[import-not-found]
 
 from app.numerics.jit.assembly import assembly, signature, uses_scalars
-from app.numerics.jit.trace import FORMULAS, Program, Trace
+from app.numerics.jit.trace import FORMULAS, Program, Trace, expanded
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -23,9 +23,7 @@ _CONSTRUCTOR_SLOT = 31
 def _constructor() -> Callable[..., Any]:
     pointer, text, number = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int
     open_capsule = ctypes.PYFUNCTYPE(ctypes.POINTER(pointer), ctypes.py_object, text)
-    api = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(
-        _multiarray_umath._UFUNC_API, None
-    )
+    api = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_UFUNC_API, None)
     arguments = (pointer, pointer, text, *[number] * 4, text, text, number, text)
     return ctypes.PYFUNCTYPE(ctypes.py_object, *arguments)(api[_CONSTRUCTOR_SLOT])
 
@@ -48,7 +46,7 @@ def as_ufunc(program: Program, name: str) -> Any:
         llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True
     )
     # A context of its own, so that all of a kernel's memory goes when the kernel does.
-    module = llvm.parse_assembly(assembly(program), llvm.create_context())
+    module = llvm.parse_assembly(assembly(expanded(program)), llvm.create_context())
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
-from app.runtime import job
+from app.runtime import fusion
+from app.runtime.job import Job
 from tests.oracles.cases import LEVELS, for_each_family, points_inside
 
 
@@ -29,11 +30,11 @@ def test_fused_equals_interpreted(oracle, monkeypatch):
                 results += [result, *gradient.values()]
         return results
 
+    def always(job, tile, values):
+        return fusion.for_large_job(job.identity, job.kernel, values, may_compile=True)
+
+    monkeypatch.setattr(Job, "_fused", lambda *_: None)
     interpreted = everything()
-    monkeypatch.setattr(
-        job.Job,
-        "_fused",
-        lambda self, tile, values: self._fusion.kernel_for(values, may_compile=True),
-    )
+    monkeypatch.setattr(Job, "_fused", always)
     for got, want in zip(everything(), interpreted, strict=True):
         assert_array_equal(got, want)
