@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from app import __version__
 from app.api import catalogue, openapi, pages
+from app.api.allocator import reuse_freed_memory
 from app.api.operations import Operations
 from app.api.problems import Refusal, problem, problem_for
 from app.api.routes import ROUTES
@@ -49,6 +50,7 @@ class Service(FastAPI):
 
 
 def create_app(settings: Settings) -> Service:
+    reuse_freed_memory()
     set_threads(settings.threads or max(available_cores() // settings.workers, 1))
     logging.getLogger("uvicorn.access").addFilter(_drop_query)
     app = Service(settings)

@@ -11,13 +11,13 @@ from typing import Any
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from app.api.allocator import LARGEST_REUSED
 from app.api.media import JSON
 from app.api.problems import Refusal
 from app.api.protocol import Wire
 from app.codecs.json_document import Body
 from app.settings import Settings
 
-_HUGE_PAGE = 2 * 2**20
 
 
 class Channel:
@@ -71,11 +71,14 @@ class Channel:
             check(len(chunk))
         if not more:
             return chunk
-        body = _mapped(length) if length else io.BytesIO()
+        body = _mapped(length) if length > LARGEST_REUSED else io.BytesIO(bytes(length))
         body.write(chunk)
-        if self._wire and isinstance(body, mmap.mmap) and len(chunk) < length:
-            await self._wire.read_into(memoryview(body)[len(chunk) :], self._on_progress)
-            return body
+        if self._wire and len(chunk) < length:
+            whole = body.getbuffer() if isinstance(body, io.BytesIO) else memoryview(body)
+            # Released before `getvalue`, which would otherwise copy.
+            with whole:
+                await self._wire.read_into(whole, len(chunk), self._on_progress)
+            more = False
         while more:
             chunk, more = await self._next_chunk()
             check(body.tell() + len(chunk))
@@ -110,6 +113,6 @@ class Channel:
 def _mapped(length: int) -> mmap.mmap:
     """Memory that is committed only as it is filled, so that a false length costs nothing."""
     memory = mmap.mmap(-1, length, access=mmap.ACCESS_COPY)
-    if length >= _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
+    if hasattr(mmap, "MADV_HUGEPAGE"):
         memory.madvise(mmap.MADV_HUGEPAGE)
     return memory

@@ -33,9 +33,9 @@ class Wire(HttpToolsProtocol):
         super().on_message_begin()
         self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
 
-    async def read_into(self, rest: memoryview, on_progress: Callable[[], None]) -> None:
+    async def read_into(self, body: memoryview, filled: int, on_progress: Callable[[], None]) -> None:
         """Read what remains of a body of known length. Call it straight after a `receive()`."""
-        filler = _Filler(self, rest, on_progress)
+        filler = _Filler(self, body[filled:], on_progress)
         self._hand_over(filler)
         try:
             await filler.filled
@@ -80,12 +80,13 @@ class _Filler(asyncio.BufferedProtocol):
 
     def buffer_updated(self, nbytes: int) -> None:
         self._rest = self._rest[nbytes:]
-        if not self._rest:
+        if is_full := not self._rest:
+            self._rest.release()
             self._wire.flow.pause_reading()
         if self.filled.done():
             return
         self._on_progress()
-        if not self._rest:
+        if is_full:
             self.filled.set_result(None)
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from app.api.models import ABSENT, Form, Slot
-from app.codecs.arrow_column import Column
+from app.codecs.arrow_column import read_column
 from app.codecs.arrow_table import Table
 from app.codecs.json_document import TensorText
 from app.codecs.json_lists import read_lists
@@ -37,7 +37,7 @@ class Slots:
     def fill_columns(self, columns: pa.Table) -> None:
         for path, (slot, name) in self._waiting.items():
             try:
-                slot.tensor = Column(columns[name])
+                slot.tensor = read_column(columns[name])
             except InvalidInput as error:
                 raise error.under(*path) from None
 

@@ -16,7 +16,13 @@ _EXACT_INTEGERS = 2.0**53
 _EXACT_POWERS = range(23)
 
 
-class Column(Tensor):
+def read_column(chunks: pa.ChunkedArray) -> Tensor:
+    if chunks.type == pa.float64() and chunks.num_chunks == 1 and not chunks.null_count:
+        return Dense(chunks.chunk(0).to_numpy())
+    return _Column(chunks)
+
+
+class _Column(Tensor):
     """Converts to float64 one tile at a time, so a table never stands in memory twice."""
 
     def __init__(self, chunks: pa.ChunkedArray) -> None:
