@@ -1,0 +1,117 @@
+"""Compound functions whose textbook form cancels, in the value or in the slope."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.numerics.array import Array
+from app.numerics.branching import branch, patch
+from app.numerics.dual import primitive
+from app.numerics.elementary import exp, expm1, log, log1p, square
+
+# Nearer to 0 than this, the closed form of a slope would lose two digits or more.
+_NEAR_ZERO = 2.0**-6
+_EXPREL_SLOPE = [(n + 1) / math.factorial(n + 2) for n in range(7)]
+_LOG1PREL_SLOPE = [(-1) ** (n + 1) * (n + 1) / (n + 2) for n in range(9)]
+# (2·artanh(u) - 2u) / u³ in powers of u², for |u| ≤ 1/4.
+_ARTANH_REMAINDER = [2 / (2 * n + 3) for n in range(12)]
+
+arctan = primitive(lambda y, x: 1 / (1 + square(x)))(np.arctan)
+
+
+def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
+    """The polynomial with these coefficients, from the constant one up.
+
+    >>> polynomial(10.0, [1, 2, 3])
+    321.0
+    """
+    total = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def sigmoid_slope(x: Array) -> Array:
+    """sigmoid(x)·sigmoid(-x), for a constant `x`."""
+    decay = np.exp(-abs(x))
+    return decay / square(1 + decay)
+
+
+@primitive(lambda y, x: sigmoid_slope(x))
+def sigmoid(x: Array) -> Array:
+    """1 / (1 + exp(-x))."""
+    return 1 / (1 + exp(-x))
+
+
+@primitive(lambda y, x: sigmoid(x))
+def softplus(x: Array) -> Array:
+    """log(1 + exp(x))."""
+    return np.maximum(x, 0.0) + log1p(exp(-abs(x)))
+
+
+def log_sigmoid(x: Array) -> Array:
+    return -softplus(-x)
+
+
+@primitive(lambda y, p: 1 / (p * (1 - p)))
+def logit(p: Array) -> Array:
+    """log(p / (1 - p)), with all its digits near one half."""
+    gap = 2 * p - 1
+    return np.copysign(log1p(abs(gap) / np.minimum(p, 1 - p)), gap)
+
+
+@primitive(lambda y, a, b: sigmoid(_gap(a, b)), lambda y, a, b: sigmoid(_gap(b, a)))
+def log_add_exp(a: Array, b: Array) -> Array:
+    """log(exp(a) + exp(b))."""
+    return np.maximum(a, b) + log1p(exp(-abs(_gap(a, b))))
+
+
+@primitive(lambda z, x, y: log(y), lambda z, x, y: _zero_with(x, x / y))
+def xlogy(x: Array, y: Array) -> Array:
+    """x·log(y), and 0 wherever x is 0."""
+    return _zero_with(x, x * log(y))
+
+
+@primitive(lambda z, x, y: log1p(y), lambda z, x, y: _zero_with(x, x / (1 + y)))
+def xlog1py(x: Array, y: Array) -> Array:
+    """x·log(1 + y), and 0 wherever x is 0."""
+    return _zero_with(x, x * log1p(y))
+
+
+@primitive(lambda y, x: -x / (1 + x))
+def log1pmx(x: Array) -> Array:
+    """log(1 + x) - x, for a finite x."""
+
+    def by_series(x: Array) -> Array:
+        # log(1 + x) is 2·artanh(u), and 2u - x is -u·x.
+        u = x / (2 + x)
+        u_squared = square(u)
+        return u * (u_squared * polynomial(u_squared, _ARTANH_REMAINDER) - x)
+
+    return branch((x > -0.4) & (x < 2 / 3), by_series, lambda x: log1p(x) - x, x)
+
+
+@primitive(lambda y, x: _series_near_zero((exp(x) - y) / x, x, _EXPREL_SLOPE))
+def exprel(x: Array) -> Array:
+    """(exp(x) - 1) / x for a finite x, smooth through 0."""
+    return patch(expm1(x) / x, x == 0, lambda: np.float64(1))
+
+
+@primitive(lambda y, x: _series_near_zero((1 / (1 + x) - y) / x, x, _LOG1PREL_SLOPE))
+def log1prel(x: Array) -> Array:
+    """log(1 + x) / x for a finite x, smooth through 0."""
+    return patch(log1p(x) / x, x == 0, lambda: np.float64(1))
+
+
+def _series_near_zero(closed_form: Array, x: Array, coefficients: Sequence[float]) -> Array:
+    return patch(closed_form, abs(x) < _NEAR_ZERO, lambda x: polynomial(x, coefficients), x)
+
+
+def _gap(a: Array, b: Array) -> Array:
+    """a - b, which is 0 also for equal infinities."""
+    return patch(a - b, a == b, lambda: np.float64(0))
+
+
+def _zero_with(x: Array, multiple: Array) -> Array:
+    return patch(multiple, x == 0, lambda: np.float64(0))
