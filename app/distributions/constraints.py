@@ -22,3 +22,24 @@ real = Constraint("real", np.isfinite, "must be finite")
 positive = Constraint(
     "positive", lambda x: (x > 0) & (x < inf), "must be greater than 0 and finite"
 )
+non_negative = Constraint(
+    "non_negative", lambda x: (x >= 0) & (x < inf), "must be at least 0 and finite"
+)
+non_negative_integer = Constraint(
+    "non_negative_integer",
+    lambda x: non_negative.holds(x) & (x == np.floor(x)),
+    "must be a whole number, at least 0",
+    integer=True,
+)
+unit_interval = Constraint(
+    "unit_interval", lambda x: (x >= 0) & (x <= 1), "must be between 0 and 1"
+)
+open_unit_interval = Constraint(
+    "open_unit_interval", lambda x: (x > 0) & (x < 1), "must be greater than 0 and less than 1"
+)
+unit_interval_above_0 = Constraint(
+    "unit_interval_above_0", lambda x: (x > 0) & (x <= 1), "must be greater than 0 and at most 1"
+)
+unit_interval_below_1 = Constraint(
+    "unit_interval_below_1", lambda x: (x >= 0) & (x < 1), "must be at least 0 and less than 1"
+)
