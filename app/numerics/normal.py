@@ -1,0 +1,71 @@
+"""The standard normal distribution: its density, tails and quantiles, with their slopes."""
+
+import math
+
+from scipy import special
+
+from app.numerics.array import Array
+from app.numerics.branching import branch, patch
+from app.numerics.dual import primitive
+from app.numerics.elementary import exp, log
+
+SQRT_2PI = math.sqrt(2 * math.pi)
+LOG_SQRT_2PI = math.log(2 * math.pi) / 2
+SQRT_HALF = math.sqrt(0.5)
+
+# Beyond this many deviations, Mills' ratio is 1/z to the last digit.
+_RECIPROCAL = 1e8
+# SciPy sees only doubles, so a probability below this is taken by its logarithm.
+_FAINT = 1e-300
+
+
+@primitive(lambda y, z: -z * y)
+def normal_density(z: Array) -> Array:
+    """φ(z)."""
+    return exp(-0.5 * z * z) / SQRT_2PI
+
+
+@primitive(lambda y, z: normal_density(z))
+def normal_cdf(z: Array) -> Array:
+    """Φ(z). It is 0 below 1e-310, even for a `Wide`: go on from there with `normal_log_cdf`."""
+    return special.ndtr(z)
+
+
+@primitive(lambda y, z: _density_over_cdf(z, y))
+def normal_log_cdf(z: Array) -> Array:
+    """log Φ(z)."""
+    return special.log_ndtr(z)
+
+
+@primitive(lambda z, p: 1 / normal_density(z))
+def normal_quantile(p: Array) -> Array:
+    """The z with Φ(z) = p."""
+    return patch(special.ndtri(p), p < _FAINT, lambda p: normal_quantile_from_log(log(p)), p)
+
+
+@primitive(lambda z, log_p: 1 / _density_over_cdf(z, log_p))
+def normal_quantile_from_log(log_p: Array) -> Array:
+    """The z with log Φ(z) = log_p."""
+    z = special.ndtri_exp(log_p)
+    # Past underflow SciPy keeps only 12 digits, and one Newton step restores the rest.
+    rough = (log_p < math.log(_FAINT)) & (z > -_RECIPROCAL)
+    return patch(z, rough, _newton_step, z, log_p)
+
+
+def _newton_step(z: Array, log_p: Array) -> Array:
+    return z - (normal_log_cdf(z) - log_p) * _mills_ratio(-z)
+
+
+def _density_over_cdf(z: Array, log_cdf: Array) -> Array:
+    return branch(
+        z < -5,
+        lambda z, _: 1 / _mills_ratio(-z),
+        lambda z, log_cdf: exp(-0.5 * z * z - log_cdf) / SQRT_2PI,
+        z,
+        log_cdf,
+    )
+
+
+def _mills_ratio(z: Array) -> Array:
+    """Φ(-z) / φ(z)."""
+    return patch(SQRT_2PI / 2 * special.erfcx(SQRT_HALF * z), z > _RECIPROCAL, lambda z: 1 / z, z)
