@@ -1,0 +1,177 @@
+"""The logarithm of the gamma function, its slopes, and the forms that hold at huge arguments.
+
+Arguments are positive unless a function says otherwise. Every function is differentiable.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from app.numerics.array import Array
+from app.numerics.branching import branch, patch, where
+from app.numerics.dual import ONE, Dual, primitive
+from app.numerics.elementary import log, log1p, log_ratio
+from app.numerics.stable import log1pmx, polynomial
+
+LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+
+# From here on Stirling's series, with the Bernoulli numbers B₂ to B₁₈, is exact in doubles.
+_LARGE = 10
+_BERNOULLI = (1/6, -1/30, 1/42, -1/30, 5/66, -691/2730, 7/6, -3617/510, 43867/798)  # fmt: skip
+# The series and its first two derivatives, each in powers of 1/x² after its leading power.
+_STIRLING = [
+    [(-1) ** order * b * math.factorial(2 * k + order) / math.factorial(2 * k + 2)
+     for k, b in enumerate(_BERNOULLI)]
+    for order in range(3)
+]  # fmt: skip
+
+# SciPy's functions overflow near 0 and near the largest double, and do not flag it.
+_TINY, _HUGE = 1e-300, 1e300
+
+_NEAR_ONE = 0.2
+_LOG_GAMMA_1P = [-np.euler_gamma, *((-1) ** k * special.zeta(k) / k for k in range(2, 24))]
+
+
+@primitive(lambda y, x: digamma(x))
+def log_gamma(x: Array) -> Array:
+    """log Γ(x)."""
+    result = patch(special.gammaln(x), x < _TINY, lambda x: -log(x), x)
+    return patch(result, x > _HUGE, lambda x: x * (log(x) - 1), x)
+
+
+@primitive(lambda y, x: trigamma(x))
+def digamma(x: Array) -> Array:
+    """ψ(x), the slope of log Γ."""
+    return patch(special.psi(x), x < _TINY, lambda x: -1 / x, x)
+
+
+def trigamma(x: Array) -> Array:
+    """ψ′(x)."""
+    far = x + _LARGE
+    total = (1 + 0.5 / far) / far + _stirling_series(far, 2)
+    for k in reversed(range(_LARGE)):
+        inverse = 1 / (x + k)
+        total = total + inverse * inverse
+    return total
+
+
+@primitive(lambda y, x: digamma(1 + x))
+def log_gamma_1p(x: Array) -> Array:
+    """log Γ(1 + x) for x > -1, with all its digits near 0."""
+    return branch(
+        abs(x) < _NEAR_ONE,
+        lambda x: x * polynomial(x, _LOG_GAMMA_1P),
+        lambda x: log_gamma(1 + x),
+        x,
+    )
+
+
+@primitive(lambda y, x: stirling_slope(x))
+def stirling_remainder(x: Array) -> Array:
+    """log Γ(x) less (x - ½)·log x - x + log √(2π): about 1/(12x).
+
+    Below 10 its error is absolute, a few times 1e-15.
+    """
+    return branch(
+        x >= _LARGE,
+        lambda x: _stirling_series(x, 0),
+        lambda x: log_gamma(x) - (x - 0.5) * log(x) + (x - LOG_SQRT_2PI),
+        x,
+    )
+
+
+def stirling_slope(x: Array) -> Array:
+    """The slope of `stirling_remainder`, ψ(x) - log x + 1/(2x): about -1/(12x²)."""
+    return branch(
+        x >= _LARGE, lambda x: _stirling_series(x, 1), lambda x: digamma(x) - log(x) + 0.5 / x, x
+    )
+
+
+@primitive(lambda y, k, m: log_ratio(k, m), lambda y, k, m: where(k == 0, 1.0, (m - k) / m))
+def deviance(k: Array, m: Array) -> Array:
+    """k·log(k/m) + m - k for k, m ≥ 0, with all its digits when the two are close.
+
+    >>> print(f"{deviance(1e15 + 1000, 1e15):.9e}")
+    5.000000000e-10
+    """
+    result = branch(
+        abs(m - k) < 0.4 * k,
+        lambda k, m: -k * log1pmx((m - k) / k),
+        lambda k, m: k * log(k / m) + (m - k),
+        k,
+        m,
+    )
+    return patch(result, k == 0, lambda m: m, m)
+
+
+@primitive(lambda y, x, h: digamma_difference(x, h), lambda y, x, h: digamma(x + h))
+def log_gamma_difference(x: Array, h: Array) -> Array:
+    """log Γ(x + h) - log Γ(x) for h > -x, with all its digits however small h is beside x."""
+
+    def large(x: Array, h: Array) -> Array:
+        leading = (x - 0.5) * log1p(h / x) + h * (log(x + h) - 1)
+        return leading + _stirling_difference(x, h, 0)
+
+    def small(x: Array, h: Array) -> Array:
+        growth = 0.0
+        for k in range(1, _LARGE):
+            growth = growth + h / (x + k) * (1 + growth)
+        return large(x + _LARGE, h) - log1p(growth) - log1p(h / x)
+
+    def rising(x: Array, h: Array) -> Array:
+        return branch(x >= _LARGE, large, small, x, h)
+
+    return branch(h >= 0, rising, lambda x, h: -rising(x + h, -h), x, h)
+
+
+@primitive(
+    lambda y, x, h: _digamma_difference(Dual(x, {"x": ONE}), h).tangents["x"],
+    lambda y, x, h: trigamma(x + h),
+)
+def digamma_difference(x: Array, h: Array) -> Array:
+    """ψ(x + h) - ψ(x) for h > -x, with all its digits however small h is beside x."""
+    return _digamma_difference(x, h)
+
+
+def _digamma_difference(x: Array, h: Array) -> Array:
+    def large(x: Array, h: Array) -> Array:
+        return log1p(h / x) + 0.5 * h / (x + h) / x + _stirling_difference(x, h, 1)
+
+    def small(x: Array, h: Array) -> Array:
+        return large(x + _LARGE, h) + sum(h / (x + k + h) / (x + k) for k in range(_LARGE))
+
+    def rising(x: Array, h: Array) -> Array:
+        return branch(x >= _LARGE, large, small, x, h)
+
+    return branch(h >= 0, rising, lambda x, h: -rising(x + h, -h), x, h)
+
+
+def _stirling_series(x: Array, order: int) -> Array:
+    inverse = 1 / x
+    total = polynomial(inverse * inverse, _STIRLING[order])
+    for _ in range(order + 1):
+        total = total * inverse
+    return total
+
+
+def _stirling_difference(x: Array, h: Array, order: int) -> Array:
+    """The series of order 0 or 1 at x + h, less that at x."""
+    u, v = 1 / x, 1 / (x + h)
+    step = -h * v * u
+    at_v, divided = _with_divided_difference(u * u, v * v, _STIRLING[order])
+    if order == 0:
+        return step * (at_v + u * (u + v) * divided)
+    return step * (u + v) * (at_v + u * u * divided)
+
+
+def _with_divided_difference(
+    u: Array, v: Array, coefficients: Sequence[float]
+) -> tuple[Array, Array]:
+    """A polynomial p at v, and (p(v) - p(u)) / (v - u)."""
+    at_v = divided = 0.0
+    for coefficient in reversed(coefficients):
+        divided = divided * u + at_v
+        at_v = at_v * v + coefficient
+    return at_v, divided
