@@ -13,9 +13,8 @@ from app.numerics.array import Array
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import ONE, Dual, primitive
 from app.numerics.elementary import log, log1p, log_ratio
+from app.numerics.normal import LOG_SQRT_2PI
 from app.numerics.stable import log1pmx, polynomial
-
-LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
 # From here on Stirling's series, with the Bernoulli numbers B₂ to B₁₈, is exact in doubles.
 _LARGE = 10
@@ -104,6 +103,29 @@ def deviance(k: Array, m: Array) -> Array:
         m,
     )
     return patch(result, k == 0, lambda m: m, m)
+
+
+@primitive(lambda y, a, x: log_less_digamma(x, a), lambda y, a, x: (a - x) / x)
+def log_gamma_kernel(a: Array, x: Array) -> Array:
+    """log(x^a·e^-x / Γ(a)): the log density of log X for a standard gamma variable X."""
+    return branch(
+        a < _LARGE,
+        lambda a, x: a * log(x) - x - log_gamma(a),
+        lambda a, x: 0.5 * log(a) - LOG_SQRT_2PI - stirling_remainder(a) - deviance(a, x),
+        a,
+        x,
+    )
+
+
+def log_less_digamma(x: Array, a: Array) -> Array:
+    """log x - ψ(a), with all its digits when x is close to a large a."""
+    return branch(
+        a < _LARGE,
+        lambda x, a: log(x) - digamma(a),
+        lambda x, a: log_ratio(x, a) + (0.5 / a - stirling_slope(a)),
+        x,
+        a,
+    )
 
 
 @primitive(lambda y, x, h: digamma_difference(x, h), lambda y, x, h: digamma(x + h))
