@@ -170,6 +170,53 @@ def _digamma_difference(x: Array, h: Array) -> Array:
     return branch(h >= 0, rising, lambda x, h: -rising(x + h, -h), x, h)
 
 
+@primitive(
+    lambda y, x, h: log1pmx(h / x) + digamma_excess(x, h),
+    lambda y, x, h: log1p(h / x) + digamma_less_log(x + h),
+)
+def log_gamma_excess(x: Array, h: Array) -> Array:
+    """log Γ(x + h) - log Γ(x) - h·log x for h > 0, which fades as x grows."""
+
+    def large(x: Array, h: Array) -> Array:
+        return x * log1pmx(h / x) + (h - 0.5) * log1p(h / x) + _stirling_difference(x, h, 0)
+
+    return branch(x >= _LARGE, large, lambda x, h: log_gamma_difference(x, h) - h * log(x), x, h)
+
+
+@primitive(lambda y, x: _trigamma_less_reciprocal(x))
+def digamma_less_log(x: Array) -> Array:
+    """ψ(x) - log x: about -1/(2x)."""
+    return stirling_slope(x) - 0.5 / x
+
+
+@primitive(
+    lambda y, x, h: _digamma_excess(Dual(x, {"x": ONE}), h).tangents["x"],
+    lambda y, x, h: _trigamma_less_reciprocal(x + h),
+)
+def digamma_excess(x: Array, h: Array) -> Array:
+    """`digamma_less_log` at x + h less that at x, with all its digits for any h > 0."""
+    return _digamma_excess(x, h)
+
+
+def _digamma_excess(x: Array, h: Array) -> Array:
+    return branch(
+        x >= _LARGE,
+        lambda x, h: 0.5 * h / (x + h) / x + _stirling_difference(x, h, 1),
+        lambda x, h: _digamma_difference(x, h) - log1p(h / x),
+        x,
+        h,
+    )
+
+
+def _trigamma_less_reciprocal(x: Array) -> Array:
+    return branch(
+        x >= _LARGE,
+        lambda x: 0.5 / x / x + _stirling_series(x, 2),
+        lambda x: trigamma(x) - 1 / x,
+        x,
+    )
+
+
 def _stirling_series(x: Array, order: int) -> Array:
     inverse = 1 / x
     total = polynomial(inverse * inverse, _STIRLING[order])
