@@ -101,6 +101,12 @@ def chain(value: Array, partials: Iterable[tuple[Array, Array]]) -> Dual:
     return Dual(value, slopes)
 
 
+def with_partials(value: Array, *partials: tuple[Array, Callable[[], Array]]) -> Array:
+    """Like `chain`, but a partial derivative is worked out only if its argument has slopes."""
+    needed = [(argument, partial()) for argument, partial in partials if tangents(argument)]
+    return chain(value, needed) if needed else value
+
+
 def primitive(
     *partials: Callable[..., Array],
 ) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
