@@ -9,6 +9,7 @@ import math
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
 from scipy import special
 
 from app.numerics.array import Array, Mask
@@ -40,7 +41,7 @@ class Tail(NamedTuple):
 
     @property
     def is_upper(self) -> Mask:
-        return self.elasticity < 0
+        return np.less(self.elasticity, 0)
 
 
 def gamma_cdf(a: Array, x: Array) -> Array:
@@ -123,8 +124,9 @@ def _series(terms: int, a: Array, x: Array) -> Tail:
     """P = kernel / a · Σ xⁿ / ((a + 1)···(a + n)), summed over a common denominator."""
     unit = 1 / (primal(a) + 1)
     z = x * unit
-    numerator = denominator = 1.0
-    for n in range(terms, 0, -1):
+    denominator = (a + terms) * unit
+    numerator = z + denominator
+    for n in range(terms - 1, 0, -1):
         factor = a + n
         factor *= unit
         denominator *= factor
@@ -168,7 +170,7 @@ def _temme(a: Array, x: Array) -> Tail:
     eta = math.sqrt(2) * sign * half_root
     inverse, root = 1 / a, sqrt(a)
 
-    total = beta = above = 0.0
+    total, beta, above = 0 * a, 0.0, 0.0
     for m, d in reversed(list(enumerate(_temme_coefficients()[1:]))):
         beta, above = above * inverse, beta
         beta *= m + 2
