@@ -1,0 +1,21 @@
+from app.distributions.constraints import positive
+from app.distributions.declaration import Parameter
+from app.distributions.families.gamma import Gamma
+from app.numerics.array import Array
+
+
+class Chi2(Gamma):
+    """The sum of the squares of `df` standard normal variables.
+
+    It is the gamma distribution with concentration df/2 and rate 1/2.
+
+    >>> print(Chi2(1).isf(0.05).round(4), Chi2(2).prob(0))
+    3.8415 0.5
+    """
+
+    df = Parameter(positive, "the degrees of freedom", example=4)
+    rate: Array = 0.5
+
+    @property
+    def concentration(self) -> Array:
+        return self.df / 2

@@ -1,0 +1,106 @@
+from collections.abc import Sequence
+
+from app.distributions.constraints import positive
+from app.distributions.continuous import Continuous
+from app.distributions.declaration import Bounds, Parameter
+from app.numerics.array import Array
+from app.numerics.branching import branch
+from app.numerics.dual import primitive
+from app.numerics.elementary import kinked_abs, log, sqrt, square
+from app.numerics.gamma import (
+    log_gamma,
+    log_gamma_kernel,
+    log_less_digamma,
+    stirling_remainder,
+    stirling_slope,
+)
+from app.numerics.gamma_draws import GAMMA_UNIFORMS, gamma_draw
+from app.numerics.gamma_quantile import gamma_icdf, gamma_isf
+from app.numerics.incomplete_gamma import gamma_cdf, gamma_log_cdf, gamma_log_sf, gamma_sf
+from app.numerics.normal import LOG_SQRT_2PI
+
+# Past this shape the terms of the textbook log density cancel.
+_MODEST = 10
+
+
+class Gamma(Continuous):
+    """The waiting time until a number of events, and its extension to any positive number.
+
+    With a for the concentration, the density is rate^a·x^(a-1)·exp(-rate·x) / Γ(a) on [0, ∞).
+
+    >>> waiting = Gamma(concentration=3, rate=2)
+    >>> print(waiting.mean, waiting.icdf(0.99).round(4), waiting.log_sf(1000).round(2))
+    1.5 4.203 -1985.49
+    """
+
+    concentration = Parameter(positive, "the shape: the number of events", example=3)
+    rate = Parameter(positive, "the reciprocal of the scale", example=2)
+    bounds = Bounds(lower=0)
+    uniforms_per_draw = GAMMA_UNIFORMS
+    costs = (
+        dict.fromkeys(["log_prob", "prob", "sample"], 50)
+        | dict.fromkeys(["cdf", "sf", "log_cdf", "log_sf", "entropy"], 150)
+        | dict.fromkeys(["icdf", "isf", "median"], 500)
+    )
+
+    def _mean(self) -> Array:
+        return self.concentration / self.rate
+
+    def _variance(self) -> Array:
+        return self.concentration / square(self.rate)
+
+    def _skewness(self) -> Array:
+        return 2 / sqrt(self.concentration)
+
+    def _excess_kurtosis(self) -> Array:
+        return 6 / self.concentration
+
+    def _mode(self) -> Array:
+        excess = self.concentration - 1
+        return (excess + kinked_abs(excess)) / (2 * self.rate)
+
+    def _entropy(self) -> Array:
+        # The normal's entropy and a remainder: the textbook's terms cancel at a large shape.
+        a = self.concentration
+        remainder = stirling_remainder(a) + (1 - a) * stirling_slope(a) - 0.5 / a
+        return log(sqrt(a) / self.rate) + (LOG_SQRT_2PI + 0.5) + remainder
+
+    def _log_prob(self, x: Array) -> Array:
+        return _log_density(self.concentration, self.rate, x)
+
+    def _cdf(self, x: Array) -> Array:
+        return gamma_cdf(self.concentration, self.rate * x)
+
+    def _sf(self, x: Array) -> Array:
+        return gamma_sf(self.concentration, self.rate * x)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return gamma_log_cdf(self.concentration, self.rate * x)
+
+    def _log_sf(self, x: Array) -> Array:
+        return gamma_log_sf(self.concentration, self.rate * x)
+
+    def _icdf(self, p: Array) -> Array:
+        return gamma_icdf(self.concentration, p).value() / self.rate
+
+    def _isf(self, q: Array) -> Array:
+        return gamma_isf(self.concentration, q).value() / self.rate
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        return gamma_draw(self.concentration, uniforms).value() / self.rate
+
+
+@primitive(
+    lambda y, a, rate, x: log_less_digamma(rate * x, a),
+    lambda y, a, rate, x: a / rate - x,
+    lambda y, a, rate, x: (a - 1) / x - rate,
+)
+def _log_density(a: Array, rate: Array, x: Array) -> Array:
+    def textbook(a: Array, rate: Array, x: Array) -> Array:
+        events = rate * x
+        return (a - 1) * log(events) - events + (log(rate) - log_gamma(a))
+
+    def by_kernel(a: Array, rate: Array, x: Array) -> Array:
+        return log_gamma_kernel(a, rate * x) - log(x)
+
+    return branch(a < _MODEST, textbook, by_kernel, a, rate, x)
