@@ -1,0 +1,71 @@
+"""The incomplete beta function in mpmath. Its own `betainc` does not finish at large shapes."""
+
+from functools import cache
+from itertools import count
+
+import gmpy2
+from mpmath import mp
+
+
+def log_beta(a, b):
+    return _log_beta(mp.mpf(a), mp.mpf(b), mp.prec)
+
+
+def beta_tail(a, b, x, y):
+    """I_x(a, b), where y is 1 - x and the smaller of the two has all its digits.
+
+    The upper tail is `beta_tail(b, a, y, x)`. Within a deviation of the mean the cost grows as the
+    cube root of the smaller shape, so there it takes a second at 1e12.
+    """
+    return _beta_tail(*map(mp.mpf, (a, b, x, y)))
+
+
+def _guard_bits(a, b):
+    return 120 + max(abs(mp.mag(a)), abs(mp.mag(b)))
+
+
+@cache
+def _log_beta(a, b, bits):
+    with mp.workprec(bits + _guard_bits(a, b)):
+        return mp.loggamma(a) + mp.loggamma(b) - mp.loggamma(a + b)
+
+
+def _beta_tail(a, b, x, y):
+    if x == 0 or y == 0:
+        return mp.mpf(y == 0)
+    with mp.extraprec(_guard_bits(a, b)):
+        # Six deviations or so past the mean, the fraction in the smaller of x and y is still the
+        # quicker one, and its complement loses few bits.
+        reach = 6 * mp.sqrt((a + b) * x * y) + 20 * max(1 - 4 * min(x, y), 0)
+        if b * x - a * y < (reach if x < y else -reach):
+            return _by_fraction(a, b, x, y, mp.prec)
+        return 1 - _by_fraction(b, a, y, x, mp.prec)
+
+
+@cache
+def _by_fraction(a, b, x, y, bits):
+    """DLMF 8.17.22, by Lentz's method in MPFR numbers, which are ten times as quick."""
+    log_x, log_y = (mp.log(x), mp.log1p(-x)) if x < y else (mp.log1p(-y), mp.log(y))
+    front = mp.exp(a * log_x + b * log_y - log_beta(a, b)) / a
+    with gmpy2.context(precision=bits + 64):
+        a, b, x = _to_mpfr(a), _to_mpfr(b), _to_mpfr(x) if x < y else 1 - _to_mpfr(y)
+        tolerance = gmpy2.exp2(-bits)
+        # The leading denominator vanishes at one x, and a speck of error steps around it.
+        upper, lower = 1, 1 / (1 - (a + b) * x / (a + 1) or tolerance)
+        fraction = lower
+        for m in count(1):
+            previous = fraction
+            for d in (
+                m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m)),
+                -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1)),
+            ):
+                upper, lower = 1 + d / upper or tolerance, 1 / (1 + d * lower or tolerance)
+                fraction *= upper * lower
+            if abs(fraction - previous) <= tolerance * abs(fraction):
+                break
+    return front * mp.ldexp(*map(int, fraction.as_mantissa_exp()))
+
+
+def _to_mpfr(x):
+    mantissa, exponent = x.man_exp
+    return gmpy2.mpfr(mantissa) * gmpy2.exp2(max(exponent, -(10**8)))
