@@ -1,6 +1,7 @@
 """The accuracy standard, as a check of one operation against an oracle."""
 
 import math
+import sys
 from functools import cache
 
 import numpy as np
@@ -13,13 +14,16 @@ ULPS = 4
 # Subnormal results have few digits to give.
 ATOL = 1e-310
 
+_STEPS = ("icdf", "isf", "median", "mode")
+
 
 def exact(oracle, operation, inputs, wrt=None):
     """The operation's value at `inputs`, or its derivative in the input `wrt`."""
     if wrt is None:
         return _value(oracle, operation, tuple(inputs.items()), mp.dps)
     if not mp.isfinite(exact(oracle, operation, inputs)):
-        return mp.nan
+        # A discrete tail is constant from the last integer of the support on.
+        return mp.zero if oracle.family.discrete and "value" in inputs else mp.nan
     centre = mp.mpf(inputs[wrt])
     step = mp.ldexp(abs(centre) or 1, -mp.prec // 3)
     ahead, behind = (exact(oracle, operation, inputs | {wrt: centre + h}) for h in (step, -step))
@@ -36,6 +40,13 @@ def _value(oracle, operation, inputs, digits):
 def shortfall(oracle, operation, inputs, got, wrt=None):
     """What is wrong with `got`, or None if it meets the standard."""
     with mp.workdps(oracle.digits):
+        if oracle.family.discrete and operation in _STEPS:
+            fine = (
+                _is_flat(oracle, operation, inputs, got)
+                if wrt
+                else _is_on_its_step(oracle, operation, inputs, float(got))
+            )
+            return None if fine else f"{operation} {wrt or ''} at {inputs}: got {got!r}"
         want = exact(oracle, operation, inputs, wrt)
         nearest = float(want)
         if got == nearest or (math.isnan(got) and math.isnan(nearest)):
@@ -63,7 +74,54 @@ def _moved_by_one_ulp(oracle, operation, inputs, wrt, want):
 
 
 def _exact_inputs(oracle):
-    return {name for name, p in oracle.family.parameters.items() if p.constraint.integer}
+    counts = {name for name, p in oracle.family.parameters.items() if p.constraint.integer}
+    return counts | {"value"} if oracle.family.discrete else counts
+
+
+def _is_flat(oracle, operation, inputs, slope):
+    """A step has slope 0. A statistic past the largest double has none."""
+    if "value" in inputs or math.isfinite(getattr(oracle.family(**inputs), operation)):
+        return slope == 0
+    return slope == 0 or math.isnan(slope)
+
+
+def _is_on_its_step(oracle, operation, inputs, k):
+    """Whether `k` is the exact integer, for inputs or tails within their allowances."""
+    if math.isnan(k) or k != np.floor(k):
+        return False
+    if operation == "mode":
+        return _is_mode(oracle, inputs, k)
+    parameters = {"value": 0.5} | inputs
+    level = parameters.pop("value")
+    name, direction = ("sf", -1) if operation == "isf" else ("cdf", 1)
+    lower, upper = oracle(**parameters).support()
+
+    def surplus(k):
+        """How far past the level the tail at `k` is, in allowances."""
+        if k < lower or k >= upper:
+            return mp.inf if k >= upper else -mp.inf
+        at = parameters | {"value": k}
+        tail = exact(oracle, name, at)
+        allowance = VALUE_RTOL * min(level, 1 - level) + math.ulp(level)
+        if abs(tail - level) > allowance:
+            allowance += ULPS * _moved_by_one_ulp(oracle, name, at, None, tail)
+        return direction * (tail - level) / allowance
+
+    # Where doubles skip integers, a quantile is a value like any other.
+    finite = mp.mpf(np.clip(k, -sys.float_info.max, sys.float_info.max))
+    slack = mp.floor(VALUE_RTOL * abs(finite)) if abs(k) > 2**53 else 0
+    reaches = k == math.inf or surplus(finite + slack) >= -1
+    return reaches and (k == -math.inf or surplus(finite - slack - 1) <= 1)
+
+
+def _is_mode(oracle, inputs, k):
+    nearby = [
+        inputs | {name: inputs[name] * (1 + sign * mp.ldexp(ULPS, -52))}
+        for name in inputs.keys() - _exact_inputs(oracle)
+        for sign in (-1, 1)
+    ]
+    modes = [float(exact(oracle, "mode", each)) for each in (inputs, *nearby)]
+    return min(modes) <= k <= max(modes)
 
 
 def shortfalls(oracle, operation, parameters, values=None):

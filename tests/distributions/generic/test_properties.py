@@ -26,7 +26,7 @@ def parameter_sets(draw, oracle):
         constraint = oracle.family.parameters[name].constraint
         size = draw(magnitudes(*oracle.magnitudes.get(name, (1e-3, 1e6))) | st.floats(0.1, 10))
         size = float(round(size)) if constraint.integer else size
-        allowed = [x for x in (size, -size, 1 / (1 + size)) if constraint.holds(np.float64(x))]
+        allowed = [x for x in (size, -size, 1 / (1 + size)) if _is_inside(constraint, x)]
         assume(allowed)
         parameters[name] = draw(st.sampled_from(allowed[:2]))
     try:
@@ -34,6 +34,12 @@ def parameter_sets(draw, oracle):
     except InvalidInput:
         assume(False)
     return parameters
+
+
+def _is_inside(constraint, x):
+    """Whether x is allowed with room on both sides, which the oracle's differences need."""
+    around = [x] if constraint.integer else np.nextafter(x, [-np.inf, np.inf])
+    return constraint.holds(np.array(around)).all()
 
 
 @for_each_family()

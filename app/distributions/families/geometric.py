@@ -1,0 +1,89 @@
+from collections.abc import Sequence
+from math import nan
+
+import numpy as np
+
+from app.distributions.chance import logits_parameter
+from app.distributions.constraints import unit_interval_above_0
+from app.distributions.declaration import Bounds, Parameter
+from app.distributions.discrete import Discrete
+from app.distributions.trials import Trials
+from app.numerics.array import Array, Mask
+from app.numerics.branching import patch, where
+from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, sqrt, square
+from app.numerics.wide import narrow
+
+# Below this log chance, no number of trials that a double can hold makes a success likely.
+_HOPELESS = -800
+
+
+class Geometric(Trials, Discrete):
+    """The number of failures before the first success.
+
+    The mass is p·(1 - p)^k at k = 0, 1, 2, …
+
+    >>> waiting = Geometric(probs=0.25)
+    >>> print(waiting.mean, waiting.cdf(2), waiting.icdf(0.578125))
+    3.0 0.578125 2.0
+    """
+
+    probs = Parameter(unit_interval_above_0, "the chance of a success", example=0.3)
+    logits = logits_parameter(example=-0.8)
+    bounds = Bounds(lower=0)
+
+    def _is_certain(self) -> Mask:
+        return self.probs == 1 if self.logits is None else np.False_
+
+    def _mean(self) -> Array:
+        return self._q / self._p
+
+    def _variance(self) -> Array:
+        return self._q / square(self._p)
+
+    def _uncertain_stddev(self) -> Array:
+        return self._root(self._variance(), lambda at: at._log_q - 2 * at._log_p)
+
+    def _skewness(self) -> Array:
+        return sqrt(4 + self._inverse_variance())
+
+    def _excess_kurtosis(self) -> Array:
+        return 6 + self._inverse_variance()
+
+    def _mode(self) -> Array:
+        return 0.0
+
+    def _uncertain_entropy(self) -> Array:
+        return -self._log_p - self._mean() * self._log_q
+
+    def _log_prob(self, k: Array) -> Array:
+        return self._log_p + k * self._log_q
+
+    def _prob(self, k: Array) -> Array:
+        return self._exactly(self._p * exp(k * self._log_q), k + 1)
+
+    def _cdf(self, k: Array) -> Array:
+        return self._exactly(where(k == 0, self._p, -expm1(self._log_sf(k))), k + 1)
+
+    def _sf(self, k: Array) -> Array:
+        return self._exactly(where(k == 0, self._q, exp(self._log_sf(k))), k + 1)
+
+    def _log_cdf(self, k: Array) -> Array:
+        log_cdf = log1mexp(self._log_sf(k))
+        if self.logits is None:
+            return log_cdf
+        return patch(log_cdf, self.logits < _HOPELESS, lambda x, k: x + log1p(k), self.logits, k)
+
+    def _log_sf(self, k: Array) -> Array:
+        return (k + 1) * self._log_q
+
+    def _estimate(self, level: Array, upper: bool) -> tuple[Array, Array]:
+        trials = (log(level) if upper else log1p(-level)) / self._log_q
+        rounding = -(2.0**-50) * (1 if upper else level / (1 - level)) / self._log_q
+        # More than no trials, however few.
+        return np.maximum(trials - 1, -0.5), 2.0**-48 * trials + rounding
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        return np.floor(narrow(log(uniforms[0]) / self._log_q))
+
+    def _inverse_variance(self) -> Array:
+        return where(self._is_certain(), nan, square(self._p) / self._q)

@@ -1,0 +1,67 @@
+"""What the families that count independent trials share."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from app.distributions.chance import Chance
+from app.numerics.array import Array
+from app.numerics.branching import patch
+from app.numerics.dual import primal, with_value
+from app.numerics.elementary import exp, sqrt
+from app.numerics.wide import narrow
+
+# A chance with more binary places than this has no short powers.
+_FINEST = 2**26
+_LOPSIDED = 600
+
+
+class Trials(Chance):
+    """Trials with one chance of success."""
+
+    @cached_property
+    def _lead(self) -> Array:
+        """q - p, with all its digits near even odds."""
+        if self.logits is None:
+            return 1 - 2 * self.probs
+        return with_value(-2 * self._p, -np.tanh(primal(self.logits) / 2))
+
+    @cached_property
+    def _spread(self) -> Array:
+        """p·q, with all the digits of its slope near even odds."""
+        return with_value(self._p * primal(self._lead), primal(self._p) * primal(self._q))
+
+    def _root(self, square: Array, log_square: Callable[[Self], Array]) -> Array:
+        """The root of a variance, by its logarithm where p or q is too small for a double."""
+        if self.logits is None:
+            return sqrt(square)
+        lopsided = abs(primal(self.logits)) > _LOPSIDED
+        return patch(sqrt(square), lopsided, lambda at: exp(log_square(at) / 2), self)
+
+    def _exactly(self, share: Array, trials: Array) -> Array:
+        """The chance `share` of an event in so many trials, without its error where that can be.
+
+        With p a multiple of 1/4, say, it is a multiple of 1/4^trials, and a quantile at that very
+        level must not fall on the wrong side of the step. Rounding to the multiple at worst doubles
+        an error.
+        """
+        scaled, trials = narrow(primal(self._p)) * _FINEST, narrow(primal(trials))
+        short = (scaled == np.floor(scaled)) & (scaled > 0) & (scaled < _FINEST)
+        if self.logits is not None:
+            short = self.logits == 0
+        return with_value(
+            share, patch(primal(share), short, _rounded, primal(share), scaled, trials)
+        )
+
+
+def _rounded(share: Array, scaled_chance: Array, trials: Array) -> Array:
+    numerator = scaled_chance.astype(np.int64)
+    places = np.rint(np.log2(_FINEST / (numerator & -numerator))) * trials
+    return patch(share, (places < 1000) & (trials == np.floor(trials)), _to_places, share, places)
+
+
+def _to_places(share: Array, places: Array) -> Array:
+    grid = np.ldexp(1.0, places.astype(np.int32))
+    return np.rint(share * grid) / grid
