@@ -41,7 +41,8 @@ def sigmoid_slope(x: Array) -> Array:
 @primitive(lambda y, x: sigmoid_slope(x))
 def sigmoid(x: Array) -> Array:
     """1 / (1 + exp(-x))."""
-    return 1 / (1 + exp(-x))
+    # exp(-x) overflows before the result underflows.
+    return patch(1 / (1 + exp(-x)), x < -700, exp, x)
 
 
 @primitive(lambda y, x: sigmoid(x))
