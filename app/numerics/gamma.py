@@ -26,6 +26,24 @@ _STIRLING = [
     for order in range(3)
 ]  # fmt: skip
 
+# Numerators and denominators in 1/x: minimax fits for x ≥ 1 to x times Stirling's remainder, and
+# to -x² times its slope. Their relative errors are 8e-17 and 5e-16.
+_REMAINDER = (
+    (1 / 12, 0.4383649445066454, 1.2809092126493098, 2.134863487306747, 2.1919229779237246,
+     1.2677072187579894, 0.3546396805525445, 0.019024725290519805, -4.0193122071874886e-05),
+    (1.0, 5.2603793340797935, 15.404243885115022, 25.79370782620333, 26.80702669564169,
+     16.02217860006066, 5.009671459646906, 0.5543687951319776, 0.01055981005451197),
+)  # fmt: skip
+_SLOPE = (
+    (1 / 12, 0.48637736705961965, 1.5971714430799508, 3.049372470822214, 3.6609587129261483,
+     2.5509577034830775, 0.8848215813349565, 0.05828008369605731, -8.921764934943868e-05),
+    (1.0, 5.836528404715771, 19.266057316886453, 37.17612249585025, 45.810491029017385,
+     34.05117954946659, 14.331405352893814, 2.626756599463143, 0.11743995797938571),
+)  # fmt: skip
+
+# Up to this shape a, rounding x/a costs a density or a tail less than 2e-13.
+MODERATE_SHAPE = 500
+
 # SciPy's functions overflow near 0 and near the largest double, and do not flag it.
 _TINY, _HUGE = 1e-300, 1e300
 
@@ -35,7 +53,7 @@ _LOG_GAMMA_1P = [-np.euler_gamma, *((-1) ** k * special.zeta(k) / k for k in ran
 
 @primitive(lambda y, x: digamma(x))
 def log_gamma(x: Array) -> Array:
-    """log Γ(x)."""
+    """log Γ(x). Beside its zeros at 1 and 2 the error is absolute, a few times 1e-16."""
     result = patch(special.gammaln(x), x < _TINY, lambda x: -log(x), x)
     return patch(result, x > _HUGE, lambda x: x * (log(x) - 1), x)
 
@@ -69,23 +87,23 @@ def log_gamma_1p(x: Array) -> Array:
 
 @primitive(lambda y, x: stirling_slope(x))
 def stirling_remainder(x: Array) -> Array:
-    """log Γ(x) less (x - ½)·log x - x + log √(2π): about 1/(12x).
-
-    Below 10 its error is absolute, a few times 1e-15.
-    """
-    return branch(
-        x >= _LARGE,
-        lambda x: _stirling_series(x, 0),
-        lambda x: log_gamma(x) - (x - 0.5) * log(x) + (x - LOG_SQRT_2PI),
-        x,
-    )
+    """log Γ(x) less (x - ½)·log x - x + log √(2π): about 1/(12x)."""
+    small = x < 1
+    u = 1 / (x + small)
+    rest = u * polynomial(u, _REMAINDER[0]) / polynomial(u, _REMAINDER[1])
+    return patch(rest, small, lambda rest, x: rest + ((x + 0.5) * log(1 + 1 / x) - 1), rest, x)
 
 
 def stirling_slope(x: Array) -> Array:
     """The slope of `stirling_remainder`, ψ(x) - log x + 1/(2x): about -1/(12x²)."""
-    return branch(
-        x >= _LARGE, lambda x: _stirling_series(x, 1), lambda x: digamma(x) - log(x) + 0.5 / x, x
-    )
+
+    def one_down(rest: Array, x: Array) -> Array:
+        return rest + (log(1 + 1 / x) - 0.5 / x - 0.5 / (x + 1))
+
+    small = x < 1
+    u = 1 / (x + small)
+    rest = -u * u * polynomial(u, _SLOPE[0]) / polynomial(u, _SLOPE[1])
+    return patch(rest, small, one_down, rest, x)
 
 
 @primitive(lambda y, k, m: log_ratio(k, m), lambda y, k, m: where(k == 0, 1.0, (m - k) / m))
@@ -105,26 +123,26 @@ def deviance(k: Array, m: Array) -> Array:
     return patch(result, k == 0, lambda m: m, m)
 
 
+def quick_deviance(a: Array, x: Array) -> Array:
+    """The deviance of constants, as an exponent needs it: near 0 its error is absolute."""
+
+    def by_ratio(a: Array, x: Array) -> Array:
+        ratio = x / a
+        return a * (ratio - 1 - log(ratio))
+
+    return branch(a < MODERATE_SHAPE, by_ratio, deviance, a, x)
+
+
 @primitive(lambda y, a, x: log_less_digamma(x, a), lambda y, a, x: (a - x) / x)
 def log_gamma_kernel(a: Array, x: Array) -> Array:
     """log(x^a·e^-x / Γ(a)): the log density of log X for a standard gamma variable X."""
-    return branch(
-        a < _LARGE,
-        lambda a, x: a * log(x) - x - log_gamma(a),
-        lambda a, x: 0.5 * log(a) - LOG_SQRT_2PI - stirling_remainder(a) - deviance(a, x),
-        a,
-        x,
-    )
+    return 0.5 * log(a) - LOG_SQRT_2PI - stirling_remainder(a) - quick_deviance(a, x)
 
 
 def log_less_digamma(x: Array, a: Array) -> Array:
-    """log x - ψ(a), with all its digits when x is close to a large a."""
-    return branch(
-        a < _LARGE,
-        lambda x, a: log(x) - digamma(a),
-        lambda x, a: log_ratio(x, a) + (0.5 / a - stirling_slope(a)),
-        x,
-        a,
+    """log x - ψ(a), which keeps its digits when x is close to a large a."""
+    return branch(a < MODERATE_SHAPE, lambda x, a: log(x / a), log_ratio, x, a) - digamma_less_log(
+        a
     )
 
 

@@ -11,7 +11,7 @@ from scipy import special
 
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch, where
-from app.numerics.dual import chain, primal, tangents
+from app.numerics.dual import primal, with_partials
 from app.numerics.elementary import expm1, log, sqrt, square
 from app.numerics.gamma import digamma
 from app.numerics.gamma_quantile import POWER_LAW, Scaled
@@ -32,9 +32,8 @@ def gamma_draw(a: Array, uniforms: Sequence[Array]) -> Scaled:
     small = shape < 1
     factor = _attempt(shape + small, proposal, verdict, _second_attempt, second_verdict)
     exponent = patch(0.0, small, lambda a, u: log(u) / a, shape, shrinkage)
-    if tangents(a):
-        factor = chain(factor, [(a, factor * _log_slope(shape, Scaled(factor, exponent)))])
-    return Scaled(factor, exponent)
+    draw = Scaled(factor, exponent)
+    return Scaled(with_partials(factor, (a, lambda: factor * _log_slope(shape, draw))), exponent)
 
 
 def _attempt(

@@ -14,9 +14,10 @@ from scipy import special
 
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, patch, where
-from app.numerics.dual import ONE, Dual, chain, primal, primitive, tangents
+from app.numerics.dual import ONE, Dual, primal, primitive, tangents, with_partials
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, side, sqrt
-from app.numerics.gamma import deviance, log_gamma_1p, log_gamma_kernel
+from app.numerics.gamma import log_gamma_1p, log_gamma_kernel, quick_deviance
+from app.numerics.normal import SQRT_2PI
 
 _LARGE_SHAPE = 12
 # The range of x/a in which Temme's variable η is within ±1.
@@ -75,10 +76,8 @@ def natural_tail(a: Array, x: Array) -> Tail:
     shape, point = primal(a), primal(x)
     shape = Dual(shape, {"a": ONE}) if tangents(a) else shape
     value, elasticity = branch(a < _LARGE_SHAPE, _modest_shape, _large_shape, shape, point)
-    partials = [(a, value.tangents["a"])] if tangents(a) else []
-    if tangents(x):
-        partials.append((x, elasticity / point))
-    return Tail(chain(primal(value), partials) if partials else value, elasticity)
+    partials = (a, lambda: value.tangents["a"]), (x, lambda: elasticity / point)
+    return Tail(with_partials(primal(value), *partials), elasticity)
 
 
 def log_velocity(a: Array, x: Array) -> Array:
@@ -165,7 +164,7 @@ def _temme(a: Array, x: Array) -> Tail:
     """
     shape = primal(a)
     sign = side(x - shape)
-    half_square = deviance(shape, x) / shape
+    half_square = quick_deviance(shape, x) / shape
     half_root = sqrt(half_square)
     eta = math.sqrt(2) * sign * half_root
     inverse, root = 1 / a, sqrt(a)
@@ -178,14 +177,12 @@ def _temme(a: Array, x: Array) -> Tail:
         total *= eta
         total += beta
     # The kernel is a·exp(-deviance) / norm.
-    norm = math.sqrt(2 * math.pi) * root * (1 + above * inverse)
+    norm = SQRT_2PI * root * (1 + above * inverse)
     factor = 0.5 * _erfcx(half_root * root) + sign * total / norm
     elasticity = -sign * (shape / primal(norm)) / primal(factor)
-    value = log(factor) - a * half_square
-    # So far η was held, which moves x in proportion to a.
-    if isinstance(a, Dual):
-        value = value + chain(0.0, [(a, -elasticity / shape)])
-    return Tail(value, elasticity)
+    # Holding η moves x in proportion to a, and this takes that part of the slope back.
+    drift = with_partials(0.0, (a, lambda: elasticity / shape))
+    return Tail(log(factor) - a * half_square - drift, elasticity)
 
 
 @cache

@@ -10,7 +10,7 @@ from app.numerics import gamma
 from app.numerics.dual import ONE, Dual
 from app.numerics.rescue import rescued
 
-SIZES = [1e-305, 1e-9, 0.03, 0.7, 3.3, 9.99, 10.0, 47.5, 3e14, 1e150]
+SIZES = [1e-305, 1e-9, 0.03, 0.7, 0.9, 1.2, 1.7, 3.3, 9.99, 10.0, 47.5, 3e14, 1e150]
 SINGLES = [(x,) for x in SIZES]
 STEPS = [*product(SIZES[1:], [1e-30, 1e-3, 0.5, 12.0, 1e17]), (2.5, -0.5), (1e9, -1e9 + 0.25)]
 PAIRS = [(k, k * ratio) for k in SIZES for ratio in (1e-3, 0.59, 0.61, 1 + 1e-9, 1.39, 1.41, 50)]
@@ -44,7 +44,7 @@ def test_values_and_slopes(name):
         for row, case in enumerate(cases):
             point = [mp.mpf(x) for x in case]
             want = definition(*point)
-            assert values[row] == pytest.approx(float(want), rel=5e-13, abs=1e-320), case
+            assert values[row] == pytest.approx(float(want), rel=2e-14, abs=1e-320), case
             for axis, x in enumerate(point):
                 moved = definition(*point[:axis], x + x * 1e-40, *point[axis + 1 :])
                 slope = float((moved - want) / (x * 1e-40))

@@ -4,11 +4,11 @@ from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
 from app.numerics.array import Array
-from app.numerics.branching import branch
+from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import kinked_abs, log, sqrt, square
 from app.numerics.gamma import (
-    log_gamma,
+    MODERATE_SHAPE,
     log_gamma_kernel,
     log_less_digamma,
     stirling_remainder,
@@ -18,9 +18,6 @@ from app.numerics.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from app.numerics.gamma_quantile import gamma_icdf, gamma_isf
 from app.numerics.incomplete_gamma import gamma_cdf, gamma_log_cdf, gamma_log_sf, gamma_sf
 from app.numerics.normal import LOG_SQRT_2PI
-
-# Past this shape the terms of the textbook log density cancel.
-_MODEST = 10
 
 
 class Gamma(Continuous):
@@ -96,11 +93,14 @@ class Gamma(Continuous):
     lambda y, a, rate, x: (a - 1) / x - rate,
 )
 def _log_density(a: Array, rate: Array, x: Array) -> Array:
-    def textbook(a: Array, rate: Array, x: Array) -> Array:
-        events = rate * x
-        return (a - 1) * log(events) - events + (log(rate) - log_gamma(a))
+    def by_ratio(a: Array, rate: Array, x: Array) -> Array:
+        # The kernel's formula, with log x folded into its one logarithm.
+        ratio = rate * x / a
+        at_mean = log(rate / sqrt(a)) - LOG_SQRT_2PI - stirling_remainder(a)
+        return (a - 1) * log(ratio) - a * (ratio - 1) + at_mean
 
     def by_kernel(a: Array, rate: Array, x: Array) -> Array:
         return log_gamma_kernel(a, rate * x) - log(x)
 
-    return branch(a < _MODEST, textbook, by_kernel, a, rate, x)
+    density = branch(a < MODERATE_SHAPE, by_ratio, by_kernel, a, rate, x)
+    return patch(density, a == 1, lambda rate, x: log(rate) - rate * x, rate, x)
