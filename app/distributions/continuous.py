@@ -6,7 +6,7 @@ import numpy as np
 
 from app.distributions.base import Distribution
 from app.distributions.declaration import Support
-from app.distributions.edges import OUTSIDE, extended
+from app.distributions.edges import OUTSIDE, extended, with_slopes_of
 from app.numerics.array import Array, any_of
 from app.numerics.branching import where
 from app.numerics.dual import primal, with_value
@@ -24,9 +24,12 @@ class Continuous(Distribution):
     def _at_level(self, operation: str, p: Array) -> Array:
         formula = getattr(type(self), f"_{operation}")
         quantile = extended(formula, self, p, _PROBABILITIES, (nan, nan))
-        if not any_of((p == 0) | (p == 1)):
+        on_end = (p == 0) | (p == 1)
+        if not any_of(on_end):
             return quantile
         # A formula may round on its way to an end of the support.
-        lower, upper, _ = map(primal, self._support())
+        lower, upper, _ = self._support()
         first, last = (lower, upper) if operation == "icdf" else (upper, lower)
-        return with_value(quantile, where(p == 0, first, where(p == 1, last, primal(quantile))))
+        end = where(p == 0, first, last)
+        quantile = with_value(quantile, where(on_end, primal(end), primal(quantile)))
+        return with_slopes_of(end, on_end & np.isfinite(primal(end)), quantile, but_in=[p])

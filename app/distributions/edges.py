@@ -1,13 +1,13 @@
 """Carries a formula from the inside of an interval to its ends and beyond."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import inf, nan
 from typing import Any
 
 import numpy as np
 
 from app.distributions.declaration import Support
-from app.numerics.array import Array, all_of, any_of
+from app.numerics.array import Array, Mask, all_of, any_of
 from app.numerics.branching import patch, where
 from app.numerics.dual import Dual, primal, tangents, with_value
 from app.numerics.wide import Wide, narrow
@@ -49,7 +49,25 @@ def extended(
     result = where(inside, result, constant)
     result = patch(result, np.isnan(point), lambda: nan)
     on_end = ((point == lower) | (point == upper)) & np.isfinite(point)
-    return patch(result, on_end, _limit, formula, family, x, point == lower)
+    result = patch(result, on_end, _limit, formula, family, x, point == lower)
+    if not (tangents(result) and any_of(on_end)):
+        return result
+    # What reaches the constant beyond an end stays there while neither the point nor the end moves.
+    arrived = on_end & (primal(result) == constant) & np.isfinite(constant)
+    return with_slopes_of(0.0, arrived, result, but_in=(x, interval.lower, interval.upper))
+
+
+def with_slopes_of(source: Array, mask: Mask, result: Array, but_in: Iterable[Array]) -> Array:
+    """`result`, with the slopes of `source` under `mask`, but for inputs that move `but_in`.
+
+    A limit can be too slow for any probe to see where it is heading. This is for known ones.
+    """
+    kept = {name for x in but_in for name in tangents(x)}
+    slopes = {
+        name: slope if name in kept else where(mask, tangents(source).get(name, 0.0), slope)
+        for name, slope in tangents(result).items()
+    }
+    return Dual(primal(result), slopes) if slopes else result
 
 
 def _limit(formula: Formula, family: Any, x: Array, from_above: Array) -> Array:

@@ -35,6 +35,12 @@ class Oracle:
     def support(self):
         return -mp.inf, mp.inf
 
+    def lower_end(self):
+        return self.support()[0]
+
+    def upper_end(self):
+        return self.support()[1]
+
     def prob(self, x):
         return mp.exp(self.log_prob(x))
 
