@@ -1,17 +1,20 @@
 """Compound functions whose textbook form cancels, in the value or in the slope."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from app.numerics.array import Array
+from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, expm1, log, log1p, square
 
+Function = Callable[..., Array]
+
 # Nearer to 0 than this, the closed form of a slope would lose two digits or more.
-_NEAR_ZERO = 2.0**-6
+NEAR_ZERO = 2.0**-6
 _EXPREL_SLOPE = [(n + 1) / math.factorial(n + 2) for n in range(7)]
 _LOG1PREL_SLOPE = [(-1) ** (n + 1) * (n + 1) / (n + 2) for n in range(9)]
 # (2·artanh(u) - 2u) / u³ in powers of u², for |u| ≤ 1/4.
@@ -93,20 +96,31 @@ def log1pmx(x: Array) -> Array:
     return branch((x > -0.4) & (x < 2 / 3), by_series, lambda x: log1p(x) - x, x)
 
 
-@primitive(lambda y, x: _series_near_zero((exp(x) - y) / x, x, _EXPREL_SLOPE))
+@primitive(lambda y, x: patch((exp(x) - y) / x, abs(x) < NEAR_ZERO, exprel_slope, x))
 def exprel(x: Array) -> Array:
     """(exp(x) - 1) / x for a finite x, smooth through 0."""
     return patch(expm1(x) / x, x == 0, lambda: np.float64(1))
 
 
-@primitive(lambda y, x: _series_near_zero((1 / (1 + x) - y) / x, x, _LOG1PREL_SLOPE))
+@primitive(lambda y, x: patch((1 / (1 + x) - y) / x, abs(x) < NEAR_ZERO, log1prel_slope, x))
 def log1prel(x: Array) -> Array:
     """log(1 + x) / x for a finite x, smooth through 0."""
     return patch(log1p(x) / x, x == 0, lambda: np.float64(1))
 
 
-def _series_near_zero(closed_form: Array, x: Array, coefficients: Sequence[float]) -> Array:
-    return patch(closed_form, abs(x) < _NEAR_ZERO, lambda x: polynomial(x, coefficients), x)
+def exprel_slope(x: Array) -> Array:
+    """The slope of `exprel` for |x| < `NEAR_ZERO`."""
+    return polynomial(x, _EXPREL_SLOPE)
+
+
+def log1prel_slope(x: Array) -> Array:
+    """The slope of `log1prel` for |x| < `NEAR_ZERO`."""
+    return polynomial(x, _LOG1PREL_SLOPE)
+
+
+def log_of_share(small: Mask, share: Function, rest: Function, *arguments: Any) -> Array:
+    """log(share), taken from the rest to 1 except where the share is `small`."""
+    return branch(small, lambda *xs: log(share(*xs)), lambda *xs: log1p(-rest(*xs)), *arguments)
 
 
 def _gap(a: Array, b: Array) -> Array:

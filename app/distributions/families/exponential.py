@@ -1,0 +1,62 @@
+from app.distributions.constraints import positive
+from app.distributions.declaration import Bounds, Parameter
+from app.distributions.standardised import Law, Standardised
+from app.numerics.array import Array
+from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, square
+
+EXPONENTIAL = Law(
+    log_prob=lambda z: -z,
+    cdf=lambda z: -expm1(-z),
+    sf=lambda z: exp(-z),
+    log_cdf=lambda z: log1mexp(-z),
+    log_sf=lambda z: -z,
+    icdf=lambda p: -log1p(-p),
+    isf=lambda q: -log(q),
+    draw=lambda u: -log(1 - u),
+)
+
+
+class Exponential(Standardised):
+    """The wait for an event that comes at a constant rate.
+
+    The density is rate·exp(-rate·x) on [0, ∞).
+
+    >>> print(Exponential(4).mean, Exponential(4).log_sf(1000))
+    0.25 -4000.0
+    """
+
+    rate = Parameter(positive, "events per unit: the reciprocal of the mean", example=2)
+    bounds = Bounds(lower=0)
+    law = EXPONENTIAL
+
+    def _mean(self) -> Array:
+        return 1 / self.rate
+
+    _stddev = _mean
+
+    def _variance(self) -> Array:
+        return square(1 / self.rate)
+
+    def _skewness(self) -> Array:
+        return 2.0
+
+    def _excess_kurtosis(self) -> Array:
+        return 6.0
+
+    def _mode(self) -> Array:
+        return 0.0
+
+    def _entropy(self) -> Array:
+        return 1 - log(self.rate)
+
+    def _log_prob(self, x: Array) -> Array:
+        return log(self.rate) - self.rate * x
+
+    def _prob(self, x: Array) -> Array:
+        return self.rate * self._sf(x)
+
+    def _standardise(self, x: Array) -> Array:
+        return self.rate * x
+
+    def _restore(self, z: Array) -> Array:
+        return z / self.rate

@@ -1,0 +1,121 @@
+import math
+from collections.abc import Callable
+from math import inf, nan, pi
+
+import numpy as np
+from scipy import special
+
+from app.distributions.constraints import positive, real
+from app.distributions.declaration import Bounds, Parameter, Support
+from app.distributions.families.gumbel import GUMBEL, tilted_log_prob
+from app.distributions.generalized import Generalized
+from app.distributions.power_moments import PowerMoments, difference_series
+from app.numerics.array import Array, Mask
+from app.numerics.branching import branch, where
+from app.numerics.elementary import exp, expm1, log, log1p, square
+from app.numerics.gamma import log_gamma, stirling_remainder
+from app.numerics.stable import (
+    log1prel,
+    polynomial,
+)
+
+# K(ξ) = log Γ(1 - ξ) has a pole at each positive integer. Its series converges quickly once this
+# many are taken out.
+_POLES = 3
+_STIRLING_FROM = 10
+
+
+class GeneralizedExtremeValue(Generalized, PowerMoments):
+    """The greatest of many values.
+
+    With ξ the concentration and z = (x - loc) / scale, the CDF is exp(-(1 + ξ·z)^(-1/ξ)). At
+    ξ = 0 it is Gumbel's. SciPy's `genextreme` has the opposite sign of ξ.
+
+    >>> GeneralizedExtremeValue(0, 1, [-1e-9, 0, 1e-9]).skewness.round(8)
+    array([1.13954709, 1.1395471 , 1.13954711])
+    """
+
+    loc = Parameter(real, "where the CDF is 1/e", example=0)
+    scale = Parameter(positive, "the spread", example=1)
+    concentration = Parameter(
+        real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
+    )
+    bounds = Bounds(text="all x with scale + concentration·(x - loc) ≥ 0")
+    law = GUMBEL
+
+    def _support(self) -> Support:
+        xi = self.concentration
+        return Support(self._end_where(xi > 0, -inf), self._end_where(xi < 0, inf))
+
+    def _mean(self) -> Array:
+        def narrow(self: GeneralizedExtremeValue) -> Array:
+            return self._growth(1)[1]
+
+        def wide(self: GeneralizedExtremeValue) -> Array:
+            return expm1(log_gamma(self._room(1))) / self.concentration
+
+        mean = self.loc + self.scale * branch(self._is_narrow(), narrow, wide, self)
+        return where(self.concentration < 1, mean, inf)
+
+    def _variance(self) -> Array:
+        unit = self.scale * exp(log_gamma(self._room(1)))
+        return where(self._room(2) > 0, square(unit) * self._relative_variance(), inf)
+
+    def _skewness(self) -> Array:
+        return where(self._room(3) > 0, self._third_moment(), nan)
+
+    def _excess_kurtosis(self) -> Array:
+        return where(self._room(4) > 0, self._fourth_moment(), nan)
+
+    def _mode(self) -> Array:
+        xi = self.concentration
+        # At -1 the mode meets the end, and its slope in ξ is the mean of the two sides.
+        kink = where(xi == -1, 0.5 * self.scale * (1 + xi), 0.0)
+        return where(xi > -1, self._restore(-log1p(xi)), self._end() - kink)
+
+    def _entropy(self) -> Array:
+        return log(self.scale) + np.euler_gamma * (self.concentration + 1) + 1
+
+    _tilted_log_prob = staticmethod(tilted_log_prob)
+
+    def _power(self) -> Array:
+        return self.concentration
+
+    def _is_narrow(self) -> Mask:
+        return (self.concentration > -0.5) & (self.concentration < 0.125)
+
+    def _difference(self, order: int) -> Array:
+        xi = self.concentration
+        total = polynomial(xi, difference_series(_taylor_past_the_poles, order))
+        for pole in range(1, _POLES + 1):
+            excess = _EXCESS[order](pole, xi)
+            total = total - excess * log1prel(excess * math.prod([xi] * order))
+        return total
+
+    def _log_moment(self, order: int) -> Array:
+        def direct(self: GeneralizedExtremeValue) -> Array:
+            return log_gamma(self._room(order)) - order * log_gamma(self._room(1))
+
+        def by_stirling(self: GeneralizedExtremeValue) -> Array:
+            a = -self.concentration
+            leading = (order * a + 0.5) * math.log(order) - (order - 1) / 2 * log(2 * pi * a)
+            return leading + stirling_remainder(order * a) - order * stirling_remainder(a)
+
+        return branch(self.concentration > -_STIRLING_FROM, direct, by_stirling, self)
+
+
+def _taylor_past_the_poles(power: int) -> float:
+    first = _POLES + 1
+    return float(-special.psi(first) if power == 1 else special.zeta(power, first) / power)
+
+
+# The forward difference of log(n - j·ξ) over j, of order r, is log(1 + excess·ξ^r).
+_EXCESS: dict[int, Callable[[int, Array], Array]] = {
+    1: lambda n, xi: -1 / n,
+    2: lambda n, xi: -1 / square(n - xi),
+    3: lambda n, xi: (3 * xi / n - 2) / (n - 2 * xi) / square(n - 2 * xi),
+    4: lambda n, xi: (
+        -(2 * square(square(n - 2 * xi)) + square(2 * square(n - 2 * xi) - square(xi)))
+        / square(square((n - xi) * (n - 3 * xi)))
+    ),
+}

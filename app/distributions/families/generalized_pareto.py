@@ -1,0 +1,62 @@
+from math import inf, nan
+
+from app.distributions.constraints import positive, real
+from app.distributions.declaration import Bounds, Parameter, Support
+from app.distributions.families.exponential import EXPONENTIAL
+from app.distributions.generalized import Generalized
+from app.numerics.array import Array
+from app.numerics.branching import where
+from app.numerics.elementary import log, sqrt, square
+from app.numerics.stable import (
+    polynomial,
+)
+
+
+class GeneralizedPareto(Generalized):
+    """The excess over a high threshold.
+
+    With ξ the concentration and z = (x - loc) / scale, the upper tail is (1 + ξ·z)^(-1/ξ) from
+    loc on. At ξ = 0 it is exp(-z).
+
+    >>> print(GeneralizedPareto(0, 1, 0.5).sf(2), GeneralizedPareto(0, 1, -0.25).support.upper)
+    0.25 4.0
+    """
+
+    loc = Parameter(real, "the threshold: the smallest possible value", example=0)
+    scale = Parameter(positive, "the reciprocal of the density at the threshold", example=1)
+    concentration = Parameter(
+        real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
+    )
+    bounds = Bounds(text="[loc, ∞), or [loc, loc - scale / concentration] if concentration < 0")
+    law = EXPONENTIAL
+
+    def _support(self) -> Support:
+        return Support(self.loc, self._end_where(self.concentration < 0, inf))
+
+    def _mean(self) -> Array:
+        xi = self.concentration
+        return where(xi < 1, self.loc + self.scale / (1 - xi), inf)
+
+    def _variance(self) -> Array:
+        xi = self.concentration
+        return where(xi < 0.5, square(self.scale / (1 - xi)) / (1 - 2 * xi), inf)
+
+    def _skewness(self) -> Array:
+        xi, room = self.concentration, self._room(3)
+        return where(room > 0, 2 * (1 + xi) * sqrt(1 - 2 * xi) / room, nan)
+
+    def _excess_kurtosis(self) -> Array:
+        xi, room = self.concentration, self._room(4)
+        kurtosis = 3 * (1 - 2 * xi) * polynomial(xi, [3, 1, 2]) / (self._room(3) * room)
+        return where(room > 0, kurtosis - 3, nan)
+
+    def _mode(self) -> Array:
+        xi = self.concentration
+        return where(xi > -1, self.loc, where(xi < -1, self._end(), nan))
+
+    def _entropy(self) -> Array:
+        return log(self.scale) + (self.concentration + 1)
+
+    @staticmethod
+    def _tilted_log_prob(h: Array, tilt: Array) -> Array:
+        return h * (-1 - tilt)

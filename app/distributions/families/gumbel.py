@@ -1,0 +1,82 @@
+import math
+from math import pi
+
+import numpy as np
+from scipy import special
+
+from app.distributions.constraints import positive, real
+from app.distributions.declaration import Parameter
+from app.distributions.standardised import Law, LocationScale
+from app.numerics.array import Array
+from app.numerics.branching import branch, patch
+from app.numerics.dual import primitive
+from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, square
+from app.numerics.stable import (
+    NEAR_ZERO,
+)
+
+# Past this, the upper tail is exp(-z) to the last bit.
+_EXPONENTIAL_FROM = 40
+
+
+def _log_prob_slope(_: Array, z: Array, tilt: Array) -> Array:
+    slope = exp(-z) - (1 + tilt)
+    return patch(slope, abs(z) < NEAR_ZERO, lambda z, tilt: expm1(-z) - tilt, z, tilt)
+
+
+@primitive(_log_prob_slope, lambda y, z, tilt: -z)
+def tilted_log_prob(z: Array, tilt: Array) -> Array:
+    """The standard log density, less tilt·z."""
+    return z * (-1 - tilt) - exp(-z)
+
+
+def _log_sf(z: Array) -> Array:
+    return branch(z < _EXPONENTIAL_FROM, lambda z: log1mexp(-exp(-z)), lambda z: -z, z)
+
+
+def _icdf(p: Array) -> Array:
+    return -log(0 - log(p))
+
+
+GUMBEL = Law(
+    log_prob=lambda z: tilted_log_prob(z, 0.0),
+    cdf=lambda z: exp(-exp(-z)),
+    sf=lambda z: -expm1(-exp(-z)),
+    log_cdf=lambda z: -exp(-z),
+    log_sf=_log_sf,
+    icdf=_icdf,
+    isf=lambda q: -log(-log1p(-q)),
+    draw=_icdf,
+)
+
+
+class Gumbel(LocationScale):
+    """The greatest of many values with exponential tails.
+
+    The CDF is exp(-exp(-z)), where z = (x - loc) / scale.
+
+    >>> print(Gumbel(0, 1).mean.round(4), Gumbel(0, 1).log_sf(1e6))
+    0.5772 -1000000.0
+    """
+
+    loc = Parameter(real, "the mode", example=0)
+    scale = Parameter(positive, "the length over which the upper tail falls by e", example=1)
+    law = GUMBEL
+
+    def _mean(self) -> Array:
+        return self._restore(np.euler_gamma)
+
+    def _variance(self) -> Array:
+        return pi**2 / 6 * square(self.scale)
+
+    def _skewness(self) -> Array:
+        return special.zeta(3) * 12 * math.sqrt(6) / pi**3
+
+    def _excess_kurtosis(self) -> Array:
+        return 2.4
+
+    def _mode(self) -> Array:
+        return self.loc
+
+    def _entropy(self) -> Array:
+        return log(self.scale) + (1 + np.euler_gamma)

@@ -1,0 +1,59 @@
+from math import pi
+
+import numpy as np
+
+from app.distributions.constraints import positive, real
+from app.distributions.declaration import Parameter
+from app.distributions.standardised import Law, LocationScale
+from app.numerics.array import Array
+from app.numerics.dual import primitive
+from app.numerics.elementary import exp, log, square
+from app.numerics.stable import (
+    log_sigmoid,
+    logit,
+    sigmoid,
+)
+
+
+def _log_prob_slope(_: Array, z: Array) -> Array:
+    return np.tanh(-0.5 * z)
+
+
+@primitive(_log_prob_slope)
+def _log_prob(z: Array) -> Array:
+    decay = -abs(z)
+    return decay - 2 * log(1 + exp(decay))
+
+
+LOGISTIC = Law.symmetric(_log_prob, sigmoid, log_sigmoid, logit, draw=lambda u: log(u / (1 - u)))
+
+
+class Logistic(LocationScale):
+    """A bell with exponential tails, whose CDF is the sigmoid.
+
+    The CDF is 1 / (1 + exp(-z)), where z = (x - loc) / scale.
+
+    >>> print(Logistic(0, 1).prob(0), Logistic(0, 1).log_sf(900))
+    0.25 -900.0
+    """
+
+    loc = Parameter(real, "the centre", example=0)
+    scale = Parameter(positive, "the length over which the odds grow by e", example=1)
+    law = LOGISTIC
+
+    def _mean(self) -> Array:
+        return self.loc
+
+    _mode = _median = _mean
+
+    def _variance(self) -> Array:
+        return pi**2 / 3 * square(self.scale)
+
+    def _skewness(self) -> Array:
+        return 0.0
+
+    def _excess_kurtosis(self) -> Array:
+        return 1.2
+
+    def _entropy(self) -> Array:
+        return log(self.scale) + 2

@@ -1,0 +1,61 @@
+from math import inf
+
+from app.distributions.constraints import positive
+from app.distributions.declaration import Bounds, Parameter
+from app.distributions.families.exponential import EXPONENTIAL
+from app.distributions.families.pareto import Pareto
+from app.distributions.standardised import Standardised
+from app.numerics.array import Array
+from app.numerics.branching import where
+from app.numerics.elementary import expm1, log, log1p
+
+
+class Lomax(Standardised):
+    """A Pareto distribution moved to start at 0.
+
+    The upper tail is (1 + x / scale)^-alpha on [0, ∞).
+
+    >>> print(Lomax(2, 3).mean, Lomax(2, 3).sf(2).round(4))
+    1.0 0.125
+    """
+
+    scale = Parameter(positive, "where the power law sets in", example=1)
+    alpha = Parameter(positive, "the tail index: smaller is heavier", example=5)
+    bounds = Bounds(lower=0)
+    law = EXPONENTIAL
+
+    def _mean(self) -> Array:
+        return where(self.alpha > 1, self.scale / (self.alpha - 1), inf)
+
+    def _variance(self) -> Array:
+        return self._pareto()._variance()
+
+    def _skewness(self) -> Array:
+        return self._pareto()._skewness()
+
+    def _excess_kurtosis(self) -> Array:
+        return self._pareto()._excess_kurtosis()
+
+    def _mode(self) -> Array:
+        return 0.0
+
+    def _entropy(self) -> Array:
+        return self._pareto()._entropy()
+
+    def _log_prob(self, x: Array) -> Array:
+        return log(self._hazard(x)) - self._standardise(x)
+
+    def _prob(self, x: Array) -> Array:
+        return self._hazard(x) * self._sf(x)
+
+    def _standardise(self, x: Array) -> Array:
+        return self.alpha * log1p(x / self.scale)
+
+    def _restore(self, z: Array) -> Array:
+        return self.scale * expm1(z / self.alpha)
+
+    def _hazard(self, x: Array) -> Array:
+        return self.alpha / (self.scale + x)
+
+    def _pareto(self) -> Pareto:
+        return Pareto._on(scale=self.scale, alpha=self.alpha)

@@ -1,0 +1,55 @@
+import numpy as np
+
+from app.distributions.constraints import positive
+from app.distributions.declaration import Bounds, Parameter
+from app.distributions.families.generalized_extreme_value import GeneralizedExtremeValue
+from app.distributions.families.gumbel import GUMBEL
+from app.distributions.standardised import LogLocationScale
+from app.numerics.array import Array
+from app.numerics.elementary import exp, log
+from app.numerics.gamma import log_gamma_1p
+
+
+class Weibull(LogLocationScale):
+    """A lifetime whose hazard is a power of age.
+
+    The upper tail is exp(-(x / scale)^concentration) on [0, ∞).
+
+    >>> print(Weibull(2, 3).log_sf(20).round(9), Weibull(2, 1).prob(0))
+    -1000.0 0.5
+    """
+
+    scale = Parameter(positive, "where the upper tail is 1/e", example=1)
+    concentration = Parameter(
+        positive, "the shape: above 1 the hazard rises, below 1 it falls", example=1.5
+    )
+    bounds = Bounds(lower=0)
+    law = GUMBEL.negated()
+    costs = GeneralizedExtremeValue.costs
+
+    def _mean(self) -> Array:
+        return self.scale * exp(log_gamma_1p(1 / self.concentration))
+
+    def _variance(self) -> Array:
+        return self._negated()._variance()
+
+    def _skewness(self) -> Array:
+        return -self._negated()._skewness()
+
+    def _excess_kurtosis(self) -> Array:
+        return self._negated()._excess_kurtosis()
+
+    def _mode(self) -> Array:
+        return self._mode_for(bend=1)
+
+    def _entropy(self) -> Array:
+        k = self.concentration
+        return log(self.scale / k) + np.euler_gamma * (1 - 1 / k) + 1
+
+    def _log_damping(self, z: Array) -> Array:
+        return -exp(z)
+
+    def _negated(self) -> GeneralizedExtremeValue:
+        """The distribution of scale - X."""
+        k = self.concentration
+        return GeneralizedExtremeValue._on(loc=0.0, scale=self.scale / k, concentration=-1 / k)

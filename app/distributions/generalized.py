@@ -1,0 +1,106 @@
+"""The shape parameter ξ of extreme value theory, which bends a law's tail and is smooth at 0."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from app.distributions.standardised import LocationScale
+from app.numerics.array import Array, Mask, any_of
+from app.numerics.branching import patch, where
+from app.numerics.compensated import two_product, two_sum
+from app.numerics.dual import primal, primitive, with_value
+from app.numerics.elementary import exp, expm1, log, log1p, square
+from app.numerics.stable import NEAR_ZERO, exprel_slope, log1prel_slope
+
+# Where ξ·z falls below this, 1 + ξ·z has lost too many digits to the rounding of z.
+_NEAR_END = -1 + 2.0**-8
+# From this ξ on, the slopes in scale of ξ·h and of log(scale) would cancel.
+_HEAVY = 2.0**10
+
+
+class Generalized(LocationScale):
+    """loc + scale·(exp(ξ·H) - 1) / ξ, where H follows `law` and ξ is `concentration`."""
+
+    concentration: Array
+
+    @staticmethod
+    @abstractmethod
+    def _tilted_log_prob(h: Array, tilt: Array) -> Array:
+        """The law's log density less tilt·h, with a slope that holds at a tilt of -1."""
+
+    def _standardise(self, x: Array) -> Array:
+        z, xi = super()._standardise(x), self.concentration
+        near_end = primal(xi) * primal(z) < _NEAR_END
+        return patch(_unbend(z, xi), near_end, Generalized._standardise_near_end, self, x)
+
+    def _restore(self, h: Array) -> Array:
+        x = super()._restore(_bend(h, self.concentration))
+        near_end = primal(self.concentration) * primal(h) < log1p(_NEAR_END)
+        return with_value(x, patch(primal(x), near_end, Generalized._restore_near_end, self, h))
+
+    def _log_prob(self, x: Array) -> Array:
+        def heavy(self: Generalized, x: Array, h: Array) -> Array:
+            return self.law.log_prob(h) - log(self._local_scale(x))
+
+        h = self._standardise(x)
+        log_prob = self._tilted_log_prob(h, self.concentration) - log(self.scale)
+        return patch(log_prob, self.concentration > _HEAVY, heavy, self, x, h)
+
+    def _room(self, order: int) -> Array:
+        """1 - order·ξ, exact near 0. The moment of that order exists where this is positive."""
+        xi = self.concentration
+        return (1 - 2 * xi) - xi if order == 3 else 1 - order * xi
+
+    def _end(self) -> Array:
+        """loc - scale / ξ, to within an ulp: the end of the support that the bend makes."""
+
+        def refined(self: Generalized, end: Array) -> Array:
+            return end - self._exact_local_scale(end) / primal(self.concentration)
+
+        reach = self.scale / self.concentration
+        end = self.loc - reach
+        cancels = abs(primal(end)) < abs(primal(reach))
+        return with_value(end, patch(primal(end), cancels, refined, self, primal(end)))
+
+    def _end_where(self, bounded: Mask, otherwise: float) -> Array:
+        return where(bounded, self._end(), otherwise) if any_of(bounded) else np.float64(otherwise)
+
+    def _standardise_near_end(self, x: Array) -> Array:
+        return log(self._local_scale(x) / self.scale) / self.concentration
+
+    def _restore_near_end(self, h: Array) -> Array:
+        xi = primal(self.concentration)
+        return primal(self._end()) + primal(self.scale) / xi * exp(xi * primal(h))
+
+    def _local_scale(self, x: Array) -> Array:
+        """scale + ξ·(x - loc), which falls to 0 at the end."""
+        rounded = self.scale + self.concentration * (x - self.loc)
+        return with_value(rounded, np.maximum(self._exact_local_scale(primal(x)), 0.0))
+
+    def _exact_local_scale(self, x: Array) -> Array:
+        xi = primal(self.concentration)
+        gap, gap_error = two_sum(x, -primal(self.loc))
+        product, product_error = two_product(xi, gap)
+        return (primal(self.scale) + product) + product_error + xi * gap_error
+
+
+def _unbend_slope(h: Array, z: Array, xi: Array) -> Array:
+    w = xi * z
+    slope = (z / (1 + w) - h) / xi
+    return patch(slope, abs(w) < NEAR_ZERO, lambda z, w: square(z) * log1prel_slope(w), z, w)
+
+
+@primitive(lambda h, z, xi: 1 / (1 + xi * z), _unbend_slope)
+def _unbend(z: Array, xi: Array) -> Array:
+    return patch(log1p(xi * z) / xi, xi == 0, lambda z: z, z)
+
+
+def _bend_slope(z: Array, h: Array, xi: Array) -> Array:
+    w = xi * h
+    slope = (h * exp(w) - z) / xi
+    return patch(slope, abs(w) < NEAR_ZERO, lambda h, w: square(h) * exprel_slope(w), h, w)
+
+
+@primitive(lambda z, h, xi: exp(xi * h), _bend_slope)
+def _bend(h: Array, xi: Array) -> Array:
+    return patch(expm1(xi * h) / xi, xi == 0, lambda h: h, h)

@@ -1,0 +1,61 @@
+from mpmath import mp
+
+from app.distributions.families.gumbel import Gumbel
+from tests.oracles.base import Oracle
+from tests.oracles.shared import LocationScaleOracle, exp, one_minus_exp
+
+
+class GumbelTails(Oracle):
+    """The tails of a variable whose `reduced(x)` is a standard Gumbel one."""
+
+    def intensity(self, x):
+        return mp.exp(-self.reduced(x))
+
+    def prob(self, x):
+        return exp(self.log_prob(x))
+
+    def lower_tail(self, x):
+        return exp(-self.intensity(x))
+
+    def upper_tail(self, x):
+        return one_minus_exp(-self.intensity(x))
+
+    def log_cdf(self, x):
+        return -self.intensity(x)
+
+
+class GumbelOracle(GumbelTails, LocationScaleOracle):
+    family = Gumbel
+    # At the mode a wider range would show the truncation error of the central difference.
+    magnitudes = {"loc": (1e-308, 1e70), "scale": (1e-70, 1e70)}
+    pinned_draws = (2.390329009511198, 1.0203721224833786, 0.06016044975989492)
+
+    def reduced(self, x):
+        return (x - self.loc) / self.scale
+
+    def log_prob(self, x):
+        return -self.reduced(x) - self.intensity(x) - mp.log(self.scale)
+
+    def icdf(self, p):
+        return self.loc - self.scale * mp.log(-mp.log(p))
+
+    def isf(self, q):
+        return self.loc - self.scale * mp.log(-mp.log1p(-q))
+
+    def mean(self):
+        return self.loc + self.scale * mp.euler
+
+    def variance(self):
+        return (mp.pi * self.scale) ** 2 / 6
+
+    def skewness(self):
+        return 2 * mp.apery / (mp.pi**2 / 6) ** 1.5
+
+    def excess_kurtosis(self):
+        return mp.mpf(12) / 5
+
+    def mode(self):
+        return self.loc
+
+    def entropy(self):
+        return mp.log(self.scale) + mp.euler + 1
