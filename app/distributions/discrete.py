@@ -82,7 +82,6 @@ class Discrete(Distribution):
         return self._at_level("icdf", uniforms[0])
 
     def _at_point(self, operation: str, x: Array) -> Array:
-        x = narrow(x)
         k = np.floor(x)
         formula = partial(self._at_integer, operation)
         result = tabulated(formula, k) if self._is_single() else formula(k)

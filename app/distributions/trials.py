@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from app.distributions.chance import Chance
-from app.numerics.array import Array
+from app.numerics.array import Array, Mask
 from app.numerics.branching import patch
 from app.numerics.dual import primal, with_value
 from app.numerics.elementary import exp, sqrt
@@ -15,7 +15,7 @@ from app.numerics.wide import narrow
 
 # A chance with more binary places than this has no short powers.
 _FINEST = 2**26
-_LOPSIDED = 600
+LOPSIDED = 600
 
 
 class Trials(Chance):
@@ -33,11 +33,15 @@ class Trials(Chance):
         """p·q, with all the digits of its slope near even odds."""
         return with_value(self._p * primal(self._lead), primal(self._p) * primal(self._q))
 
+    def _is_foregone(self) -> Mask:
+        """Where a trial has one possible outcome. Finite logits always leave two."""
+        return (self.probs == 0) | (self.probs == 1) if self.logits is None else np.False_
+
     def _root(self, square: Array, log_square: Callable[[Self], Array]) -> Array:
         """The root of a variance, by its logarithm where p or q is too small for a double."""
         if self.logits is None:
             return sqrt(square)
-        lopsided = abs(primal(self.logits)) > _LOPSIDED
+        lopsided = abs(primal(self.logits)) > LOPSIDED
         return patch(sqrt(square), lopsided, lambda at: exp(log_square(at) / 2), self)
 
     def _exactly(self, share: Array, trials: Array) -> Array:

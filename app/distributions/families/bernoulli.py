@@ -1,8 +1,6 @@
 from collections.abc import Sequence
 from math import nan
 
-import numpy as np
-
 from app.distributions.chance import logits_parameter
 from app.distributions.constraints import unit_interval
 from app.distributions.declaration import Bounds, Parameter
@@ -30,7 +28,7 @@ class Bernoulli(Trials, Discrete):
     bounds = Bounds(0, 1)
 
     def _is_certain(self) -> Mask:
-        return (self.probs == 0) | (self.probs == 1) if self.logits is None else np.False_
+        return self._is_foregone()
 
     def _mean(self) -> Array:
         return self._p

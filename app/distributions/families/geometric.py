@@ -13,9 +13,6 @@ from app.numerics.branching import patch, where
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, sqrt, square
 from app.numerics.wide import narrow
 
-# Below this log chance, no number of trials that a double can hold makes a success likely.
-_HOPELESS = -800
-
 
 class Geometric(Trials, Discrete):
     """The number of failures before the first success.
@@ -32,7 +29,7 @@ class Geometric(Trials, Discrete):
     bounds = Bounds(lower=0)
 
     def _is_certain(self) -> Mask:
-        return self.probs == 1 if self.logits is None else np.False_
+        return self._is_foregone()
 
     def _mean(self) -> Array:
         return self._q / self._p
@@ -53,7 +50,8 @@ class Geometric(Trials, Discrete):
         return 0.0
 
     def _uncertain_entropy(self) -> Array:
-        return -self._log_p - self._mean() * self._log_q
+        entropy = -self._log_p - self._mean() * self._log_q
+        return patch(entropy, self._is_hopeless(), lambda x: 1 - x, self.logits)
 
     def _log_prob(self, k: Array) -> Array:
         return self._log_p + k * self._log_q
@@ -69,9 +67,7 @@ class Geometric(Trials, Discrete):
 
     def _log_cdf(self, k: Array) -> Array:
         log_cdf = log1mexp(self._log_sf(k))
-        if self.logits is None:
-            return log_cdf
-        return patch(log_cdf, self.logits < _HOPELESS, lambda x, k: x + log1p(k), self.logits, k)
+        return patch(log_cdf, self._is_hopeless(), lambda x, k: x + log1p(k), self.logits, k)
 
     def _log_sf(self, k: Array) -> Array:
         return (k + 1) * self._log_q
@@ -84,6 +80,10 @@ class Geometric(Trials, Discrete):
 
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return np.floor(narrow(log(uniforms[0]) / self._log_q))
+
+    def _is_hopeless(self) -> Mask:
+        """Where no number of trials that a double can hold makes a success likely."""
+        return self.logits is not None and self.logits < -800
 
     def _inverse_variance(self) -> Array:
         return where(self._is_certain(), nan, square(self._p) / self._q)

@@ -1,0 +1,81 @@
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from app.distributions.constraints import non_negative
+from app.distributions.counts import Count, Recurrence
+from app.distributions.declaration import Bounds, Parameter
+from app.numerics.array import Array, Mask
+from app.numerics.branching import branch
+from app.numerics.dual import primal, primitive
+from app.numerics.elementary import log
+from app.numerics.factorials import FEW, whole_factorial_excess
+from app.numerics.gamma import deviance
+from app.numerics.incomplete_gamma import gamma_cdf, gamma_log_cdf, gamma_log_sf, gamma_sf
+from app.numerics.wide import narrow
+
+
+class Poisson(Count):
+    """The number of independent events in a fixed span.
+
+    The mass is rate^k·exp(-rate) / k! at k = 0, 1, 2, …
+
+    >>> arrivals = Poisson(rate=4)
+    >>> print(arrivals.prob(2).round(4), arrivals.icdf(0.99), arrivals.log_sf(1000).round(2))
+    0.1465 9.0 -4535.35
+    """
+
+    rate = Parameter(non_negative, "the expected number of events", example=4)
+    bounds = Bounds(lower=0)
+    costs: ClassVar[Mapping[str, int]] = {
+        "log_prob": 20, "prob": 25, "cdf": 150, "sf": 150, "log_cdf": 150, "log_sf": 150,
+        "icdf": 300, "isf": 300, "median": 300, "sample": 60, "entropy": 2000,
+    }  # fmt: skip
+
+    def _is_certain(self) -> Mask:
+        return self.rate == 0
+
+    def _mean(self) -> Array:
+        return self.rate
+
+    _variance = _mean
+
+    def _mode(self) -> Array:
+        return np.maximum(np.ceil(narrow(primal(self.rate))) - 1, 0.0)
+
+    def _log_prob(self, k: Array) -> Array:
+        return _log_mass(k, self.rate)
+
+    def _cdf(self, k: Array) -> Array:
+        return gamma_sf(k + 1, self.rate)
+
+    def _sf(self, k: Array) -> Array:
+        return gamma_cdf(k + 1, self.rate)
+
+    def _log_cdf(self, k: Array) -> Array:
+        return gamma_log_sf(k + 1, self.rate)
+
+    def _log_sf(self, k: Array) -> Array:
+        return gamma_log_cdf(k + 1, self.rate)
+
+    def _rough_cdf(self, k: Array) -> tuple[Array, Array]:
+        return special.gammaincc(k + 1, self.rate), 0.0
+
+    def _recurrence(self) -> Recurrence:
+        return Recurrence(-self.rate, self.rate, 0.0)
+
+    def _tilt(self) -> Array:
+        return 1.0
+
+    def _inverse_trials(self) -> Array:
+        return 0.0
+
+
+@primitive(lambda y, k, rate: 0.0, lambda y, k, rate: (k - rate) / rate)
+def _log_mass(k: Array, rate: Array) -> Array:
+    def textbook(k: Array, rate: Array) -> Array:
+        return k * log(np.maximum(k, 1.0) / rate) + (rate - k)
+
+    return -branch(k <= FEW, textbook, deviance, k, rate) - whole_factorial_excess(k)
