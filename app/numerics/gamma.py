@@ -47,6 +47,9 @@ MODERATE_SHAPE = 500
 # SciPy's functions overflow near 0 and near the largest double, and do not flag it.
 _TINY, _HUGE = 1e-300, 1e300
 
+# Remainders at arguments this far apart can simply be subtracted.
+_APART = 0.25
+
 _NEAR_ONE = 0.2
 _LOG_GAMMA_1P = [-np.euler_gamma, *((-1) ** k * special.zeta(k) / k for k in range(2, 24))]
 
@@ -193,12 +196,24 @@ def _digamma_difference(x: Array, h: Array) -> Array:
     lambda y, x, h: log1p(h / x) + digamma_less_log(x + h),
 )
 def log_gamma_excess(x: Array, h: Array) -> Array:
-    """log Γ(x + h) - log Γ(x) - h·log x for h > 0, which fades as x grows."""
+    """log Γ(x + h) - log Γ(x) - h·log x for h > 0, which fades as x grows, to a few ulps of h."""
 
-    def large(x: Array, h: Array) -> Array:
-        return x * log1pmx(h / x) + (h - 0.5) * log1p(h / x) + _stirling_difference(x, h, 0)
+    def by_remainders(x: Array, h: Array, difference: Array) -> Array:
+        return (x + (h - 0.5)) * log1p(h / x) - h + difference
 
-    return branch(x >= _LARGE, large, lambda x, h: log_gamma_difference(x, h) - h * log(x), x, h)
+    def close(x: Array, h: Array) -> Array:
+        return branch(
+            x >= _LARGE,
+            lambda x, h: by_remainders(x, h, _stirling_difference(x, h, 0)),
+            lambda x, h: log_gamma_difference(x, h) - h * log(x),
+            x,
+            h,
+        )
+
+    def apart(x: Array, h: Array) -> Array:
+        return by_remainders(x, h, stirling_remainder(x + h) - stirling_remainder(x))
+
+    return branch(h < _APART, close, apart, x, h)
 
 
 @primitive(lambda y, x: _trigamma_less_reciprocal(x))
@@ -213,7 +228,11 @@ def digamma_less_log(x: Array) -> Array:
 )
 def digamma_excess(x: Array, h: Array) -> Array:
     """`digamma_less_log` at x + h less that at x, with all its digits for any h > 0."""
-    return _digamma_excess(x, h)
+
+    def apart(x: Array, h: Array) -> Array:
+        return 0.5 * h / (x + h) / x + (stirling_slope(x + h) - stirling_slope(x))
+
+    return branch(h < _APART, _digamma_excess, apart, x, h)
 
 
 def _digamma_excess(x: Array, h: Array) -> Array:
