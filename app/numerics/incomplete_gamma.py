@@ -14,10 +14,11 @@ from scipy import special
 
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, patch, where
-from app.numerics.dual import ONE, Dual, primal, primitive, tangents, with_partials
+from app.numerics.dual import ONE, Dual, primal, primitive, tangents, with_partials, with_value
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, side, sqrt
 from app.numerics.gamma import log_gamma_1p, log_gamma_kernel, quick_deviance
 from app.numerics.normal import SQRT_2PI
+from app.numerics.wide import narrow
 
 _LARGE_SHAPE = 12
 # The range of x/a in which Temme's variable η is within ±1.
@@ -121,39 +122,41 @@ def _large_shape(a: Array, x: Array) -> Tail:
 
 def _series(terms: int, a: Array, x: Array) -> Tail:
     """P = kernel / a · Σ xⁿ / ((a + 1)···(a + n)), summed over a common denominator."""
-    unit = 1 / (primal(a) + 1)
-    z = x * unit
-    denominator = (a + terms) * unit
+    shape = _plain(a)
+    unit = 1 / (primal(shape) + 1)
+    z = narrow(x) * unit
+    denominator = (shape + terms) * unit
     numerator = z + denominator
     for n in range(terms - 1, 0, -1):
-        factor = a + n
+        factor = shape + n
         factor *= unit
         denominator *= factor
         numerator *= z
         numerator += denominator
-    elasticity = a * denominator / numerator
+    elasticity = a * (denominator / numerator)
     return Tail(log_gamma_kernel(a, x) - log(elasticity), primal(elasticity))
 
 
 def _alternating_series(a: Array, x: Array) -> Tail:
     """P = x^a / Γ(1 + a) · (1 + a·Σ (-x)ⁿ / (n!·(a + n))). Each term of log P vanishes with a."""
-    total = 0.0
+    shape, point, total = _plain(a), narrow(x), 0.0
     for n in range(_ALTERNATING_TERMS, 0, -1):
-        total += (-1) ** n / math.factorial(n) / (a + n)
-        total *= x
-    total *= a
+        total += (-1) ** n / math.factorial(n) / (shape + n)
+        total *= point
+    total = a * total
     elasticity = primal(a) * exp(-x) / (1 + primal(total))
     return Tail(a * log(x) - log_gamma_1p(a) + log1p(total), elasticity)
 
 
 def _fraction(depth: int, a: Array, x: Array) -> Tail:
     """Q = kernel / (x - a + 1 + 1·(a - 1) / (x - a + 3 + 2·(a - 2) / ···)), after Legendre."""
-    gap = x - a
-    total = gap + (2 * depth + 1)
+    shape, gap, rest = _plain(a), _plain(x - a), 0.0
     for n in range(depth, 0, -1):
-        total = n * (a - n) / total
-        total += gap
-        total += 2 * n - 1
+        rest += gap
+        rest += 2 * n + 1
+        rest = (shape - n) / rest
+        rest *= n
+    total = x - a + 1 + rest
     return Tail(log_gamma_kernel(a, x) - log(total), -primal(total))
 
 
@@ -166,10 +169,10 @@ def _temme(a: Array, x: Array) -> Tail:
     sign = side(x - shape)
     half_square = quick_deviance(shape, x) / shape
     half_root = sqrt(half_square)
-    eta = math.sqrt(2) * sign * half_root
-    inverse, root = 1 / a, sqrt(a)
+    eta = math.sqrt(2) * narrow(sign * half_root)
+    inverse, root = 1 / _plain(a), sqrt(a)
 
-    total, beta, above = 0 * a, 0.0, 0.0
+    total, beta, above = 0 * inverse, 0.0, 0.0
     for m, d in reversed(list(enumerate(_temme_coefficients()[1:]))):
         beta, above = above * inverse, beta
         beta *= m + 2
@@ -183,6 +186,11 @@ def _temme(a: Array, x: Array) -> Tail:
     # Holding η moves x in proportion to a, and this takes that part of the slope back.
     drift = with_partials(0.0, (a, lambda: elasticity / shape))
     return Tail(log(factor) - a * half_square - drift, elasticity)
+
+
+def _plain(x: Array) -> Array:
+    """Doubles for the inside of a sum, which has no use for a wide range."""
+    return with_value(x, narrow(primal(x)))
 
 
 @cache
