@@ -9,6 +9,8 @@ from tests.oracles.base import Oracle
 # Bits kept of a point's distance from a finite end other than 0. No double shows a nearer one.
 _GAP_BITS = 2400
 _MOST_STEPS = 500
+# The search for a point near 0 stops at the exponential of minus this.
+_FARTHEST = mp.mpf(1e30)
 # Differences ask for many roots a hair apart, so each starts from the first one found.
 _FOUND = {}
 
@@ -58,7 +60,7 @@ class _Chart:
     def __init__(self, lower, upper):
         self.lower, self.upper = lower, upper
         reach = _GAP_BITS * mp.ln2
-        self.least = -reach if mp.isfinite(lower) and lower else -mp.inf
+        self.least = -reach if mp.isfinite(lower) and lower else -_FARTHEST
         self.greatest = reach if mp.isfinite(upper) and upper else mp.inf
 
     def coordinate(self, x):

@@ -9,6 +9,7 @@ from app.numerics.dual import primitive
 from app.numerics.elementary import kinked_abs, log, sqrt, square
 from app.numerics.gamma import (
     MODERATE_SHAPE,
+    log_gamma_1p,
     log_gamma_kernel,
     log_less_digamma,
     stirling_remainder,
@@ -18,6 +19,8 @@ from app.numerics.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from app.numerics.gamma_quantile import gamma_icdf, gamma_isf
 from app.numerics.incomplete_gamma import gamma_cdf, gamma_log_cdf, gamma_log_sf, gamma_sf
 from app.numerics.normal import LOG_SQRT_2PI
+
+_TINY_SHAPE = 1e-3
 
 
 class Gamma(Continuous):
@@ -102,5 +105,10 @@ def _log_density(a: Array, rate: Array, x: Array) -> Array:
     def by_kernel(a: Array, rate: Array, x: Array) -> Array:
         return log_gamma_kernel(a, rate * x) - log(x)
 
+    def near_no_events(a: Array, rate: Array, x: Array) -> Array:
+        return log(a / x) + (a * log(rate * x) - rate * x - log_gamma_1p(a))
+
     density = branch(a < MODERATE_SHAPE, by_ratio, by_kernel, a, rate, x)
+    # At these shapes the general forms would subtract equal terms.
+    density = patch(density, a < _TINY_SHAPE, near_no_events, a, rate, x)
     return patch(density, a == 1, lambda rate, x: log(rate) - rate * x, rate, x)
