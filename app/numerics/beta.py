@@ -4,12 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from app.numerics.array import Array
+from app.numerics.array import Array, any_of
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import Dual, Tangents, primal, primitive, tangents, with_partials
 from app.numerics.elementary import exp, expm1, log, log1p, square
 from app.numerics.gamma import (
-    digamma_difference,
     digamma_excess,
     log_gamma,
     log_gamma_difference,
@@ -31,7 +30,12 @@ def share(a: Array, b: Array) -> Array:
     return a / (a + b)
 
 
-@primitive(lambda y, a, b: -digamma_difference(a, b), lambda y, a, b: -digamma_difference(b, a))
+def mean_log(a: Array, b: Array) -> Array:
+    """E[log X] for a beta variable X, which is ψ(a) - ψ(a + b)."""
+    return -log1p(b / a) - digamma_excess(a, b)
+
+
+@primitive(lambda y, a, b: mean_log(a, b), lambda y, a, b: mean_log(b, a))
 def log_beta(a: Array, b: Array) -> Array:
     """log B(a, b)."""
     small, big = np.minimum(a, b), np.maximum(a, b)
@@ -165,19 +169,18 @@ class BetaPoint(NamedTuple):
 
     def _score(self) -> Array:
         """Minus the slope of the deviance in a."""
-        if self.relative:
-            return self._log_less_linear()
         gap = -self.deficit / self.a
-        return branch(
-            gap > -0.4, lambda gap, _: log1p(gap), lambda _, at: at._log_over_mean(), gap, self
-        )
+        log_over_mean = patch(log1p(gap), gap < -0.95, BetaPoint._log_over_mean, self)
+        if not self.relative:
+            return log_over_mean
+        # Beside the rest of the kernel's slope, the subtraction costs as many digits as a has.
+        cancels = (self.a > 1000) & (gap > -0.4) if any_of(self.a > 1000) else False
+        return patch(log_over_mean - gap, cancels, log1pmx, gap)
 
     def _log_less_linear(self) -> Array:
         """log t - (t - 1), where t is x over the mean."""
         gap = -self.deficit / self.a
-        return patch(
-            log1pmx(gap), gap <= -0.4, lambda at, gap: at._log_over_mean() - gap, self, gap
-        )
+        return patch(log1pmx(gap), gap < -0.4, lambda at, gap: at._log_over_mean() - gap, self, gap)
 
     def _log_over_mean(self) -> Array:
         return self.log_scaled(1 + self.b / self.a)

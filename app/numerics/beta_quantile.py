@@ -1,0 +1,153 @@
+"""Quantiles and draws of the beta distribution, as the logarithm of a `BetaPoint`'s ratio.
+
+That coordinate keeps the digits of both x and 1 - x, however far beyond the doubles they lie, and
+the logarithm of either tail is concave in it. Its slopes are those of the log-odds, or with
+`relative` its own.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from app.numerics.array import Array, Mask
+from app.numerics.beta import BetaPoint, log_beta
+from app.numerics.branching import branch, patch, where
+from app.numerics.dual import primal, tangents
+from app.numerics.elementary import exp, log, log1mexp, log1p, sqrt, square
+from app.numerics.gamma_draws import GAMMA_UNIFORMS, gamma_draw
+from app.numerics.gamma_quantile import Scaled
+from app.numerics.incomplete_beta import Tail, near_tail
+from app.numerics.normal import normal_quantile
+from app.numerics.roots import implicit, solve
+from app.numerics.stable import log1prel
+from app.numerics.wide import Wide, narrow
+
+ODDS_UNIFORMS = 2 * GAMMA_UNIFORMS
+
+# The error after a step is about the fourth power of the one before it.
+_LAST_STEP = 4e-4
+_ROUNDING = 2.0**-49
+
+
+def beta_quantile(
+    a: Array, b: Array, p: Array, q: Array, *, relative: bool, guess: Array | None = None
+) -> Array:
+    """The point with p below it and q = 1 - p above it. The smaller of the two is taken as exact.
+
+    >>> print(np.exp(beta_quantile(2.0, 3.0, 0.6875, 0.3125, relative=True)).round(9))
+    1.5
+    """
+    lower = partial(_lower_quantile, relative=relative)
+    return branch(
+        p <= q,
+        lambda a, b, p, q, guess: lower(a, b, p, guess),
+        lambda a, b, p, q, guess: -lower(b, a, q, None if guess is None else -guess),
+        a,
+        b,
+        p,
+        q,
+        guess,
+    )
+
+
+def odds_draw(a: Array, b: Array, uniforms: Sequence[Array]) -> Scaled:
+    """X / (1 - X) for a beta draw X, from `ODDS_UNIFORMS` uniforms, without slopes."""
+    above = gamma_draw(primal(a), uniforms[:GAMMA_UNIFORMS])
+    below = gamma_draw(primal(b), uniforms[GAMMA_UNIFORMS:])
+    return Scaled(above.factor / below.factor, above.exponent - below.exponent)
+
+
+def keeping_tails(a: Array, b: Array, log_ratio: Array, *, relative: bool) -> Array:
+    """A constant point, with the slopes in the shapes that leave its tails as they are."""
+    return implicit(
+        log_ratio, *near_tail(BetaPoint.at_log_ratio(a, b, log_ratio, relative=relative))
+    )
+
+
+def _lower_quantile(a: Array, b: Array, p: Array, guess: Array | None, *, relative: bool) -> Array:
+    log_p = log(p)
+    root = _root(*(narrow(primal(x)) for x in (a, b, p, log_p, guess)))
+    if any(isinstance(primal(x), Wide) for x in (a, b, p)):
+        root = Wide(root)
+    if not (tangents(a) or tangents(b) or tangents(p)):
+        return root
+    tail = _lower_tail(BetaPoint.at_log_ratio(a, b, root, relative=relative))
+    return implicit(root, tail.log - log_p, tail.rate)
+
+
+def _root(a: Array, b: Array, p: Array, log_p: Array, guess: Array | None) -> Array:
+    # Each tail lies below the power law that it tends to, and so these bracket the log-odds.
+    constant, centre = log_beta(a, b), log(a) - log(b)
+    least = (log_p + (log(a) + constant)) / a
+    greatest = -(log1p(-p) + (log(b) + constant)) / b
+    lower, upper = least - centre, greatest - centre
+    if guess is None:
+        guess = _guess(a, b, p, least, greatest, centre)
+    start = np.fmin(np.fmax(guess, lower), upper)
+    slack = 1e-6 * (1 + abs(start))
+    root = solve(_toward_root, start, lower - slack, upper + slack, a, b, log_p)
+    return patch(root, np.isinf(start), lambda start: start, start)
+
+
+def _guess(a: Array, b: Array, p: Array, least: Array, greatest: Array, centre: Array) -> Array:
+    def by_power_laws(a: Array, b: Array, least: Array, greatest: Array, bend: Array) -> Array:
+        from_above = (a + b) / (b + 1) * exp(-greatest)
+        return where(
+            (b < 1) & (from_above < bend),
+            greatest + log1p(-np.minimum(from_above, 0.7)),
+            least - log1p(-np.minimum(bend, 0.7)),
+        )
+
+    # The relative size of the lower power law's first correction.
+    bend = (a + b) / (a + 1) * exp(least)
+    return branch(
+        (np.minimum(a, b) < 1) | (bend < 0.15),
+        lambda a, b, p, centre, *bounds: by_power_laws(a, b, *bounds) - centre,
+        lambda a, b, p, *_: _by_cumulants(a, b, normal_quantile(p)),
+        a,
+        b,
+        p,
+        centre,
+        least,
+        greatest,
+        bend,
+    )
+
+
+def _by_cumulants(a: Array, b: Array, z: Array) -> Array:
+    """Carter's approximation, for shapes of at least 1 (Abramowitz and Stegun, 26.5.22)."""
+    first, second = 1 / (a - 0.5), 1 / (b - 0.5)
+    variance = first + second
+    excess = (square(z) - 3) / 6
+    spread = z * sqrt(variance * (1 + excess * (variance / 4)))
+    return spread + (second - first) * (excess + (5 / 6 - variance / 6))
+
+
+def _toward_root(log_ratio: Array, a: Array, b: Array, log_p: Array) -> tuple[Array, Mask]:
+    """A step that is exact if the tail's rate changes exponentially, as it does far out."""
+    point = BetaPoint.at_log_ratio(a, b, log_ratio, relative=True)
+    log_tail, rate = _lower_tail(point)
+    misfit = log_p - log_tail
+    newton = misfit / rate
+    # The first two derivatives of log(rate).
+    curvature = (a + b) * point.x * point.y
+    growth = point.deficit - rate
+    bending = -curvature - rate * growth
+    size = abs(newton) * (1 + sqrt(curvature) + abs(growth))
+    third_order = where(size < 1, bending * square(newton) / 6, 0.0)
+    step = newton * (log1prel(np.maximum(growth * newton, -0.9)) - third_order)
+    # Where the rate has underflowed, only the direction is known.
+    step = patch(step, ~np.isfinite(step), lambda misfit: misfit * np.inf, misfit)
+    settled = abs(misfit) < _ROUNDING * -log_p
+    return where(settled & (size > 1), 0.0, step), settled | (size < _LAST_STEP)
+
+
+def _lower_tail(point: BetaPoint) -> Tail:
+    def complement(log_upper: Array, rate: Array) -> Tail:
+        log_lower = log1mexp(log_upper)
+        return Tail(log_lower, -rate * exp(primal(log_upper) - primal(log_lower)))
+
+    near = near_tail(point)
+    tail: Tail = patch(near, np.signbit(near.rate), complement, *near)
+    return tail
