@@ -35,8 +35,10 @@ def _beta_tail(a, b, x, y):
         return mp.mpf(y == 0)
     with mp.extraprec(_guard_bits(a, b)):
         # Six deviations or so past the mean, the fraction in the smaller of x and y is still the
-        # quicker one, and its complement loses few bits.
-        reach = 6 * mp.sqrt((a + b) * x * y) + 20 * max(1 - 4 * min(x, y), 0)
+        # quicker one, and its complement loses few bits. At a large variance it would stall there
+        # on minus the other tail.
+        variance = (a + b) * x * y
+        reach = 6 * mp.sqrt(variance) + 20 * max(1 - 4 * min(x, y), 0) if variance < 1000 else 0
         if b * x - a * y < (reach if x < y else -reach):
             return _by_fraction(a, b, x, y, mp.prec)
         return 1 - _by_fraction(b, a, y, x, mp.prec)
