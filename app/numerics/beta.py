@@ -163,9 +163,9 @@ class BetaPoint(NamedTuple):
 
     def log_scaled(self, factor: Array) -> Array:
         """log(factor·x) for a constant factor, also where x has underflowed."""
-        return patch(
-            log(factor * self.x), self.x < _FAINT, lambda f, t: log(f) + t, factor, self.log_x
-        )
+        product = factor * self.x
+        faint = np.minimum(product, self.x) < _FAINT
+        return patch(log(product), faint, lambda f, log_x: log(f) + log_x, factor, self.log_x)
 
     def _score(self) -> Array:
         """Minus the slope of the deviance in a."""

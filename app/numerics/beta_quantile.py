@@ -15,6 +15,7 @@ from app.numerics.beta import BetaPoint, log_beta
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primal, tangents
 from app.numerics.elementary import exp, log, log1mexp, log1p, sqrt, square
+from app.numerics.gamma import log_gamma_1p, log_gamma_difference
 from app.numerics.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from app.numerics.gamma_quantile import Scaled
 from app.numerics.incomplete_beta import Tail, near_tail
@@ -28,6 +29,8 @@ ODDS_UNIFORMS = 2 * GAMMA_UNIFORMS
 # The error after a step is about the fourth power of the one before it.
 _LAST_STEP = 4e-4
 _ROUNDING = 2.0**-49
+# The search runs on plain doubles, so it has no answer for shapes more than 1e300 times apart.
+_WIDEST_LOG_RATIO = 691
 
 
 def beta_quantile(
@@ -79,15 +82,23 @@ def _lower_quantile(a: Array, b: Array, p: Array, guess: Array | None, *, relati
 def _root(a: Array, b: Array, p: Array, log_p: Array, guess: Array | None) -> Array:
     # Each tail lies below the power law that it tends to, and so these bracket the log-odds.
     constant, centre = log_beta(a, b), log(a) - log(b)
-    least = (log_p + (log(a) + constant)) / a
-    greatest = -(log1p(-p) + (log(b) + constant)) / b
+    least = (log_p + _log_scaled_beta(a, b, constant)) / a
+    greatest = -(log1p(-p) + _log_scaled_beta(b, a, constant)) / b
     lower, upper = least - centre, greatest - centre
     if guess is None:
         guess = _guess(a, b, p, least, greatest, centre)
     start = np.fmin(np.fmax(guess, lower), upper)
+    start = where(abs(centre) < _WIDEST_LOG_RATIO, start, np.nan)
     slack = 1e-6 * (1 + abs(start))
-    root = solve(_toward_root, start, lower - slack, upper + slack, a, b, log_p)
+    root = solve(_toward_root, start, lower - slack, upper + slack, a, b, log_p, lower, upper)
     return patch(root, np.isinf(start), lambda start: start, start)
+
+
+def _log_scaled_beta(a: Array, b: Array, constant: Array) -> Array:
+    """log(a·B(a, b)), given log B(a, b) as `constant`. It vanishes with a."""
+    return patch(
+        log(a) + constant, a < 1e-3, lambda a, b: log_gamma_1p(a) - log_gamma_difference(b, a), a, b
+    )
 
 
 def _guess(a: Array, b: Array, p: Array, least: Array, greatest: Array, centre: Array) -> Array:
@@ -124,7 +135,9 @@ def _by_cumulants(a: Array, b: Array, z: Array) -> Array:
     return spread + (second - first) * (excess + (5 / 6 - variance / 6))
 
 
-def _toward_root(log_ratio: Array, a: Array, b: Array, log_p: Array) -> tuple[Array, Mask]:
+def _toward_root(
+    log_ratio: Array, a: Array, b: Array, log_p: Array, lower: Array, upper: Array
+) -> tuple[Array, Mask]:
     """A step that is exact if the tail's rate changes exponentially, as it does far out."""
     point = BetaPoint.at_log_ratio(a, b, log_ratio, relative=True)
     log_tail, rate = _lower_tail(point)
@@ -133,6 +146,8 @@ def _toward_root(log_ratio: Array, a: Array, b: Array, log_p: Array) -> tuple[Ar
     # The first two derivatives of log(rate).
     curvature = (a + b) * point.x * point.y
     growth = point.deficit - rate
+    # Far out that difference is lost to rounding, and has a simple limit.
+    growth = patch(growth, abs(growth) < 1e-9 * rate, lambda c, rate: -c / rate, curvature, rate)
     bending = -curvature - rate * growth
     size = abs(newton) * (1 + sqrt(curvature) + abs(growth))
     third_order = where(size < 1, bending * square(newton) / 6, 0.0)
@@ -140,7 +155,10 @@ def _toward_root(log_ratio: Array, a: Array, b: Array, log_p: Array) -> tuple[Ar
     # Where the rate has underflowed, only the direction is known.
     step = patch(step, ~np.isfinite(step), lambda misfit: misfit * np.inf, misfit)
     settled = abs(misfit) < _ROUNDING * -log_p
-    return where(settled & (size > 1), 0.0, step), settled | (size < _LAST_STEP)
+    step, last = where(settled & (size > 1), 0.0, step), settled | (size < _LAST_STEP)
+    # A bound is often all but the root, so a step past one stops there.
+    cut = np.minimum(np.maximum(step, lower - log_ratio), upper - log_ratio)
+    return where(~last & (cut * step > 0), cut, step), last
 
 
 def _lower_tail(point: BetaPoint) -> Tail:

@@ -30,6 +30,8 @@ _NORMAL_TERMS = 15
 # Below half an ulp, so that the terms which only a slope still needs leave the value as it is.
 _NEGLIGIBLE = 2.0**-54
 _NEGLIGIBLE_SLOPE = 2.0**-47
+# A subnormal term may round to itself for ever.
+_DUST = 1e-320
 _TERMS_A_ROUND = 4
 _MOST_ROUNDS = 100
 
@@ -194,7 +196,7 @@ def _settled(total: Array, term: Array) -> Mask:
     # A whole b ends the terms of the value, but not those of its slope.
     going = abs(primal(term)) > _NEGLIGIBLE * abs(primal(total))
     for name, slope in tangents(term).items():
-        going = going | (abs(slope) > _NEGLIGIBLE_SLOPE * abs(tangents(total)[name]))
+        going = going | (abs(slope) > _NEGLIGIBLE_SLOPE * abs(tangents(total)[name]) + _DUST)
     return np.logical_not(going)
 
 

@@ -18,6 +18,9 @@ from app.numerics.incomplete_beta import beta_log_sf, beta_sf
 from app.numerics.normal import LOG_SQRT_2PI, normal_quantile
 from app.numerics.stable import log1pmx, polynomial
 
+# From here on no quantile moves, and its slope in the degrees of freedom underflows.
+_NORMAL = 1e200
+
 
 class StudentT(Continuous):
     """A bell with power-law tails: Cauchy's at one degree of freedom, and normal in the limit.
@@ -137,6 +140,7 @@ def _standard_log_cdf(df: Array, z: Array) -> Array:
 
 
 def _standard_icdf(df: Array, p: Array) -> Array:
+    df = where(df < _NORMAL, df, _NORMAL)
     sign = side(p - 0.5)
     tail = (0.5 + 0.5 * sign) - sign * p
     guess = _log_square_guess(primal(df), primal(tail))
