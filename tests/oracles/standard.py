@@ -27,6 +27,9 @@ def exact(oracle, operation, inputs, wrt=None):
     centre = mp.mpf(inputs[wrt])
     step = mp.ldexp(abs(centre) or 1, -mp.prec // 3)
     ahead, behind = (exact(oracle, operation, inputs | {wrt: centre + h}) for h in (step, -step))
+    if operation == "mode" and oracle(**inputs).support() == (0, 1) and abs(ahead - behind) > 0.5:
+        # A mode that jumps from one end to the other is given the slope of a step.
+        return mp.zero
     return (ahead - behind) / (2 * step)
 
 

@@ -53,7 +53,7 @@ def _limit(oracle, operation, parameters, wrt, end, inward):
     if operation in QUANTILES and wrt != "value":
         # A quantile may near an end as slowly as a power of log p, which no probe could follow.
         which = "lower_end" if (operation == "icdf") == (end == 0) else "upper_end"
-        if mp.isfinite(exact(oracle, which, parameters)):
+        if wrt is None or mp.isfinite(exact(oracle, which, parameters)):
             return float(exact(oracle, which, parameters, wrt))
     far, near = (
         exact(oracle, operation, parameters | {"value": end + inward * distance}, wrt)
