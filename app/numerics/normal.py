@@ -25,6 +25,12 @@ def normal_density(z: Array) -> Array:
     return exp(-0.5 * z * z) / SQRT_2PI
 
 
+@primitive(lambda y, z: -z)
+def normal_log_density(z: Array) -> Array:
+    """log φ(z)."""
+    return -0.5 * z * z - LOG_SQRT_2PI
+
+
 @primitive(lambda y, z: normal_density(z))
 def normal_cdf(z: Array) -> Array:
     """Φ(z). It is 0 below 1e-310, even for a `Wide`: go on from there with `normal_log_cdf`."""

@@ -1,0 +1,99 @@
+from math import pi, sqrt
+
+from scipy import special
+
+from app.distributions.constraints import positive
+from app.distributions.declaration import Bounds, Parameter
+from app.distributions.standardised import Law, Standardised
+from app.numerics.array import Array
+from app.numerics.branching import branch
+from app.numerics.dual import primitive
+from app.numerics.elementary import LOG_2, log, log1p, square
+from app.numerics.normal import (
+    LOG_SQRT_2PI,
+    SQRT_HALF,
+    normal_cdf,
+    normal_density,
+    normal_log_cdf,
+    normal_log_density,
+    normal_quantile,
+)
+from app.numerics.stable import log_of_share
+
+
+@primitive(lambda y, z: 2 * normal_density(z))
+def _cdf(z: Array) -> Array:
+    return special.erf(SQRT_HALF * z)
+
+
+def _sf(z: Array) -> Array:
+    return 2 * normal_cdf(-z)
+
+
+def _log_sf(z: Array) -> Array:
+    return branch(z < 1, lambda z: log1p(-_cdf(z)), lambda z: normal_log_cdf(-z) + LOG_2, z)
+
+
+@primitive(lambda z, p: 0.5 / normal_density(z))
+def _icdf(p: Array) -> Array:
+    return sqrt(2) * special.erfinv(p)
+
+
+def _isf(q: Array) -> Array:
+    return -normal_quantile(0.5 * q)
+
+
+class HalfNormal(Standardised):
+    """The size of a normal variable that is centred on 0.
+
+    The density is 2·exp(-z²/2) / (scale·√(2π)) on [0, ∞), where z = x / scale.
+
+    >>> HalfNormal(1).cdf([-1, 1, 2]).round(4)
+    array([0.    , 0.6827, 0.9545])
+    """
+
+    scale = Parameter(positive, "the standard deviation of the whole normal", example=1)
+    bounds = Bounds(lower=0)
+    law = Law(
+        log_prob=lambda z: normal_log_density(z) + LOG_2,
+        cdf=_cdf,
+        sf=_sf,
+        log_cdf=lambda z: log_of_share(z < 1, _cdf, _sf, z),
+        log_sf=_log_sf,
+        icdf=_icdf,
+        isf=_isf,
+        draw=lambda u: _isf(1 - u),
+    )
+
+    def _mean(self) -> Array:
+        return sqrt(2 / pi) * self.scale
+
+    def _variance(self) -> Array:
+        return (1 - 2 / pi) * square(self.scale)
+
+    def _stddev(self) -> Array:
+        return sqrt(1 - 2 / pi) * self.scale
+
+    def _skewness(self) -> Array:
+        return sqrt(2) * (4 - pi) / (pi - 2) ** 1.5
+
+    def _excess_kurtosis(self) -> Array:
+        return 8 * (pi - 3) / (pi - 2) ** 2
+
+    def _mode(self) -> Array:
+        return 0.0
+
+    def _entropy(self) -> Array:
+        return log(self.scale) + (LOG_SQRT_2PI + 0.5 - LOG_2)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self.law.log_prob(self._standardise(x)) - log(self.scale)
+
+    def _prob(self, x: Array) -> Array:
+        return normal_density(self._standardise(x)) * (2 / self.scale)
+
+    def _standardise(self, x: Array) -> Array:
+        return x / self.scale
+
+    def _restore(self, z: Array) -> Array:
+        return self.scale * z

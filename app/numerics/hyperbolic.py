@@ -1,0 +1,32 @@
+"""Hyperbolic functions, with slopes that keep their digits near 0 and far from it."""
+
+import math
+
+import numpy as np
+
+from app.numerics.array import Array
+from app.numerics.branching import branch
+from app.numerics.dual import primitive
+from app.numerics.elementary import exp, expm1, square
+from app.numerics.stable import polynomial, sigmoid_slope
+
+_SINHC = [1 / math.factorial(2 * n + 1) for n in range(10)]
+
+tanh = primitive(lambda y, x: 4 * sigmoid_slope(2 * x))(np.tanh)
+
+
+@primitive(lambda y, x: sinh(x))
+def cosh(x: Array) -> Array:
+    growth = exp(abs(x))
+    return (growth + 1 / growth) / 2
+
+
+@primitive(lambda y, x: cosh(x))
+def sinh(x: Array) -> Array:
+    growth = expm1(abs(x))
+    return np.copysign((growth + growth / (growth + 1)) / 2, x)
+
+
+def sinhc(x: Array) -> Array:
+    """sinh(x) / x, smooth through 0."""
+    return branch(square(x) < 1, lambda x: polynomial(square(x), _SINHC), lambda x: sinh(x) / x, x)
