@@ -6,6 +6,7 @@ import numpy as np
 
 from app.numerics.array import Array, any_of
 from app.numerics.branching import branch, patch, where
+from app.numerics.compensated import two_product
 from app.numerics.dual import Dual, Tangents, primal, primitive, tangents, with_partials
 from app.numerics.elementary import exp, expm1, log, log1p, square
 from app.numerics.gamma import (
@@ -80,7 +81,7 @@ class BetaPoint(NamedTuple):
 
     @classmethod
     def at(cls, a: Array, b: Array, x: Array, y: Array, log_x: Array, log_y: Array) -> Self:
-        """The point x. The smaller of x and y is taken as exact, and the logarithms' slopes."""
+        """The point x. The smaller of x and y is taken as exact. The logs give its slopes."""
         drift = tangents(log_x - log_y) if isinstance(log_x, Dual) else {}
         x, y = primal(x), primal(y)
         ay, bx = primal(a) * y, primal(b) * x
@@ -94,9 +95,7 @@ class BetaPoint(NamedTuple):
         odds = r * (primal(a) / primal(b))
         inverse = 1 / odds
         x, y = 1 / (1 + inverse), 1 / (1 + odds)
-        log_likelier, log_odds = -log1p(np.minimum(odds, inverse)), log(odds)
-        log_x = log_likelier + np.minimum(log_odds, 0.0)
-        log_y = log_likelier - np.maximum(log_odds, 0.0)
+        log_x, log_y = _logs(log(odds), np.minimum(odds, inverse))
         drift = {name: slope / r for name, slope in tangents(ratio).items()}
         return cls(a, b, x, y, log_x, log_y, primal(a) * y * (1 - r), True, drift)
 
@@ -104,9 +103,7 @@ class BetaPoint(NamedTuple):
     def at_log_ratio(cls, a: Array, b: Array, log_ratio: Array, *, relative: bool) -> Self:
         """The point with a constant ratio that may be far beyond the range of doubles."""
         log_odds = log_ratio + log(primal(a) / primal(b))
-        log_likelier = -log1p(exp(-abs(log_odds)))
-        log_x = log_likelier + np.minimum(log_odds, 0.0)
-        log_y = log_likelier - np.maximum(log_odds, 0.0)
+        log_x, log_y = _logs(log_odds, exp(-abs(log_odds)))
         x, y = exp(log_x), exp(log_y)
         deficit = expm1(-abs(log_ratio)) * where(log_ratio > 0, primal(b) * x, -primal(a) * y)
         return cls(a, b, x, y, log_x, log_y, deficit, relative, {})
@@ -186,19 +183,14 @@ class BetaPoint(NamedTuple):
         return self.log_scaled(1 + self.b / self.a)
 
 
+def _logs(log_odds: Array, lesser_odds: Array) -> tuple[Array, Array]:
+    """log x and log y, given also the odds of whichever is the less likely."""
+    log_likelier = -log1p(lesser_odds)
+    return log_likelier + np.minimum(log_odds, 0.0), log_likelier - np.maximum(log_odds, 0.0)
+
+
 def _exact_deficit(a: Array, b: Array, x: Array, y: Array) -> Array:
+    (ay, ay_error), (bx, bx_error) = two_product(a, y), two_product(b, x)
+    # What rounding took from the larger of x and y.
     missing = (1 - np.maximum(x, y)) - np.minimum(x, y)
-    roundings = _product_error(a, y) - _product_error(b, x) + missing * where(x < y, a, -b)
-    return (a * y - b * x) + roundings
-
-
-def _product_error(u: Array, v: Array) -> Array:
-    """What rounding took from u·v, by Dekker's products of halves."""
-    (u_high, u_low), (v_high, v_low) = _halves(u), _halves(v)
-    return (((u_high * v_high - u * v) + u_high * v_low) + u_low * v_high) + u_low * v_low
-
-
-def _halves(x: Array) -> tuple[Array, Array]:
-    spread = x * (2.0**27 + 1)
-    high = spread - (spread - x)
-    return high, x - high
+    return (ay - bx) + (ay_error - bx_error + missing * where(x < y, a, -b))

@@ -63,9 +63,8 @@ def odds_draw(a: Array, b: Array, uniforms: Sequence[Array]) -> Scaled:
 
 def keeping_tails(a: Array, b: Array, log_ratio: Array, *, relative: bool) -> Array:
     """A constant point, with the slopes in the shapes that leave its tails as they are."""
-    return implicit(
-        log_ratio, *near_tail(BetaPoint.at_log_ratio(a, b, log_ratio, relative=relative))
-    )
+    tail = near_tail(BetaPoint.at_log_ratio(a, b, log_ratio, relative=relative))
+    return implicit(log_ratio, tail.log, tail.rate)
 
 
 def _lower_quantile(a: Array, b: Array, p: Array, guess: Array | None, *, relative: bool) -> Array:
@@ -127,7 +126,7 @@ def _guess(a: Array, b: Array, p: Array, least: Array, greatest: Array, centre: 
 
 
 def _by_cumulants(a: Array, b: Array, z: Array) -> Array:
-    """Carter's approximation, for shapes of at least 1 (Abramowitz and Stegun, 26.5.22)."""
+    """Carter's approximation, for shapes of at least 1."""
     first, second = 1 / (a - 0.5), 1 / (b - 0.5)
     variance = first + second
     excess = (square(z) - 3) / 6

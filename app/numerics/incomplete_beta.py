@@ -7,6 +7,9 @@ bounded number of terms where it is used, whatever the shapes. Slopes in the poi
 0.6875
 """
 
+from functools import cache
+from itertools import accumulate
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +35,8 @@ _NEGLIGIBLE = 2.0**-54
 _NEGLIGIBLE_SLOPE = 2.0**-47
 # A subnormal term may round to itself for ever.
 _DUST = 1e-320
-_TERMS_A_ROUND = 4
-_MOST_ROUNDS = 100
+_TERMS_A_ROUND = 8
+_MOST_ROUNDS = 50
 
 
 class Tail(NamedTuple):
@@ -174,22 +177,31 @@ def _by_normal_expansion(point: BetaPoint) -> Tail:
 
 
 def _stretch(skew: Array, inverse_total: Array) -> list[Array]:
-    """The Taylor coefficients in z of the standardised log-odds' slope, which is z / s.
+    """The Taylor coefficients in z of the standardised log-odds' slope."""
+    skew_squared = square(skew)
+    powers = list(accumulate([inverse_total] * (_NORMAL_TERMS // 2), mul, initial=1.0))
+    coefficients = []
+    for k, weights in enumerate(_stretch_weights()):
+        even = polynomial(skew_squared, list(map(mul, weights, powers))[::-1])
+        coefficients.append(even * skew if k % 2 else even)
+    return coefficients
 
-    The standardised x is s, and obeys s·s′ = z·(1 + skew·s - inverse_total·s²).
+
+@cache
+def _stretch_weights() -> list[list[float]]:
+    """Coefficient k of `_stretch` has the weight [k][j] on skew^(k - 2j)·inverse_total^j.
+
+    The slope is z / s, where s, the standardised x, obeys s·s′ = z·(1 + skew·s - inverse_total·s²).
     """
-    # The coefficients of s / z, of its square and of its reciprocal.
-    root: list[Array] = [1.0]
-    squared: list[Array] = [1.0]
-    reciprocal: list[Array] = [1.0]
+    one, inverse_total = np.polynomial.Polynomial([1.0]), np.polynomial.Polynomial([0.0, 1.0])
+    # The coefficients of s / z, of its square and of its reciprocal, at a skew of 1.
+    root, squared, reciprocal = [one], [one], [one]
     for k in range(1, _NORMAL_TERMS + 1):
-        source = skew * root[k - 1] - inverse_total * squared[k - 2] if k > 1 else skew
-        squared.append(source * (2 / (k + 2)))
-        pairs = sum(root[j] * root[k - j] for j in range(1, (k + 1) // 2))
-        middle = 0.0 if k % 2 else square(root[k // 2])
-        root.append(0.5 * (squared[k] - middle) - pairs)
+        source = root[k - 1] - inverse_total * squared[k - 2] if k > 1 else one
+        squared.append(source * 2 / (k + 2))
+        root.append((squared[k] - sum(root[j] * root[k - j] for j in range(1, k))) / 2)
         reciprocal.append(-root[k] - sum(root[j] * reciprocal[k - j] for j in range(1, k)))
-    return reciprocal
+    return [[float(weight.real) for weight in coefficient.coef] for coefficient in reciprocal]
 
 
 def _settled(total: Array, term: Array) -> Mask:

@@ -15,7 +15,7 @@ def beta_tail(a, b, x, y):
     """I_x(a, b), where y is 1 - x and the smaller of the two has all its digits.
 
     The upper tail is `beta_tail(b, a, y, x)`. Within a deviation of the mean the cost grows as the
-    cube root of the smaller shape, so there it takes a second at 1e12.
+    cube root of the smaller shape.
     """
     return _beta_tail(*map(mp.mpf, (a, b, x, y)))
 
@@ -46,7 +46,7 @@ def _beta_tail(a, b, x, y):
 
 @cache
 def _by_fraction(a, b, x, y, bits):
-    """DLMF 8.17.22, by Lentz's method in MPFR numbers, which are ten times as quick."""
+    """The classical fraction, by Lentz's method in MPFR numbers, which are the quicker."""
     log_x, log_y = (mp.log(x), mp.log1p(-x)) if x < y else (mp.log1p(-y), mp.log(y))
     front = mp.exp(a * log_x + b * log_y - log_beta(a, b)) / a
     with gmpy2.context(precision=bits + 64):
