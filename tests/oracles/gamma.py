@@ -1,25 +1,12 @@
-from functools import wraps
-
 from mpmath import mp
 
 from app.distributions.families.gamma import Gamma
 from tests.oracles.incomplete_gamma import lower_gamma, upper_gamma
 from tests.oracles.inversion import InvertedOracle
+from tests.oracles.room import RoomyOracle
 
 
-def _with_room(method):
-    """Far from 1, a point makes some terms dwarf others, which a difference must still see."""
-
-    @wraps(method)
-    def roomy(self, x):
-        spread = min(abs(mp.mag(self.standard(x))), 2200) + abs(mp.mag(self.concentration))
-        with mp.extraprec(spread // 32 * 32):
-            return method(self, x)
-
-    return roomy
-
-
-class GammaScaleOracle(InvertedOracle):
+class GammaScaleOracle(RoomyOracle, InvertedOracle):
     """A variable whose function `standard` has the standard gamma distribution."""
 
     digits = 75
@@ -28,16 +15,12 @@ class GammaScaleOracle(InvertedOracle):
     def support(self):
         return mp.zero, mp.inf
 
-    @_with_room
-    def log_prob(self, x):
+    def sizes(self, x):
+        return [self.standard(x), self.concentration]
+
+    def log_density(self, x):
         a, y = self.concentration, self.standard(x)
         return a * mp.log(y) - y - mp.loggamma(a) - mp.log(x)
-
-    prob = _with_room(InvertedOracle.prob)
-    cdf = _with_room(InvertedOracle.cdf)
-    sf = _with_room(InvertedOracle.sf)
-    log_cdf = _with_room(InvertedOracle.log_cdf)
-    log_sf = _with_room(InvertedOracle.log_sf)
 
 
 class GammaOracle(GammaScaleOracle):
