@@ -1,9 +1,12 @@
 """The shape parameter ξ of extreme value theory, which bends a law's tail and is smooth at 0."""
 
 from abc import abstractmethod
+from math import inf
 
 import numpy as np
 
+from app.distributions.declaration import Support
+from app.distributions.edges import OUTSIDE, extended
 from app.distributions.standardised import LocationScale
 from app.numerics.array import Array, Mask, any_of
 from app.numerics.branching import patch, where
@@ -14,12 +17,15 @@ from app.numerics.stable import NEAR_ZERO, exprel_slope, log1prel_slope
 
 # Where ξ·z falls below this, 1 + ξ·z has lost too many digits to the rounding of z.
 _NEAR_END = -1 + 2.0**-8
-# From this ξ on, the slopes in scale of ξ·h and of log(scale) would cancel.
-_HEAVY = 2.0**10
+# From this |ξ| on, the slopes in scale of ξ·h and of log(scale) would cancel far from the end.
+_STEEP = 2.0**10
 
 
 class Generalized(LocationScale):
-    """loc + scale·(exp(ξ·H) - 1) / ξ, where H follows `law` and ξ is `concentration`."""
+    """loc + scale·(exp(ξ·H) - 1) / ξ, where H follows `law` and ξ is `concentration`.
+
+    `bounds` are those at ξ = 0.
+    """
 
     concentration: Array
 
@@ -28,10 +34,21 @@ class Generalized(LocationScale):
     def _tilted_log_prob(h: Array, tilt: Array) -> Array:
         """The law's log density less tilt·h, with a slope that holds at a tilt of -1."""
 
+    def _support(self) -> Support:
+        lower, upper, _ = super()._support()
+        xi, end = self.concentration, self._end()
+        return Support(where((xi > 0) & (lower == -inf), end, lower), where(xi < 0, end, upper))
+
+    def _at_point(self, operation: str, x: Array) -> Array:
+        # The end is dear to find, and matters only to points that come near it.
+        if any_of(self._is_near_end(x)):
+            return super()._at_point(operation, x)
+        formula = getattr(type(self), f"_{operation}")
+        return extended(formula, self, x, super()._support(), OUTSIDE[operation])
+
     def _standardise(self, x: Array) -> Array:
-        z, xi = super()._standardise(x), self.concentration
-        near_end = primal(xi) * primal(z) < _NEAR_END
-        return patch(_unbend(z, xi), near_end, Generalized._standardise_near_end, self, x)
+        h = _unbend(super()._standardise(x), self.concentration)
+        return patch(h, self._is_near_end(x), Generalized._standardise_near_end, self, x)
 
     def _restore(self, h: Array) -> Array:
         x = super()._restore(_bend(h, self.concentration))
@@ -39,12 +56,15 @@ class Generalized(LocationScale):
         return with_value(x, patch(primal(x), near_end, Generalized._restore_near_end, self, h))
 
     def _log_prob(self, x: Array) -> Array:
-        def heavy(self: Generalized, x: Array, h: Array) -> Array:
-            return self.law.log_prob(h) - log(self._local_scale(x))
+        def steep(self: Generalized, x: Array, h: Array, log_prob: Array) -> Array:
+            far = self.concentration * h > 1
+            return where(far, self.law.log_prob(h) - log(self._local_scale(x)), log_prob)
 
         h = self._standardise(x)
         log_prob = self._tilted_log_prob(h, self.concentration) - log(self.scale)
-        return patch(log_prob, self.concentration > _HEAVY, heavy, self, x, h)
+        return patch(
+            log_prob, abs(primal(self.concentration)) > _STEEP, steep, self, x, h, log_prob
+        )
 
     def _room(self, order: int) -> Array:
         """1 - order·ξ, exact near 0. The moment of that order exists where this is positive."""
@@ -62,8 +82,9 @@ class Generalized(LocationScale):
         cancels = abs(primal(end)) < abs(primal(reach))
         return with_value(end, patch(primal(end), cancels, refined, self, primal(end)))
 
-    def _end_where(self, bounded: Mask, otherwise: float) -> Array:
-        return where(bounded, self._end(), otherwise) if any_of(bounded) else np.float64(otherwise)
+    def _is_near_end(self, x: Array) -> Mask:
+        xi, loc, scale = map(primal, (self.concentration, self.loc, self.scale))
+        return xi * (primal(x) - loc) < _NEAR_END * scale
 
     def _standardise_near_end(self, x: Array) -> Array:
         return log(self._local_scale(x) / self.scale) / self.concentration

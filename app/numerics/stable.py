@@ -61,8 +61,7 @@ def log_sigmoid(x: Array) -> Array:
 @primitive(lambda y, p: 1 / (p * (1 - p)))
 def logit(p: Array) -> Array:
     """log(p / (1 - p)), with all its digits near one half."""
-    gap = 2 * p - 1
-    return np.copysign(log1p(abs(gap) / np.minimum(p, 1 - p)), gap)
+    return patch(log(p / (1 - p)), abs(p - 0.5) < 0.05, lambda p: log1p((2 * p - 1) / (1 - p)), p)
 
 
 @primitive(lambda y, a, b: sigmoid(_gap(a, b)), lambda y, a, b: sigmoid(_gap(b, a)))

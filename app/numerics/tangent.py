@@ -10,7 +10,7 @@ from app.numerics.elementary import square
 from app.numerics.stable import polynomial
 
 # The ninth convergent of Lambert's continued fraction. Up to π/4 it is exact in doubles, and it
-# takes a third of the time of `np.tan`.
+# is quicker than `np.tan`.
 _SINE = [34459425, -4729725, 135135, -990, 1]
 _COSINE = [34459425, -16216200, 945945, -13860, 45]
 

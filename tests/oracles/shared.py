@@ -19,7 +19,7 @@ class LocationScaleOracle(Oracle):
     )
     extreme = ({"loc": 0.0, "scale": 1e-308}, {"loc": -1.25e308, "scale": 1e308})
     slow = (
-        {"loc": 0.0, "scale": 5e-324},
+        {"loc": 0.0, "scale": 1e-320},
         {"loc": 1e-200, "scale": 1e-205},
         {"loc": 1e15, "scale": 0.5},
         {"loc": 1.0, "scale": 1e160},

@@ -8,10 +8,7 @@ from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
 from app.numerics.dual import primitive
 from app.numerics.elementary import log, square
-from app.numerics.stable import (
-    arctan,
-    log_of_share,
-)
+from app.numerics.stable import arctan, log_of_share
 from app.numerics.tangent import tangent
 
 

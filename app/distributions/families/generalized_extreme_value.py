@@ -6,18 +6,17 @@ import numpy as np
 from scipy import special
 
 from app.distributions.constraints import positive, real
-from app.distributions.declaration import Bounds, Parameter, Support
+from app.distributions.declaration import Bounds, Parameter
+from app.distributions.edges import OUTSIDE
 from app.distributions.families.gumbel import GUMBEL, tilted_log_prob
 from app.distributions.generalized import Generalized
 from app.distributions.power_moments import PowerMoments, difference_series
-from app.numerics.array import Array, Mask
+from app.numerics.array import Array, Mask, any_of
 from app.numerics.branching import branch, where
+from app.numerics.dual import primal, with_value
 from app.numerics.elementary import exp, expm1, log, log1p, square
 from app.numerics.gamma import log_gamma, stirling_remainder
-from app.numerics.stable import (
-    log1prel,
-    polynomial,
-)
+from app.numerics.stable import log1prel, polynomial
 
 # K(ξ) = log Γ(1 - ξ) has a pole at each positive integer. Its series converges quickly once this
 # many are taken out.
@@ -42,10 +41,6 @@ class GeneralizedExtremeValue(Generalized, PowerMoments):
     )
     bounds = Bounds(text="all x with scale + concentration·(x - loc) ≥ 0")
     law = GUMBEL
-
-    def _support(self) -> Support:
-        xi = self.concentration
-        return Support(self._end_where(xi > 0, -inf), self._end_where(xi < 0, inf))
 
     def _mean(self) -> Array:
         def narrow(self: GeneralizedExtremeValue) -> Array:
@@ -75,6 +70,18 @@ class GeneralizedExtremeValue(Generalized, PowerMoments):
 
     def _entropy(self) -> Array:
         return log(self.scale) + np.euler_gamma * (self.concentration + 1) + 1
+
+    def _at_point(self, operation: str, x: Array) -> Array:
+        result = super()._at_point(operation, x)
+        if not any_of(self._is_near_end(x)):
+            return result
+        # The density vanishes at a lower end with all its slopes, but for a large ξ it does so
+        # within the last ulp, where no probe could see it.
+        flat = (self.concentration > 0) & (self._local_scale(x) == 0)
+        below, _ = OUTSIDE[operation]
+        if below == -inf:
+            return with_value(result, where(flat, below, primal(result)))
+        return where(flat, below, result)
 
     _tilted_log_prob = staticmethod(tilted_log_prob)
 

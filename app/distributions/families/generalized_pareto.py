@@ -1,15 +1,13 @@
 from math import inf, nan
 
 from app.distributions.constraints import positive, real
-from app.distributions.declaration import Bounds, Parameter, Support
+from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.exponential import EXPONENTIAL
 from app.distributions.generalized import Generalized
 from app.numerics.array import Array
 from app.numerics.branching import where
 from app.numerics.elementary import log, sqrt, square
-from app.numerics.stable import (
-    polynomial,
-)
+from app.numerics.stable import polynomial
 
 
 class GeneralizedPareto(Generalized):
@@ -27,11 +25,10 @@ class GeneralizedPareto(Generalized):
     concentration = Parameter(
         real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
     )
-    bounds = Bounds(text="[loc, ∞), or [loc, loc - scale / concentration] if concentration < 0")
+    bounds = Bounds(
+        "loc", text="[loc, ∞), or [loc, loc - scale / concentration] if concentration < 0"
+    )
     law = EXPONENTIAL
-
-    def _support(self) -> Support:
-        return Support(self.loc, self._end_where(self.concentration < 0, inf))
 
     def _mean(self) -> Array:
         xi = self.concentration

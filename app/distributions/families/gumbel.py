@@ -11,9 +11,7 @@ from app.numerics.array import Array
 from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, square
-from app.numerics.stable import (
-    NEAR_ZERO,
-)
+from app.numerics.stable import NEAR_ZERO
 
 # Past this, the upper tail is exp(-z) to the last bit.
 _EXPONENTIAL_FROM = 40

@@ -6,17 +6,14 @@ from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
 from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
+from app.numerics.branching import patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, log, square
-from app.numerics.stable import (
-    log_sigmoid,
-    logit,
-    sigmoid,
-)
+from app.numerics.stable import NEAR_ZERO, log_sigmoid, logit, sigmoid
 
 
 def _log_prob_slope(_: Array, z: Array) -> Array:
-    return np.tanh(-0.5 * z)
+    return patch(2 / (1 + exp(z)) - 1, abs(z) < NEAR_ZERO, lambda z: np.tanh(-0.5 * z), z)
 
 
 @primitive(_log_prob_slope)

@@ -53,6 +53,9 @@ KNOWN = [
     (GeneralizedPareto(1, 4, -2), "prob", 3, None, inf),
     (GeneralizedExtremeValue(1, 4, -1), "prob", 5, None, 0.25),
     (GeneralizedExtremeValue(1, 4, 2), "log_prob", -1, None, -inf),
+    (GeneralizedExtremeValue(0, 64, 64), "log_prob", -1, None, -inf),
+    (GeneralizedExtremeValue(0, 64, 64), "cdf", -1, "value", 0.0),
+    (GeneralizedPareto(0, 2.0**1000, -(2.0**20)), "log_prob", 2.0**980, None, inf),
 ]
 
 
