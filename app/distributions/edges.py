@@ -72,6 +72,7 @@ def with_slopes_of(source: Array, mask: Mask, result: Array, but_in: Iterable[Ar
 
 def _limit(formula: Formula, family: Any, x: Array, from_above: Array) -> Array:
     """The formula on an end. Where that meets 0/0 or 0·∞, its course as it nears the end."""
+    x = with_value(x, primal(x) + 0.0)  # Dividing by -0.0 would give the wrong infinity.
     direct = formula(family, x)
     if not any(any_of(np.isnan(part)) for part in (primal(direct), *tangents(direct).values())):
         return direct

@@ -34,6 +34,15 @@ def test_outside_the_support_the_answer_is_constant(oracle, parameters):
             assert_array_equal([slopes[1:] for slopes in gradient.values()], 0)
 
 
+@for_each_parameter_set("typical", discrete=False)
+def test_the_sign_of_zero_makes_no_difference(oracle, parameters):
+    distribution = oracle.family(**parameters)
+    for operation in POINTS + QUANTILES:
+        result, gradient = distribution.gradient(operation, [0.0, -0.0])
+        for positive, negative in (result, *gradient.values()):
+            assert_array_equal(negative, positive, operation)
+
+
 @for_each_family()
 def test_nan_in_gives_nan_out(oracle):
     distribution = oracle.family(**oracle.typical[0])
