@@ -19,7 +19,6 @@ from app.codecs.json_document import Body
 from app.settings import Settings
 
 
-
 class Channel:
     def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Settings) -> None:
         self.headers: dict[bytes, bytes] = dict(scope["headers"])

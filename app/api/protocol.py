@@ -33,7 +33,9 @@ class Wire(HttpToolsProtocol):
         super().on_message_begin()
         self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
 
-    async def read_into(self, body: memoryview, filled: int, on_progress: Callable[[], None]) -> None:
+    async def read_into(
+        self, body: memoryview, filled: int, on_progress: Callable[[], None]
+    ) -> None:
         """Read what remains of a body of known length. Call it straight after a `receive()`."""
         filler = _Filler(self, body[filled:], on_progress)
         self._hand_over(filler)

@@ -14,7 +14,41 @@ from app.distributions.base import FAMILIES as FAMILIES
 from app.distributions.base import Distribution as Distribution
 from app.distributions.base import Gradient as Gradient
 from app.distributions.declaration import Support as Support
+from app.distributions.families.asymmetric_laplace import AsymmetricLaplace as AsymmetricLaplace
+from app.distributions.families.bernoulli import Bernoulli as Bernoulli
+from app.distributions.families.beta import Beta as Beta
+from app.distributions.families.binomial import Binomial as Binomial
+from app.distributions.families.cauchy import Cauchy as Cauchy
+from app.distributions.families.chi2 import Chi2 as Chi2
+from app.distributions.families.continuous_bernoulli import (
+    ContinuousBernoulli as ContinuousBernoulli,
+)
+from app.distributions.families.discrete_laplace import DiscreteLaplace as DiscreteLaplace
+from app.distributions.families.exponential import Exponential as Exponential
+from app.distributions.families.fisher_snedecor import FisherSnedecor as FisherSnedecor
+from app.distributions.families.gamma import Gamma as Gamma
+from app.distributions.families.generalized_extreme_value import (
+    GeneralizedExtremeValue as GeneralizedExtremeValue,
+)
+from app.distributions.families.generalized_pareto import GeneralizedPareto as GeneralizedPareto
+from app.distributions.families.geometric import Geometric as Geometric
+from app.distributions.families.gumbel import Gumbel as Gumbel
+from app.distributions.families.half_cauchy import HalfCauchy as HalfCauchy
+from app.distributions.families.half_normal import HalfNormal as HalfNormal
+from app.distributions.families.inverse_gamma import InverseGamma as InverseGamma
+from app.distributions.families.kumaraswamy import Kumaraswamy as Kumaraswamy
 from app.distributions.families.laplace import Laplace as Laplace
+from app.distributions.families.log_logistic import LogLogistic as LogLogistic
+from app.distributions.families.log_normal import LogNormal as LogNormal
+from app.distributions.families.logistic import Logistic as Logistic
+from app.distributions.families.lomax import Lomax as Lomax
+from app.distributions.families.negative_binomial import NegativeBinomial as NegativeBinomial
+from app.distributions.families.normal import Normal as Normal
 from app.distributions.families.pareto import Pareto as Pareto
+from app.distributions.families.poisson import Poisson as Poisson
+from app.distributions.families.relaxed_bernoulli import RelaxedBernoulli as RelaxedBernoulli
+from app.distributions.families.student_t import StudentT as StudentT
+from app.distributions.families.uniform import Uniform as Uniform
+from app.distributions.families.weibull import Weibull as Weibull
 from app.runtime.errors import InvalidInput as InvalidInput
 from app.runtime.pool import set_threads as set_threads

@@ -6,9 +6,9 @@ import numpy as np
 
 from app.distributions.base import Distribution
 from app.distributions.declaration import Support
-from app.distributions.edges import OUTSIDE, extended
-from app.numerics.array import Array, any_of
-from app.numerics.branching import where
+from app.distributions.edges import OUTSIDE, extended, with_slopes_of
+from app.numerics.array import Array
+from app.numerics.branching import patch_rare, where
 from app.numerics.dual import primal, with_value
 
 _PROBABILITIES = Support(np.float64(0), np.float64(1))
@@ -24,9 +24,12 @@ class Continuous(Distribution):
     def _at_level(self, operation: str, p: Array) -> Array:
         formula = getattr(type(self), f"_{operation}")
         quantile = extended(formula, self, p, _PROBABILITIES, (nan, nan))
-        if not any_of((p == 0) | (p == 1)):
-            return quantile
-        # A formula may round on its way to an end of the support.
-        lower, upper, _ = map(primal, self._support())
-        first, last = (lower, upper) if operation == "icdf" else (upper, lower)
-        return with_value(quantile, where(p == 0, first, where(p == 1, last, primal(quantile))))
+        return patch_rare(quantile, (p == 0) | (p == 1), _on_end, self, operation, p, quantile)
+
+
+def _on_end(family: Continuous, operation: str, p: Array, quantile: Array) -> Array:
+    """The end of the support itself, where a formula may round on its way there."""
+    lower, upper, _ = family._support()
+    end = where((p == 0) == (operation == "icdf"), lower, upper)
+    quantile = with_value(quantile, primal(end))
+    return with_slopes_of(end, np.isfinite(primal(end)), quantile, but_in=[p])

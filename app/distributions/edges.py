@@ -1,13 +1,13 @@
 """Carries a formula from the inside of an interval to its ends and beyond."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import inf, nan
 from typing import Any
 
 import numpy as np
 
 from app.distributions.declaration import Support
-from app.numerics.array import Array, all_of, any_of
+from app.numerics.array import Array, Mask, all_of, any_of, either
 from app.numerics.branching import patch_rare, where
 from app.numerics.dual import Dual, primal, tangents, with_value
 from app.numerics.wide import Wide, narrow
@@ -34,31 +34,43 @@ def extended(
 ) -> Array:
     """`formula(family, x)` inside `interval`, its limit on a finite end, and constant outside."""
     point, lower, upper = primal(x), primal(interval.lower), primal(interval.upper)
-    above_lower = point > lower
-    inside = above_lower & (point < upper)
+    inside = (point > lower) & (point < upper)
     if all_of(inside):
         return formula(family, x)
 
-    # Moving the strays inside costs less than gathering the rest.
+    # Moving the strays within costs less than gathering the rest.
+    within = interval.contains(point)
     harbour = np.minimum(np.maximum(lower, 0.0), upper)
     result = (
-        formula(family, with_value(x, where(inside, point, harbour))) if any_of(inside) else nan
+        formula(family, with_value(x, where(within, point, harbour))) if any_of(within) else nan
     )
     below, above = outside
-    constant = where(above_lower, above, below) if any_of(above_lower & ~inside) else below
-    result = where(inside, result, constant)
+    constant = below if below == above else where(point > lower, above, below)
+    result = where(within, result, constant)
     result = patch_rare(result, np.isnan(point), lambda: nan)
-    on_end = ((point == lower) | (point == upper)) & np.isfinite(point)
-    return patch_rare(result, on_end, _limit, formula, family, x, point == lower)
+    if not any_of(on_end := within & ~inside):
+        return result
+    unclear = on_end & either(map(np.isnan, (primal(result), *tangents(result).values())))
+    return patch_rare(result, unclear, _limit, formula, family, x, interval, constant)
 
 
-def _limit(formula: Formula, family: Any, x: Array, from_above: Array) -> Array:
-    """The formula on an end. Where that meets 0/0 or 0·∞, its course as it nears the end."""
+def with_slopes_of(source: Array, mask: Mask, result: Array, but_in: Iterable[Array]) -> Array:
+    """`result`, with the slopes of `source` under `mask`, but for inputs that move `but_in`.
+
+    A limit can be too slow for any probe to see where it is heading. This is for known ones.
+    """
+    kept = {name for x in but_in for name in tangents(x)}
+    slopes = {
+        name: slope if name in kept else where(mask, tangents(source).get(name, 0.0), slope)
+        for name, slope in tangents(result).items()
+    }
+    return Dual(primal(result), slopes) if slopes else result
+
+
+def _limit(formula: Formula, family: Any, x: Array, interval: Support, beyond: Array) -> Array:
+    """The formula on an end where it meets 0/0 or 0·∞, from its course as it nears that end."""
     direct = formula(family, x)
-    if not any(any_of(np.isnan(part)) for part in (primal(direct), *tangents(direct).values())):
-        return direct
-
-    end, inward = narrow(primal(x)), where(from_above, 1.0, -1.0)
+    end, inward = narrow(primal(x)), where(primal(x) == primal(interval.lower), 1.0, -1.0)
     step = np.nextafter(end, inward * inf) - end
     near = where(end == 0, Wide(inward, 2 * _NEAR_ZERO), Wide(end + step))
     far = where(end == 0, Wide(inward, _NEAR_ZERO), Wide(end + 2 * step))
@@ -69,7 +81,11 @@ def _limit(formula: Formula, family: Any, x: Array, from_above: Array) -> Array:
         name: _course(*(tangents(probe).get(name, 0.0) for probe in probes))
         for name in tangents(direct) | tangents(probes[1])
     }
-    return Dual(value, slopes) if slopes else value
+    if not slopes:
+        return value
+    # What reaches the constant beyond an end stays there while neither the point nor the end moves.
+    arrived = (value == beyond) & np.isfinite(beyond)
+    return with_slopes_of(0.0, arrived, Dual(value, slopes), but_in=(x, *interval[:2]))
 
 
 def _course(direct: Array, near: Array, far: Array) -> Array:

@@ -1,6 +1,8 @@
 """What a formula computes with, and the questions that it may ask of a whole block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import or_
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +30,10 @@ def all_of(mask: Mask) -> bool:
     if type(mask) is Symbol:
         return False
     return bool(np.count_nonzero(mask) == mask.size if getattr(mask, "ndim", 0) else mask)
+
+
+def either(masks: Iterable[Mask]) -> Mask:
+    return reduce(or_, masks)
 
 
 def selector(mask: Mask) -> Callable[[Array, Array], Array]:

@@ -1,13 +1,11 @@
 """Runs formulas on plain doubles, and again on wide ones where the range was too small."""
 
-from collections.abc import Callable, Iterable
-from functools import reduce
-from operator import or_
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from app.numerics.array import Array, Mask
+from app.numerics.array import Array, Mask, either
 from app.numerics.branching import patch
 from app.numerics.wide import Wide, narrow
 
@@ -57,15 +55,11 @@ def _on_wide(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
 
 def doubtful(inputs: dict[str, Array], results: list[Array]) -> Mask:
     """The elements that an overflow or an underflow in their block may have harmed."""
-    lost = _either(~np.isfinite(result) for result in results)
-    faint = _either(abs(result) < _FAINT for result in results)
+    lost = either(~np.isfinite(result) for result in results)
+    faint = either(abs(result) < _FAINT for result in results)
     return lost | (faint & _beyond(inputs, _ORDINARY)) | _beyond(inputs, _MODERATE)
 
 
 def _beyond(inputs: dict[str, Array], bound: float) -> Mask:
     sizes = map(abs, inputs.values())
-    return _either((size > bound) | ((size < 1 / bound) & (size > 0)) for size in sizes)
-
-
-def _either(masks: Iterable[Mask]) -> Mask:
-    return reduce(or_, masks)
+    return either((size > bound) | ((size < 1 / bound) & (size > 0)) for size in sizes)
