@@ -4,6 +4,8 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from app.numerics.array import Array, Mask
 
 

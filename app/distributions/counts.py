@@ -176,5 +176,5 @@ def walk(masses: Recurrence, share: Array) -> tuple[Array, Array]:
         return x, ~going | (k + 1 == _LONGEST_WALK), (k + 1, lacking, mass, masses)
 
     masses = Recurrence(*map(narrow, masses))
-    start, masses = np.exp(masses.log_start), masses._replace(log_start=None)
+    start, masses = exp(masses.log_start), masses._replace(log_start=None)
     return iterate(advance, 0, share, start, masses, limit=_LONGEST_WALK), 0.25

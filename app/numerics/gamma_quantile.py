@@ -8,7 +8,7 @@ import numpy as np
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, where
 from app.numerics.dual import primal, tangents
-from app.numerics.elementary import exp, log, log1p, sqrt, square
+from app.numerics.elementary import exp, expm1, log, log1p, sqrt, square
 from app.numerics.gamma import log_gamma_1p
 from app.numerics.incomplete_gamma import natural_tail
 from app.numerics.normal import normal_quantile
@@ -112,7 +112,7 @@ def _householder_step(x: Array, a: Array, log_p: Array, log_q: Array) -> tuple[A
     third = square(second) - (x + tail.elasticity * bend) * square(newton)
     size = square(second) + abs(third)
     step = newton * where(size < 0.5, (1 + second / 2) / (1 + second + third / 6), 1.0)
-    return x * np.expm1(step), size + square(newton) < square(_LAST_STEP)
+    return x * expm1(step), size + square(newton) < square(_LAST_STEP)
 
 
 def _normal_score(p: Array, q: Array) -> Array:

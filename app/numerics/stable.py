@@ -37,7 +37,7 @@ def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
 
 def sigmoid_slope(x: Array) -> Array:
     """sigmoid(x)·sigmoid(-x), for a constant `x`."""
-    decay = np.exp(-abs(x))
+    decay = exp(-abs(x))
     return decay / square(1 + decay)
 
 
