@@ -30,8 +30,13 @@ def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
     321.0
     """
     total = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        total = total * x + coefficient
+    for step, coefficient in enumerate(coefficients[-2::-1]):
+        if step and isinstance(coefficient, float):
+            # By now the total is a block of our own, and reusing it keeps the work in the cache.
+            total *= x
+            total += coefficient
+        else:
+            total = total * x + coefficient
     return total
 
 
