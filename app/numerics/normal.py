@@ -8,6 +8,7 @@ from app.numerics.array import Array
 from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, log
+from app.numerics.stable import polynomial
 
 SQRT_2PI = math.sqrt(2 * math.pi)
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2
@@ -17,6 +18,18 @@ SQRT_HALF = math.sqrt(0.5)
 _RECIPROCAL = 1e8
 # SciPy sees only doubles, so a probability below this is taken by its logarithm.
 _FAINT = 1e-300
+
+# In the middle, NumPy runs a rational function in half the time that SciPy takes. This one is
+# (Φ(z) - ½) / z in powers of z², fitted by least squares to a relative error of 1e-16.
+_MIDDLE = 2.5
+_NUMERATOR = (
+    0.39894228040143265, 0.03315678384471802, 0.004711650007790923, 0.00017475249292150114,
+    7.798247385886077e-06, 1.2305368868868233e-07, 7.237474997056325e-10,
+)  # fmt: skip
+_DENOMINATOR = (
+    1.0, 0.24977839854765885, 0.02844008822103729, 0.0019097847555504248,
+    8.087880077473e-05, 2.0871502925333853e-06, 2.637093188360325e-08,
+)  # fmt: skip
 
 
 @primitive(lambda y, z: -z * y)
@@ -34,7 +47,9 @@ def normal_log_density(z: Array) -> Array:
 @primitive(lambda y, z: normal_density(z))
 def normal_cdf(z: Array) -> Array:
     """Φ(z). It is 0 below 1e-310, even for a `Wide`: go on from there with `normal_log_cdf`."""
-    return special.ndtr(z)
+    squared = z * z
+    middle = 0.5 + z * polynomial(squared, _NUMERATOR) / polynomial(squared, _DENOMINATOR)
+    return patch(middle, squared > _MIDDLE**2, special.ndtr, z)
 
 
 @primitive(lambda y, z: _density_over_cdf(z, y))

@@ -3,7 +3,13 @@ import pytest
 from mpmath import mp
 
 from app.numerics.dual import ONE, Dual
-from app.numerics.normal import normal_quantile_from_log
+from app.numerics.normal import normal_cdf, normal_quantile_from_log
+
+
+def test_the_cdf_through_the_middle_and_out_of_it():
+    z = np.linspace(-3, 3, 241)
+    with mp.workdps(30):
+        assert normal_cdf(z) == pytest.approx([float(mp.ncdf(x)) for x in z], rel=5e-14, abs=0)
 
 
 @pytest.mark.parametrize("z", [30, 3, 0.4, -1, -6, -37, -38, -500, -3e4, -1e9])
