@@ -41,9 +41,9 @@ def extended(
     # Moving the strays within costs less than gathering the rest.
     within = interval.contains(point)
     harbour = np.minimum(np.maximum(lower, 0.0), upper)
-    result = (
-        formula(family, with_value(x, where(within, point, harbour))) if any_of(within) else nan
-    )
+    # Adding zero turns -0.0 into 0.0, as 1/x on an end at zero must have the sign of the inside.
+    x = with_value(x, where(within, point, harbour) + 0.0)
+    result = formula(family, x) if any_of(within) else nan
     below, above = outside
     constant = below if below == above else where(point > lower, above, below)
     result = where(within, result, constant)
