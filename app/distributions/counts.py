@@ -43,7 +43,7 @@ _ENTROPY_SERIES = (
     (-33953/5040, 27289/360, -4712/15, 8761/15, -2352/5, 3871/30, -16/3, 1/210),
 )  # fmt: skip
 _NEGLIGIBLE = 2.0**-72
-_MOST_TERMS = 1000
+_MOST_TERMS = 2000
 
 
 class Recurrence(NamedTuple):

@@ -97,9 +97,9 @@ class Discrete(Distribution):
             inside = inside | (k == upper)
 
         def formula(k: Array) -> Array:
-            regular, certain = getattr(type(self), f"_{operation}"), type(self)._when_certain
+            certain = partial(Discrete._when_certain, operation=operation)
             return branch(
-                self._is_certain(), partial(certain, operation=operation), regular, self, k
+                self._is_certain(), certain, getattr(type(self), f"_{operation}"), self, k
             )
 
         if all_of(inside):

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import ClassVar, Self
 
 from scipy import special
@@ -22,7 +23,7 @@ class Successes(Trials, Count):
 
     costs: ClassVar[Mapping[str, int]] = {
         "log_prob": 60, "prob": 70, "cdf": 400, "sf": 400, "log_cdf": 400, "log_sf": 400,
-        "icdf": 800, "isf": 800, "median": 800, "sample": 120, "entropy": 20_000,
+        "icdf": 800, "isf": 800, "median": 800, "sample": 120, "entropy": 2000,
     }  # fmt: skip
 
     @abstractmethod
@@ -31,7 +32,7 @@ class Successes(Trials, Count):
 
     @abstractmethod
     def _trials(self, k: Array) -> Array:
-        """How many trials settle the mass at `k`, and its tails."""
+        """How many trials settle the mass at `k`, and its tails. NaN if no whole number does."""
 
     def _prob(self, k: Array) -> Array:
         return self._exactly(exp(self._log_prob(k)), self._trials(k))
@@ -59,8 +60,8 @@ class Successes(Trials, Count):
 
     def _at_known_steps(self, tail: Array, of_one_trial: Array, k: Array) -> Array:
         """`tail`, without its error where it is a short number that a quantile may be asked at."""
-        level = k + 1 == self._last_failure(k)
-        known = level & ((k == 0) | (self._lead == 0))
+        # A race to equal counts goes as one trial does, if it is one trial or the odds are even.
+        known = (k + 1 == self._last_failure(k)) & ((k == 0) | (self._lead == 0))
         value = patch(primal(tail), known, lambda x: x, primal(of_one_trial))
         return self._exactly(with_value(tail, value), self._trials(k))
 
@@ -85,9 +86,9 @@ class Successes(Trials, Count):
         """
 
         def of_few(at: Self, s: Array, f: Array) -> Array:
-            n, excess = s + f, whole_factorial_excess if whole else factorial_excess
+            n, of_factorial = s + f, whole_factorial_excess if whole else factorial_excess
             deviance = s * log(s / (n * at._p)) + f * log(f / (n * at._q))
-            return excess(n) - excess(f) - whole_factorial_excess(s) - deviance
+            return of_factorial(n) - of_factorial(f) - whole_factorial_excess(s) - deviance
 
         def of_many(at: Self, s: Array, f: Array) -> Array:
             return at._point(s, f).log_kernel() + log(1 / s + 1 / f)
@@ -96,9 +97,9 @@ class Successes(Trials, Count):
         if self.logits is not None:
             few = few & (abs(primal(self.logits)) < LOPSIDED)
         value = branch(few, of_few, of_many, self._without_slopes(), successes, failures)
-        if self.logits is None:
-            spread = primal(self._p) * primal(self._q)
-            return with_partials(
-                value, (self.probs, lambda: self._excess(successes, failures) / spread)
-            )
-        return with_partials(value, (self.logits, lambda: self._excess(successes, failures)))
+        excess = partial(self._excess, successes, failures)
+        return with_partials(
+            value,
+            (self.logits, excess),
+            (self.probs, lambda: excess() / (primal(self._p) * primal(self._q))),
+        )

@@ -15,6 +15,7 @@ from app.numerics.wide import narrow
 
 # A chance with more binary places than this has no short powers.
 _FINEST = 2**26
+# Past these log odds, the smaller of p and q is close to underflow.
 LOPSIDED = 600
 
 
@@ -52,18 +53,15 @@ class Trials(Chance):
         an error.
         """
         scaled, trials = narrow(primal(self._p)) * _FINEST, narrow(primal(trials))
-        short = (scaled == np.floor(scaled)) & (scaled > 0) & (scaled < _FINEST)
-        if self.logits is not None:
-            short = self.logits == 0
-        return with_value(
-            share, patch(primal(share), short, _rounded, primal(share), scaled, trials)
-        )
+        short = scaled == np.floor(scaled) if self.logits is None else self.logits == 0
+        value = primal(share)
+        return with_value(share, patch(value, short, _rounded, value, scaled, trials))
 
 
 def _rounded(share: Array, scaled_chance: Array, trials: Array) -> Array:
     numerator = scaled_chance.astype(np.int64)
     places = np.rint(np.log2(_FINEST / (numerator & -numerator))) * trials
-    return patch(share, (places < 1000) & (trials == np.floor(trials)), _to_places, share, places)
+    return patch(share, places < 1000, _to_places, share, places)
 
 
 def _to_places(share: Array, places: Array) -> Array:

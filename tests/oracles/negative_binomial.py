@@ -23,8 +23,9 @@ class NegativeBinomialOracle(TrialsOracle, CountOracle):
     )
     slow = (
         {"total_count": 1e-200, "probs": 0.3},
-        {"total_count": 1e-20, "probs": 0.9},
-        {"total_count": 99.5, "probs": 0.51},
+        {"total_count": 1e-20, "probs": 0.875},
+        {"total_count": 99.5, "probs": 0.8},
+        {"total_count": 99.5, "probs": 0.81},
         {"total_count": 100.5, "probs": 0.999},
         {"total_count": 1e6, "probs": 0.5},
         {"total_count": 40.0, "probs": 1e-300},

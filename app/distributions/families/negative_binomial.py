@@ -1,7 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import nan
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from app.numerics.array import Array, Mask
 from app.numerics.beta import share
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primal, tangents
-from app.numerics.elementary import exp, expm1, log, log1p, sqrt, square
+from app.numerics.elementary import exp, expm1, log, sqrt, square
 from app.numerics.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from app.numerics.gamma_quantile import gamma_icdf, gamma_isf
 from app.numerics.quadrature import integrate
+from app.numerics.stable import log1prel, softplus
 from app.numerics.wide import narrow
 
 # At this count, the masses after 0 are proportional to it.
@@ -41,6 +42,7 @@ class NegativeBinomial(Successes):
     probs = Parameter(unit_interval_below_1, "the chance of a success", example=0.4)
     logits = logits_parameter(example=-0.4)
     bounds = Bounds(lower=0)
+    costs: ClassVar[Mapping[str, int]] = dict(Successes.costs, entropy=150_000)
     uniforms_per_draw = 1 + GAMMA_UNIFORMS
 
     def _is_certain(self) -> Mask:
@@ -74,22 +76,25 @@ class NegativeBinomial(Successes):
 
     def _uncertain_entropy(self) -> Array:
         def skewed(at: Self) -> Array:
-            return branch(at._p > 0.5, type(at)._integrated_entropy, type(at)._summed_entropy, at)
+            return branch(at._p > 0.8, type(at)._integrated_entropy, type(at)._summed_entropy, at)
 
         return branch(self.total_count < BROAD, skewed, Successes._uncertain_entropy, self)
 
     def _integrated_entropy(self) -> Array:
         """Malmstén's integral turns the mean of log Γ into one of the generating function."""
 
-        def integrand(log_t: Array, r: Array, odds: Array) -> Array:
-            t = exp(log_t)
+        def integrand(log_t: Array, r: Array, log_odds: Array) -> Array:
+            # Only the odds can lift a smaller t into view.
+            t = exp(np.maximum(log_t, -45.0))
             gap = expm1(-t)
-            return expm1(-r * log1p(-odds * gap)) * (expm1(-r * t) - gap) / gap
+            return expm1(-r * softplus(log_odds + log_t + log(-gap / t))) * (
+                expm1(-r * t) / gap - 1
+            )
 
-        r, log_odds = self.total_count, narrow(primal(self._log_odds))
-        ends = -45 - log_odds, -log_odds, 0.0, narrow(log(45 + 45 / primal(r)))
-        pieces = (integrate(integrand, *piece, r, self._odds()) for piece in pairwise(ends))
-        return sum(pieces) - r * self._log_q - self._mean() * self._log_p
+        r, knee = self.total_count, -narrow(primal(self._log_odds))
+        ends = knee - 45, knee, 0.0, narrow(log(45 + 45 / primal(r)))
+        pieces = (integrate(integrand, *piece, r, self._log_odds) for piece in pairwise(ends))
+        return sum(pieces) + r * (log1prel(exp(-self._log_odds)) - self._log_q)
 
     def _log_prob(self, k: Array) -> Array:
         r, some = self.total_count, np.maximum(k, 1.0)
@@ -139,7 +144,8 @@ class NegativeBinomial(Successes):
         return self.total_count
 
     def _trials(self, k: Array) -> Array:
-        return self.total_count + k
+        r = primal(self.total_count)
+        return where(r == np.floor(r), r + k, nan)
 
 
 def _poisson_draw(rate: Array, uniform: Array) -> Array:

@@ -35,6 +35,9 @@ from app.distributions.formulas import POINTS
         (Geometric(0.1), "icdf", 0.1, 0),
         (Binomial(1, 0.1), "isf", 0.1, 0),
         (NegativeBinomial(1, 0.1), "isf", 0.1, 0),
+        (NegativeBinomial(1e-20, 0.5), "prob", 3, 1e-20 / 24),
+        (NegativeBinomial(1, logits=1e5), "entropy", None, 100_001),
+        (Geometric(logits=-1e5), "entropy", None, 100_001),
         (Binomial(1_000_001, 0.5), "median", None, 500_000),
         (NegativeBinomial(70_000, logits=0), "median", None, 69_999),
         (DiscreteLaplace(1e30), "icdf", 0.5, 0),
@@ -57,6 +60,13 @@ def test_known_answers(distribution, operation, value, want):
 def test_the_slope_in_a_huge_count_keeps_its_digits():
     slopes = NegativeBinomial(2**38, 2**-36).gradient("log_prob", 9).gradient
     assert slopes["total_count"] == pytest.approx(1.818989403487623e-11, 1e-10, 0)
+
+
+@pytest.mark.parametrize("logits", [690, 5000])
+def test_a_long_negative_binomial_has_the_entropy_of_a_gamma(logits):
+    entropy, slopes = NegativeBinomial(40, logits=logits).gradient("entropy")
+    assert entropy == pytest.approx(logits + stats.gamma(40).entropy(), 1e-12)
+    assert slopes["logits"] == pytest.approx(1, 1e-10)
 
 
 @pytest.mark.parametrize("p", [Fraction(1, 2), Fraction(1, 4), Fraction(7, 8)], ids=str)
