@@ -98,7 +98,7 @@ def expm1(x: Any) -> Any:
     twos, lead, rest = _reduced(_clamped(x, -40.0, 710.0))
     half_power = _two_to(twos - 1)
     half = _multiply_add(half_power, rest, _multiply_add(half_power, lead, half_power - 0.5))
-    return np.where(twos == 0, lead + rest, 2 * half)
+    return np.copysign(np.where(twos == 0, lead + rest, 2 * half), x)
 
 
 @compiled
@@ -111,4 +111,5 @@ def log(x: Any) -> Any:
 @compiled
 def log1p(x: Any) -> Any:
     rounded = 1 + x
-    return _with_special_cases(rounded, _log(rounded, 0.0, (x - (rounded - 1)) / rounded))
+    logarithm = _log(rounded, 0.0, (x - (rounded - 1)) / rounded)
+    return np.copysign(_with_special_cases(rounded, logarithm), x)
