@@ -1,7 +1,7 @@
 """The public face of every distribution."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from inspect import Parameter as Argument
 from inspect import Signature
 from typing import Any, ClassVar, NamedTuple
@@ -20,6 +20,14 @@ from app.runtime.tiles import Shape, broadcast
 
 # Every family by its snake_case name. Declaring a parameter is what enters one.
 FAMILIES: dict[str, type["Distribution"]] = {}
+
+# The operations that have a gradient. Each makes its job from a distribution, the arguments of
+# the method of its name, and `wrt`.
+GRADIENT_JOBS: dict[str, Callable[..., Job]] = {
+    **{name: jobs.single(name) for name in POINTS + QUANTILES + STATISTICS},
+    "sample": jobs.sampling,
+    "rsample": jobs.sampling,
+}
 
 
 class Gradient(NamedTuple):
@@ -220,13 +228,10 @@ class Distribution(Formulas):
 
         The other arguments are the operation's own.
         """
-        if operation in ("sample", "rsample"):
-            job = jobs.sampling(self, *args, wrt=wrt, **kwargs)
-        elif operation in (known := POINTS + QUANTILES + STATISTICS):
-            job = jobs.evaluation(self, [operation], *args, wrt=wrt, **kwargs)
-        else:
-            hint = suggestion(operation, (*known, "sample"))
+        if operation not in GRADIENT_JOBS:
+            hint = suggestion(operation, GRADIENT_JOBS)
             raise InvalidInput(("operation",), f"{shortened(operation)!r} has no gradient: {hint}")
+        job = GRADIENT_JOBS[operation](self, *args, wrt=wrt, **kwargs)
         (_, result), *slopes = _run(job).items()
         return Gradient(result, {name.removeprefix(jobs.GRADIENT_PREFIX): x for name, x in slopes})
 

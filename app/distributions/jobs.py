@@ -71,6 +71,15 @@ def evaluation(
     return differentiated(job, chosen(wrt, slopes, inputs), no_slope)
 
 
+def single(operation: str) -> Callable[..., Job]:
+    """What makes the job of one statistic, point operation or quantile."""
+
+    def job(distribution: "Distribution", value: Any = None, *, wrt: Wrt = ()) -> Job:
+        return evaluation(distribution, [operation], value, wrt=wrt)
+
+    return job
+
+
 def sampling(
     distribution: "Distribution",
     sample_shape: int | Sequence[int] = (),

@@ -35,10 +35,7 @@ class Operation:
 
 
 def _single(name: str, group: str, request: str, *value: Field) -> Operation:
-    def job(distribution: Distribution, **arguments: Any) -> Job:
-        return jobs.evaluation(distribution, [name], **arguments)
-
-    return Operation(name, group, request, (fields.DISTRIBUTION, *value), job)
+    return Operation(name, group, request, (fields.DISTRIBUTION, *value), jobs.single(name))
 
 
 def _value_if_needed(request: Mapping[str, Any]) -> set[str]:
