@@ -88,7 +88,8 @@ class LogitLogistic(NamedTuple):
         """The rate and c."""
         m, _, t = self
         c = where(t < _COLD, m, m / t)
-        return where(t < _COLD, t, 1 / t), where(c < ceiling, c, ceiling)
+        # The minimum stays wide where c is, which the bare ceiling would not.
+        return where(t < _COLD, t, 1 / t), where(c < ceiling, c, np.minimum(primal(c), ceiling))
 
     def _central(self, order: int) -> Any:
         """The second central moment and that of `order`, for the sign -1."""

@@ -40,9 +40,9 @@ class Kumaraswamy(PowerMoments):
     concentration0 = Parameter(positive, "the power of the upper tail, b", example=5)
     bounds = Bounds(0, 1)
     costs = (
-        dict.fromkeys(["mean", "entropy"], 150)
-        | dict.fromkeys(["variance", "stddev"], 20_000)
-        | dict.fromkeys(["skewness", "excess_kurtosis"], 60_000)
+        dict.fromkeys(["mean", "entropy"], 300)
+        | dict.fromkeys(["variance", "stddev"], 60_000)
+        | dict.fromkeys(["skewness", "excess_kurtosis"], 200_000)
     )
 
     def _mean(self) -> Array:
@@ -149,7 +149,9 @@ class Kumaraswamy(PowerMoments):
             return prod([s * ramp] * (order - 2), start=term)
 
         h, b = self._power(), self.concentration0
-        return integrate(integrand, 0.0, _FADED, h, b, scale=1 / sqrt(1 + h + b))
+        # The integrand turns at 1, 1/h and 1/b, and the last fades from the value as b grows.
+        scale = 1 / np.sqrt(1 + primal(h) + np.minimum(primal(b), 1e20))
+        return integrate(integrand, 0.0, _FADED, h, b, scale=scale)
 
 
 @primitive(

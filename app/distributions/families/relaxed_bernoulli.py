@@ -31,9 +31,9 @@ class RelaxedBernoulli(Chance, Standardised):
     bounds = Bounds(0, 1)
     law = LOGISTIC
     costs = (
-        {"log_prob": 30, "prob": 30, "mode": 500}
-        | dict.fromkeys(["mean", "entropy"], 40_000)
-        | dict.fromkeys(["variance", "stddev", "skewness", "excess_kurtosis"], 150_000)
+        {"log_prob": 30, "prob": 30, "mode": 1000}
+        | dict.fromkeys(["mean", "entropy"], 120_000)
+        | dict.fromkeys(["variance", "stddev", "skewness", "excess_kurtosis"], 350_000)
     )
 
     def _mean(self) -> Array:

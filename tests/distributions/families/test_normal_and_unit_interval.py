@@ -32,6 +32,9 @@ from app.distributions.formulas import POINTS
         (ContinuousBernoulli(probs=0.5), "cdf", 0.25, 0.25),
         (RelaxedBernoulli(0.5, logits=1e9), "mean", None, 1),
         (RelaxedBernoulli(3, logits=-1e300), "variance", None, 0),
+        (RelaxedBernoulli(0.1, logits=-1e6), "variance", None, 0),
+        # Times √b, this is all but Rayleigh's distribution.
+        (Kumaraswamy(2, 1e100), "stddev", None, 1e-50 * (1 - np.pi / 4) ** 0.5),
     ],
 )
 def test_values(distribution, operation, value, want):
