@@ -13,8 +13,9 @@ def _sets(*pairs):
 class FisherSnedecorOracle(RoomyOracle, InvertedOracle):
     family = FisherSnedecor
     typical = _sets((5, 12), (0.8, 1.5), (460, 840))
-    extreme = _sets((2, 8), (1e-3, 3), (1e6, 1e-3), (3, 6e15))
+    extreme = _sets((2, 8), (3, 6e15))
     slow = _sets(
+        *((1e-3, 3), (1e6, 1e-3)),
         *((1, df2) for df2 in (4, 6)),
         *((7, order + 2.0**-40) for order in (2, 4, 6, 8)),
         *((1e-3, 1e-3), (1e6, 1e6), (1e-3, 1e6), (3e14, 9), (1e12, 300), (30, 25), (1e-12, 5)),

@@ -13,11 +13,11 @@ def _sets(*triples):
 class StudentTOracle(RoomyOracle):
     family = StudentT
     typical = _sets((5, 0, 1), (0.7, -3.25, 0.02), (90, 40, 17))
-    extreme = _sets((1e-3, 0, 1), (1, 1e-300, 1e-300), (2, 1e15, 0.5), (6e15, 0, 1))
+    extreme = _sets((1e-3, 0, 1), (2, 1e15, 0.5), (6e15, 0, 1))
     slow = _sets(
         *((df, 0, 1) for df in (0.05, 3, 4, 19.5, 750, 1e6)),
         *((order + 2.0**-40, 1, 2) for order in (1, 2, 3, 4)),
-        *((3.5, -1.25e308, 1e308), (30, 3e-308, 1e-308)),
+        *((1, 1e-300, 1e-300), (3.5, -1.25e308, 1e308), (30, 3e-308, 1e-308)),
     )
     # A difference in loc steps by 1e-30 of it, which must be small beside the scale.
     magnitudes = {"loc": (1e-300, 1e10), "scale": (1e-10, 1e300)}
