@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import selectors
 import socket
 import subprocess
@@ -14,6 +15,7 @@ import numpy as np
 
 JSON = "application/json"
 ARROW = "application/vnd.apache.arrow.stream"
+_KEEP_ALIVE_SECONDS = 4
 _OURS = ["-c", "from app.cli import main; main()", "serve"]
 _PEERS = ["-m", "uvicorn", "benchmarks.peers.service:app", "--no-access-log", "--no-proxy-headers"]
 
@@ -21,6 +23,7 @@ _PEERS = ["-m", "uvicorn", "benchmarks.peers.service:app", "--no-access-log", "-
 class Server:
     def __init__(self, port, pid):
         self.port, self.pid = port, pid
+        self._used_at = -math.inf
 
     def connect(self):
         line = socket.create_connection(("127.0.0.1", self.port), timeout=120)
@@ -29,17 +32,20 @@ class Server:
 
     def post(self, target, body=b"", media=JSON, accept="*/*", keep=True):
         """The reply's body, valid until the next call. Without `keep`, only its length."""
-        with self.connect() as line:
-            line.sendall(head(target, body, media, accept))
-            line.sendall(body)
-            reply = http.client.HTTPResponse(line)
-            reply.begin()
-            self.first_byte_at = time.perf_counter()
-            if reply.status != 200:
-                raise RuntimeError(f"{target}: {reply.status} {reply.read(300)}")
-            length = 0
-            while count := reply.readinto(_space()[length:] if keep else _space()[: 2**20]):
-                length += count
+        if time.perf_counter() - self._used_at > _KEEP_ALIVE_SECONDS:
+            self._line = self.connect()
+        self._used_at = -math.inf
+        self._line.sendall(head(target, body, media, accept))
+        self._line.sendall(body)
+        reply = http.client.HTTPResponse(self._line)
+        reply.begin()
+        self.first_byte_at = time.perf_counter()
+        if reply.status != 200:
+            raise RuntimeError(f"{target}: {reply.status} {reply.read(300)}")
+        length = 0
+        while count := reply.readinto(_space()[length:] if keep else _space()[: 2**20]):
+            length += count
+        self._used_at = time.perf_counter()
         return _space()[:length] if keep else length
 
     def announce(self, case):

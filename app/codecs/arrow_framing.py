@@ -30,10 +30,13 @@ class Extent(NamedTuple):
     rows: int
     # The size of all buffers once decompressed.
     plain_bytes: int
+    # For each batch, the part of the body that is of no more use once it is decompressed.
+    spent: list[range]
 
 
 class _Header(NamedTuple):
     body_bytes: int
+    is_batch: bool = False
     rows: int = 0
     chunks: int = 1
     buffer_bytes: int = 0
@@ -47,14 +50,19 @@ def is_file(body: Body) -> bool:
 
 def measure(body: Body, limits: Limits) -> Extent:
     rows = chunks = plain_bytes = 0
+    spent = []
     try:
         for header, start in _file_messages(body) if is_file(body) else _stream_messages(body):
             rows += header.rows
             chunks += header.chunks
             plain_bytes += header.buffer_bytes
+            all_packed = bool(header.compressed)
             for offset, length in header.compressed:
                 (size,) = _INT64.unpack_from(body, start + offset)
                 plain_bytes += length if size == _STORED_PLAIN else abs(size)
+                all_packed &= size != _STORED_PLAIN
+            if header.is_batch:
+                spent.append(range(start, start + header.body_bytes * all_packed))
             if chunks > limits.max_arrow_chunks:
                 break
     except (struct.error, IndexError, TypeError, OverflowError):
@@ -62,7 +70,7 @@ def measure(body: Body, limits: Limits) -> Extent:
     limits.check("max_arrow_chunks", chunks, "The table's count of batches times columns")
     limits.check("max_arrow_bytes", plain_bytes, "The table's decompressed size in bytes")
     limits.check("max_arrow_bytes", rows, "The table's count of rows")
-    return Extent(rows, plain_bytes)
+    return Extent(rows, plain_bytes, spent)
 
 
 def _broken(why: str) -> Unreadable:
@@ -124,8 +132,10 @@ def _read_header(metadata: bytes) -> _Header:
         raise _broken("a batch has impossible lengths")
     chunks = max(sum(1 for _ in batch.structs(1, "<qq")), 1)
     if batch.has(3):
-        return _Header(body_bytes, rows, chunks, compressed=tuple(buffers))
-    return _Header(body_bytes, rows, chunks, sum(length for _, length in buffers))
+        return _Header(body_bytes, kind == _RECORD_BATCH, rows, chunks, compressed=tuple(buffers))
+    return _Header(
+        body_bytes, kind == _RECORD_BATCH, rows, chunks, sum(length for _, length in buffers)
+    )
 
 
 class _Flatbuffer:

@@ -11,14 +11,13 @@ from app.numerics.array import Array
 from app.numerics.branching import take
 from app.numerics.elementary import exp, sqrt
 from app.numerics.uniforms import Lane
+from app.runtime.job import CLOSED_FORM_COST
 
 POINTS = ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf")
 QUANTILES = ("icdf", "isf")
 STATISTICS = (
     "mean", "variance", "stddev", "skewness", "excess_kurtosis", "mode", "median", "entropy",
 )  # fmt: skip
-
-_CLOSED_FORM_COST = 10
 
 
 class Formulas(ABC):
@@ -111,7 +110,7 @@ class Formulas(ABC):
         return [(), *((lane,) for lane in range(1, self.uniforms_per_draw))]
 
     def _cost(self, operation: str) -> int:
-        return self.costs.get(operation, _CLOSED_FORM_COST)
+        return self.costs.get(operation, CLOSED_FORM_COST)
 
     @classmethod
     def _on(cls, **block: Array) -> Self:

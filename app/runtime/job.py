@@ -15,6 +15,7 @@ from app.runtime.rules import Rule
 from app.runtime.tensors import Dense, Doubles, Tensor
 from app.runtime.tiles import BLOCK_SIZE, Shape, Tile, tiles
 
+CLOSED_FORM_COST = 10
 _SMALLEST_BLOCK = 4096
 
 
@@ -42,7 +43,11 @@ class Job:
     def tiles(self) -> Iterator[Tile]:
         # Many inputs or tangents make many temporaries, and they should still fit the cache.
         crowding = 1 + max(len(self.inputs), len(self.outputs)) // 8
-        return tiles(self.shape, max(BLOCK_SIZE // crowding, _SMALLEST_BLOCK))
+        size = BLOCK_SIZE
+        if self.cost <= CLOSED_FORM_COST * len(self.outputs):
+            # A compiled loop has no temporaries, and each tile costs a few hand-overs of the GIL.
+            size *= min(max(self.size // (8 * BLOCK_SIZE), 1), 4)
+        return tiles(self.shape, max(size // crowding, _SMALLEST_BLOCK))
 
     def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
         """Write each output on one tile to its target. Returns which elements are missing."""
