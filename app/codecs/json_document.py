@@ -34,7 +34,7 @@ class TensorText(NamedTuple):
 def read_document(body: Body, limits: Limits, plain_lists: Collection[str] = ()) -> Any:
     """The JSON value in `body`. A large list is a `TensorText`, unless in `plain_lists`."""
     start = len(codecs.BOM_UTF8) if body[:3] == codecs.BOM_UTF8 else 0
-    if len(body) > limits.max_json_values:
+    if len(body) > 2 * limits.max_json_values:
         limits.check("max_json_values", _count_values(body), "The count of values in the body")
     if len(body) < 2 * _LARGE_LIST_BYTES:
         return parse(body[start:])
