@@ -20,7 +20,7 @@ from app.numerics.quadrature import integrate
 from app.numerics.stable import exprel, polynomial
 
 # With log(E[X²] / E[X]²) below this, central moments made from raw ones would cancel.
-_NARROW = 0.25
+_NARROW = 0.5
 # Past here the integrands of the moments are below 1e-22.
 _FADED = 60.0
 # Below exp of this, a number is lost beside 1.
@@ -150,7 +150,7 @@ class Kumaraswamy(PowerMoments):
 
         h, b = self._power(), self.concentration0
         # The integrand turns at 1, 1/h and 1/b, and the last fades from the value as b grows.
-        scale = 1 / np.sqrt(1 + primal(h) + np.minimum(primal(b), 1e20))
+        scale = 1 / np.sqrt(1 + primal(h) + np.minimum(primal(b), 1e30))
         return integrate(integrand, 0.0, _FADED, h, b, scale=scale)
 
 
