@@ -17,6 +17,9 @@ from app.runtime.tiles import BLOCK_SIZE, Shape, Tile, tiles
 
 CLOSED_FORM_COST = 10
 _SMALLEST_BLOCK = 4096
+# Work stops and takes turns only between tiles, so a tile of dear elements has fewer of them.
+_LONGEST_TILE_NS = 50_000_000
+_FEWEST_DEAR_ELEMENTS = 256
 
 
 @dataclass(slots=True)
@@ -40,14 +43,19 @@ class Job:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def tiles(self) -> Iterator[Tile]:
+    @property
+    def tile_size(self) -> int:
         # Many inputs or tangents make many temporaries, and they should still fit the cache.
         crowding = 1 + max(len(self.inputs), len(self.outputs)) // 8
         size = BLOCK_SIZE
         if self.cost <= CLOSED_FORM_COST * len(self.outputs):
             # A compiled loop has no temporaries, and each tile costs a few hand-overs of the GIL.
             size *= min(max(self.size // (8 * BLOCK_SIZE), 1), 4)
-        return tiles(self.shape, max(size // crowding, _SMALLEST_BLOCK))
+        affordable = max(_LONGEST_TILE_NS // self.cost, _FEWEST_DEAR_ELEMENTS)
+        return min(max(size // crowding, _SMALLEST_BLOCK), affordable)
+
+    def tiles(self) -> Iterator[Tile]:
+        return tiles(self.shape, self.tile_size)
 
     def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
         """Write each output on one tile to its target. Returns which elements are missing."""
@@ -88,7 +96,7 @@ class Job:
         def fill(tile: Tile) -> tuple[Tile, Mask | None]:
             return tile, self.compute(tile, [column[tile.start : tile.stop] for column in columns])
 
-        if 0 < size <= _SMALLEST_BLOCK:
+        if 0 < size <= _SMALLEST_BLOCK and size * self.cost <= _LONGEST_TILE_NS:
             tile = Tile(shape, (), 0, size)
             filled = [(tile, self.compute(tile, columns))]
         else:
