@@ -30,6 +30,16 @@ _DENOMINATOR = (
     1.0, 0.24977839854765885, 0.02844008822103729, 0.0019097847555504248,
     8.087880077473e-05, 2.0871502925333853e-06, 2.637093188360325e-08,
 )  # fmt: skip
+# Likewise the quantile of ½ + q, over q, in powers of (15/32)² - q².
+_MIDDLE_SHARE = 15 / 32
+_QUANTILE_NUMERATOR = (
+    3.973827983832856, 410.5702756025935, 16739.959708649585, 344644.058148688, 3820105.3544801604,
+    22621822.711543713, 67295630.27027002, 88203935.51660904, 38684632.94253436, 2504660.420709244,
+)  # fmt: skip
+_QUANTILE_DENOMINATOR = (
+    1.0, 109.17918382434591, 4757.568238449873, 106282.20337967796, 1305180.1828811725,
+    8821295.087969355, 31326324.42593297, 52836419.198439576, 34718659.49379149, 5558331.540768271,
+)  # fmt: skip
 
 
 @primitive(lambda y, z: -z * y)
@@ -61,7 +71,10 @@ def normal_log_cdf(z: Array) -> Array:
 @primitive(lambda z, p: 1 / normal_density(z))
 def normal_quantile(p: Array) -> Array:
     """The z with Φ(z) = p."""
-    return patch(special.ndtri(p), p < _FAINT, lambda p: normal_quantile_from_log(log(p)), p)
+    q = p - 0.5
+    room = _MIDDLE_SHARE**2 - q * q
+    middle = q * polynomial(room, _QUANTILE_NUMERATOR) / polynomial(room, _QUANTILE_DENOMINATOR)
+    return patch(middle, room < 0, _tail_quantile, p)
 
 
 @primitive(lambda z, log_p: 1 / _density_over_cdf(z, log_p))
@@ -71,6 +84,10 @@ def normal_quantile_from_log(log_p: Array) -> Array:
     # Past underflow SciPy keeps only 12 digits, and one Newton step restores the rest.
     rough = (log_p < math.log(_FAINT)) & (z > -_RECIPROCAL)
     return patch(z, rough, _newton_step, z, log_p)
+
+
+def _tail_quantile(p: Array) -> Array:
+    return patch(special.ndtri(p), p < _FAINT, lambda p: normal_quantile_from_log(log(p)), p)
 
 
 def _newton_step(z: Array, log_p: Array) -> Array:
