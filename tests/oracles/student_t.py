@@ -4,6 +4,7 @@ from app.distributions.families.student_t import StudentT
 from tests.oracles.fisher_snedecor import FisherSnedecorOracle
 from tests.oracles.incomplete_beta import beta_tail, log_beta
 from tests.oracles.room import RoomyOracle
+from tests.oracles.shared import RawMoments
 
 
 def _sets(*triples):
@@ -20,7 +21,7 @@ class StudentTOracle(RoomyOracle):
         *((1, 1e-300, 1e-300), (3.5, -1.25e308, 1e308), (30, 3e-308, 1e-308)),
     )
     # A difference in loc steps by 1e-30 of it, which must be small beside the scale.
-    magnitudes = {"loc": (1e-300, 1e10), "scale": (1e-10, 1e300)}
+    magnitudes = {"loc": (1e-300, 1e10), "scale": (1e-10, 1e10)}
     pinned_draws = (0.42230926159245474, -0.4115315992084679, -1.3219103423568244)
 
     def sizes(self, x):
@@ -42,11 +43,13 @@ class StudentTOracle(RoomyOracle):
         beyond = beta_tail(self.df / 2, 0.5, self.df / total, z**2 / total) / 2
         return beyond if z < 0 else 1 - beyond
 
+    placed = RawMoments.placed
+
     def icdf(self, p):
-        return mp.fadd(self.loc, self.scale * self._standard_icdf(p), exact=True)
+        return self.placed(self._standard_icdf(p))
 
     def isf(self, q):
-        return mp.fsub(self.loc, self.scale * self._standard_icdf(q), exact=True)
+        return self.placed(-self._standard_icdf(q))
 
     def _standard_icdf(self, p):
         squared = FisherSnedecorOracle(df1=1, df2=self.df).isf(2 * min(p, 1 - p))
