@@ -62,9 +62,8 @@ class Generalized(LocationScale):
 
         h = self._standardise(x)
         log_prob = self._tilted_log_prob(h, self.concentration) - log(self.scale)
-        return patch(
-            log_prob, abs(primal(self.concentration)) > _STEEP, steep, self, x, h, log_prob
-        )
+        is_steep = abs(primal(self.concentration)) > _STEEP
+        return patch(log_prob, is_steep, steep, self, x, h, log_prob)
 
     def _room(self, order: int) -> Array:
         """1 - order·ξ, exact near 0. The moment of that order exists where this is positive."""

@@ -2,7 +2,7 @@ from mpmath import mp
 
 from app.distributions.families.asymmetric_laplace import AsymmetricLaplace
 from tests.oracles.base import Oracle
-from tests.oracles.shared import ANY_SIZE
+from tests.oracles.shared import RESOLVED
 
 
 class AsymmetricLaplaceOracle(Oracle):
@@ -22,7 +22,7 @@ class AsymmetricLaplaceOracle(Oracle):
         {"loc": -1.25e308, "scale": 1e308, "asymmetry": 0.9},
         {"loc": 1e15, "scale": 0.5, "asymmetry": 9.0},
     )
-    magnitudes = {"loc": ANY_SIZE, "scale": ANY_SIZE, "asymmetry": (1e-100, 1e100)}
+    magnitudes = RESOLVED | {"asymmetry": (1e-100, 1e100)}
     pinned_draws = (0.41317064462431957, -0.2746344566757178, -1.4369397769971033)
 
     def __init__(self, **parameters):

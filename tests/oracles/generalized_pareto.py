@@ -1,7 +1,7 @@
 from mpmath import mp
 
 from app.distributions.families.generalized_pareto import GeneralizedPareto
-from tests.oracles.shared import ANY_SIZE, RawMoments
+from tests.oracles.shared import RESOLVED, RawMoments
 
 
 def shapes(*values):
@@ -27,7 +27,7 @@ class Bent(RawMoments):
         {"loc": -1.25e308, "scale": 1e308, "concentration": -0.4},
         {"loc": 1e15, "scale": 0.5, "concentration": 0.1},
     )
-    magnitudes = {"loc": ANY_SIZE, "scale": ANY_SIZE, "concentration": (1e-30, 1e9)}
+    magnitudes = RESOLVED | {"concentration": (1e-30, 1e9)}
 
     def end(self):
         return self.loc - self.scale / self.concentration
