@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.numerics.array import Array, Mask
-from app.numerics.branching import branch, iterate, take, where
+from app.numerics.branching import branch, iterate, where
 from app.numerics.dual import Dual, chain, primal, tangents
+from app.numerics.estimates import Estimate, parts, partwise, sum_over_nodes
 
 Integrand = Callable[..., Array]
 
@@ -23,8 +24,6 @@ _FIRST_NODES = 64
 _MOST_ROUNDS = 6
 # What two rounds may differ by, as a share of the integral of the magnitude.
 _TOLERANCE = 1e-12
-# The most points that the integrand gets at once, unless the block itself has more.
-_MOST_POINTS = 16_384
 
 
 def integrate(
@@ -47,7 +46,7 @@ def integrate(
     def from_end(start: Array, stop: Array, scale: Array, arguments: Any) -> Array:
         forward = np.isfinite(start)
         path = _Path(where(forward, start, stop), where(forward, stop, start), scale, arguments)
-        return where(forward, 1.0, -1.0) * _along(integrand, path)
+        return where(forward, 1.0, -1.0) * _along(integrand, path)[0]
 
     def from_zero(start: Array, stop: Array, *rest: Any) -> Array:
         return from_end(start, 0.0, *rest) + from_end(0.0, stop, *rest)
@@ -60,6 +59,25 @@ def integrate(
             height = where(np.isinf(end.value), 0.0, primal(integrand(end.value, *arguments)))
             total = total + chain(0.0, [(end, sign * height)])
     return total
+
+
+def estimate_in_logs(integrand: Integrand, *arguments: Any) -> Estimate:
+    """The integral of `integrand(s, *arguments)` in log s, over all s > 0, with its bulk near 1.
+
+    What has not settled is left to the caller to judge, who may have other pieces to add to it.
+    """
+    answer, last = _along(integrand, _Logarithmic(arguments))
+    return last._replace(
+        total=partwise(lambda x, rough: where(np.isnan(x), rough, x), answer, last.total),
+        error=partwise(lambda x, error: where(np.isnan(x), error, 0.0), answer, last.error),
+    )
+
+
+class _Logarithmic(NamedTuple):
+    arguments: Any
+
+    def term(self, integrand: Integrand, nearness: Array) -> Array:
+        return integrand(nearness, *self.arguments)
 
 
 class _Path(NamedTuple):
@@ -81,79 +99,57 @@ class _Path(NamedTuple):
         return where(span == 0, 0.0, integrand(x, *self.arguments) * (gone * left))
 
 
-def _along(integrand: Integrand, path: _Path) -> Array:
-    def refine(nodes: int, total: Array, mass: Array, answer: Array, beyond: Array, path: _Path,
+_Way = _Path | _Logarithmic
+
+
+def _along(integrand: Integrand, path: _Way) -> tuple[Array, Estimate]:
+    """The integral, which is NaN if it did not settle, and the last round's estimate of it."""
+
+    def refine(nodes: int, total: Array, mass: Array, answer: Array, beyond: Array, path: _Way,
                block: Mask) -> Any:  # fmt: skip
         midway, midway_mass = _rule(integrand, path, block, nodes, 0.5)
         mass = (mass + midway_mass) / 2
-        error = _partwise(abs, midway - total) / 2 + beyond
+        error = partwise(abs, midway - total) / 2 + beyond
         total = (total + midway) / 2
         if tangents(total):
             answer = Dual(primal(answer), dict.fromkeys(total.tangents, nan) | tangents(answer))
-        answer = _partwise(_settle, answer, total, error, mass)
+        last = Estimate(total, error, mass)
+        answer = partwise(_settle, answer, last.within(_TOLERANCE))
         # A slope that stays unsettled is NaN by itself, and leaves the value as it is.
         waiting = block & False
-        for part, estimate in _parts(answer, total):
+        for part, estimate in parts(answer, total):
             waiting = waiting | (np.isnan(part) & np.isfinite(estimate))
         done = ~waiting | (2 * nodes == _FIRST_NODES << _MOST_ROUNDS)
-        return answer, done, (2 * nodes, total, mass, answer, beyond, path, block)
+        return (answer, last), done, (2 * nodes, total, mass, answer, beyond, path, block)
 
     first, last = (_weighted(integrand, path, np.float64(t)) for t in (-_REACH, _REACH))
-    beyond = _partwise(abs, first) + _partwise(abs, last)
+    beyond = partwise(abs, first) + partwise(abs, last)
     block = np.isnan(primal(beyond))
     total, mass = _rule(integrand, path, block, _FIRST_NODES, 0.0)
-    return iterate(refine, _FIRST_NODES, total, mass, nan, beyond, path, block, limit=_MOST_ROUNDS)
+    start = _FIRST_NODES, total, mass, nan, beyond, path, block
+    answer, estimate = iterate(refine, *start, limit=_MOST_ROUNDS)
+    return answer, estimate
 
 
-def _settle(answer: Array, estimate: Array, error: Array, mass: Array) -> Array:
+def _settle(answer: Array, candidate: Array) -> Array:
     """The first estimate that is good enough, so that a value never depends on its slopes."""
-    good = (error <= _TOLERANCE * mass) & np.isfinite(mass)
-    return where(np.isnan(answer) & good, estimate, answer)
+    return where(np.isnan(answer), candidate, answer)
 
 
 def _rule(
-    integrand: Integrand, path: _Path, block: Mask, nodes: int, offset: float
+    integrand: Integrand, path: _Way, block: Mask, nodes: int, offset: float
 ) -> tuple[Array, Array]:
-    """The integrand and its magnitude summed over evenly spaced nodes, times their step.
+    """The integrand and its magnitude summed over evenly spaced nodes, times their step."""
+    step = 2 * _REACH / nodes
 
-    The nodes are added in pairs, in an order that is the same for a block of any size.
-    """
-    size, step = block.size, 2 * _REACH / nodes
-    if nodes > 1 and nodes * size > _MOST_POINTS:
-        even, odd = (_rule(integrand, path, block, nodes // 2, (offset + k) / 2) for k in (0, 1))
-        return (even[0] + odd[0]) / 2, (even[1] + odd[1]) / 2
+    def terms(counts: Array, size: int, path: _Way) -> Array:
+        return _weighted(integrand, path, (counts + offset) * step - _REACH, size) * step
 
-    counts = np.arange(nodes, like=np.atleast_1d(block))
-    t = (counts + offset) * step - _REACH
-    if block.ndim:
-        path = take(path, np.tile(np.arange(size, like=block), nodes))
-    terms = _weighted(integrand, path, t, size) * step
-    sums = terms, _partwise(abs, terms)
-    while nodes > 1:
-        nodes //= 2
-        front, back = take(sums, slice(nodes * size)), take(sums, slice(nodes * size, None))
-        sums = front[0] + back[0], front[1] + back[1]
-    return sums if block.ndim else take(sums, 0)
+    return sum_over_nodes(terms, path, block, range(nodes))
 
 
-def _weighted(integrand: Integrand, path: _Path, t: Array, repeats: int = 1) -> Array:
+def _weighted(integrand: Integrand, path: _Way, t: Array, repeats: int = 1) -> Array:
     nearness, stretch = np.exp(-pi / 2 * np.sinh(t)), pi / 2 * np.cosh(t)
     if repeats > 1:
         nearness, stretch = np.repeat(nearness, repeats), np.repeat(stretch, repeats)
     return path.term(integrand, nearness) * stretch
-
-
-def _parts(*numbers: Array) -> list[tuple[Array, ...]]:
-    """The values of `numbers` side by side, and then their slopes in each input."""
-    slopes = [tuple(tangents(x).get(name, 0.0) for x in numbers) for name in _names(numbers)]
-    return [tuple(map(primal, numbers)), *slopes]
-
-
-def _partwise(function: Callable[..., Array], *numbers: Array) -> Array:
-    """`function` of the values, and likewise of the slopes in each input."""
-    value, *slopes = (function(*part) for part in _parts(*numbers))
-    return Dual(value, dict(zip(_names(numbers), slopes, strict=True))) if slopes else value
-
-
-def _names(numbers: tuple[Array, ...]) -> dict[str, None]:
-    return dict.fromkeys(name for x in numbers for name in tangents(x))
