@@ -103,7 +103,8 @@ def sampling(
         return [formulas._sample([block[lane] for lane in lanes])]
 
     inputs = {**distribution._inputs, **lanes}
-    cost = distribution._cost("sample")
+    # The slope of a draw comes from that of the CDF.
+    cost = max(map(distribution._cost, ["sample"] if wrt == () else ["sample", "cdf"]))
     job = Job(
         kernel,
         (distribution._structure(), "sample"),

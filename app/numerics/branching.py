@@ -77,7 +77,7 @@ def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int)
     for steps in range(1, limit + 1):
         answer, done, state = step(*state)
         if steps == limit:
-            answer = _leaves(lambda x, done=done: where(done, x, np.nan), answer)
+            answer = map_arrays(lambda x, done=done: where(done, x, np.nan), answer)
         if steps == limit or all_of(done):
             break
         if not any_of(done):
@@ -101,16 +101,16 @@ def take(tree: Any, index: Array) -> Any:
             return x._take(index)
         return x[index] if getattr(x, "ndim", 0) else x
 
-    return _leaves(gather, tree)
+    return map_arrays(gather, tree)
 
 
-def _leaves(function: Callable[..., Any], *trees: Any) -> Any:
+def map_arrays(function: Callable[..., Any], *trees: Any) -> Any:
     """Map over the arrays of trees that have one structure."""
     first = trees[0]
     if isinstance(first, dict):
-        return {key: _leaves(function, *(tree[key] for tree in trees)) for key in first}
+        return {key: map_arrays(function, *(tree[key] for tree in trees)) for key in first}
     if isinstance(first, tuple | list):
-        branches = (_leaves(function, *twigs) for twigs in zip(*trees, strict=True))
+        branches = (map_arrays(function, *twigs) for twigs in zip(*trees, strict=True))
         return getattr(first, "_make", type(first))(branches)
     return function(*trees)
 
@@ -121,7 +121,7 @@ def _merged(mask: Symbol, chosen: Any, other: Any) -> Any:
         raise Untraceable
     if chosen is None or other is None:
         return other if chosen is None else chosen
-    return _leaves(partial(where, mask), chosen, other)
+    return map_arrays(partial(where, mask), chosen, other)
 
 
 def _assemble(block: Mask, indices: Sequence[Any], parts: Sequence[Any]) -> Any:
@@ -143,7 +143,7 @@ def _assemble(block: Mask, indices: Sequence[Any], parts: Sequence[Any]) -> Any:
             whole[index] = piece
         return whole
 
-    return _leaves(scatter, *parts)
+    return map_arrays(scatter, *parts)
 
 
 def _as_double(x: Array) -> Array:

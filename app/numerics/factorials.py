@@ -1,11 +1,9 @@
 """The part of log k! that is left beside a deviance, in the masses of counts."""
 
-from scipy import special
-
 from app.numerics.array import Array
 from app.numerics.branching import branch
 from app.numerics.elementary import log
-from app.numerics.gamma import stirling_remainder
+from app.numerics.gamma import log_gamma, stirling_remainder
 from app.numerics.integers import tabulated
 from app.numerics.normal import LOG_SQRT_2PI
 from app.numerics.stable import xlogy
@@ -18,7 +16,7 @@ def factorial_excess(x: Array) -> Array:
     """log x! - x·log x + x for a constant x ≥ 0: about log √(2πx), and 0 at 0."""
     return branch(
         x < 10,
-        lambda x: special.gammaln(x + 1) - xlogy(x, x) + x,
+        lambda x: log_gamma(x + 1) - xlogy(x, x) + x,
         lambda x: LOG_SQRT_2PI + 0.5 * log(x) + stirling_remainder(x),
         x,
     )

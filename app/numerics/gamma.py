@@ -13,6 +13,7 @@ from app.numerics.array import Array
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import ONE, Dual, primitive
 from app.numerics.elementary import log, log1p, log_ratio
+from app.numerics.fused import fused
 from app.numerics.normal import LOG_SQRT_2PI
 from app.numerics.stable import log1pmx, polynomial
 
@@ -44,8 +45,8 @@ _SLOPE = (
 # Up to this shape a, rounding x/a costs a density or a tail less than 2e-13.
 MODERATE_SHAPE = 500
 
-# SciPy's functions overflow near 0 and near the largest double, and do not flag it.
-_TINY, _HUGE = 1e-300, 1e300
+# SciPy's digamma overflows near 0, and does not flag it.
+_TINY = 1e-300
 
 # Remainders at arguments this far apart can simply be subtracted.
 _APART = 0.25
@@ -55,10 +56,11 @@ _LOG_GAMMA_1P = [-np.euler_gamma, *((-1) ** k * special.zeta(k) / k for k in ran
 
 
 @primitive(lambda y, x: digamma(x))
+@fused
 def log_gamma(x: Array) -> Array:
     """log Γ(x). Beside its zeros at 1 and 2 the error is absolute, a few times 1e-16."""
-    result = patch(special.gammaln(x), x < _TINY, lambda x: -log(x), x)
-    return patch(result, x > _HUGE, lambda x: x * (log(x) - 1), x)
+    result = (x - 0.5) * log(x) + (LOG_SQRT_2PI - x) + stirling_remainder(x)
+    return where((x == 1) | (x == 2), 0.0, where(x == np.inf, np.inf, result))
 
 
 @primitive(lambda y, x: trigamma(x))
@@ -67,6 +69,7 @@ def digamma(x: Array) -> Array:
     return patch(special.psi(x), x < _TINY, lambda x: -1 / x, x)
 
 
+@fused
 def trigamma(x: Array) -> Array:
     """ψ′(x)."""
     far = x + _LARGE
@@ -89,6 +92,7 @@ def log_gamma_1p(x: Array) -> Array:
 
 
 @primitive(lambda y, x: stirling_slope(x))
+@fused
 def stirling_remainder(x: Array) -> Array:
     """log Γ(x) less (x - ½)·log x - x + log √(2π): about 1/(12x)."""
     small = x < 1
@@ -97,6 +101,7 @@ def stirling_remainder(x: Array) -> Array:
     return patch(rest, small, lambda rest, x: rest + ((x + 0.5) * log(1 + 1 / x) - 1), rest, x)
 
 
+@fused
 def stirling_slope(x: Array) -> Array:
     """The slope of `stirling_remainder`, ψ(x) - log x + 1/(2x): about -1/(12x²)."""
 
@@ -150,6 +155,7 @@ def log_less_digamma(x: Array, a: Array) -> Array:
 
 
 @primitive(lambda y, x, h: digamma_difference(x, h), lambda y, x, h: digamma(x + h))
+@fused
 def log_gamma_difference(x: Array, h: Array) -> Array:
     """log Γ(x + h) - log Γ(x) for h > -x, with all its digits however small h is beside x."""
 
@@ -178,6 +184,7 @@ def digamma_difference(x: Array, h: Array) -> Array:
     return _digamma_difference(x, h)
 
 
+@fused
 def _digamma_difference(x: Array, h: Array) -> Array:
     def large(x: Array, h: Array) -> Array:
         return log1p(h / x) + 0.5 * h / (x + h) / x + _stirling_difference(x, h, 1)
@@ -226,6 +233,7 @@ def digamma_less_log(x: Array) -> Array:
     lambda y, x, h: _digamma_excess(Dual(x, {"x": ONE}), h).tangents["x"],
     lambda y, x, h: _trigamma_less_reciprocal(x + h),
 )
+@fused
 def digamma_excess(x: Array, h: Array) -> Array:
     """`digamma_less_log` at x + h less that at x, with all its digits for any h > 0."""
 

@@ -19,6 +19,7 @@ from app.numerics.beta import BetaPoint, share
 from app.numerics.branching import branch, iterate, patch, where
 from app.numerics.dual import Dual, primal, tangents, with_partials
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, side, sqrt, square
+from app.numerics.fused import fused
 from app.numerics.gamma import log_gamma_1p, log_gamma_excess
 from app.numerics.normal import normal_cdf, normal_density
 from app.numerics.stable import polynomial
@@ -110,6 +111,7 @@ def _by_series(point: BetaPoint) -> Tail:
     Each term of the logarithm is of the order of a, so the other tail keeps its digits too.
     """
 
+    @fused
     def advance(n: int, total: Array, power: Array, a: Array, x: Array, bx: Array) -> Any:
         for k in range(n, n + _TERMS_A_ROUND):
             power = power * (x - bx * (1 / k))
@@ -131,6 +133,7 @@ def _by_fraction(point: BetaPoint) -> Tail:
     Each quotient of shapes is written as a limit and a remainder, or its slope would cancel.
     """
 
+    @fused
     def advance(n: int, total: Array, term: Array, quotient: Array, *operands: Array) -> Any:
         a, x, bx, deficit = operands
         for k in range(n, n + _TERMS_A_ROUND):
@@ -153,6 +156,7 @@ def _by_fraction(point: BetaPoint) -> Tail:
     return Tail(point.log_kernel() - log(fraction), primal(fraction))
 
 
+@fused
 def _by_normal_expansion(point: BetaPoint) -> Tail:
     """Temme's uniform expansion: Φ(z) - φ(z)·P(z), where z²/2 is the deviance."""
     a, b = _plain(point.a, point.b)

@@ -16,6 +16,7 @@ from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import ONE, Dual, primal, primitive, tangents, with_partials, with_value
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, side, sqrt
+from app.numerics.fused import fused
 from app.numerics.gamma import log_gamma_1p, log_gamma_kernel, quick_deviance
 from app.numerics.normal import SQRT_2PI
 from app.numerics.wide import narrow
@@ -120,6 +121,7 @@ def _large_shape(a: Array, x: Array) -> Tail:
     return tail
 
 
+@fused
 def _series(terms: int, a: Array, x: Array) -> Tail:
     """P = kernel / a · Σ xⁿ / ((a + 1)···(a + n)), summed over a common denominator."""
     shape = _plain(a)
@@ -137,6 +139,7 @@ def _series(terms: int, a: Array, x: Array) -> Tail:
     return Tail(log_gamma_kernel(a, x) - log(elasticity), primal(elasticity))
 
 
+@fused
 def _alternating_series(a: Array, x: Array) -> Tail:
     """P = x^a / Γ(1 + a) · (1 + a·Σ (-x)ⁿ / (n!·(a + n))). Each term of log P vanishes with a."""
     shape, point, total = _plain(a), narrow(x), 0.0
@@ -148,6 +151,7 @@ def _alternating_series(a: Array, x: Array) -> Tail:
     return Tail(a * log(x) - log_gamma_1p(a) + log1p(total), elasticity)
 
 
+@fused
 def _fraction(depth: int, a: Array, x: Array) -> Tail:
     """Q = kernel / (x - a + 1 + 1·(a - 1) / (x - a + 3 + 2·(a - 2) / ···)), after Legendre."""
     shape, gap, rest = _plain(a), _plain(x - a), 0.0
@@ -171,14 +175,7 @@ def _temme(a: Array, x: Array) -> Tail:
     half_root = sqrt(half_square)
     eta = math.sqrt(2) * narrow(sign * half_root)
     inverse, root = 1 / _plain(a), sqrt(a)
-
-    total, beta, above = 0 * inverse, 0.0, 0.0
-    for m, d in reversed(list(enumerate(_temme_coefficients()[1:]))):
-        beta, above = above * inverse, beta
-        beta *= m + 2
-        beta += d
-        total *= eta
-        total += beta
+    total, above = _temme_sums(inverse, eta)
     # The kernel is a·exp(-deviance) / norm.
     norm = SQRT_2PI * root * (1 + above * inverse)
     factor = 0.5 * _erfcx(half_root * root) + sign * total / norm
@@ -186,6 +183,19 @@ def _temme(a: Array, x: Array) -> Tail:
     # Holding η moves x in proportion to a, and this takes that part of the slope back.
     drift = with_partials(0.0, (a, lambda: elasticity / shape))
     return Tail(log(factor) - a * half_square - drift, elasticity)
+
+
+@fused
+def _temme_sums(inverse: Array, eta: Array) -> tuple[Array, Array]:
+    """Σ βₘ·ηᵐ, and β₁."""
+    total, beta, above = 0 * inverse, 0.0, 0.0
+    for m, d in reversed(list(enumerate(_temme_coefficients()[1:]))):
+        beta, above = above * inverse, beta
+        beta *= m + 2
+        beta += d
+        total *= eta
+        total += beta
+    return total, above
 
 
 def _plain(x: Array) -> Array:

@@ -8,6 +8,7 @@ from app.numerics.array import Array
 from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, log
+from app.numerics.fused import fused
 from app.numerics.stable import polynomial
 
 SQRT_2PI = math.sqrt(2 * math.pi)
@@ -57,9 +58,20 @@ def normal_log_density(z: Array) -> Array:
 @primitive(lambda y, z: normal_density(z))
 def normal_cdf(z: Array) -> Array:
     """Φ(z). It is 0 below 1e-310, even for a `Wide`: go on from there with `normal_log_cdf`."""
-    squared = z * z
-    middle = 0.5 + z * polynomial(squared, _NUMERATOR) / polynomial(squared, _DENOMINATOR)
-    return patch(middle, squared > _MIDDLE**2, special.ndtr, z)
+    return patch(0.5 + _middle_share(z), z * z > _MIDDLE**2, special.ndtr, z)
+
+
+@primitive(lambda y, z: 2 * normal_density(z))
+def central_share(z: Array) -> Array:
+    """Φ(z) - Φ(-z)."""
+    return patch(2 * _middle_share(z), z * z > _MIDDLE**2, special.erf, SQRT_HALF * z)
+
+
+@primitive(lambda z, p: 0.5 / normal_density(z))
+def central_quantile(p: Array) -> Array:
+    """The z with Φ(z) - Φ(-z) = p."""
+    far = p > 2 * _MIDDLE_SHARE
+    return patch(_middle_quantile(0.5 * p), far, lambda p: -special.ndtri(0.5 - 0.5 * p), p)
 
 
 @primitive(lambda y, z: _density_over_cdf(z, y))
@@ -72,9 +84,7 @@ def normal_log_cdf(z: Array) -> Array:
 def normal_quantile(p: Array) -> Array:
     """The z with Φ(z) = p."""
     q = p - 0.5
-    room = _MIDDLE_SHARE**2 - q * q
-    middle = q * polynomial(room, _QUANTILE_NUMERATOR) / polynomial(room, _QUANTILE_DENOMINATOR)
-    return patch(middle, room < 0, _tail_quantile, p)
+    return patch(_middle_quantile(q), abs(q) > _MIDDLE_SHARE, _tail_quantile, p)
 
 
 @primitive(lambda z, log_p: 1 / _density_over_cdf(z, log_p))
@@ -84,6 +94,17 @@ def normal_quantile_from_log(log_p: Array) -> Array:
     # Past underflow SciPy keeps only 12 digits, and one Newton step restores the rest.
     rough = (log_p < math.log(_FAINT)) & (z > -_RECIPROCAL)
     return patch(z, rough, _newton_step, z, log_p)
+
+
+def _middle_share(z: Array) -> Array:
+    squared = z * z
+    return z * polynomial(squared, _NUMERATOR) / polynomial(squared, _DENOMINATOR)
+
+
+@fused
+def _middle_quantile(q: Array) -> Array:
+    room = _MIDDLE_SHARE**2 - q * q
+    return q * polynomial(room, _QUANTILE_NUMERATOR) / polynomial(room, _QUANTILE_DENOMINATOR)
 
 
 def _tail_quantile(p: Array) -> Array:

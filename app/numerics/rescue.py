@@ -1,12 +1,13 @@
 """Runs formulas on plain doubles, and again on wide ones where the range was too small."""
 
 from collections.abc import Callable
-from typing import Any, Self
 
 import numpy as np
 
 from app.numerics.array import Array, Mask, either
 from app.numerics.branching import patch
+from app.numerics.fused import fused
+from app.numerics.range_watch import RangeWatch
 from app.numerics.wide import Wide, narrow
 
 Kernel = Callable[[dict[str, Array]], list[Array]]
@@ -16,28 +17,6 @@ Kernel = Callable[[dict[str, Array]], list[Array]]
 _ORDINARY = 2.0**20
 _MODERATE = 2.0**100
 _FAINT = 2.0**-400
-
-
-class RangeWatch:
-    """A context that notes whether any operation overflowed or underflowed, and lets none warn.
-
-    The processor's own flags tell that, so a block that needs no rescue pays nothing.
-    """
-
-    def __init__(self) -> None:
-        self.exceeded = False
-
-    def __enter__(self) -> Self:
-        self._state = np.errstate(all="ignore", over="call", under="call", call=self._note)
-        self._state.__enter__()
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._state.__exit__(*error)
-        del self._state
-
-    def _note(self, *_: object) -> None:
-        self.exceeded = True
 
 
 def rescued(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
@@ -53,6 +32,7 @@ def _on_wide(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
     return [narrow(result) for result in kernel({name: Wide(x) for name, x in inputs.items()})]
 
 
+@fused
 def doubtful(inputs: dict[str, Array], results: list[Array]) -> Mask:
     """The elements that an overflow or an underflow in their block may have harmed."""
     lost = either(~np.isfinite(result) for result in results)

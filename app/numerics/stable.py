@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from app.numerics.array import Array, Mask
-from app.numerics.branching import branch, patch
+from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, expm1, log, log1p, square
 
@@ -19,8 +19,12 @@ _EXPREL_SLOPE = [(n + 1) / math.factorial(n + 2) for n in range(7)]
 _LOG1PREL_SLOPE = [(-1) ** (n + 1) * (n + 1) / (n + 2) for n in range(9)]
 # (2·artanh(u) - 2u) / u³ in powers of u², for |u| ≤ 1/4.
 _ARTANH_REMAINDER = [2 / (2 * n + 3) for n in range(12)]
-
-arctan = primitive(lambda y, x: 1 / (1 + square(x)))(np.arctan)
+# (arctan(u) - u) / u³ in powers of u², for |u| ≤ tan(π/8): a Chebyshev fit, good to 3e-17.
+_ARCTAN_REMAINDER = (
+    -0.3333333333333333, 0.1999999999999548, -0.14285714284657894, 0.11111111014561013,
+    -0.09090904549884611, 0.07692182535116648, -0.06664502215671447, 0.058580687568615106,
+    -0.05085030492810941, 0.03921955253255129, -0.019162068915902577,
+)  # fmt: skip
 
 
 def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
@@ -38,6 +42,16 @@ def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
         else:
             total = total * x + coefficient
     return total
+
+
+@primitive(lambda y, x: 1 / (1 + square(x)))
+def arctan(x: Array) -> Array:
+    """NumPy's own cannot be part of a compiled loop."""
+    low, high = np.minimum(abs(x), 1.0), np.maximum(abs(x), 1.0)
+    turned = low > (math.sqrt(2) - 1) * high
+    u = where(turned, low - high, low) / where(turned, low + high, high)
+    angle = u + u * square(u) * polynomial(square(u), _ARCTAN_REMAINDER) + turned * (math.pi / 4)
+    return np.copysign(where(high > 1, math.pi / 2 - angle, angle), x)
 
 
 def sigmoid_slope(x: Array) -> Array:

@@ -16,6 +16,8 @@ from app.runtime.tensors import Dense, Doubles, Tensor
 from app.runtime.tiles import BLOCK_SIZE, Shape, Tile, tiles
 
 CLOSED_FORM_COST = 10
+# Dearer kernels choose among several methods, and one loop would run them all on every element.
+_BRANCHY_COST = 100
 _SMALLEST_BLOCK = 4096
 # Work stops and takes turns only between tiles, so a tile of dear elements has fewer of them.
 _LONGEST_TILE_NS = 50_000_000
@@ -112,6 +114,8 @@ class Job:
     def _fused(self, tile: Tile, values: dict[str, Array]) -> fusion.Fused | None:
         if self.size <= BLOCK_SIZE:
             return fusion.for_small_job(self.identity, self.kernel, values)
+        if self.cost > _BRANCHY_COST * len(self.outputs):
+            return None
         # The first tile never waits for the compiler, so that a reply starts at once.
         return fusion.for_large_job(self.identity, self.kernel, values, may_compile=tile.start > 0)
 

@@ -1,17 +1,15 @@
 from math import pi, sqrt
 
-from scipy import special
-
 from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.standardised import Law, Standardised
 from app.numerics.array import Array
 from app.numerics.branching import branch
-from app.numerics.dual import primitive
 from app.numerics.elementary import LOG_2, log, log1p, square
 from app.numerics.normal import (
     LOG_SQRT_2PI,
-    SQRT_HALF,
+    central_quantile,
+    central_share,
     normal_cdf,
     normal_density,
     normal_log_cdf,
@@ -21,22 +19,14 @@ from app.numerics.normal import (
 from app.numerics.stable import log_of_share
 
 
-@primitive(lambda y, z: 2 * normal_density(z))
-def _cdf(z: Array) -> Array:
-    return special.erf(SQRT_HALF * z)
-
-
 def _sf(z: Array) -> Array:
     return 2 * normal_cdf(-z)
 
 
 def _log_sf(z: Array) -> Array:
-    return branch(z < 1, lambda z: log1p(-_cdf(z)), lambda z: normal_log_cdf(-z) + LOG_2, z)
-
-
-@primitive(lambda z, p: 0.5 / normal_density(z))
-def _icdf(p: Array) -> Array:
-    return sqrt(2) * special.erfinv(p)
+    return branch(
+        z < 1, lambda z: log1p(-central_share(z)), lambda z: normal_log_cdf(-z) + LOG_2, z
+    )
 
 
 def _isf(q: Array) -> Array:
@@ -56,11 +46,11 @@ class HalfNormal(Standardised):
     bounds = Bounds(lower=0)
     law = Law(
         log_prob=lambda z: normal_log_density(z) + LOG_2,
-        cdf=_cdf,
+        cdf=central_share,
         sf=_sf,
-        log_cdf=lambda z: log_of_share(z < 1, _cdf, _sf, z),
+        log_cdf=lambda z: log_of_share(z < 1, central_share, _sf, z),
         log_sf=_log_sf,
-        icdf=_icdf,
+        icdf=central_quantile,
         isf=_isf,
         draw=lambda u: _isf(1 - u),
     )

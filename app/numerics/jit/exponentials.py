@@ -21,6 +21,8 @@ _BIAS = 1023
 _MANTISSA_BITS = 52
 # Adding this rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
+# Keeps the high powers of a tiny number from underflowing, which would call for a rescue.
+_NUDGE = 2.0**-100
 _ROOT_HALF = bits_of(math.sqrt(0.5))
 # (e^r - 1 - r) / r² in r, and (2·artanh(s) - 2s) / s³ in s².
 _EXP_SERIES = [1 / math.factorial(n) for n in range(2, 14)]
@@ -32,7 +34,7 @@ def _reduced(x: Any) -> tuple[Any, Any, Any]:
     twos = _multiply_add(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
     lead, low = _multiply_add(twos, -LN2_HIGH, x), twos * -LN2_LOW
     r = lead + low
-    return twos, lead, _multiply_add(r * r, series(r, _EXP_SERIES), low)
+    return twos, lead, _multiply_add(r * r, series(r + _NUDGE, _EXP_SERIES), low)
 
 
 def _log(x: Any, extra_twos: Any, correction: Any) -> Any:

@@ -40,14 +40,14 @@ class Trace:
         self._most_steps = most_steps
         self.scalars: list[float] = []
         self._positions: dict[Step, int] = {}
-        self._inputs = 0
+        self.inputs = 0
         self._path = self.symbol(True)
         # The elements that met something untraceable, and must be computed by NumPy.
         self.deferred = self.symbol(False)
 
     def input(self) -> "Symbol":
-        self._inputs += 1
-        return self.record(Step("input", "double", number=self._inputs - 1))
+        self.inputs += 1
+        return self.record(Step("input", "double", number=self.inputs - 1))
 
     def record(self, step: Step) -> "Symbol":
         if len(self._positions) > self._most_steps:

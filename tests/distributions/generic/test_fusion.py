@@ -4,6 +4,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
+from app.numerics import fused
 from app.runtime import fusion
 from app.runtime.job import Job
 from tests.oracles.cases import LEVELS, for_each_family, points_inside
@@ -35,6 +36,7 @@ def test_fused_equals_interpreted(oracle, monkeypatch):
 
     monkeypatch.setattr(Job, "_fused", lambda *_: None)
     interpreted = everything()
+    monkeypatch.setattr(fused, "LEAST_BLOCK", 2)
     monkeypatch.setattr(Job, "_fused", always)
     for got, want in zip(everything(), interpreted, strict=True):
         assert_array_equal(got, want)
