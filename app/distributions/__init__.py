@@ -50,5 +50,6 @@ from app.distributions.families.relaxed_bernoulli import RelaxedBernoulli as Rel
 from app.distributions.families.student_t import StudentT as StudentT
 from app.distributions.families.uniform import Uniform as Uniform
 from app.distributions.families.weibull import Weibull as Weibull
+from app.distributions.fitting.result import Fit as Fit
 from app.runtime.errors import InvalidInput as InvalidInput
 from app.runtime.pool import set_threads as set_threads

@@ -1,16 +1,20 @@
 """The public face of every distribution."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from inspect import Parameter as Argument
 from inspect import Signature
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
 from app.distributions import jobs
 from app.distributions.declaration import Parameter, Support
+from app.distributions.fitting.fit import fit
+from app.distributions.fitting.result import Fit
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS, Formulas
+from app.distributions.likelihood import Likelihood, likelihood
+from app.distributions.observations import Observations
 from app.numerics.array import Array
 from app.runtime.errors import InvalidInput, shortened, suggestion
 from app.runtime.job import Job
@@ -23,15 +27,19 @@ FAMILIES: dict[str, type["Distribution"]] = {}
 
 # The operations that have a gradient. Each makes its job from a distribution, the arguments of
 # the method of its name, and `wrt`.
-GRADIENT_JOBS: dict[str, Callable[..., Job]] = {
+GRADIENT_JOBS: dict[str, Callable[..., Job | Likelihood]] = {
     **{name: jobs.single(name) for name in POINTS + QUANTILES + STATISTICS},
     "sample": jobs.sampling,
     "rsample": jobs.sampling,
+    "log_likelihood": likelihood,
 }
 
 
 class Gradient(NamedTuple):
-    """A result, and its derivative in each input. All have one shape."""
+    """A result, and its derivative in each input. All have one shape.
+
+    For `log_likelihood` alone, each has the shape of its input and is that of the result's sum.
+    """
 
     result: Array
     gradient: dict[str, Array]
@@ -223,6 +231,37 @@ class Distribution(Formulas):
 
     rsample = sample
 
+    def log_likelihood(
+        self,
+        value: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        truncated_below: ArrayLike | None = None,
+    ) -> Array:
+        """The log likelihood of the observations along the last axis.
+
+        Give K candidate parameter sets the shape [K, 1]. A row whose value is missing is left out.
+        """
+        observed = {"weights": weights, "censored": censored, "truncated_below": truncated_below}
+        return _run(likelihood(self, value, wrt=(), **observed))["log_likelihood"]
+
+    @classmethod
+    def fit(
+        cls,
+        value: ArrayLike,
+        *,
+        fixed: Mapping[str, float] | None = None,
+        weights: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        truncated_below: ArrayLike | None = None,
+    ) -> Fit[Self]:
+        """The parameters of greatest likelihood, with their standard errors and covariance.
+
+        A row whose value is missing is left out. Data that have no maximum are refused.
+        """
+        return fit(cls, Observations(value, weights, censored, truncated_below), fixed)
+
     def gradient(self, operation: str, *args: Any, wrt: jobs.Wrt = None, **kwargs: Any) -> Gradient:
         """An operation's result with its exact derivatives, in all inputs or in those of `wrt`.
 
@@ -246,5 +285,5 @@ class Distribution(Formulas):
         return type(self), *self._inputs
 
 
-def _run(job: Job) -> dict[str, Array]:
+def _run(job: Job | Likelihood) -> dict[str, Array]:
     return {name: tensor.to_numpy() for name, tensor in job.run().items()}

@@ -42,3 +42,8 @@ class Chance:
     @cached_property
     def _log_odds(self) -> Array:
         return logit(self.probs) if self.logits is None else self.logits
+
+
+def as_chance(log_odds: Array) -> dict[str, Array]:
+    """`probs`, unless that would be too near 1 or 0 to tell a fit's steps apart."""
+    return {"probs": sigmoid(log_odds)} if abs(log_odds) < 8 else {"logits": log_odds}

@@ -7,10 +7,13 @@ from typing import ClassVar, Self
 import numpy as np
 
 from app.distributions.declaration import Bounds, Support
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import take
 from app.numerics.elementary import exp, sqrt
 from app.numerics.uniforms import Lane
+from app.runtime.errors import InvalidInput
 from app.runtime.job import CLOSED_FORM_COST
 
 POINTS = ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf")
@@ -96,6 +99,18 @@ class Formulas(ABC):
     @abstractmethod
     def _at_level(self, operation: str, p: Array) -> Array:
         """One of `QUANTILES` at any `p`. It is NaN outside [0, 1]."""
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        """An estimate of each parameter, from values in the support that are not all the same."""
+        raise InvalidInput(("family",), "must be a plain family: a composed one cannot be fitted")
+
+    def _information(self) -> list[list[Array]]:
+        """One value's expected information, where `_fit` has a `Kink`.
+
+        It is in loc / scale, and in the logarithms of the other parameters.
+        """
+        raise NotImplementedError
 
     def _support(self) -> Support:
         lower, upper, _ = self.bounds

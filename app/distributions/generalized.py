@@ -7,18 +7,22 @@ import numpy as np
 
 from app.distributions.declaration import Support
 from app.distributions.edges import OUTSIDE, extended
+from app.distributions.fitting.estimate import Above, Edge, Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import LocationScale
 from app.numerics.array import Array, Mask, any_of
 from app.numerics.branching import patch, where
 from app.numerics.compensated import two_product, two_sum
 from app.numerics.dual import primal, primitive, with_value
 from app.numerics.elementary import exp, expm1, log, log1p, square
-from app.numerics.stable import NEAR_ZERO, exprel_slope, log1prel_slope
+from app.numerics.stable import NEAR_ZERO, exprel, exprel_slope, log1prel_slope
 
 # Where ξ·z falls below this, 1 + ξ·z has lost too many digits to the rounding of z.
 _NEAR_END = -1 + 2.0**-8
 # From this |ξ| on, the slopes in scale of ξ·h and of log(scale) would cancel far from the end.
 _STEEP = 2.0**10
+# How far clear of the data a fit starts with the end of the support.
+_MARGIN = 1.1
 
 
 class Generalized(LocationScale):
@@ -102,6 +106,27 @@ class Generalized(LocationScale):
         gap, gap_error = two_sum(x, -primal(self.loc))
         product, product_error = two_product(xi, gap)
         return (primal(self.scale) + product) + product_error + xi * gap_error
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        # From one of these quantiles to the next, the gap grows by a factor of exp(ξ).
+        base, middle, top = map(data.near, cls.law.cdf(np.array([0.0, 1.0, 2.0])))
+        gap = middle - base if middle > base else data.spread()
+        growth = np.clip((top - middle) / gap, 0.7, 20)
+        xi = fixed.get("concentration", log(growth))
+        loc = fixed.get("loc", Edge(data.least) if cls.bounds.lower == "loc" else base)
+        scale = fixed.get("scale", (gap + abs(base - loc)) / exprel(xi))
+        # The scale at which the end of the support would touch the data.
+        least_scale = xi * (loc - (data.least if xi > 0 else data.greatest))
+        if scale < (needed := _MARGIN * least_scale):
+            if "concentration" not in fixed:
+                xi *= scale / needed
+            elif "scale" not in fixed:
+                scale = needed
+            elif not isinstance(loc, Edge):
+                loc -= (needed - scale) / _MARGIN / xi
+        # Below -1 the likelihood is unbounded.
+        return Estimate(loc=loc, scale=scale, concentration=Above(xi, -1))
 
 
 def _unbend_slope(h: Array, z: Array, xi: Array) -> Array:

@@ -2,9 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from app.distributions.continuous import Continuous
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import patch, where
 from app.numerics.elementary import exp, log, log1p, log_ratio
@@ -40,6 +45,12 @@ class Law(NamedTuple):
         points = map(_mirror, (self.log_prob, self.sf, self.cdf, self.log_sf, self.log_cdf))
         quantiles = map(_negate, (self.isf, self.icdf, lambda u: self.draw(1 - u)))
         return Law(*points, *quantiles)
+
+    def matched(self, median: Array, spread: Array) -> tuple[Array, Array]:
+        """The loc and scale that give this median, and this distance between the quartiles."""
+        lower, middle, upper = _quartiles(self.icdf)
+        scale = spread / (upper - lower)
+        return median - scale * middle, scale
 
 
 class Standardised(Continuous):
@@ -90,6 +101,11 @@ class LocationScale(Standardised):
     def _log_prob(self, x: Array) -> Array:
         return self.law.log_prob(self._standardise(x)) - log(self.scale)
 
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        loc, scale = cls.law.matched(data.near(0.5), data.spread())
+        return Estimate(loc=loc, scale=scale)
+
 
 class LogLocationScale(Standardised):
     """scale·exp(Z / concentration), for a law whose density approaches exp(z) on the left."""
@@ -124,6 +140,19 @@ class LogLocationScale(Standardised):
     def _log_prob_near_zero(self, x: Array) -> Array:
         k, distance = self.concentration, log_ratio(x, self.scale)
         return log(k / self.scale) + (k - 1) * distance + self._log_damping(k * distance)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        logs = data.thinned.mapped(log)
+        loc, scale = cls.law.matched(
+            logs.near(0.5), logs.spread() or log(data.greatest / data.least)
+        )
+        return Estimate(scale=exp(loc), concentration=1 / scale)
+
+
+@cache
+def _quartiles(icdf: Function) -> Array:
+    return tuple(icdf(np.array([0.25, 0.5, 0.75])))
 
 
 def _mirror(function: Function) -> Function:

@@ -3,6 +3,8 @@ import numpy as np
 from app.distributions.constraints import positive, real
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Kink, Solution
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primal, primitive, with_value
@@ -77,6 +79,24 @@ class AsymmetricLaplace(Continuous):
     def _short_over_long(self) -> Array:
         return square(where(self.asymmetry < 1, self.asymmetry, 1 / self.asymmetry))
 
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        k, loc = fixed.get("asymmetry"), fixed.get("loc")
+        if loc is None:
+            loc = _likeliest_mode(data) if k is None else data.quantile(1 / (1 + 1 / square(k)))
+        below = data.mean(lambda x: np.maximum(loc - x, 0.0))
+        above = data.mean(lambda x: np.maximum(x - loc, 0.0))
+        if "scale" in fixed and k is None:
+            loc = loc if below and above else data.near(0.5)
+            return Estimate(loc=Kink(loc), asymmetry=1.0)
+        k = k or sqrt(sqrt(below / above))
+        return Solution(loc=Kink(loc), asymmetry=k, scale=below / k + above * k)
+
+    def _information(self) -> list[list[Array]]:
+        k = self.asymmetry
+        balance, lean = 2 / (k + 1 / k), (k - 1 / k) / (k + 1 / k)
+        return [[1, 0, -balance], [0, 1, lean], [-balance, lean, 1 + square(balance)]]
+
 
 def _log_decay_slope(_: Array, z: Array, kappa: Array) -> Array:
     slope = where(z < 0, 1 / kappa, -kappa)
@@ -120,3 +140,13 @@ def _standard_icdf(p: Array, kappa: Array) -> Array:
     share = where(above, (1 - p) * (1 + square(kappa)), p / mass_below)
     z = where(above, -1 / kappa, kappa) * log(share)
     return patch(z, above & (p < _SMALL), from_the_mode, p, kappa)
+
+
+def _likeliest_mode(data: Sample) -> Array:
+    """The value with the least sum of the roots of the mean distances below it and above it."""
+    x, weight = data.ordered.values, data.ordered.running_weights[:-1]
+    gaps = np.diff(x)
+    cost = np.zeros(len(x))
+    cost[1:] = np.sqrt(np.cumsum(gaps * weight))
+    cost[:-1] += np.sqrt(np.cumsum((gaps * (data.total - weight))[::-1]))[::-1]
+    return x[cost.argmin()]

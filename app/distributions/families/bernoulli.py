@@ -5,6 +5,8 @@ from app.distributions.chance import logits_parameter
 from app.distributions.constraints import unit_interval
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.discrete import Discrete
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.trials import Trials
 from app.numerics.array import Array, Mask
 from app.numerics.branching import where
@@ -85,3 +87,7 @@ class Bernoulli(Trials, Discrete):
 
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return self._icdf(uniforms[0])
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(probs=data.mean())

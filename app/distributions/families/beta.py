@@ -7,6 +7,8 @@ from scipy import special
 from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.beta import LARGE_SHAPE, BetaPoint, log_beta, log_odds_entropy, mean_log, share
 from app.numerics.beta_quantile import ODDS_UNIFORMS, beta_quantile, keeping_tails, odds_draw
@@ -119,6 +121,12 @@ class Beta(Continuous):
     def _at_log_ratio(self, log_ratio: Array) -> Array:
         a, b = map(primal, self._shapes)
         return sigmoid(log_ratio + log(a / b))
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        mean = data.mean()
+        size = mean * (1 - mean) / square(data.deviation(mean)) - 1
+        return Estimate(concentration1=mean * size, concentration0=(1 - mean) * size)
 
 
 def _point(a: Array, b: Array, x: Array) -> BetaPoint:

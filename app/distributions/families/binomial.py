@@ -6,6 +6,8 @@ from app.distributions.chance import logits_parameter
 from app.distributions.constraints import non_negative_integer, unit_interval
 from app.distributions.counts import Recurrence, walk
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.successes import Successes
 from app.numerics.array import Array, Mask
 from app.numerics.branching import patch, where
@@ -106,3 +108,7 @@ class Binomial(Successes):
 
     def _trials(self, k: Array) -> Array:
         return self.total_count
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(probs=data.mean() / fixed["total_count"])

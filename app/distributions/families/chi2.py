@@ -1,6 +1,8 @@
 from app.distributions.constraints import positive
 from app.distributions.declaration import Parameter
 from app.distributions.families.gamma import Gamma
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 
 
@@ -19,3 +21,7 @@ class Chi2(Gamma):
     @property
     def concentration(self) -> Array:
         return self.df / 2
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Estimate(df=data.mean())

@@ -2,10 +2,12 @@ from math import nan, perm, pi
 
 from scipy import special
 
-from app.distributions.chance import Chance, logits_parameter
+from app.distributions.chance import Chance, as_chance, logits_parameter
 from app.distributions.constraints import open_unit_interval
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, patch, where
 from app.numerics.elementary import exp, expm1, log, log1p, side, sqrt, square
@@ -110,6 +112,11 @@ class ContinuousBernoulli(Chance, Continuous):
         width = where(lower, x, 1 - x)
         share = width * exprel(-rate * width) / exprel(-rate)
         return lower, share, where(near, 0.0, rate * from_mode)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        mean = data.mean()
+        return Estimate(as_chance(1 / (1 - mean) - 1 / mean))
 
 
 def _log_tail(small: Mask, share: Array, decay: Array) -> Array:

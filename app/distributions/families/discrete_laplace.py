@@ -6,6 +6,8 @@ import numpy as np
 from app.distributions.constraints import positive
 from app.distributions.declaration import Parameter
 from app.distributions.discrete import Discrete
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, where
 from app.numerics.dual import primitive
@@ -89,6 +91,10 @@ class DiscreteLaplace(Discrete):
     def _distance(self, level: Array) -> Array:
         """How far from 0 the smaller of the two tails at `level` would begin, unrounded."""
         return -self.scale * log(np.minimum(level, 1 - level) * (1 + self._ratio()))
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(scale=1 / np.arcsinh(1 / data.mean(abs)))
 
 
 @primitive(lambda y, rate: -2 * exp(-rate) / expm1(-2 * rate))

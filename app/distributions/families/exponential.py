@@ -1,5 +1,7 @@
 from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Law, Standardised
 from app.numerics.array import Array
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, square
@@ -60,3 +62,7 @@ class Exponential(Standardised):
 
     def _restore(self, z: Array) -> Array:
         return z / self.rate
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(rate=1 / data.mean())

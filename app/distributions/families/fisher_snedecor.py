@@ -1,10 +1,14 @@
 from collections.abc import Sequence
 from math import inf, nan
 
+import numpy as np
+
 from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.beta import Beta
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.beta import LARGE_SHAPE, BetaPoint, log_beta, log_odds_entropy, share
 from app.numerics.beta_quantile import ODDS_UNIFORMS, beta_quantile, keeping_tails, odds_draw
@@ -101,6 +105,11 @@ class FisherSnedecor(Continuous):
 
     def _point(self, x: Array) -> BetaPoint:
         return BetaPoint.at_ratio(*self._shapes, x)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        spread = np.log(data.near(0.75) / data.near(0.25)) or 1.0
+        return Estimate(dict.fromkeys(["df1", "df2"], (3 + 7 / spread) / spread))
 
 
 def _log_prob_by_powers(a: Array, b: Array, x: Array) -> Array:

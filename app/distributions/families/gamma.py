@@ -1,14 +1,20 @@
 from collections.abc import Sequence
 
+import numpy as np
+
 from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import kinked_abs, log, sqrt, square
 from app.numerics.gamma import (
     MODERATE_SHAPE,
+    deviance,
+    digamma_less_log,
     log_gamma_1p,
     log_gamma_kernel,
     log_less_digamma,
@@ -89,6 +95,19 @@ class Gamma(Continuous):
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return gamma_draw(self.concentration, uniforms).value() / self.rate
 
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        mean, shape = data.mean(), fixed.get("concentration")
+        if shape is None:
+            gap = -data.mean(lambda x: log(x / mean))
+            # That cancels if the values are close, and x / mean underflows if they are far apart.
+            if not 1e-3 < gap < np.inf:
+                close = gap < 1
+                gap = data.mean(lambda x: deviance(mean, x) / mean if close else log(mean) - log(x))
+            shape = _shape_at(gap)
+        kind = Estimate if "rate" in fixed else Solution
+        return kind(concentration=shape, rate=shape / mean)
+
 
 @primitive(
     lambda y, a, rate, x: log_less_digamma(rate * x, a),
@@ -112,3 +131,17 @@ def _log_density(a: Array, rate: Array, x: Array) -> Array:
     # At these shapes the general forms would subtract equal terms.
     density = patch(density, a < _TINY_SHAPE, near_no_events, a, rate, x)
     return patch(density, a == 1, lambda rate, x: log(rate) - rate * x, rate, x)
+
+
+def _shape_at(gap: Array) -> Array:
+    """The a with log(a) - ψ(a) = gap, by secants: the left side is nearly linear in 1/a."""
+    u = 12 * gap / (3 - gap + sqrt(square(gap - 3) + 24 * gap))
+    # From u = 0, where the left side is 0, the first secant is as good as a tangent.
+    before, missed = 0.0, -gap
+    for _ in range(10):
+        miss = -digamma_less_log(1 / u) - gap
+        step = miss * (u - before) / (miss - missed)
+        before, missed, u = u, miss, u - step
+        if abs(step) < 1e-11 * u:
+            return 1 / u
+    return np.nan

@@ -7,6 +7,8 @@ from app.distributions.chance import logits_parameter
 from app.distributions.constraints import unit_interval_above_0
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.discrete import Discrete
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.trials import Trials
 from app.numerics.array import Array, Mask
 from app.numerics.branching import patch, where
@@ -87,3 +89,7 @@ class Geometric(Trials, Discrete):
 
     def _inverse_variance(self) -> Array:
         return where(self._is_certain(), nan, square(self._p) / self._q)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(probs=1 / (1 + data.mean()))

@@ -3,6 +3,8 @@ from math import inf, nan, pi
 from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.cauchy import CAUCHY, density
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Law, Standardised
 from app.numerics.array import Array
 from app.numerics.dual import primitive
@@ -81,3 +83,7 @@ class HalfCauchy(Standardised):
 
     def _restore(self, z: Array) -> Array:
         return self.scale * z
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Estimate(scale=data.near(0.5) or data.mean())

@@ -4,6 +4,8 @@ from scipy import special
 
 from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Law, Standardised
 from app.numerics.array import Array
 from app.numerics.branching import branch
@@ -97,3 +99,7 @@ class HalfNormal(Standardised):
 
     def _restore(self, z: Array) -> Array:
         return self.scale * z
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(scale=data.deviation(0.0))

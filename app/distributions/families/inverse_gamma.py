@@ -5,6 +5,8 @@ from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.gamma import Gamma
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import where
 from app.numerics.elementary import log, sqrt, square
@@ -75,3 +77,7 @@ class InverseGamma(Continuous):
 
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return self.rate * gamma_draw(self.concentration, uniforms).reciprocal()
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Gamma._fit(data.mapped(lambda x: 1 / x), fixed)

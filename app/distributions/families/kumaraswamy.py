@@ -5,6 +5,8 @@ import numpy as np
 
 from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.power_moments import PowerMoments
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, where
@@ -152,6 +154,13 @@ class Kumaraswamy(PowerMoments):
         # The integrand turns at 1, 1/h and 1/b, and the last fades from the value as b grows.
         scale = 1 / np.sqrt(1 + primal(h) + np.minimum(primal(b), 1e30))
         return integrate(integrand, 0.0, _FADED, h, b, scale=scale)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        # The lowest values are nearly a power a of a uniform variable.
+        a = fixed.get("concentration1") or 1 / (log(data.near(0.25) / data.near(0.08)) or 1)
+        kind = Solution if "concentration1" in fixed else Estimate
+        return kind(concentration1=a, concentration0=-1 / data.mean(lambda x: log1mexp(a * log(x))))
 
 
 @primitive(

@@ -5,6 +5,8 @@ import numpy as np
 from app.distributions.constraints import positive, real
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Kink, Solution
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import branch
 from app.numerics.dual import primitive
@@ -72,6 +74,14 @@ class Laplace(Continuous):
 
     def _log_decay(self, x: Array) -> Array:
         return kinked_abs(x - self.loc) / -self.scale
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        loc = fixed["loc"] if "loc" in fixed else data.quantile(0.5)
+        return Solution(loc=Kink(loc), scale=data.mean(lambda x: abs(x - loc)))
+
+    def _information(self) -> list[list[Array]]:
+        return [[1, 0], [0, 1]]
 
 
 def _standard_cdf(z: Array) -> Array:

@@ -4,6 +4,8 @@ from app.distributions.constraints import positive, real
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.edges import OUTSIDE
 from app.distributions.families.normal import NORMAL, Normal
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Standardised
 from app.numerics.array import Array
 from app.numerics.branching import patch
@@ -74,3 +76,7 @@ class LogNormal(Standardised):
 
     def _of_log(self) -> Normal:
         return Normal._on(loc=self.loc, scale=self.scale)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Normal._fit(data.mapped(log), fixed)

@@ -4,6 +4,8 @@ from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.exponential import EXPONENTIAL
 from app.distributions.families.pareto import Pareto
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Standardised
 from app.numerics.array import Array
 from app.numerics.branching import where
@@ -59,3 +61,9 @@ class Lomax(Standardised):
 
     def _pareto(self) -> Pareto:
         return Pareto._on(scale=self.scale, alpha=self.alpha)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        scale = fixed.get("scale", 2 * data.near(0.5) or data.mean())
+        kind = Solution if "scale" in fixed else Estimate
+        return kind(scale=scale, alpha=1 / data.mean(lambda x: log1p(x / scale)))

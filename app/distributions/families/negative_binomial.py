@@ -10,6 +10,8 @@ from app.distributions.constraints import non_negative, unit_interval_below_1
 from app.distributions.counts import BROAD, Recurrence
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.poisson import Poisson
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.successes import Successes
 from app.numerics.array import Array, Mask
 from app.numerics.beta import share
@@ -146,6 +148,14 @@ class NegativeBinomial(Successes):
     def _trials(self, k: Array) -> Array:
         r = primal(self.total_count)
         return where(r == np.floor(r), r + k, nan)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        mean = data.mean()
+        if "total_count" in fixed:
+            return Solution(probs=mean / (mean + fixed["total_count"]))
+        odds = max(square(data.deviation(mean)) / mean - 1, 0.1)
+        return Estimate(total_count=mean / odds, probs=odds / (1 + odds))
 
 
 def _poisson_draw(rate: Array, uniform: Array) -> Array:

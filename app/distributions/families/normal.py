@@ -1,5 +1,7 @@
 from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
 from app.numerics.elementary import log, square
@@ -52,3 +54,8 @@ class Normal(LocationScale):
 
     def _prob(self, x: Array) -> Array:
         return normal_density(self._standardise(x)) / self.scale
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        loc = fixed["loc"] if "loc" in fixed else data.mean()
+        return Solution(loc=loc, scale=data.deviation(loc))

@@ -1,8 +1,12 @@
 from math import inf, nan
 
+import numpy as np
+
 from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Edge, Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import where
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, log_ratio, sqrt, square
@@ -72,3 +76,11 @@ class Pareto(Continuous):
 
     def _at_log_sf(self, log_sf: Array) -> Array:
         return self.scale * exp(log_sf / -self.alpha)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        scale = fixed.get("scale", Edge(data.least))
+        excess = data.mean(lambda x: log_ratio(x, float(scale)))
+        # A quotient that overflowed leaves no logarithm with digits to lose.
+        excess = excess if excess < np.inf else data.mean(log) - log(scale)
+        return Solution(scale=scale, alpha=1 / excess)

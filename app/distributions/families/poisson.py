@@ -7,6 +7,8 @@ from scipy import special
 from app.distributions.constraints import non_negative
 from app.distributions.counts import Count, Recurrence
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch
 from app.numerics.dual import primal, primitive
@@ -71,6 +73,10 @@ class Poisson(Count):
 
     def _inverse_trials(self) -> Array:
         return 0.0
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(rate=data.mean())
 
 
 @primitive(lambda y, k, rate: 0.0, lambda y, k, rate: (k - rate) / rate)

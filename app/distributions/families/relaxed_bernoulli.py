@@ -3,10 +3,12 @@ from math import nan
 
 import numpy as np
 
-from app.distributions.chance import Chance, logits_parameter
+from app.distributions.chance import Chance, as_chance, logits_parameter
 from app.distributions.constraints import open_unit_interval, positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.logistic import LOGISTIC
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Standardised
 from app.numerics.array import Array
 from app.numerics.branching import patch, where
@@ -73,6 +75,13 @@ class RelaxedBernoulli(Chance, Standardised):
     def _statistics(self) -> LogitLogistic:
         sign = side(self._log_odds)
         return LogitLogistic(sign * self._log_odds, sign, self.temperature)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        logits = data.mapped(logit)
+        loc, scale = LOGISTIC.matched(logits.near(0.5), logits.spread())
+        temperature = fixed.get("temperature", 1 / scale)
+        return Estimate(as_chance(temperature * loc), temperature=temperature)
 
 
 def _log_density(temperature: Array, log_odds: Array, point: Array) -> Array:

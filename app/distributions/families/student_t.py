@@ -7,6 +7,8 @@ import numpy as np
 from app.distributions.constraints import positive, real
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.beta import BetaPoint
 from app.numerics.beta_quantile import beta_quantile, keeping_tails
@@ -99,6 +101,10 @@ class StudentT(Continuous):
             log_square = keeping_tails(0.5, 0.5 * self.df, log_square, relative=True)
             z = with_value(0.5 * z * log_square, z)
         return self.loc + self.scale * z
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Estimate(df=4.0, loc=data.near(0.5), scale=data.spread() / 1.5)
 
 
 def _log_height(df: Array) -> Array:

@@ -3,6 +3,8 @@ from math import nan
 from app.distributions.constraints import real
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.fitting.estimate import Edge, Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.dual import primitive
 from app.numerics.elementary import log, log1p, side, square
@@ -64,6 +66,10 @@ class Uniform(Continuous):
 
     def _isf(self, q: Array) -> Array:
         return self.high - q * (self.high - self.low)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Solution(low=Edge(data.least), high=Edge(data.greatest))
 
 
 @primitive(

@@ -1,0 +1,111 @@
+"""Likelihoods with a kink at each observed value, in one parameter: Laplace's location."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from app.distributions.fitting.rows import Rows
+from app.distributions.fitting.sample import Sample
+from app.distributions.fitting.search import summit
+from app.distributions.fitting.surface import Point, Surface
+from app.distributions.jobs import differentiated
+from app.distributions.likelihood import never, row_terms
+from app.numerics.array import Array
+from app.runtime.errors import InvalidInput
+from app.runtime.job import Job
+from app.runtime.sums import grand_totals
+from app.runtime.tensors import Dense, Doubles
+
+if TYPE_CHECKING:
+    from app.distributions.base import Distribution
+
+# Neighbouring kinks may each be a local maximum, so this many on either side are compared.
+_NEIGHBOURS = 4
+_FLAT = 1e-13
+
+
+def kinked_summit(
+    family: type["Distribution"],
+    rows: Rows,
+    start: Mapping[str, float],
+    free: Sequence[str],
+    kink: str,
+) -> dict[str, float]:
+    """The parameters at a maximum, by bisection on the slope of the profile likelihood."""
+    from scipy.optimize import brentq
+
+    smooth = [name for name in free if name != kink]
+
+    @cache
+    def profile(place: float) -> tuple[dict[str, float], Point]:
+        best = {**start, kink: place}
+        if smooth:
+            surface = Surface(family, rows, best, smooth)
+            best = surface.parameters(summit(surface))
+        return best, Surface(family, rows, best, [kink]).at(np.zeros(1))
+
+    def slope(place: float, side: float = 0) -> float:
+        """The slope just to one `side`. One that is not beyond rounding counts as 0."""
+        at = float(np.nextafter(place, side * np.inf)) if side else place
+        try:
+            score = float(profile(at)[1].score[0])
+        except InvalidInput:
+            # The other parameters have no maximum out here, so the way to one leads back.
+            return float(np.sign(start[kink] - place))
+        return score if abs(score) > _FLAT else 0.0
+
+    def height(place: float) -> float:
+        try:
+            return profile(place)[1].height
+        except InvalidInput:
+            return -np.inf
+
+    knots: Array = Sample(rows.columns["value"]).ordered.values
+    turn = bisect_left(knots, True, key=lambda knot: slope(knot, 1) <= 0)
+    if turn < len(knots) and slope(knots[turn], -1) >= 0:
+        best = float(knots[turn])
+        after = knots[min(knots.searchsorted(best, "right"), len(knots) - 1)]
+        if slope(best, 1) == 0 == slope(after, -1):
+            best = best / 2 + after / 2
+    else:
+        reach = knots[-1] - knots[0]
+        low = knots[turn - 1] if turn else _beyond(slope, knots[0], -reach)
+        high = knots[turn] if turn < len(knots) else _beyond(slope, knots[-1], reach)
+        inside = np.nextafter([low, high], [high, low])
+        best = brentq(slope, *inside, xtol=1e-14 * (high - low), rtol=1e-15)
+    while True:
+        at = int(knots.searchsorted(best))
+        rival = max(knots[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS + 1], key=height)
+        if not height(rival) > height(best) + _FLAT * (1 + abs(height(rival))):
+            return profile(best)[0]
+        best = float(rival)
+
+
+def score_products(
+    distribution: "Distribution", rows: Rows, free: Sequence[str], units: Doubles
+) -> Doubles:
+    """The sum over the rows of the outer product of each one's score, in these units."""
+    unweighted = {name: x for name, x in rows.tensors.items() if name != "weights"}
+    job = differentiated(row_terms(distribution, unweighted), free, never)
+    scales = {f"unit {axis}": Dense(np.array(unit)) for axis, unit in enumerate(units)}
+
+    def kernel(block: dict[str, Array]) -> list[Array]:
+        _, *slopes = job.kernel(block)
+        score = [slope * block[name] for slope, name in zip(slopes, scales, strict=True)]
+        return [block.get("weights", 1.0) * a * b for a in score for b in score]
+
+    inputs, outputs = {**job.inputs, **rows.tensors, **scales}, [a + b for a in free for b in free]
+    identity = job.identity, "products", *inputs
+    totals = grand_totals(Job(kernel, identity, inputs, job.shape, outputs, job.cost))
+    return totals.reshape(len(free), len(free))
+
+
+def _beyond(slope: Array, end: float, reach: float) -> float:
+    """A place past an end of the data, from which the slope leads back."""
+    for doublings in range(8):
+        if slope(place := end + reach * 2**doublings) * reach < 0:
+            return float(place)
+    raise InvalidInput(("value",), "gives a likelihood with no maximum near the data")

@@ -1,0 +1,65 @@
+"""Observed values, with what is known of how each was observed."""
+
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from app.distributions.constraints import non_negative
+from app.numerics.array import Array
+from app.numerics.branching import where
+from app.runtime.errors import InvalidInput
+from app.runtime.job import Job
+from app.runtime.missing import Filled, Gaps, first_missing
+from app.runtime.rules import Rule
+from app.runtime.sums import sums
+from app.runtime.tensors import Dense, Tensor, as_tensor
+from app.runtime.tiles import Shape, broadcast
+
+# The input that marks the rows whose value is missing. No parameter or field has this name.
+ABSENT = "is absent"
+
+_RULES = (
+    Rule(("weights",), non_negative.holds, non_negative.demand, is_interval=True),
+    Rule(("censored",), lambda x: (x == 0) | (x == 1), "must be 0 or 1, or false or true"),
+    Rule(("truncated_below",), lambda x: x < inf, "must be finite, or -Infinity or null", True),
+)
+
+
+class Observations:
+    """The fields that were `given`, and the `inputs` of a job, in which nothing is missing."""
+
+    def __init__(
+        self, value: Any, weights: Any = None, censored: Any = None, truncated_below: Any = None
+    ) -> None:
+        if value is None:
+            raise InvalidInput(("value",), "is required")
+        fields = {"weights": weights, "censored": censored, "truncated_below": truncated_below}
+        self.given = {"value": as_tensor("value", value)}
+        self.given |= {name: as_tensor(name, x) for name, x in fields.items() if x is not None}
+        self.rules = [rule for rule in _RULES if rule.names[0] in self.given]
+        self.inputs: dict[str, Tensor] = dict(self.given)
+        for name, tensor in self.given.items():
+            if (index := first_missing(tensor)) is None:
+                continue
+            if name == "value":
+                self.inputs |= {name: Filled(tensor, nan), ABSENT: Gaps(tensor)}
+            elif name == "truncated_below":
+                self.inputs[name] = Filled(tensor, -inf)
+            else:
+                raise InvalidInput((name, *index), "must not be null")
+
+    def counts(self, rows: int) -> tuple[Dense, Dense]:
+        """The weight of the rows that have a value, and the number of those that have none."""
+        inputs = {name: self.inputs[name] for name in ("weights", ABSENT) if name in self.inputs}
+        if not inputs:
+            return Dense(np.array(float(rows))), Dense(np.array(0.0))
+        shape: Shape = broadcast({"value": (rows,)} | {k: x.shape for k, x in inputs.items()})
+        job = Job(_count, ("counts", *inputs), inputs, shape, ["n", "n_missing"], 1)
+        n, n_missing = sums(job, [(*shape[:-1], 1)] * 2)
+        return Dense(n.values[..., 0]), Dense(n_missing.values[..., 0])
+
+
+def _count(block: dict[str, Array]) -> list[Array]:
+    absent = block.get(ABSENT, 0.0)
+    return [where(absent == 1, 0.0, block.get("weights", 1.0)), absent]
