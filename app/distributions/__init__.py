@@ -14,6 +14,7 @@ from app.distributions.base import FAMILIES as FAMILIES
 from app.distributions.base import Distribution as Distribution
 from app.distributions.base import Gradient as Gradient
 from app.distributions.declaration import Support as Support
+from app.distributions.divergence.job import kl_divergence as kl_divergence
 from app.distributions.families.asymmetric_laplace import AsymmetricLaplace as AsymmetricLaplace
 from app.distributions.families.bernoulli import Bernoulli as Bernoulli
 from app.distributions.families.beta import Beta as Beta

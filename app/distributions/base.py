@@ -215,6 +215,10 @@ class Distribution(Formulas):
         """The upper quantile: the least x with P(X > x) ≤ value."""
         return self._single("isf", value)
 
+    def kl_divergence(self, q: "Distribution") -> Array:
+        """KL(p ‖ q), the mean under p of log(p / q), in nats: +∞ if p has mass where q has none."""
+        return _run(GRADIENT_JOBS["kl_divergence"](self, q))["kl_divergence"]
+
     def evaluate(self, outputs: Sequence[str], value: ArrayLike | None = None) -> dict[str, Array]:
         """Several statistics, with points or with quantiles, in one pass and one shape."""
         return _run(jobs.evaluation(self, outputs, value))

@@ -216,7 +216,7 @@ def log_gamma_excess(x: Array, h: Array) -> Array:
     return branch(h < _APART, close, apart, x, h)
 
 
-@primitive(lambda y, x: _trigamma_less_reciprocal(x))
+@primitive(lambda y, x: trigamma_less_reciprocal(x))
 def digamma_less_log(x: Array) -> Array:
     """ψ(x) - log x: about -1/(2x)."""
     return stirling_slope(x) - 0.5 / x
@@ -224,7 +224,7 @@ def digamma_less_log(x: Array) -> Array:
 
 @primitive(
     lambda y, x, h: _digamma_excess(Dual(x, {"x": ONE}), h).tangents["x"],
-    lambda y, x, h: _trigamma_less_reciprocal(x + h),
+    lambda y, x, h: trigamma_less_reciprocal(x + h),
 )
 def digamma_excess(x: Array, h: Array) -> Array:
     """`digamma_less_log` at x + h less that at x, with all its digits for any h > 0."""
@@ -245,7 +245,8 @@ def _digamma_excess(x: Array, h: Array) -> Array:
     )
 
 
-def _trigamma_less_reciprocal(x: Array) -> Array:
+def trigamma_less_reciprocal(x: Array) -> Array:
+    """ψ′(x) - 1/x: about 1/(2x²)."""
     return branch(
         x >= _LARGE,
         lambda x: 0.5 / x / x + _stirling_series(x, 2),

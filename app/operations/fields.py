@@ -32,6 +32,18 @@ DISTRIBUTION = Field(
     "A family and its parameters.",
     {"family": "pareto", "scale": 1, "alpha": [5, 8]},
 )
+P = Field(
+    "p",
+    Kind.DISTRIBUTION,
+    "The distribution that the mean is taken under.",
+    {"family": "laplace", "loc": [0, 1], "scale": 1},
+)
+Q = Field(
+    "q",
+    Kind.DISTRIBUTION,
+    "The distribution that it is compared with.",
+    {"family": "normal", "loc": 0, "scale": 2},
+)
 POINT = Field("value", Kind.TENSOR, "The points to evaluate at.", [1.5, 4])
 PROBABILITY = Field("value", Kind.TENSOR, "Probabilities, from 0 to 1.", [0.5, 0.99])
 OUTPUTS = Field(

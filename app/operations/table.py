@@ -6,6 +6,7 @@ from inspect import getdoc
 from typing import Any
 
 from app.distributions import Distribution, jobs
+from app.distributions.divergence.job import divergence_job
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
 from app.operations import fields
 from app.operations.fields import Field
@@ -54,6 +55,7 @@ _ROWS = [
         jobs.sampling,
         echoes=("seed",),
     ),
+    Operation("kl_divergence", "Divergence", "Divergence", (fields.P, fields.Q), divergence_job),
     Operation(
         "evaluate",
         "Several at once",

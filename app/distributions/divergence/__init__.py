@@ -1,0 +1,1 @@
+"""The Kullback-Leibler divergence: in closed form, or else by quadrature or summation."""

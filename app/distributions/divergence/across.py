@@ -1,0 +1,147 @@
+"""Closed forms between two families: minus p's entropy, less the mean under p of q's log density.
+
+That mean needs only the means of q's sufficient statistics. The support of q holds that of p.
+"""
+
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from app.distributions.base import Distribution
+from app.distributions.divergence.within import Formula
+from app.distributions.families.bernoulli import Bernoulli
+from app.distributions.families.beta import Beta
+from app.distributions.families.chi2 import Chi2
+from app.distributions.families.continuous_bernoulli import ContinuousBernoulli
+from app.distributions.families.exponential import Exponential
+from app.distributions.families.gamma import Gamma
+from app.distributions.families.gumbel import Gumbel
+from app.distributions.families.laplace import Laplace
+from app.distributions.families.log_normal import LogNormal
+from app.distributions.families.normal import Normal
+from app.distributions.families.pareto import Pareto
+from app.distributions.families.poisson import Poisson
+from app.distributions.families.uniform import Uniform
+from app.distributions.families.weibull import Weibull
+from app.numerics.array import Array
+from app.numerics.branching import branch, where
+from app.numerics.bregman import expm1mx
+from app.numerics.dual import primal, primitive, with_partials
+from app.numerics.elementary import exp, log, log1p, square
+from app.numerics.gamma import deviance, digamma_excess, log_gamma_1p
+from app.numerics.normal import LOG_SQRT_2PI, SQRT_HALF, normal_density
+from app.numerics.stable import exprel, log1pmx, polynomial
+
+_NARROW = 0.1
+_UNIFORM_LOG_GAP = [0.0, *(-1 / (2 * n * (2 * n + 1)) for n in range(1, 9))]
+
+
+def cross_entropy(p: type[Distribution], q: type[Distribution]) -> Formula | None:
+    """The formula for the mean of -log q under p, if these continuous families have one."""
+    if q in (Uniform, Exponential, ContinuousBernoulli):
+        return _to_log_linear
+    if q is Normal:
+        return _to_normal
+    if q in (Gamma, Chi2) and p in _LOG_GAPS:
+        return _to_gamma
+    if q is Gumbel and p in _LOG_MEAN_INTENSITIES:
+        return _to_gumbel
+    return _OF_PAIRS.get((p, q))
+
+
+def bernoulli_to_poisson(p: Bernoulli, q: Poisson) -> Array:
+    log_q = primal(p._log_q)
+    at_zero = where(
+        log_q == -inf,
+        1.0,
+        where(log_q > -1, exp(log_q) * expm1mx(-log_q), 1 - exp(log_q) * (1 - log_q)),
+    )
+    return deviance(p._p, q.rate) + with_partials(at_zero, (p._p, lambda: -log_q))
+
+
+def _to_log_linear(p: Distribution, q: Distribution) -> Array:
+    return -q._log_prob(p._mean())
+
+
+def _to_normal(p: Distribution, q: Normal) -> Array:
+    stddev = p._stddev()
+    mean_square = square((p._mean() - q.loc) / q.scale) + square(stddev / q.scale)
+    return where(stddev < inf, 0.5 * mean_square + log(q.scale) + LOG_SQRT_2PI, inf)
+
+
+def _to_gamma(p: Distribution, q: Gamma) -> Array:
+    mean = p._mean()
+    return where(
+        mean < inf, -q._log_prob(mean) - (q.concentration - 1) * _LOG_GAPS[type(p)](p), inf
+    )
+
+
+def _to_gumbel(p: Distribution, q: Gumbel) -> Array:
+    intensity = exp(_LOG_MEAN_INTENSITIES[type(p)](p, q))
+    return log(q.scale) + q._standardise(p._mean()) + intensity
+
+
+def _uniform_to_pareto(p: Uniform, q: Pareto) -> Array:
+    return (q.alpha + 1) * _uniform_log_gap(p.low, p.high) - q._log_prob(p._mean())
+
+
+def _uniform_to_beta(p: Uniform, q: Beta) -> Array:
+    near_0 = (q.concentration1 - 1) * _uniform_log_gap(p.low, p.high)
+    near_1 = (q.concentration0 - 1) * _uniform_log_gap(1 - p.high, 1 - p.low)
+    return -q._log_prob(p._mean()) - near_0 - near_1
+
+
+def _normal_to_laplace(p: Normal, q: Laplace) -> Array:
+    return log(2 * q.scale) + _normal_mean_size(p.loc - q.loc, p.scale) / q.scale
+
+
+@primitive(
+    lambda y, loc, scale: special.erf(SQRT_HALF * loc / scale),
+    lambda y, loc, scale: 2 * normal_density(loc / scale),
+)
+def _normal_mean_size(loc: Array, scale: Array) -> Array:
+    """E|X| for a normal variable X."""
+    return loc * special.erf(SQRT_HALF * loc / scale) + 2 * scale * normal_density(loc / scale)
+
+
+def _uniform_log_gap(low: Array, high: Array) -> Array:
+    def narrow(low: Array, high: Array) -> Array:
+        return polynomial(square((high - low) / (high + low)), _UNIFORM_LOG_GAP)
+
+    def broad(low: Array, high: Array) -> Array:
+        mean = 0.5 * (low + high)
+        return (deviance(high, mean) - deviance(low, mean)) / (high - low)
+
+    return branch(high - low < _NARROW * (high + low), narrow, broad, low, high)
+
+
+# E[log X] - log E[X].
+_LOG_GAPS: dict[type, Callable[[Any], Array]] = {
+    Beta: lambda p: -digamma_excess(*p._shapes),
+    LogNormal: lambda p: -0.5 * square(p.scale),
+    Pareto: lambda p: log1pmx(-1 / p.alpha),
+    Uniform: lambda p: _uniform_log_gap(p.low, p.high),
+    Weibull: lambda p: -np.euler_gamma / p.concentration - log_gamma_1p(1 / p.concentration),
+}
+
+
+def _gamma_log_intensity(concentration: Array, rate: Array, q: Gumbel) -> Array:
+    return q.loc / q.scale - concentration * log1p(1 / (rate * q.scale))
+
+
+# log E[exp(-Z)], where Z is X in the units of a Gumbel distribution q.
+_LOG_MEAN_INTENSITIES: dict[type, Formula] = {
+    Exponential: lambda p, q: _gamma_log_intensity(1.0, p.rate, q),
+    **dict.fromkeys([Gamma, Chi2], lambda p, q: _gamma_log_intensity(p.concentration, p.rate, q)),
+    Normal: lambda p, q: 0.5 * square(p.scale / q.scale) - q._standardise(p.loc),
+    Uniform: lambda p, q: log(exprel((p.low - p.high) / q.scale)) - q._standardise(p.low),
+}
+
+_OF_PAIRS: dict[tuple[type, type], Formula] = {
+    (Normal, Laplace): _normal_to_laplace,
+    (Uniform, Beta): _uniform_to_beta,
+    (Uniform, Pareto): _uniform_to_pareto,
+}

@@ -1,0 +1,82 @@
+"""The divergence between continuous distributions, by quadrature between their landmarks."""
+
+from itertools import pairwise
+from math import inf, nan
+
+import numpy as np
+
+from app.distributions.divergence.landmarks import clipped, in_order, landmarks
+from app.distributions.divergence.pair import Node, Pair
+from app.distributions.divergence.tails import diverges_toward
+from app.numerics.array import Array, Mask, either
+from app.numerics.branching import branch, patch, where
+from app.numerics.dual import Dual, primal, tangents
+from app.numerics.estimates import Estimate
+from app.numerics.quadrature import estimate_in_logs
+
+
+def integrated(pair: Pair) -> Array:
+    lower, upper, _ = pair.p._support()
+    of_p, of_q = landmarks(pair.p), landmarks(pair.q)
+    ends = [lower, upper, *of_p.ends, *(clipped(x, lower, upper) for x in of_q.ends)]
+    # A centre on an end would hide that the end moves.
+    centres = [
+        where(either(x == end for end in ends), lower, clipped(x, lower, upper))
+        for x in of_p.centres + of_q.centres
+    ]
+    cuts = in_order(ends + centres)
+    is_infinite = diverges_toward(pair, lower, -1.0) | diverges_toward(pair, upper, 1.0)
+    if len(of_q.ends) > 2:
+        is_infinite = is_infinite | either(
+            _is_gap(pair, *map(primal, piece)) for piece in pairwise(cuts)
+        )
+    return branch(is_infinite, lambda *_: inf, _between, pair, cuts)
+
+
+def _is_gap(pair: Pair, left: Array, right: Array) -> Mask:
+    return (
+        (left < right)
+        & np.isfinite(right - left)
+        & pair.has_mass_only_in_p(left, (right - left) / 2)
+    )
+
+
+def _between(pair: Pair, cuts: list[Array]) -> Array:
+    estimate = Estimate()
+    for left, right in pairwise(cuts):
+        estimate = estimate.plus(
+            patch(_empty(left, right), left < right, _piece, pair, left, right)
+        )
+    return pair.concluded(estimate, _mass_outside)
+
+
+def _empty(left: Array, right: Array) -> Estimate:
+    """Nothing. But where two jumps coincide, there is no slope in what would part them."""
+    moving = tangents(where(np.isinf(primal(left)), 0.0, right - left))
+    return Estimate(Dual(0.0, {name: where(x == 0, 0.0, nan) for name, x in moving.items()}))
+
+
+def _piece(pair: Pair, left: Array, right: Array) -> Estimate:
+    # The nodes set out from the end that is nearer to p's bulk.
+    forward = abs(primal(left) - pair.median) < abs(primal(right) - pair.median)
+    start, stop = where(forward, left, right), where(forward, right, left)
+    width = np.maximum(pair.spread, 2.0**-52 * abs(pair.median))
+    return estimate_in_logs(
+        lambda s, pair, *way: pair.term(_node, s, *way), pair, start, stop, width
+    )
+
+
+def _node(s: Array, start: Array, stop: Array, width: Array) -> Node:
+    """About s widths from `start`, and anchored at the nearer end. It moves with both ends."""
+    span = stop - start
+    sign, is_endless = np.copysign(1.0, primal(span)), np.isinf(primal(span))
+    odds = s / (1 + abs(primal(span)) / width)
+    left = 1 / (1 + odds)
+    gone = where(is_endless, sign * width * s, span * (odds * left))
+    is_late = odds > 1
+    return where(is_late, stop, start), where(is_late, -span * left, gone), gone * (sign * left)
+
+
+def _mass_outside(pair: Pair) -> Array:
+    lower, upper, _ = pair.p._support()
+    return pair.q._at_point("cdf", lower) + pair.q._at_point("sf", upper)

@@ -1,0 +1,92 @@
+"""Chooses how to find the divergence between two distributions."""
+
+from functools import partial
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from app.distributions.base import Distribution
+from app.distributions.divergence.across import bernoulli_to_poisson, cross_entropy
+from app.distributions.divergence.integrated import integrated
+from app.distributions.divergence.pair import Pair
+from app.distributions.divergence.special_cases import as_member, common_family
+from app.distributions.divergence.summed import summed
+from app.distributions.divergence.within import WITHIN, Formula
+from app.distributions.families.bernoulli import Bernoulli
+from app.distributions.families.binomial import Binomial
+from app.distributions.families.poisson import Poisson
+from app.numerics.array import Array
+from app.numerics.branching import branch, patch_rare
+from app.numerics.dual import primal
+
+# A closed form that is a difference has lost too many digits below this share of its terms.
+_CANCELLED = 2.0**-14
+# Rough nanoseconds an element, of a closed form and of one that may have to give way.
+_CLOSED_COST, _FALLIBLE_COST = 100, 2000
+# Quadrature and summation cost about as much as this many log densities of each side.
+_NODES = 20_000
+
+
+class Method(NamedTuple):
+    formula: Formula
+    cost: int
+
+
+def method_for(p: Distribution, q: Distribution) -> Method:
+    """The formula is for the two distributions' formulas on one block."""
+    formula, cost = _on_shared_support(p, q)
+    return Method(formula if p.discrete else partial(_unless_uncovered, formula), cost)
+
+
+def _on_shared_support(p: Distribution, q: Distribution) -> Method:
+    kinds = type(p), type(q)
+    family = common_family(*kinds)
+    numeric = partial(_numeric, path=_path(p, q, family))
+    if family is Binomial:
+        return Method(_as_members(family, partial(_binomials, numeric)), _FALLIBLE_COST)
+    if family in WITHIN:
+        return Method(_as_members(family, WITHIN[family]), _CLOSED_COST)
+    if kinds == (Bernoulli, Poisson):
+        return Method(bernoulli_to_poisson, _CLOSED_COST)
+    if crossed := cross_entropy(*kinds):
+        cost = _FALLIBLE_COST + p._cost("entropy") + p._cost("stddev")
+        return Method(partial(_difference, crossed, numeric), cost)
+    cost = _NODES * (p._cost("log_prob") + q._cost("log_prob"))
+    return Method(_as_members(family, numeric) if family else numeric, cost)
+
+
+def _path(p: Distribution, q: Distribution, family: type[Distribution] | None) -> frozenset[str]:
+    """The inputs that lead from p to q, if there is such a way."""
+    if p._structure() == q._structure():
+        return frozenset(p._differentiable())
+    if family is None or family.discrete or family._alternatives:
+        return frozenset()
+    return frozenset(family.parameters)
+
+
+def _as_members(family: type[Distribution], formula: Formula) -> Formula:
+    return lambda p, q: formula(as_member(family, p), as_member(family, q))
+
+
+def _unless_uncovered(formula: Formula, p: Distribution, q: Distribution) -> Array:
+    inner, outer = p._support(), q._support()
+    uncovered = (inner.lower < outer.lower) | (inner.upper > outer.upper)
+    return branch(uncovered, lambda *_: inf, formula, p, q)
+
+
+def _binomials(numeric: Formula, p: Binomial, q: Binomial) -> Array:
+    matched = (p.total_count == q.total_count) & (p.total_count > 0)
+    return patch_rare(WITHIN[Binomial](p, q), ~matched, numeric, p, q)
+
+
+def _difference(crossed: Formula, numeric: Formula, p: Distribution, q: Distribution) -> Array:
+    entropy = p._entropy()
+    result = crossed(p, q) - entropy
+    return patch_rare(result, result < _CANCELLED * (1 + abs(primal(entropy))), numeric, p, q)
+
+
+def _numeric(p: Distribution, q: Distribution, path: frozenset[str]) -> Array:
+    # Nodes far in a tail always leave the range of doubles, and are rescued one by one.
+    with np.errstate(all="ignore"):
+        return (summed if p.discrete else integrated)(Pair.of(p, q, path))

@@ -1,0 +1,70 @@
+"""Sums over a range of integers, element by element, at a cost that grows with its logarithm.
+
+Where a term changes slowly, every h-th one times h gives the sum to the last digit, provided the
+terms fade in and out smoothly. So normal CDFs blend one stride into the next: every term counts
+near the two ends, and the stride doubles as the distance from them does.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from app.numerics.array import Array, Mask, any_of
+from app.numerics.branching import iterate, where
+from app.numerics.estimates import Estimate, partwise, sum_over_nodes
+from app.numerics.normal import normal_cdf
+
+# Each stride takes at most this many terms from each end.
+_REACH = 128
+# How many strides from an end a stride has half the weight, and the width of its fading in.
+_HALFWAY, _BLUR = 38, 3
+# Enough to cross all the integers that doubles hold.
+_MOST_DOUBLINGS = 48
+
+
+def estimate_sum(
+    term: Callable[..., Array], first: Array, count: Array, *arguments: Any
+) -> Estimate:
+    """The sum of `term(k, *arguments)` over `count` integers from `first` on.
+
+    Up to 256 terms are simply added. More must be smooth on the scale of a tenth of their distance
+    from the nearer end, so split the range at kinks and peaks. `count` is at least 1, and has an
+    element for each of the result's.
+
+    >>> float(estimate_sum(lambda k: 1 / k, 1.0, np.float64(1e12)).total.round(10))
+    28.2082367808
+    """
+
+    def add_stride(stride: float, so_far: Estimate, first: Array, count: Array, rest: Any) -> Any:
+        stops = np.ceil(count / stride)
+        is_last: Mask = stops <= 2 * _REACH
+        nodes = next((2**n for n in range(1, 8) if not any_of(stops > 2**n)), 2 * _REACH)
+        terms, known = partial(_terms, term, stride), (first, count, stops, rest)
+        halves = [sum_over_nodes(terms, known, is_last, range(k, nodes, 2)) for k in (0, 1)]
+        (even, even_size), (odd, odd_size) = halves
+        # Either half is the rule at twice the stride.
+        error = partwise(abs, even - odd) if stride > 1 else 0.0
+        so_far = so_far.plus(Estimate(even + odd, error, even_size + odd_size))
+        return so_far, is_last, (2 * stride, so_far, first, count, rest)
+
+    start = 1.0, Estimate(), first, count, arguments
+    return Estimate(*iterate(add_stride, *start, limit=_MOST_DOUBLINGS))
+
+
+def _terms(term: Callable[..., Array], stride: float, nodes: Array, size: int, known: Any) -> Array:
+    first, count, stops, arguments = known
+    nodes, surplus = np.repeat(nodes, size), np.maximum(stops - 2 * _REACH, 0.0)
+    # The middle is left to longer strides. An even number is skipped, to keep the halves apart.
+    stop = nodes + (nodes >= _REACH) * 2 * np.ceil(surplus / 2)
+    gone = np.minimum(stop, stops - 1) * stride
+
+    def window(stride: float) -> Array:
+        ahead, behind = gone / stride - _HALFWAY, (count - gone) / stride - _HALFWAY
+        return normal_cdf(ahead / _BLUR) * normal_cdf(behind / _BLUR) if stride > 1 else 1.0
+
+    weight = window(stride) - (
+        where(surplus > 0, window(2 * stride), 0.0) if any_of(surplus > 0) else 0
+    )
+    return where(stop < stops, term(first + gone, *arguments) * (weight * stride), 0.0)
