@@ -54,6 +54,9 @@ class Call:
         shape = broadcast(self._slots.shapes)
         self._check_size(shape, 1)
         self.preparation_size = math.prod(shape) + (self._table.plain_bytes if self._table else 0)
+        # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
+        self.memory = len(body) + 9 * self._slots.parsed_values
+        self.memory += self._table.inflated_bytes if self._table else 0
 
     @property
     def echoed(self) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class Slots:
         self._limits = limits
         self._waiting: dict[Path, tuple[Slot, str]] = {}
         self.shapes: dict[str, Shape] = {}
+        self.parsed_values = 0
         for path, slot, siblings in _slots_in(request, ()):
             try:
                 self._fill(path, slot, siblings[slot.rival] if slot.rival else None)
@@ -60,6 +61,7 @@ class Slots:
             read = read_text if isinstance(sent, TensorText) else read_lists
             slot.tensor = read(sent, self._limits)
             shape = slot.tensor.shape
+            self.parsed_values += slot.tensor.values.size
         if shape:
             self.shapes[".".join(map(str, path))] = shape
 

@@ -30,6 +30,8 @@ class Extent(NamedTuple):
     rows: int
     # The size of all buffers once decompressed.
     plain_bytes: int
+    # The part of that which is compressed in the body, and so takes memory of its own when read.
+    inflated_bytes: int
     # For each batch, the part of the body that is of no more use once it is decompressed.
     spent: list[range]
 
@@ -49,7 +51,7 @@ def is_file(body: Body) -> bool:
 
 
 def measure(body: Body, limits: Limits) -> Extent:
-    rows = chunks = plain_bytes = 0
+    rows = chunks = plain_bytes = inflated_bytes = 0
     spent = []
     try:
         for header, start in _file_messages(body) if is_file(body) else _stream_messages(body):
@@ -60,6 +62,7 @@ def measure(body: Body, limits: Limits) -> Extent:
             for offset, length in header.compressed:
                 (size,) = _INT64.unpack_from(body, start + offset)
                 plain_bytes += length if size == _STORED_PLAIN else abs(size)
+                inflated_bytes += max(size, 0)
                 all_packed &= size != _STORED_PLAIN
             if header.is_batch:
                 spent.append(range(start, start + header.body_bytes * all_packed))
@@ -70,7 +73,7 @@ def measure(body: Body, limits: Limits) -> Extent:
     limits.check("max_arrow_chunks", chunks, "The table's count of batches times columns")
     limits.check("max_arrow_bytes", plain_bytes, "The table's decompressed size in bytes")
     limits.check("max_arrow_bytes", rows, "The table's count of rows")
-    return Extent(rows, plain_bytes, spent)
+    return Extent(rows, plain_bytes, inflated_bytes, spent)
 
 
 def _broken(why: str) -> Unreadable:

@@ -17,7 +17,7 @@ class Table:
     """An Arrow stream or file that is within the limits. Columns are read only on request."""
 
     def __init__(self, body: Body, limits: Limits) -> None:
-        self.rows, self.plain_bytes, self._spent = measure(body, limits)
+        self.rows, self.plain_bytes, self.inflated_bytes, self._spent = measure(body, limits)
         self._body = body
         self._open = pa.ipc.open_file if is_file(body) else pa.ipc.open_stream
         self._buffer = pa.py_buffer(body)

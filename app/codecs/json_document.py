@@ -35,7 +35,7 @@ def read_document(body: Body, limits: Limits, plain_lists: Collection[str] = ())
     """The JSON value in `body`. A large list is a `TensorText`, unless in `plain_lists`."""
     start = len(codecs.BOM_UTF8) if body[:3] == codecs.BOM_UTF8 else 0
     if len(body) > 2 * limits.max_json_values:
-        limits.check("max_json_values", _count_values(body), "The count of values in the body")
+        limits.check("max_json_values", count_values(body), "The count of values in the body")
     if len(body) < 2 * _LARGE_LIST_BYTES:
         return parse(body[start:])
 
@@ -59,7 +59,7 @@ def parse(text: bytes) -> Any:
         raise Unreadable(f"The request is not whole JSON in UTF-8: {reason}") from None
 
 
-def _count_values(body: Body) -> int:
+def count_values(body: Body) -> int:
     text = np.frombuffer(body, np.uint8)
     pieces = (text[at : at + _COUNTING_BYTES] for at in range(0, len(text), _COUNTING_BYTES))
     return 1 + sum(int(np.count_nonzero(piece == ord(","))) for piece in pieces)
