@@ -4,11 +4,13 @@ import argparse
 import json
 import os
 import sys
+import tempfile
+from contextlib import ExitStack
 
 import uvicorn
 from pydantic import ValidationError
 
-from app import __version__
+from app import __version__, logs
 from app.settings import Settings
 
 _SERVE_OPTIONS = ("host", "port", "workers")
@@ -45,16 +47,28 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _serve(settings: Settings) -> None:
+    with ExitStack() as stack:
+        if settings.workers > 1:
+            # Where the workers' metrics meet. It must start empty.
+            shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="variate-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+        _run_uvicorn(settings)
+
+
+def _run_uvicorn(settings: Settings) -> None:
     uvicorn.run(
         "app.main:app",
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
         http="app.api.protocol:Wire",
+        ws="none",
+        log_config=logs.CONFIG,
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        timeout_graceful_shutdown=20,
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=settings.grace_seconds,
     )
 
 

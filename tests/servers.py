@@ -20,7 +20,8 @@ PARETO = {"family": "pareto", "scale": 1, "alpha": 2}
 
 @contextmanager
 def live_server(http=Wire, **settings):
-    config = uvicorn.Config(create_app(Settings(**settings)), http=http, log_config=None)
+    app = create_app(Settings(access_log=False, **settings))
+    config = uvicorn.Config(app, http=http, log_config=None)
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

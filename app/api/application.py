@@ -1,21 +1,34 @@
 """Assembles the ASGI application."""
 
 import logging
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import __version__
-from app.api import catalogue, openapi, pages
+from app.api import catalogue, health, openapi, pages
 from app.api.allocator import reuse_freed_memory
+from app.api.channel import Channel
+from app.api.journal import Journal
+from app.api.metrics import Metrics
 from app.api.operations import Operations
 from app.api.problems import Refusal, problem, problem_for
+from app.api.protocol import STALL_SECONDS
 from app.api.routes import ROUTES
+from app.api.work import Workshop
 from app.runtime.errors import suggestion
 from app.runtime.pool import available_cores, set_threads
 from app.settings import Settings
+
+# How long the event loop may have to wait for a thread that holds the GIL.
+_SWITCH_SECONDS = 0.001
 
 
 class Service(FastAPI):
@@ -26,6 +39,7 @@ class Service(FastAPI):
             title="Variate",
             version=__version__,
             description=openapi.DESCRIPTION,
+            lifespan=Service._lifespan,
             docs_url=None,
             redoc_url=None,
             generate_unique_id_function=lambda route: route.name,
@@ -35,26 +49,62 @@ class Service(FastAPI):
             telemetry={"exclude": lambda scope: True},
         )
         self.settings = settings
-        self._operations = Operations(settings)
+        workshop = Workshop(settings)
+        self.journal = Journal(Metrics(workshop.admission))
+        self._operations = Operations(workshop)
+        self._entrance: ASGIApp = self._answer
+        if settings.cors_origins:
+            self._entrance = CORSMiddleware(
+                self._answer,
+                allow_origins=settings.cors_origins,
+                allow_methods=["GET", "POST"],
+                allow_headers=["Authorization", "X-Request-ID"],
+                expose_headers=["Retry-After", "X-Request-ID"],
+            )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = ROUTES.get(scope.get("path", "").removeprefix(scope.get("root_path", "")))
-        if route and scope["type"] == "http":
-            return await self._operations.answer(route, scope, receive, send)
-        return await super().__call__(scope, receive, send)
+        serve = self._entrance if scope["type"] == "http" else super().__call__
+        await serve(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
             self.openapi_schema = openapi.with_operations(super().openapi())
         return self.openapi_schema
 
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, clock, journal = time.time(), time.perf_counter(), self.journal
+        channel = Channel(scope, receive, send, self.settings)
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        route = ROUTES.get(path)
+        journal.in_progress += route is not None
+        try:
+            if route:
+                await self._operations.answer(route, scope, channel)
+            else:
+                await super().__call__(scope, receive, channel.send)
+        finally:
+            journal.in_progress -= route is not None
+            # The route's pattern, since any other path is the caller's text.
+            label = path if route else getattr(scope.get("route"), "path", "other")
+            status, seconds = channel.status or 500, time.perf_counter() - clock
+            journal.visits.append(
+                (began, channel.request_id, label, status, seconds, channel.elements)
+            )
+
+    @asynccontextmanager
+    async def _lifespan(self) -> AsyncIterator[dict[str, Any]]:
+        async with self.journal.kept(with_log=self.settings.access_log):
+            yield {STALL_SECONDS: self.settings.stall_seconds}
+
 
 def create_app(settings: Settings) -> Service:
     reuse_freed_memory()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     set_threads(settings.threads or max(available_cores() // settings.workers, 1))
     logging.getLogger("uvicorn.access").addFilter(_drop_query)
     app = Service(settings)
     app.include_router(catalogue.router)
+    app.include_router(health.router)
     pages.add_pages(app)
     return app
 

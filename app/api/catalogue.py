@@ -1,6 +1,6 @@
 """What the service offers, and whether it is well."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Request
 from pydantic import BaseModel, Field
@@ -48,10 +48,6 @@ class Info(BaseModel):
     limits: Limits
 
 
-class Health(BaseModel):
-    status: Literal["ok"] = "ok"
-
-
 @router.get("/v1/distributions")
 async def list_distributions() -> Catalogue:
     """Every family, with its parameters, its support and its operations."""
@@ -73,18 +69,6 @@ async def get_info(request: Request) -> Info:
     """The version, the backend and the limits in force."""
     limits = Limits.model_validate(request.app.settings.model_dump())
     return Info(version=__version__, backend="numpy", threads=threads(), limits=limits)
-
-
-@router.get("/health/live")
-async def check_live() -> Health:
-    """Answers as long as the process runs."""
-    return Health()
-
-
-@router.get("/health/ready")
-async def check_ready() -> Health:
-    """Answers as long as the process takes requests."""
-    return Health()
 
 
 def _entry(family: type[Distribution]) -> FamilyEntry:

@@ -31,8 +31,11 @@ _REQUEST_PARAMETER = {
 }
 _PROBLEMS = {
     "400": "The body is not whole JSON or whole Arrow.",
-    "413": "The request is past a limit of size.",
+    "401": "API keys are set, and the request has none of them.",
+    "413": "The request is past a limit of size or cost.",
     "422": "The request makes no sense.",
+    "503": "There is no room now. Retry after the seconds in Retry-After.",
+    "504": "The computation met its deadline.",
     "default": "Any other problem.",
 }
 
@@ -70,6 +73,7 @@ def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
         ref_template="#/components/schemas/{model}",
     )
     schema["components"]["schemas"] |= definitions["$defs"]
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     operations = {path: {"post": _operation(route)} for path, route in ROUTES.items()}
     return schema | {"paths": operations | schema["paths"]}
 
@@ -90,6 +94,8 @@ def _operation(route: Route) -> dict[str, Any]:
         if route.is_gradient
         else summary,
         "description": operation.description,
+        # A key is needed only where the server has some.
+        "security": [{}, {"key": []}],
         "parameters": [_REQUEST_PARAMETER],
         "requestBody": {
             "required": True,

@@ -41,6 +41,10 @@ class Refusal(Exception):
 EXPECTED_ERRORS = (Refusal, InvalidInput, TooLarge, Unreadable)
 
 
+def no_room() -> Refusal:
+    return Refusal(503, "There is no room for this request now", {"Retry-After": "1"})
+
+
 def problem_for(error: Exception) -> Response:
     """The reply to one of `EXPECTED_ERRORS`."""
     if isinstance(error, Refusal):

@@ -1,48 +1,67 @@
 """Runs a job and sends its results: at once if they are few, and otherwise as they are made."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import Any
 
-from app.api import work
 from app.api.calls import Call
 from app.api.channel import Channel
 from app.api.media import ARROW_STREAM, JSON
+from app.api.work import BRIEF_NS, Work, items_ahead
 from app.codecs import json_reply
 from app.codecs.arrow_reply import ArrowReply
 from app.runtime.job import Job
 
 # A block's fixed cost, in elements' worth. It keeps a small iterative job off the event loop.
 _OVERHEAD_ELEMENTS = 256
+_JSON_NS_PER_NUMBER = 20
+# A double, and whether it is missing.
+_BYTES_PER_NUMBER = 9
 
 
-async def send_reply(call: Call, job: Job, channel: Channel) -> None:
-    nanoseconds = (job.size + _OVERHEAD_ELEMENTS) * job.cost
+async def send_reply(call: Call, job: Job, work: Work, channel: Channel) -> None:
+    size, outputs = job.size, len(job.outputs)
+    nanoseconds = (size + _OVERHEAD_ELEMENTS) * job.cost
     header = {"shape": job.shape, **call.echoed}
+    channel.elements = size
     if call.reply_media == JSON:
-        outputs = await work.run(nanoseconds, job.run)
-        document = header | call.route.layout(outputs)
-        if job.size * len(outputs) <= json_reply.PIECE_SIZE:
+        numbers = size * outputs
+        encoding_ns = numbers * _JSON_NS_PER_NUMBER
+        await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds + encoding_ns)
+        document = header | call.route.layout(await work.run(nanoseconds, job.run, is_tiled=True))
+        if numbers <= json_reply.PIECE_SIZE:
             return await channel.send_whole(JSON, json_reply.encode_whole(document))
-        return await channel.send_stream(JSON, _in_turns(json_reply.encode(document)))
+        return await channel.send_stream(JSON, _in_turns(json_reply.encode(document), work))
 
+    nanoseconds += call.preparation_size
+    # Besides those ahead, one batch is being sent and one may still be in the transport.
+    numbers = min(size, (items_ahead() + 2) * job.tile_size) * outputs
+    await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds)
     reply = ArrowReply(job, call.kept, header)
-    if nanoseconds + call.preparation_size < work.BRIEF_NS:
+    if nanoseconds < BRIEF_NS:
         parts = [part for tile in job.tiles() for part in reply.encode(reply.batch(tile))]
         return await channel.send_whole(ARROW_STREAM, b"".join(parts + reply.end()))
-    return await channel.send_stream(ARROW_STREAM, _batches(reply, job))
+    return await channel.send_stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
 
 
-async def _in_turns(pieces: Iterable[bytes]) -> AsyncGenerator[list[bytes]]:
+async def _in_turns(pieces: Iterator[bytes], work: Work) -> AsyncGenerator[list[bytes]]:
     """Encoding holds the GIL, so it stays on the event loop and lets others in between pieces."""
-    for piece in pieces:
-        yield [piece]
-        await asyncio.sleep(0)
+    while True:
+        async with work.workshop.loop_turn:
+            await asyncio.sleep(0)
+            piece = next(pieces, None)
+        if piece is None:
+            return
+        with work.sending():
+            yield [piece]
 
 
-async def _batches(reply: ArrowReply, job: Job) -> AsyncGenerator[list[Any]]:
-    async with aclosing(work.in_order(reply.batch, job.tiles())) as batches:
+async def _batches(
+    reply: ArrowReply, job: Job, nanoseconds: int, work: Work
+) -> AsyncGenerator[list[Any]]:
+    async with aclosing(work.in_order(nanoseconds, reply.batch, job.tiles())) as batches:
         async for batch in batches:
-            yield reply.encode(batch)
+            with work.sending():
+                yield reply.encode(batch)
     yield reply.end()

@@ -1,0 +1,97 @@
+"""Lets requests in while their memory and their estimated time fit, and queues the others."""
+
+import asyncio
+from bisect import insort
+from itertools import count
+from typing import NamedTuple
+
+# Shorter work has threads and a backlog of its own, so that it never waits behind longer work.
+SHORT_NS = 5_000_000
+# Longer work takes turns with the rest, and so delays it by no more than work of this length.
+LONG_NS = 250_000_000
+
+# The work that may be let in for each thread.
+_SHORT_BACKLOG_NS = 50_000_000
+_BACKLOG_NS = 4 * LONG_NS
+_LONGEST_QUEUE = 256
+
+
+class Need(NamedTuple):
+    memory: int = 0
+    nanoseconds: int = 0
+
+    @property
+    def is_short(self) -> bool:
+        return self.nanoseconds < SHORT_NS
+
+
+class Ticket:
+    """What one request holds. Older tickets go first."""
+
+    _numbers = count()
+
+    def __init__(self) -> None:
+        self.number = next(self._numbers)
+        self.held = Need()
+
+
+class _Waiter(NamedTuple):
+    ticket: Ticket
+    need: Need
+    admitted: asyncio.Future[None]
+
+
+class Admission:
+    """The budgets of one process. It is used from the event loop alone."""
+
+    def __init__(self, memory_budget: int, threads: int) -> None:
+        self.memory_budget = memory_budget
+        self.memory = 0
+        # By whether the work is short.
+        self._free_ns = {True: threads * _SHORT_BACKLOG_NS, False: threads * _BACKLOG_NS}
+        self._queue: list[_Waiter] = []
+
+    @property
+    def queued(self) -> int:
+        return len(self._queue)
+
+    @property
+    def is_queue_full(self) -> bool:
+        return self.queued >= _LONGEST_QUEUE
+
+    def try_hold(self, ticket: Ticket, need: Need) -> bool:
+        """Have the ticket hold `need` if that fits. If not, it keeps only its memory."""
+        memory_alone = Need(ticket.held.memory)
+        self._assign(ticket, memory_alone)
+        fits = self._fits(ticket, need)
+        self.hold(ticket, need if fits else memory_alone)
+        return fits
+
+    def hold(self, ticket: Ticket, need: Need) -> None:
+        """Have the ticket hold `need`, whether or not that fits."""
+        self._assign(ticket, need)
+        for waiter in self._queue.copy():
+            if self._fits(waiter.ticket, waiter.need):
+                self._assign(waiter.ticket, waiter.need)
+                self._queue.remove(waiter)
+                waiter.admitted.set_result(None)
+
+    def enqueue(self, ticket: Ticket, need: Need) -> asyncio.Future[None]:
+        waiter = _Waiter(ticket, need, asyncio.get_running_loop().create_future())
+        insort(self._queue, waiter, key=lambda other: other.ticket.number)
+        return waiter.admitted
+
+    def leave(self, ticket: Ticket) -> None:
+        self._queue = [waiter for waiter in self._queue if waiter.ticket is not ticket]
+        self.hold(ticket, Need())
+
+    def _fits(self, ticket: Ticket, need: Need) -> bool:
+        # Any time left will do, or a stream of shorter work would keep longer work out for good.
+        has_time = not need.nanoseconds or self._free_ns[need.is_short] > 0
+        return has_time and self.memory - ticket.held.memory + need.memory <= self.memory_budget
+
+    def _assign(self, ticket: Ticket, need: Need) -> None:
+        for sign, (memory, nanoseconds) in ((-1, ticket.held), (1, need)):
+            self.memory += sign * memory
+            self._free_ns[nanoseconds < SHORT_NS] -= sign * min(nanoseconds, LONG_NS)
+        ticket.held = need
