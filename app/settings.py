@@ -38,6 +38,10 @@ class Limits(BaseModel):
         default=500_000, description="batches times columns in an Arrow body"
     )
     max_arrow_result: PositiveInt = Field(default=2**31, description="elements in an Arrow reply")
+    max_likelihood_terms: PositiveInt = Field(
+        default=2**31, description="parameter sets times rows in a log likelihood"
+    )
+    max_fit_rows: PositiveInt = Field(default=2**25, description="rows in a fit")
     max_rank: int = Field(default=8, ge=1, le=32, description="axes of a tensor")
     max_cost_seconds: PositiveInt = Field(
         default=300, description="seconds of one core that a request is estimated to take"

@@ -9,13 +9,14 @@ from pydantic import ValidationError
 
 from app.api.faults import invalid_input
 from app.api.media import ARROW_STREAM, JSON
-from app.api.models import DistributionForm, Slot
+from app.api.models import ABSENT, DistributionForm, Slot
 from app.api.routes import ROUTES, Route
 from app.api.slots import Slots
 from app.codecs.arrow_table import Table
 from app.codecs.json_document import Body, read_document
 from app.distributions import FAMILIES, Distribution
-from app.operations.fields import Kind
+from app.operations.fields import OBSERVATION, Kind
+from app.operations.reports import Report
 from app.runtime.errors import InvalidInput, Path, shortened
 from app.runtime.job import Job
 from app.runtime.tiles import Shape, broadcast
@@ -31,7 +32,7 @@ class Call:
         self, route: Route, body: Body, query: bytes, media: tuple[str, str], limits: Limits
     ) -> None:
         self.route = route
-        self.reply_media = media[1]
+        self.reply_media = JSON if route.operation.sum_limit else media[1]
         self.kept: pa.Table | None = None
         self._limits = limits
         self._table = Table(body, limits) if media[0] == ARROW_STREAM else None
@@ -52,7 +53,10 @@ class Call:
         self._slots = Slots(request, self._table, limits)
         # Checked before any rule is, since a rule between two inputs walks their common shape.
         shape = broadcast(self._slots.shapes)
-        self._check_size(shape, 1)
+        if route.operation.sum_limit:
+            self._check_sum(shape, *route.operation.sum_limit)
+        else:
+            self._check_size(shape, 1)
         self.preparation_size = math.prod(shape) + (self._table.plain_bytes if self._table else 0)
         # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
         self.memory = len(body) + 9 * self._slots.parsed_values
@@ -62,7 +66,7 @@ class Call:
     def echoed(self) -> dict[str, Any]:
         return {name: self._fields[name] for name in self.route.operation.echoes}
 
-    def prepare(self) -> Job:
+    def prepare(self) -> Job | Report:
         """Read the columns, and validate every input."""
         if self._keep:
             self._check_keep()
@@ -71,6 +75,9 @@ class Call:
             self._slots.fill_columns(columns)
             self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
         job = self.route.operation.job(**self._all_built(self._fields, ()))
+        if isinstance(job, Report):
+            self._limits.check("max_json_result", job.numbers, "The count of numbers in the reply")
+            return job
         self._check_size(job.shape, len(job.outputs))
         if self.kept is not None:
             self._check_kept_beside(job, len(self.kept))
@@ -117,6 +124,17 @@ class Call:
             self._limits.check("max_json_result", size * outputs, what)
         else:
             self._limits.check("max_arrow_result", size, "The count of elements in the result")
+
+    def _check_sum(self, shape: Shape, setting: str, what: str) -> None:
+        self._limits.check(setting, math.prod(filter(None, shape)), what)
+        idle = set(self._table.names) - self._slots.column_names if self._table else set()
+        for name in (field.name for field in OBSERVATION):
+            if name in idle and self._fields[name].sent is ABSENT:
+                detail = (
+                    "is a column of the table that the request does not mention: "
+                    f'send {{"column": "{name}"}} to use it, or null to leave it out'
+                )
+                raise InvalidInput((name,), detail)
 
     def _check_keep(self) -> None:
         for position, name in enumerate(self._keep):

@@ -8,12 +8,20 @@ from functools import cache, partial
 from typing import Annotated, Any, ClassVar, Literal, Union
 
 import pydantic
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainValidator,
+    WithJsonSchema,
+    create_model,
+)
 from typing_extensions import TypeAliasType
 
 from app.distributions import FAMILIES, Distribution
 from app.distributions.jobs import SEED_LIMIT
-from app.operations.fields import Field, Kind
+from app.operations.fields import CENSORED, Field, Kind
 
 ABSENT: Any = object()
 _NAMES_OF_CLASSES = {family.__name__: name for name, family in FAMILIES.items()}
@@ -23,6 +31,13 @@ Tensor = TypeAliasType(  # type: ignore[misc]
     Annotated[
         float | Literal["Infinity", "-Infinity", "NaN"] | list["Tensor"] | None,  # type: ignore[misc]
         pydantic.Field(description="A number or a rectangular nested list. null is missing."),
+    ],
+)
+Flags = TypeAliasType(  # type: ignore[misc]
+    "Flags",
+    Annotated[
+        bool | Literal[0, 1] | list["Flags"] | None,  # type: ignore[misc]
+        pydantic.Field(description="A tensor of true or 1, and false or 0."),
     ],
 )
 
@@ -80,9 +95,11 @@ def family_name(name: str) -> str:
     return _NAMES_OF_CLASSES.get(name, name)
 
 
-def _tensor_field(description: str, *, required: bool, rival: str | None = None) -> Any:
+def _tensor_field(
+    description: str, *, required: bool, rival: str | None = None, schema: Any = Tensor
+) -> Any:
     slot = partial(Slot, required, rival)
-    validator = PlainValidator(slot, json_schema_input_type=Tensor | Column)
+    validator = PlainValidator(slot, json_schema_input_type=schema | Column)
     return Annotated[Any, validator], pydantic.Field(default_factory=slot, description=description)
 
 
@@ -126,6 +143,10 @@ _ANNOTATIONS: dict[Kind, Any] = {
     ],
     Kind.NAMES: Annotated[list[str], pydantic.Field(fail_fast=True), BeforeValidator(_listed)],
     Kind.FLAG: bool,
+    Kind.FAMILY: Annotated[
+        str, AfterValidator(family_name), WithJsonSchema({"type": "string", "enum": [*FAMILIES]})
+    ],
+    Kind.NUMBERS_BY_NAME: dict[str, float | None],
 }
 _REQUESTS: dict[str, type[Form]] = {}
 
@@ -138,6 +159,7 @@ def request_form(name: str, fields: list[Field]) -> type[Form]:
 
 def _field(field: Field) -> Any:
     if field.kind is Kind.TENSOR:
-        return _tensor_field(field.description, required=field.default is None)
+        schema = Flags if field is CENSORED else Tensor
+        return _tensor_field(field.description, required=field.default is None, schema=schema)
     default: Any = {} if field.default is None else {"default_factory": field.default}
     return _ANNOTATIONS[field.kind], pydantic.Field(description=field.description, **default)

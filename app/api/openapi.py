@@ -64,6 +64,27 @@ class Results(Shaped):
     results: dict[str, Tensor]
 
 
+class LikelihoodResult(Result):
+    n: Tensor = Field(description="The sum of the weights of the rows that were used.")
+    n_missing: Tensor = Field(description="How many rows had no value.")
+
+
+class LikelihoodGradientResult(LikelihoodResult):
+    gradient: dict[str, Tensor] = Field(
+        description="The derivative of the sum of `result`, in the shape of each input."
+    )
+
+
+class FitResult(BaseModel):
+    distribution: dict[str, str | float] = Field(description="Ready for the next request.")
+    standard_error: dict[str, Tensor] = Field(description="null on the edge of the data.")
+    covariance: dict[str, dict[str, Tensor]]
+    log_likelihood: Tensor
+    aic: Tensor
+    n: Tensor = Field(description="The sum of the weights of the rows that were used.")
+    n_missing: int = Field(description="How many rows had no value.")
+
+
 def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
     """FastAPI's schema of its own routes, completed."""
     models: set[type[BaseModel]] = {Problem}
@@ -85,7 +106,8 @@ def problem_reply(description: str) -> dict[str, Any]:
 def _operation(route: Route) -> dict[str, Any]:
     operation = route.operation
     request = {JSON: _schema_of(route.form) | {"example": route.example}}
-    reply = {JSON: _schema_of(_reply_model(route)), ARROW_STREAM: _BINARY}
+    reply = {JSON: _schema_of(_reply_model(route))}
+    reply |= {} if operation.sum_limit else {ARROW_STREAM: _BINARY}
     summary = operation.description.partition("\n")[0]
     return {
         "operationId": operation.name + "_gradient" * route.is_gradient,
@@ -109,6 +131,10 @@ def _operation(route: Route) -> dict[str, Any]:
 
 
 def _reply_model(route: Route) -> type[BaseModel]:
+    if route.operation.name == "fit":
+        return FitResult
+    if route.operation.sum_limit:
+        return LikelihoodGradientResult if route.is_gradient else LikelihoodResult
     if route.operation.has_many_results:
         return Results
     if "seed" in route.operation.echoes:

@@ -11,18 +11,19 @@ from app.api.media import ARROW_STREAM, JSON
 from app.api.work import BRIEF_NS, Work, items_ahead
 from app.codecs import json_reply
 from app.codecs.arrow_reply import ArrowReply
+from app.operations.reports import OVERHEAD_ELEMENTS, Report
 from app.runtime.job import Job
 
-# A block's fixed cost, in elements' worth. It keeps a small iterative job off the event loop.
-_OVERHEAD_ELEMENTS = 256
 _JSON_NS_PER_NUMBER = 20
 # A double, and whether it is missing.
 _BYTES_PER_NUMBER = 9
 
 
-async def send_reply(call: Call, job: Job, work: Work, channel: Channel) -> None:
+async def send_reply(call: Call, job: Job | Report, work: Work, channel: Channel) -> None:
+    if isinstance(job, Report):
+        return await _send_report(call, job, work, channel)
     size, outputs = job.size, len(job.outputs)
-    nanoseconds = (size + _OVERHEAD_ELEMENTS) * job.cost
+    nanoseconds = (size + OVERHEAD_ELEMENTS) * job.cost
     header = {"shape": job.shape, **call.echoed}
     channel.elements = size
     if call.reply_media == JSON:
@@ -30,9 +31,7 @@ async def send_reply(call: Call, job: Job, work: Work, channel: Channel) -> None
         encoding_ns = numbers * _JSON_NS_PER_NUMBER
         await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds + encoding_ns)
         document = header | call.route.layout(await work.run(nanoseconds, job.run, is_tiled=True))
-        if numbers <= json_reply.PIECE_SIZE:
-            return await channel.send_whole(JSON, json_reply.encode_whole(document))
-        return await channel.send_stream(JSON, _in_turns(json_reply.encode(document), work))
+        return await _send_json(document, numbers, work, channel)
 
     nanoseconds += call.preparation_size
     # Besides those ahead, one batch is being sent and one may still be in the transport.
@@ -43,6 +42,20 @@ async def send_reply(call: Call, job: Job, work: Work, channel: Channel) -> None
         parts = [part for tile in job.tiles() for part in reply.encode(reply.batch(tile))]
         return await channel.send_whole(ARROW_STREAM, b"".join(parts + reply.end()))
     return await channel.send_stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
+
+
+async def _send_report(call: Call, report: Report, work: Work, channel: Channel) -> None:
+    channel.elements = report.elements
+    memory = call.memory + report.working_memory + report.numbers * _BYTES_PER_NUMBER
+    await work.admit(memory, report.nanoseconds + report.numbers * _JSON_NS_PER_NUMBER)
+    document = await work.run(report.nanoseconds, report.run, is_tiled=True)
+    await _send_json(document, report.numbers, work, channel)
+
+
+async def _send_json(document: dict[str, Any], numbers: int, work: Work, channel: Channel) -> None:
+    if numbers <= json_reply.PIECE_SIZE:
+        return await channel.send_whole(JSON, json_reply.encode_whole(document))
+    return await channel.send_stream(JSON, _in_turns(json_reply.encode(document), work))
 
 
 async def _in_turns(pieces: Iterator[bytes], work: Work) -> AsyncGenerator[list[bytes]]:

@@ -9,11 +9,15 @@ from app.api.models import ABSENT, Form, Slot
 from app.codecs.arrow_column import read_column
 from app.codecs.arrow_table import Table
 from app.codecs.json_document import TensorText
+from app.codecs.json_flags import as_numbers
 from app.codecs.json_lists import read_lists
 from app.codecs.json_text import read_text
+from app.operations.fields import CENSORED
 from app.runtime.errors import InvalidInput, Path
 from app.runtime.tiles import Shape
 from app.settings import Limits
+
+_FLAGS = (CENSORED.name,)
 
 
 class Slots:
@@ -38,7 +42,7 @@ class Slots:
     def fill_columns(self, columns: pa.Table) -> None:
         for path, (slot, name) in self._waiting.items():
             try:
-                slot.tensor = read_column(columns[name])
+                slot.tensor = read_column(columns[name], may_be_boolean=path == _FLAGS)
             except InvalidInput as error:
                 raise error.under(*path) from None
 
@@ -58,6 +62,7 @@ class Slots:
             self._waiting[path] = slot, name
             shape: Shape = (self._table.rows,)
         else:
+            sent = as_numbers(sent) if path == _FLAGS else sent
             read = read_text if isinstance(sent, TensorText) else read_lists
             slot.tensor = read(sent, self._limits)
             shape = slot.tensor.shape

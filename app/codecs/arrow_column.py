@@ -16,20 +16,21 @@ _EXACT_INTEGERS = 2.0**53
 _EXACT_POWERS = range(23)
 
 
-def read_column(chunks: pa.ChunkedArray) -> Tensor:
+def read_column(chunks: pa.ChunkedArray, *, may_be_boolean: bool = False) -> Tensor:
     if chunks.type == pa.float64() and chunks.num_chunks == 1 and not chunks.null_count:
         return Dense(chunks.chunk(0).to_numpy())
-    return _Column(chunks)
+    return _Column(chunks, may_be_boolean)
 
 
 class _Column(Tensor):
     """Converts to float64 one tile at a time, so a table never stands in memory twice."""
 
-    def __init__(self, chunks: pa.ChunkedArray) -> None:
+    def __init__(self, chunks: pa.ChunkedArray, may_be_boolean: bool) -> None:
         self.shape = (len(chunks),)
         self._chunks = chunks
         self._type = chunks.type.value_type if pa.types.is_dictionary(chunks.type) else chunks.type
-        if not any(is_numeric(self._type) for is_numeric in _NUMERIC):
+        kinds = (*_NUMERIC, pa.types.is_boolean) if may_be_boolean else _NUMERIC
+        if not any(is_kind(self._type) for is_kind in kinds):
             kind = shortened(str(chunks.type))
             raise InvalidInput((), f"needs a column of integers, floats or decimals, not of {kind}")
 

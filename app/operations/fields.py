@@ -14,6 +14,8 @@ class Kind(Enum):
     COUNTERS = auto()
     NAMES = auto()
     FLAG = auto()
+    FAMILY = auto()
+    NUMBERS_BY_NAME = auto()
 
 
 class Field(NamedTuple):
@@ -64,6 +66,33 @@ SEED = Field(
     fresh_seed,
 )
 OFFSET = Field("offset", Kind.COUNTER, "The number of the first draw.", default=int)
+
+CANDIDATES = DISTRIBUTION._replace(example={"family": "pareto", "scale": 1, "alpha": [[1], [2]]})
+FAMILY = Field("family", Kind.FAMILY, "The family to fit.", "weibull")
+FIXED = Field(
+    "fixed", Kind.NUMBERS_BY_NAME, "Parameters to hold. An integer one must be.", default=dict
+)
+OBSERVED = Field(
+    "value",
+    Kind.TENSOR,
+    "The observations, along the last axis. A row whose value is null is left out.",
+    [1.5, 2.25, 4, 6.5],
+)
+WEIGHTS = Field("weights", Kind.TENSOR, "How often each row was seen.", default=lambda: None)
+CENSORED = Field(
+    "censored",
+    Kind.TENSOR,
+    "1 or true where the true value is at least `value`.",
+    default=lambda: None,
+)
+TRUNCATED_BELOW = Field(
+    "truncated_below",
+    Kind.TENSOR,
+    "The row could only be seen above this. null is not truncated.",
+    default=lambda: None,
+)
+# What may be said of each observation, beside its value.
+OBSERVATION = (WEIGHTS, CENSORED, TRUNCATED_BELOW)
 
 WRT = Field(
     "wrt", Kind.NAMES, "The inputs to differentiate in. By default, all.", default=lambda: None

@@ -8,8 +8,9 @@ from typing import Any
 from app.distributions import Distribution, jobs
 from app.distributions.divergence.job import divergence_job
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
-from app.operations import fields
+from app.operations import fields, reports
 from app.operations.fields import Field
+from app.operations.reports import Report
 from app.runtime.job import Job
 
 
@@ -22,13 +23,15 @@ class Operation:
     # Requests with the same fields share a model of this name.
     request: str
     fields: tuple[Field, ...]
-    job: Callable[..., Job]
+    job: Callable[..., Job | Report]
     has_gradient: bool = True
     has_many_results: bool = False
     # The fields that the reply repeats.
     echoes: tuple[str, ...] = ()
     # The optional tensors that the rest of a request makes necessary.
     also_needs: Callable[[Mapping[str, Any]], set[str]] = lambda request: set()
+    # For one that makes a `Report`: the limit on the elements that it sums, and what those are.
+    sum_limit: tuple[str, str] | None = None
 
     @property
     def description(self) -> str:
@@ -65,6 +68,23 @@ _ROWS = [
         has_gradient=False,
         has_many_results=True,
         also_needs=_value_if_needed,
+    ),
+    Operation(
+        "log_likelihood",
+        "Fitting",
+        "Likelihood",
+        (fields.CANDIDATES, fields.OBSERVED, *fields.OBSERVATION),
+        reports.log_likelihood,
+        sum_limit=("max_likelihood_terms", "The count of parameter sets times rows"),
+    ),
+    Operation(
+        "fit",
+        "Fitting",
+        "Fit",
+        (fields.FAMILY, fields.FIXED, fields.OBSERVED, *fields.OBSERVATION),
+        reports.fit,
+        has_gradient=False,
+        sum_limit=("max_fit_rows", "The count of rows to fit"),
     ),
 ]
 OPERATIONS = {operation.name: operation for operation in _ROWS}
