@@ -31,8 +31,11 @@ _REQUEST_PARAMETER = {
 }
 _PROBLEMS = {
     "400": "The body is not whole JSON or whole Arrow.",
-    "413": "The request is past a limit of size.",
+    "401": "API keys are set, and the request has none of them.",
+    "413": "The request is past a limit of size or cost.",
     "422": "The request makes no sense.",
+    "503": "There is no room now. Retry after the seconds in Retry-After.",
+    "504": "The computation met its deadline.",
     "default": "Any other problem.",
 }
 
@@ -61,6 +64,27 @@ class Results(Shaped):
     results: dict[str, Tensor]
 
 
+class LikelihoodResult(Result):
+    n: Tensor = Field(description="The sum of the weights of the rows that were used.")
+    n_missing: Tensor = Field(description="How many rows had no value.")
+
+
+class LikelihoodGradientResult(LikelihoodResult):
+    gradient: dict[str, Tensor] = Field(
+        description="The derivative of the sum of `result`, in the shape of each input."
+    )
+
+
+class FitResult(BaseModel):
+    distribution: dict[str, str | float] = Field(description="Ready for the next request.")
+    standard_error: dict[str, Tensor] = Field(description="null on the edge of the data.")
+    covariance: dict[str, dict[str, Tensor]]
+    log_likelihood: Tensor
+    aic: Tensor
+    n: Tensor = Field(description="The sum of the weights of the rows that were used.")
+    n_missing: int = Field(description="How many rows had no value.")
+
+
 def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
     """FastAPI's schema of its own routes, completed."""
     models: set[type[BaseModel]] = {Problem}
@@ -70,6 +94,7 @@ def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
         ref_template="#/components/schemas/{model}",
     )
     schema["components"]["schemas"] |= definitions["$defs"]
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     operations = {path: {"post": _operation(route)} for path, route in ROUTES.items()}
     return schema | {"paths": operations | schema["paths"]}
 
@@ -81,7 +106,8 @@ def problem_reply(description: str) -> dict[str, Any]:
 def _operation(route: Route) -> dict[str, Any]:
     operation = route.operation
     request = {JSON: _schema_of(route.form) | {"example": route.example}}
-    reply = {JSON: _schema_of(_reply_model(route)), ARROW_STREAM: _BINARY}
+    reply = {JSON: _schema_of(_reply_model(route))}
+    reply |= {} if operation.sum_limit else {ARROW_STREAM: _BINARY}
     summary = operation.description.partition("\n")[0]
     return {
         "operationId": operation.name + "_gradient" * route.is_gradient,
@@ -90,6 +116,8 @@ def _operation(route: Route) -> dict[str, Any]:
         if route.is_gradient
         else summary,
         "description": operation.description,
+        # A key is needed only where the server has some.
+        "security": [{}, {"key": []}],
         "parameters": [_REQUEST_PARAMETER],
         "requestBody": {
             "required": True,
@@ -103,6 +131,10 @@ def _operation(route: Route) -> dict[str, Any]:
 
 
 def _reply_model(route: Route) -> type[BaseModel]:
+    if route.operation.name == "fit":
+        return FitResult
+    if route.operation.sum_limit:
+        return LikelihoodGradientResult if route.is_gradient else LikelihoodResult
     if route.operation.has_many_results:
         return Results
     if "seed" in route.operation.echoes:

@@ -14,6 +14,7 @@ from app.distributions.base import FAMILIES as FAMILIES
 from app.distributions.base import Distribution as Distribution
 from app.distributions.base import Gradient as Gradient
 from app.distributions.declaration import Support as Support
+from app.distributions.divergence.job import kl_divergence as kl_divergence
 from app.distributions.families.asymmetric_laplace import AsymmetricLaplace as AsymmetricLaplace
 from app.distributions.families.bernoulli import Bernoulli as Bernoulli
 from app.distributions.families.beta import Beta as Beta
@@ -50,5 +51,6 @@ from app.distributions.families.relaxed_bernoulli import RelaxedBernoulli as Rel
 from app.distributions.families.student_t import StudentT as StudentT
 from app.distributions.families.uniform import Uniform as Uniform
 from app.distributions.families.weibull import Weibull as Weibull
+from app.distributions.fitting.result import Fit as Fit
 from app.runtime.errors import InvalidInput as InvalidInput
 from app.runtime.pool import set_threads as set_threads
