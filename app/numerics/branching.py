@@ -38,8 +38,7 @@ def branch(
     if not any_of(mask):
         return other(*arguments)
     if isinstance(mask, Symbol):
-        attempt = mask.trace.attempt
-        return _merged(mask, attempt(mask, chosen, arguments), attempt(~mask, other, arguments))
+        return _merged(mask, _attempt(mask, chosen, arguments), _attempt(~mask, other, arguments))
     indices = [np.flatnonzero(mask), np.flatnonzero(~mask)]
     parts = [chosen(*take(arguments, indices[0])), other(*take(arguments, indices[1]))]
     return _assemble(mask, indices, parts)
@@ -52,7 +51,7 @@ def patch(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any
     if all_of(mask):
         return function(*arguments)
     if isinstance(mask, Symbol):
-        return _merged(mask, mask.trace.attempt(mask, function, arguments), result)
+        return _merged(mask, _attempt(mask, function, arguments), result)
     index = np.flatnonzero(mask)
     return _assemble(mask, [_EVERYWHERE, index], [result, function(*take(arguments, index))])
 
@@ -99,7 +98,7 @@ def take(tree: Any, index: Array) -> Any:
             return Dual(gather(x.value), take(x.tangents, index))
         if hasattr(x, "_take"):
             return x._take(index)
-        return x[index] if getattr(x, "ndim", 0) else x
+        return x[index] if getattr(x, "ndim", 0) and type(x) is not Symbol else x
 
     return map_arrays(gather, tree)
 
@@ -113,6 +112,11 @@ def map_arrays(function: Callable[..., Any], *trees: Any) -> Any:
         branches = (map_arrays(function, *twigs) for twigs in zip(*trees, strict=True))
         return getattr(first, "_make", type(first))(branches)
     return function(*trees)
+
+
+def _attempt(mask: Symbol, function: Callable[..., Any], arguments: Any) -> Any:
+    # On copies: what an argument caches under this mask may hold for no other element.
+    return mask.trace.attempt(mask, function, take(arguments, _EVERYWHERE))
 
 
 def _merged(mask: Symbol, chosen: Any, other: Any) -> Any:

@@ -58,7 +58,8 @@ def _compile(key: Hashable, function: Callable[..., Any], arguments: Any) -> Non
     try:
         with RangeWatch() as watch:
             template = function(*stand_ins)
-    except TypeError:
+    except Exception:
+        # If the fault is real, NumPy will meet it too.
         template = None
     _replaced(template, Symbol, outputs.append)
     if watch.exceeded or not outputs or trace.inputs + len(outputs) + 2 > MOST_OPERANDS:

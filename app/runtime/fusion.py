@@ -81,7 +81,8 @@ def _traced(
             results = kernel(values | {name: trace.input() for name in names})
             # Adding zero turns -0.0 into 0.0.
             outputs = [trace.symbol(result) + 0.0 for result in results]
-    except TypeError:
+    except Exception:
+        # If the fault is real, NumPy will meet it too.
         return None
     if watch.exceeded or not names or len(names) + len(outputs) + 2 > MOST_OPERANDS:
         return None
