@@ -284,6 +284,13 @@ class Distribution(Formulas):
     def _differentiable(self) -> list[str]:
         return [name for name in self._inputs if not self.parameters[name].constraint.integer]
 
+    def _differentiable_in_draws(self, wrt: jobs.Wrt) -> list[str]:
+        """The inputs that a draw has slopes in. It may refuse those of `wrt` with a reason."""
+        return self._differentiable()
+
+    def _check_has_mode(self) -> None:
+        """Refuse, if this kind of distribution has no mode."""
+
     def _structure(self) -> Hashable:
         """All that the formulas depend on, apart from the numbers in the inputs."""
         return type(self), *self._inputs

@@ -16,11 +16,19 @@ class Constraint(NamedTuple):
     holds: Callable[[Array], Mask]
     demand: str
     integer: bool = False
+    is_interval: bool = True
 
 
 real = Constraint("real", lambda x: abs(x) < inf, "must be finite")
 positive = Constraint(
     "positive", lambda x: (x > 0) & (x < inf), "must be greater than 0 and finite"
+)
+non_zero = Constraint(
+    "non_zero", lambda x: (x != 0) & (abs(x) < inf), "must be finite and not 0", is_interval=False
+)
+below_infinity = Constraint("below_infinity", lambda x: x < inf, "must be finite or -Infinity")
+above_minus_infinity = Constraint(
+    "above_minus_infinity", lambda x: x > -inf, "must be finite or Infinity"
 )
 non_negative = Constraint(
     "non_negative", lambda x: (x >= 0) & (x < inf), "must be at least 0 and finite"
@@ -30,6 +38,7 @@ non_negative_integer = Constraint(
     lambda x: non_negative.holds(x) & (x == np.floor(x)),
     "must be a whole number, at least 0",
     integer=True,
+    is_interval=False,
 )
 unit_interval = Constraint(
     "unit_interval", lambda x: (x >= 0) & (x <= 1), "must be between 0 and 1"

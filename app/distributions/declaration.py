@@ -38,8 +38,8 @@ class Parameter:
         return None if tensor is None else tensor.to_numpy()
 
     def rules(self) -> list[Rule]:
-        _, holds, demand, integer = self.constraint
-        rules = [Rule((self.name,), holds, demand, is_interval=not integer)]
+        _, holds, demand, _, is_interval = self.constraint
+        rules = [Rule((self.name,), holds, demand, is_interval)]
         if self.above:
             demand = f"must be greater than {self.above}"
             rules.append(Rule((self.name, self.above), np.greater, demand))

@@ -174,6 +174,3 @@ class Discrete(Distribution):
     def _is_single(self) -> bool:
         """Whether the whole block has one set of parameters."""
         return not any(getattr(primal(x), "ndim", 0) for x in self._block.values())
-
-    def _without_slopes(self) -> Self:
-        return self._bind({name: primal(x) for name, x in self._block.items()})

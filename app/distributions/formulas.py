@@ -11,6 +11,7 @@ from app.distributions.fitting.estimate import Estimate, Fixed
 from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
 from app.numerics.branching import take
+from app.numerics.dual import primal
 from app.numerics.elementary import exp, sqrt
 from app.numerics.uniforms import Lane
 from app.runtime.errors import InvalidInput
@@ -140,3 +141,6 @@ class Formulas(ABC):
 
     def _take(self, index: Array) -> Self:
         return self._bind(take(self._block, index))
+
+    def _without_slopes(self) -> Self:
+        return self._bind({name: primal(x) for name, x in self._block.items()})

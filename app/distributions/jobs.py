@@ -41,6 +41,8 @@ def evaluation(
     """Statistics, with points or with quantiles. Only a single output can have gradients."""
     points, quantiles = _kinds_among(outputs)
     outputs = list(dict.fromkeys(outputs))
+    if "mode" in outputs:
+        distribution._check_has_mode()
     inputs = dict(distribution._inputs)
     unchecked = distribution._unchecked
     if value is not None:
@@ -114,7 +116,10 @@ def sampling(
         cost,
         distribution._unchecked,
     )
-    return differentiated(job, chosen(wrt, distribution._differentiable(), distribution._inputs))
+    if wrt == ():
+        return job
+    slopes = distribution._differentiable_in_draws(wrt)
+    return differentiated(job, chosen(wrt, slopes, distribution._inputs))
 
 
 def fresh_seed() -> int:

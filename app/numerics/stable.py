@@ -25,6 +25,7 @@ _ARCTAN_REMAINDER = (
     -0.09090904549884611, 0.07692182535116648, -0.06664502215671447, 0.058580687568615106,
     -0.05085030492810941, 0.03921955253255129, -0.019162068915902577,
 )  # fmt: skip
+_EXACT_POWERS: dict[float, Function] = {-1: lambda x: 1 / x, 0.5: np.sqrt, 1: abs, 2: square}
 
 
 def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
@@ -99,6 +100,15 @@ def xlogy(x: Array, y: Array) -> Array:
 def xlog1py(x: Array, y: Array) -> Array:
     """x·log(1 + y), and 0 wherever x is 0."""
     return _zero_with(x, x * log1p(y))
+
+
+@primitive(lambda y, x, n: n * power(x, n - 1), lambda y, x, n: xlogy(y, x))
+def power(x: Array, exponent: Array) -> Array:
+    """x^exponent for x ≥ 0. The commonest powers are correctly rounded."""
+    y = exp(xlogy(exponent, x))
+    for common, exactly in _EXACT_POWERS.items():
+        y = patch(y, exponent == common, exactly, x + 0.0)
+    return y
 
 
 @primitive(lambda y, x: -x / (1 + x))

@@ -27,6 +27,10 @@ class Rule(NamedTuple):
     demand: str
     is_interval: bool = False
 
+    def under(self, prefix: str) -> "Rule":
+        """The same condition, where the names of its inputs start with `prefix`."""
+        return self._replace(names=tuple(prefix + name for name in self.names))
+
 
 def enforce(rules: Iterable[Rule], tensors: Mapping[str, Tensor]) -> None:
     """Raise `InvalidInput` naming the first bad element for each broken rule."""

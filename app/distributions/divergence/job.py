@@ -35,11 +35,7 @@ def divergence_job(p: Distribution, q: Distribution, *, wrt: Wrt = ()) -> Job:
         return [formula(*bound)]
 
     inputs = {f"{side}.{path}": x for side, d in sides.items() for path, x in d._inputs.items()}
-    unchecked = [
-        rule._replace(names=tuple(f"{side}.{path}" for path in rule.names))
-        for side, d in sides.items()
-        for rule in d._unchecked
-    ]
+    unchecked = [rule.under(f"{side}.") for side, d in sides.items() for rule in d._unchecked]
     shape = broadcast({name: tensor.shape for name, tensor in inputs.items()})
     identity = p._structure(), q._structure(), "kl_divergence"
     job = Job(kernel, identity, inputs, shape, ["kl_divergence"], cost, unchecked)

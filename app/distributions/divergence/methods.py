@@ -18,7 +18,7 @@ from app.distributions.families.binomial import Binomial
 from app.distributions.families.poisson import Poisson
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch_rare
-from app.numerics.dual import primal
+from app.numerics.dual import primal, with_value
 
 # A closed form that is a difference has lost too many digits below this share of its terms.
 _CANCELLED = 2.0**-14
@@ -89,4 +89,5 @@ def _difference(crossed: Formula, numeric: Formula, p: Distribution, q: Distribu
 def _numeric(p: Distribution, q: Distribution, path: frozenset[str]) -> Array:
     # Nodes far in a tail always leave the range of doubles, and are rescued one by one.
     with np.errstate(all="ignore"):
-        return (summed if p.discrete else integrated)(Pair.of(p, q, path))
+        total = (summed if p.discrete else integrated)(Pair.of(p, q, path))
+    return with_value(total, np.maximum(primal(total), 0.0))

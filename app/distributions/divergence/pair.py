@@ -95,7 +95,7 @@ class Pair(NamedTuple):
         total = estimate.within(_TOLERANCE + _NOISE / np.maximum(self.distance, 1e-30))
         total = total + patch(0.0, self.is_near, outside, self, *arguments)
         slopes = {name: x for name, x in tangents(total).items() if name != _MASS}
-        value = where(is_whole, np.maximum(primal(total), 0.0), np.nan)
+        value = where(is_whole, primal(total), np.nan)
         value = where(primal(estimate.total) == inf, inf, value)
         return Dual(value, slopes) if slopes else value
 
