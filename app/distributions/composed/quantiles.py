@@ -1,0 +1,87 @@
+"""What the quantiles of all compositions share: their ends, their slopes, and Newton's method."""
+
+from collections.abc import Callable
+from math import inf, nan
+from typing import Any, Protocol
+
+import numpy as np
+
+from app.distributions.declaration import Support
+from app.numerics.array import Array, Mask
+from app.numerics.branching import patch_rare, where
+from app.numerics.dual import primal, tangents, with_partials, with_value
+from app.numerics.elementary import exp
+from app.numerics.integers import least_integer
+from app.numerics.roots import solve
+from app.numerics.wide import narrow
+
+_CLOSE = 1e-10
+
+
+class Tailed(Protocol):
+    """A distribution, as far as a quantile depends on it."""
+
+    def _at_point(self, operation: str, x: Array) -> Array: ...
+
+    def _support(self) -> Support: ...
+
+
+def on_end(distribution: Tailed, upper: Mask, level: Array, direction: float) -> Array:
+    """An end of the support as the quantile at `level`, which it follows in this direction."""
+    support = distribution._support()
+    end = where(upper, support.upper, support.lower)
+    if support.integer:
+        return end
+    rate = level, lambda: direction / primal(distribution._at_point("prob", primal(end)))
+    return end + with_partials(0.0, rate)
+
+
+def keeping_tail(distribution: Tailed, x: Array, share: Array, upper: bool) -> Array:
+    """The constant `x`, with the slopes that keep its lower or upper tail equal to `share`."""
+    direction = -1.0 if upper else 1.0
+    log_tail = distribution._at_point("log_sf" if upper else "log_cdf", x)
+    log_density = primal(distribution._at_point("log_prob", x))
+    moved = with_partials(
+        x,
+        (log_tail, lambda: -direction * exp(primal(log_tail) - log_density)),
+        (share, lambda: direction * exp(-log_density)),
+    )
+    if not tangents(moved):
+        return moved
+    lower, top, _ = distribution._support()
+    ended = (x <= lower) | (x >= top)
+    end = patch_rare(moved, ended, on_end, distribution, x >= top, share, direction)
+    return with_value(end, x)
+
+
+def root_of(
+    imbalance: Callable[..., tuple[Array, Array]], start: Array, ends: Support, *arguments: Any
+) -> Array:
+    """The least x at which an imbalance, the logarithm of a ratio, is no longer negative.
+
+    `imbalance(x, *arguments)` gives that, and Newton's step to its root. All are constants.
+    """
+
+    def correct(x: Array, arguments: Any) -> tuple[Array, Mask]:
+        excess, step = map(narrow, imbalance(x, *arguments))
+        # In a gap of the support there is no step to take, only a side to turn to.
+        sideways = where(excess < 0, inf, where(excess >= 0, -inf, nan))
+        step = where(np.isfinite(step) & ((step != 0) | (excess == 0)), step, sideways)
+        return step, (abs(excess) < _CLOSE) & (abs(step) <= _CLOSE * abs(x))
+
+    lower, upper = narrow(ends.lower), narrow(ends.upper)
+    root = solve(correct, narrow(start), lower, upper, arguments)
+    return np.minimum(np.maximum(root, lower), upper)
+
+
+def least_step(
+    distribution: Tailed, level: Array, upper: bool, guess: Array, ends: Support
+) -> Array:
+    """The quantile of a discrete distribution, as its own tail decides it."""
+
+    def surplus(k: Array, distribution: Tailed, level: Array) -> Array:
+        tail = distribution._at_point("sf" if upper else "cdf", k)
+        return narrow(level - tail if upper else tail - level)
+
+    lower, top = narrow(ends.lower), narrow(ends.upper)
+    return least_integer(surplus, narrow(guess), 1.0, lower, top, distribution, level)

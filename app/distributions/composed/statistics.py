@@ -1,0 +1,112 @@
+"""The statistics of a composition that have no closed form."""
+
+from functools import cached_property
+from math import inf, nan
+from typing import Self
+
+import numpy as np
+
+from app.distributions.base import Distribution
+from app.distributions.composed.base import Composed
+from app.distributions.composed.divergence import entropy_of
+from app.distributions.composed.expectations import expectation
+from app.distributions.composed.modes import mode_of
+from app.distributions.composed.pieces import pieces_of
+from app.distributions.composed.tails import Tails
+from app.distributions.composed.transforms import Affine, Exp, Power, Softplus, Transform
+from app.numerics.array import Array
+from app.numerics.branching import patch, where
+from app.numerics.dual import primal
+from app.numerics.elementary import sqrt, square
+
+# About how many quantiles one expectation takes, and how many expectations each statistic does.
+_NODES = 600
+_EXPECTATIONS = {
+    "mean": 1, "variance": 2, "stddev": 2, "skewness": 3, "excess_kurtosis": 4, "mode": 1,
+}  # fmt: skip
+
+
+class Integrated(Composed):
+    """A composition whose statistics are expectations over its pieces, unless it knows better."""
+
+    def _cost(self, operation: str) -> int:
+        return _NODES * _EXPECTATIONS.get(operation, 4) * self._cost_of_a_node()
+
+    def _cost_of_a_node(self) -> int:
+        costs = (
+            part._cost_of_a_node()
+            if isinstance(part, Integrated)
+            else part._cost("icdf") + 8 * part._cost("log_cdf") + 4 * part._cost("log_prob")
+            for _, part in self._distributions()
+        )
+        return sum(costs) + 20 * len(self._parts)
+
+    def _mode(self) -> Array:
+        return mode_of(self)
+
+    @cached_property
+    def _tails(self) -> Tails:
+        return Tails.of(self._without_slopes()._pieces)
+
+    @cached_property
+    def _moments(self) -> dict[int, Array]:
+        return {}
+
+    def _moment(self, order: int) -> Array:
+        """The mean, or else a moment about it as a constant. It is NaN where it diverges."""
+
+        def integrated(self: Self, centre: Array) -> Array:
+            return expectation(self._pieces, lambda y, centre: _raised(y - centre, order), centre)
+
+        if order not in self._moments:
+            centre = primal(self._moment(1)) if order > 1 else np.float64(0)
+            below, above = self._tails.diverge(order)
+            exists = ~(below | above | self._tails.unknown) & np.isfinite(centre)
+            self._moments[order] = patch(np.float64(nan), exists, integrated, self, centre)
+        return self._moments[order]
+
+    def _central_moment(self, order: int) -> Array:
+        """The third or fourth, with the slopes of a centre that moves."""
+        drift = self._moment(1) - primal(self._moment(1))
+        return self._moment(order) - order * drift * self._moment(order - 1)
+
+    def _mean(self) -> Array:
+        below, above = self._tails.diverge(1)
+        infinite = (below != above) & ~self._tails.unknown
+        return where(infinite, where(above, inf, -inf), self._moment(1))
+
+    def _variance(self) -> Array:
+        undefined = np.logical_and(*self._tails.diverge(1))
+        return where(np.logical_or(*self._tails.diverge(2)) & ~undefined, inf, self._moment(2))
+
+    def _skewness(self) -> Array:
+        return self._central_moment(3) / spread_to_the(3, self._moment(2))
+
+    def _excess_kurtosis(self) -> Array:
+        return self._central_moment(4) / spread_to_the(4, self._moment(2)) - 3
+
+    def _entropy(self) -> Array:
+        return entropy_of(self)
+
+
+def spread_to_the(order: int, variance: Array) -> Array:
+    """The third or fourth power of the standard deviation."""
+    return variance * sqrt(variance) if order == 3 else square(variance)
+
+
+def mean_log_slope(distribution: Distribution, step: Transform) -> Array:
+    """What a transform adds to the entropy of a distribution."""
+    if isinstance(step, Affine):
+        return step._log_slope(nan)
+    if isinstance(step, Exp):
+        return distribution._mean()
+    mean = expectation(pieces_of(distribution), lambda x, step: step._log_slope(x), step)
+    if isinstance(step, Power):
+        return mean
+    # Where the others level off, the logarithm of their slope falls as -|x|.
+    below, above = Tails.of(pieces_of(distribution._without_slopes())).diverge(1)
+    return where(below if isinstance(step, Softplus) else below | above, -inf, mean)
+
+
+def _raised(x: Array, order: int) -> Array:
+    return x if order == 1 else x * _raised(x, order - 1)

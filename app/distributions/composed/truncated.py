@@ -1,0 +1,115 @@
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from math import inf, nan
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from app.distributions.base import Distribution
+from app.distributions.composed.base import by_smaller_tail, require_distribution
+from app.distributions.composed.pieces import Pieces
+from app.distributions.composed.statistics import Integrated
+from app.distributions.composed.window import Window
+from app.distributions.constraints import above_minus_infinity, below_infinity
+from app.distributions.declaration import Parameter
+from app.distributions.edges import OUTSIDE, extended
+from app.distributions.formulas import POINTS, QUANTILES
+from app.numerics.array import Array
+from app.numerics.branching import patch_rare, where
+from app.runtime.errors import InvalidInput
+from app.runtime.rules import Rule
+from app.runtime.tensors import Tensor, as_tensor
+
+
+class Truncated(Integrated):
+    """Another distribution, given that it lies between two inclusive bounds.
+
+    Either bound may be infinite, or left out.
+
+    >>> from app.distributions import Normal
+    >>> print(Truncated(Normal(0, 1), lower=40).cdf(40.015625).round(6))
+    0.465013
+    """
+
+    lower = Parameter(below_infinity, "the least value that is kept", example=0)
+    upper = Parameter(above_minus_infinity, "the greatest value that is kept", example=3)
+    support_text = "the base's, from lower to upper"
+    example: ClassVar[Mapping[str, Any]] = {
+        "base": {"family": "normal", "loc": 0, "scale": 1},
+        "lower": 0,
+        "upper": 3,
+    }
+
+    def __init__(
+        self,
+        base: Distribution,
+        lower: ArrayLike | Tensor | None = None,
+        upper: ArrayLike | Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        require_distribution(base, "base")
+        given = {"lower": lower, "upper": upper}
+        bounds = {name: as_tensor(name, x) for name, x in given.items() if x is not None}
+        if not bounds:
+            raise InvalidInput((), "needs lower, upper or both")
+        self.discrete = base.discrete
+        rules = [rule for name in bounds for rule in self.parameters[name].rules()]
+        if len(bounds) == 2 and base.discrete:
+            rules.append(Rule(("upper", "lower"), np.greater_equal, "must be at least lower"))
+        elif len(bounds) == 2:
+            rules.append(Rule(("upper", "lower"), np.greater, "must be greater than lower"))
+        self._compose({"base.": base}, bounds, rules, validate_args)
+
+    def __repr__(self) -> str:
+        return f"Truncated({self.base!r}, lower={self.lower}, upper={self.upper})"
+
+    @property
+    def base(self) -> Distribution:
+        base: Distribution = self._parts["base."]
+        return base
+
+    def _joint_rules(self) -> Iterator[Rule]:
+        blamed = "lower" if "lower" in self._inputs else "upper"
+        demand = "must leave some of the base's probability between the bounds"
+        yield self._rule(blamed, lambda at: at._window.log_mass != -inf, demand)
+
+    def _shifting(self) -> Sequence[str]:
+        return list(self._inputs)
+
+    def _cost(self, operation: str) -> int:
+        cost = self.base._cost
+        tail = 3 * cost("log_sf") + 4 * cost("log_cdf") + 40
+        if operation in POINTS:
+            return tail + (cost(operation) if "prob" in operation else tail)
+        if operation in (*QUANTILES, "median", "sample"):
+            return cost("icdf") + (8 if self.discrete else 3) * tail
+        return super()._cost(operation)
+
+    @cached_property
+    def _window(self) -> Window:
+        lower, upper = (self._block.get(name, np.float64(end)) for name, end in _LEFT_OUT)
+        return Window.of(self.base, lower, upper)
+
+    def _decomposed(self) -> Pieces:
+        _, pieces, _, _, log_mass = self._window
+        return [piece._replace(log_factor=piece.log_factor - log_mass) for piece in pieces]
+
+    def _at_point(self, operation: str, x: Array) -> Array:
+        def formula(window: Window, x: Array) -> Array:
+            return window._at_point(operation, x)
+
+        window = self._window
+        if not self.discrete:
+            return extended(formula, window, x, self._support(), OUTSIDE[operation])
+        below, above = OUTSIDE[operation]
+        result = where(x < window.lower, below, where(x > window.upper, above, formula(window, x)))
+        return patch_rare(result, np.isnan(x), lambda: nan)
+
+    def _quantile(self, level: Array, upper: bool) -> Array:
+        if self.discrete:
+            return self._window.quantile(level, upper)
+        return by_smaller_tail(Window.quantile, self._window, level, upper)
+
+
+_LEFT_OUT = ("lower", -inf), ("upper", inf)
