@@ -49,6 +49,11 @@ class Limits(BaseModel):
     deadline_seconds: PositiveFloat = Field(
         default=60, description="seconds that a request may wait for its computation"
     )
+    max_nesting: int = Field(default=8, ge=1, le=32, description="compositions inside one another")
+    max_components: PositiveInt = Field(
+        default=256, description="plain families in one distribution, over all its mixtures"
+    )
+    max_transforms: PositiveInt = Field(default=32, description="transforms in one list")
 
     def check(self, setting: str, amount: float, what: str) -> None:
         if amount > (limit := getattr(self, setting)):

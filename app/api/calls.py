@@ -9,12 +9,13 @@ from pydantic import ValidationError
 
 from app.api.faults import invalid_input
 from app.api.media import ARROW_STREAM, JSON
-from app.api.models import ABSENT, DistributionForm, Slot
+from app.api.models import ABSENT, KINDS, ComposedForm, DistributionForm, Form, Slot
+from app.api.nesting import count_parts
 from app.api.routes import ROUTES, Route
 from app.api.slots import Slots
 from app.codecs.arrow_table import Table
 from app.codecs.json_document import Body, read_document
-from app.distributions import FAMILIES, Distribution
+from app.distributions import TRANSFORMS, Component, Distribution
 from app.operations.fields import OBSERVATION, Kind
 from app.operations.reports import Report
 from app.runtime.errors import InvalidInput, Path, shortened
@@ -23,6 +24,9 @@ from app.runtime.tiles import Shape, broadcast
 from app.settings import Limits
 
 _PLAIN_LISTS = {f.name for route in ROUTES.values() for f in route.fields if f.kind is Kind.NAMES}
+# The rules of a composed distribution run its formulas: about this long an element for each part,
+# with a fixed cost of this many elements.
+_PART_NS, _PART_ELEMENTS = 200, 500
 
 
 class Call:
@@ -50,6 +54,10 @@ class Call:
             self._fields[name].required = True
         self._validate_args = self._fields.pop("validate_args")
         self._keep = self._fields.pop("keep")
+        parts = 0
+        for node in self._fields.values():
+            if ComposedForm in type(node).__mro__:
+                parts += count_parts(node, limits)
         self._slots = Slots(request, self._table, limits)
         # Checked before any rule is, since a rule between two inputs walks their common shape.
         shape = broadcast(self._slots.shapes)
@@ -58,6 +66,8 @@ class Call:
         else:
             self._check_size(shape, 1)
         self.preparation_size = math.prod(shape) + (self._table.plain_bytes if self._table else 0)
+        if parts:
+            self.preparation_size += parts * (math.prod(shape) + _PART_ELEMENTS) * _PART_NS
         # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
         self.memory = len(body) + 9 * self._slots.parsed_values
         self.memory += self._table.inflated_bytes if self._table else 0
@@ -106,12 +116,19 @@ class Call:
                 built[name] = node.tensor
             elif DistributionForm in type(node).__mro__:
                 built[name] = self._distribution(node, (*path, name))
+            elif path and type(node) is list:
+                built[name] = [self._item(item, (*path, name, n)) for n, item in enumerate(node)]
         return built
+
+    def _item(self, node: Form, path: Path) -> Any:
+        """A transform, or a mixture's component."""
+        fields = self._all_built(vars(node), path)
+        return TRANSFORMS[fields.pop("type")](**fields) if "type" in fields else Component(**fields)
 
     def _distribution(self, node: DistributionForm, path: Path) -> Distribution:
         fields = self._all_built(vars(node), path)
         try:
-            return FAMILIES[fields.pop("family")](**fields, validate_args=self._validate_args)
+            return KINDS[fields.pop("family")](**fields, validate_args=self._validate_args)
         except InvalidInput as error:
             raise error.under(*path) from None
 

@@ -1,14 +1,16 @@
 """What the service offers, and whether it is well."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request
 from pydantic import BaseModel, Field
 
 from app import __version__
-from app.api.models import family_name
+from app.api.models import KINDS, family_name
 from app.api.problems import Refusal
-from app.distributions import FAMILIES, Distribution
+from app.distributions import COMPOSITIONS, FAMILIES, TRANSFORMS, Distribution, Mixture
+from app.distributions.composed.base import Composed
+from app.distributions.declaration import Parameter
 from app.operations.table import OPERATIONS
 from app.runtime.errors import suggestion
 from app.runtime.pool import threads
@@ -33,12 +35,21 @@ class FamilyEntry(BaseModel):
     summary: str
     parameters: list[ParameterEntry]
     support: str
-    discrete: bool
+    discrete: bool | None = Field(description="null where that depends on the parts.")
+    composed: bool = Field(description="Whether it is made of other distributions.")
     operations: list[str]
+    example: dict[str, Any] = Field(description="A distribution of this family, as it is sent.")
+
+
+class TransformEntry(BaseModel):
+    type: str
+    summary: str
+    parameters: list[ParameterEntry]
 
 
 class Catalogue(BaseModel):
     distributions: list[FamilyEntry]
+    transforms: list[TransformEntry] = Field(description="What `transformed` can apply.")
 
 
 class Info(BaseModel):
@@ -51,7 +62,12 @@ class Info(BaseModel):
 @router.get("/v1/distributions")
 async def list_distributions() -> Catalogue:
     """Every family, with its parameters, its support and its operations."""
-    return Catalogue(distributions=[_entry(FAMILIES[name]) for name in sorted(FAMILIES)])
+    transforms = [
+        TransformEntry(type=name, summary=kind.__doc__ or "", parameters=_listed(kind.parameters))
+        for name, kind in TRANSFORMS.items()
+    ]
+    names = [*sorted(FAMILIES), *sorted(COMPOSITIONS)]
+    return Catalogue(distributions=[_entry(KINDS[name]) for name in names], transforms=transforms)
 
 
 @router.get("/v1/distributions/{family}")
@@ -59,8 +75,8 @@ async def get_distribution(
     family: Annotated[str, Path(openapi_examples={"pareto": {"value": "pareto"}})],
 ) -> FamilyEntry:
     """One family, with its parameters, its support and its operations."""
-    if (found := FAMILIES.get(family_name(family))) is None:
-        raise Refusal(404, f"There is no such family: {suggestion(family.lower(), FAMILIES)}")
+    if (found := KINDS.get(family_name(family))) is None:
+        raise Refusal(404, f"There is no such family: {suggestion(family.lower(), KINDS)}")
     return _entry(found)
 
 
@@ -71,8 +87,8 @@ async def get_info(request: Request) -> Info:
     return Info(version=__version__, backend="numpy", threads=threads(), limits=limits)
 
 
-def _entry(family: type[Distribution]) -> FamilyEntry:
-    parameters = [
+def _listed(parameters: dict[str, Parameter]) -> list[ParameterEntry]:
+    return [
         ParameterEntry(
             name=name,
             description=parameter.description,
@@ -82,14 +98,27 @@ def _entry(family: type[Distribution]) -> FamilyEntry:
             above=parameter.above,
             instead_of=parameter.instead_of,
         )
-        for name, parameter in family.parameters.items()
+        for name, parameter in parameters.items()
     ]
+
+
+def _entry(family: type[Distribution]) -> FamilyEntry:
+    composed = issubclass(family, Composed)
+    lacking = set()
+    if issubclass(family, Composed):
+        support, example = family.support_text, family.example
+        lacking = {"fit", "mode"} if family is Mixture else {"fit"}
+    else:
+        support = str(family.bounds)
+        example = {name: p.example for name, p in family.parameters.items() if not p.instead_of}
     return FamilyEntry(
         family=family.family,
         class_name=family.__name__,
         summary=family.summary(),
-        parameters=parameters,
-        support=str(family.bounds),
-        discrete=family.discrete,
-        operations=list(OPERATIONS),
+        parameters=_listed(family.parameters),
+        support=support,
+        discrete=None if composed else family.discrete,
+        composed=composed,
+        operations=[name for name in OPERATIONS if name not in lacking],
+        example={"family": family.family, **example},
     )

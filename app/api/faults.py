@@ -5,16 +5,19 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from app.api.models import Form, family_form
-from app.distributions import FAMILIES
+from app.api.models import COMPONENT_FORM, DISTRIBUTION_FORMS, TRANSFORM_FORMS, Form
 from app.runtime.errors import Fault, InvalidInput, shortened, suggestion
 
 _MOST_FAULTS = 5
 _DETAILS = {
     "missing": "is required",
+    "too_short": "must not be empty",
     "model_type": "must be an object",
     "model_attributes_type": "must be an object",
 }
+# The members of each union, by the field that tells them apart.
+_UNIONS = {"family": DISTRIBUTION_FORMS, "type": TRANSFORM_FORMS}
+_MEMBERS = DISTRIBUTION_FORMS | TRANSFORM_FORMS
 
 
 def invalid_input(error: ValidationError, form: type[Form]) -> InvalidInput:
@@ -28,23 +31,25 @@ def _fault(finding: ErrorDetails, form: type[Form]) -> Fault:
     path: list[str | int] = []
     for position, key in enumerate(place):
         # pydantic puts the member of a union into the location, where the request has no such key.
-        if key in FAMILIES and 0 < position < len(place) - 1:
-            form = family_form(FAMILIES[key])
+        if key in _MEMBERS and 0 < position < len(place) - 1:
+            form = _MEMBERS[key]
         else:
+            form = COMPONENT_FORM if path[-1:] == ["components"] else form
             path.append(shortened(key) if isinstance(key, str) else key)
 
     if kind == "extra_forbidden":
         hint = suggestion(str(path[-1]), form.model_fields)
         return Fault(tuple(path), f"is not a field here: {hint}")
-    if kind == "union_tag_not_found":
-        return Fault((*path, "family"), "is required")
-    if kind == "union_tag_invalid":
-        return Fault((*path, "family"), _unknown_family(finding["input"]["family"]))
+    if kind.startswith("union_tag"):
+        tag = finding["ctx"]["discriminator"].strip("'")
+        is_absent = kind == "union_tag_not_found"
+        return Fault((*path, tag), "is required" if is_absent else _unknown(tag, finding["input"]))
     detail = _DETAILS.get(kind) or finding["msg"].replace("Input should", "must")
     return Fault(tuple(path), detail if path else f"The request {detail}")
 
 
-def _unknown_family(name: Any) -> str:
+def _unknown(tag: str, node: dict[str, Any]) -> str:
+    name, what = node[tag], "a family" if tag == "family" else "a transform"
     if not isinstance(name, str):
-        return "must be the name of a family"
-    return f"is {shortened(name)!r}, which is not a family: {suggestion(name.lower(), FAMILIES)}"
+        return f"must be the name of {what}"
+    return f"is {shortened(name)!r}, which is not {what}: {suggestion(name.lower(), _UNIONS[tag])}"

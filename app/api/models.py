@@ -3,8 +3,9 @@
 They check a request's structure. A tensor passes through unread, in a `Slot`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Union
 
 import pydantic
@@ -19,12 +20,24 @@ from pydantic import (
 )
 from typing_extensions import TypeAliasType
 
-from app.distributions import FAMILIES, Distribution
+from app.distributions import (
+    COMPOSITIONS,
+    FAMILIES,
+    TRANSFORMS,
+    Component,
+    Distribution,
+    Mixture,
+    Transformed,
+    Truncated,
+)
+from app.distributions.declaration import Parameter
 from app.distributions.jobs import SEED_LIMIT
 from app.operations.fields import CENSORED, Field, Kind
 
 ABSENT: Any = object()
-_NAMES_OF_CLASSES = {family.__name__: name for name, family in FAMILIES.items()}
+# Every kind of distribution by the name that a request gives as its `family`.
+KINDS: dict[str, type[Distribution]] = {**FAMILIES, **COMPOSITIONS}
+_NAMES_OF_CLASSES = {family.__name__: name for name, family in KINDS.items()}
 
 Tensor = TypeAliasType(  # type: ignore[misc]
     "Tensor",
@@ -76,6 +89,14 @@ class DistributionForm(Form):
     family: str
 
 
+class ComposedForm(DistributionForm):
+    """A distribution that holds others."""
+
+
+class TransformForm(Form):
+    type: str
+
+
 def _whole(number: Any) -> Any:
     return int(number) if type(number) is float and number.is_integer() else number
 
@@ -104,7 +125,7 @@ def _tensor_field(
 
 
 def _form(name: str, base: type[Form], description: str, fields: dict[str, Any]) -> type[Form]:
-    form = create_model(name, __base__=base, __doc__=description, **fields)
+    form = create_model(name, __base__=base, __doc__=description, __module__=__name__, **fields)
     defaults = {
         key: field.get_default(call_default_factory=True)
         for key, field in form.model_fields.items()
@@ -115,22 +136,70 @@ def _form(name: str, base: type[Form], description: str, fields: dict[str, Any])
     return form
 
 
-@cache
-def family_form(family: type[Distribution]) -> type[Form]:
-    rivals = {a: b for pair in family._alternatives for a, b in (pair, pair[::-1])}
-    fields = {"family": (Literal[family.family], ...)}
-    for name, parameter in family.parameters.items():
+def _parameter_fields(
+    parameters: dict[str, Parameter], pairs: Iterable[tuple[str, str]] = ()
+) -> dict[str, Any]:
+    """Either of a pair may be left out, if the other is given."""
+    rivals = {a: b for pair in pairs for a, b in (pair, pair[::-1])}
+    fields = {}
+    for name, parameter in parameters.items():
         text = f"{parameter.description[0].upper()}{parameter.description[1:]}."
         text += "".join(f" It {rule.demand}." for rule in parameter.rules())
         fields[name] = _tensor_field(text, required=name not in rivals, rival=rivals.get(name))
-    return _form(family.__name__, DistributionForm, family.summary(), fields)
+    return fields
+
+
+def _family_form(family: type[Distribution], base: type[Form], /, **fields: Any) -> type[Form]:
+    fields = {"family": (Literal[family.family], ...), **fields}
+    return _form(family.__name__, base, family.summary(), fields)
+
+
+def _transform_form(name: str) -> type[Form]:
+    transform = TRANSFORMS[name]
+    fields = {"type": (Literal[name], ...), **_parameter_fields(transform.parameters)}
+    return _form(transform.__name__, TransformForm, transform.__doc__ or "", fields)
+
+
+def _list_of(item: Any, description: str, least: int) -> Any:
+    return list[item], pydantic.Field(description=description, min_length=least, fail_fast=True)
+
+
+TRANSFORM_FORMS = {name: _transform_form(name) for name in TRANSFORMS}
+_Transform: Any = TypeAliasType(
+    "Transform",
+    Annotated[Union[tuple(TRANSFORM_FORMS.values())], pydantic.Field(discriminator="type")],  # noqa: UP007
+)
+# The union of all distributions is made further down, of forms that refer to it.
+_INNER = "_Distribution", pydantic.Field(description="Any distribution, composed or plain.")
+COMPONENT_FORM = _form(
+    "Component",
+    Form,
+    Component.__doc__ or "",
+    {**_parameter_fields(Mixture.parameters), "distribution": _INNER},
+)
+_COMPOSED_FIELDS: dict[type[Distribution], dict[str, Any]] = {
+    Truncated: {"base": _INNER, **_parameter_fields(Truncated.parameters, [("lower", "upper")])},
+    Transformed: {
+        "base": _INNER,
+        "transforms": _list_of(_Transform, "The maps to apply, first to last.", least=0),
+    },
+    Mixture: {"components": _list_of(COMPONENT_FORM, "The distributions to choose from.", least=1)},
+}
+DISTRIBUTION_FORMS = {
+    name: _family_form(kind, ComposedForm, **_COMPOSED_FIELDS[kind])
+    if kind in _COMPOSED_FIELDS
+    else _family_form(
+        kind, DistributionForm, **_parameter_fields(kind.parameters, kind._alternatives)
+    )
+    for name, kind in KINDS.items()
+}
 
 
 _Counter = Annotated[int, pydantic.Field(ge=0, lt=SEED_LIMIT), BeforeValidator(_whole)]
 _Distribution: Any = TypeAliasType(
     "Distribution",
     Annotated[
-        Union[tuple(map(family_form, FAMILIES.values()))],  # noqa: UP007
+        Union[tuple(DISTRIBUTION_FORMS.values())],  # noqa: UP007
         pydantic.Field(discriminator="family"),
         BeforeValidator(_by_family_name),
     ],

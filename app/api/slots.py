@@ -94,3 +94,6 @@ def _slots_in(node: Any, path: Path) -> Iterator[tuple[Path, Slot, dict[str, Any
             yield (*path, name), value, fields
         elif Form in type(value).__mro__:
             yield from _slots_in(value, (*path, name))
+        elif path and type(value) is list:
+            for number, item in enumerate(value):
+                yield from _slots_in(item, (*path, name, number))

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from app import __version__
-from app.distributions import FAMILIES
+from app.distributions import COMPOSITIONS, FAMILIES
 from tests.servers import LAPLACE, post_table, problem_of
 
 SCHEMA_FILE = Path(__file__).parents[2] / "openapi" / "openapi.json"
@@ -16,7 +16,7 @@ SCHEMA_FILE = Path(__file__).parents[2] / "openapi" / "openapi.json"
 
 def test_the_catalogue_lists_every_family(client):
     entries = client.get("/v1/distributions").json()["distributions"]
-    assert [entry["family"] for entry in entries] == sorted(FAMILIES)
+    assert [entry["family"] for entry in entries] == [*sorted(FAMILIES), *sorted(COMPOSITIONS)]
     pareto = client.get("/v1/distributions/Pareto").json()
     assert pareto in entries
     assert pareto["support"] == "[scale, ∞)"
@@ -27,8 +27,7 @@ def test_the_catalogue_lists_every_family(client):
 
 def test_the_catalogues_examples_are_valid(client):
     for entry in client.get("/v1/distributions").json()["distributions"]:
-        examples = {p["name"]: p["example"] for p in entry["parameters"] if not p["instead_of"]}
-        request = {"distribution": {"family": entry["class_name"], **examples}}
+        request = {"distribution": entry["example"] | {"family": entry["class_name"]}}
         assert isinstance(client.post("/v1/median", json=request).json()["result"], float)
 
 
