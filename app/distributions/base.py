@@ -15,6 +15,7 @@ from app.distributions.fitting.result import Fit
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS, Formulas
 from app.distributions.likelihood import Likelihood, likelihood
 from app.distributions.observations import Observations
+from app.distributions.risk.jobs import layer_job, shortfall_job
 from app.numerics.array import Array
 from app.runtime.errors import InvalidInput, shortened, suggestion
 from app.runtime.job import Job
@@ -32,6 +33,8 @@ GRADIENT_JOBS: dict[str, Callable[..., Job | Likelihood]] = {
     "sample": jobs.sampling,
     "rsample": jobs.sampling,
     "log_likelihood": likelihood,
+    "expected_shortfall": shortfall_job,
+    "layer_mean": layer_job,
 }
 
 
@@ -218,6 +221,14 @@ class Distribution(Formulas):
     def kl_divergence(self, q: "Distribution") -> Array:
         """KL(p ‖ q), the mean under p of log(p / q), in nats: +∞ if p has mass where q has none."""
         return _run(GRADIENT_JOBS["kl_divergence"](self, q))["kl_divergence"]
+
+    def expected_shortfall(self, value: ArrayLike) -> Array:
+        """The mean of the quantiles above the level `value`: +∞ where that diverges."""
+        return _run(shortfall_job(self, value))["expected_shortfall"]
+
+    def layer_mean(self, attachment: ArrayLike, exhaustion: ArrayLike) -> Array:
+        """The expected payout of a layer: the integral of `sf` between its two ends."""
+        return _run(layer_job(self, attachment, exhaustion))["layer_mean"]
 
     def evaluate(self, outputs: Sequence[str], value: ArrayLike | None = None) -> dict[str, Array]:
         """Several statistics, with points or with quantiles, in one pass and one shape."""

@@ -33,6 +33,7 @@ class Discrete(Distribution):
     """
 
     discrete = True
+    tails_per_layer = 300
 
     @abstractmethod
     def _estimate(self, level: Array, upper: bool) -> tuple[Array, Array]:

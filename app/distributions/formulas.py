@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from app.distributions.declaration import Bounds, Support
 from app.distributions.fitting.estimate import Estimate, Fixed
 from app.distributions.fitting.sample import Sample
-from app.numerics.array import Array
+from app.distributions.risk.areas import numerical_layer
+from app.distributions.risk.shortfall import by_layer, general_shortfall
+from app.numerics.array import Array, Mask
 from app.numerics.branching import take
 from app.numerics.dual import primal
 from app.numerics.elementary import exp, sqrt
@@ -38,6 +41,8 @@ class Formulas(ABC):
     costs: ClassVar[Mapping[str, int]] = {}
     # How many uniforms one draw takes.
     uniforms_per_draw: ClassVar[int] = 1
+    # Roughly how many tails one layer is worth in time.
+    tails_per_layer: ClassVar[int] = 300
 
     discrete: bool = False
     _block: Mapping[str, Array]
@@ -92,6 +97,22 @@ class Formulas(ABC):
 
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return self._icdf(uniforms[0])
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        """The integral of the upper tail, if finite, between two constants of the support."""
+        return numerical_layer(self, start, stop)
+
+    def _shortfall(self, level: Array) -> Array:
+        """The expected shortfall, if finite, at a level in (0, 1)."""
+        return general_shortfall(self, level)
+
+    def _shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
+        """The same, given a constant quantile and what its CDF exceeds the level by."""
+        return by_layer(self, x, level)
+
+    def _has_endless_tail(self) -> Mask:
+        """Where the area under the upper tail is infinite. An undefined mean says so too."""
+        return ~np.less(self._without_slopes()._mean(), inf)
 
     @abstractmethod
     def _at_point(self, operation: str, x: Array) -> Array:

@@ -30,7 +30,7 @@ GRADIENT_PREFIX = "d_"
 
 _OUTPUTS = POINTS + QUANTILES + STATISTICS
 # NaN passes: it gives NaN.
-_IS_PROBABILITY = Rule(
+IS_PROBABILITY = Rule(
     ("value",), lambda p: (p >= 0) & (p <= 1) | (p != p), "must be between 0 and 1", True
 )
 
@@ -50,9 +50,9 @@ def evaluation(
     elif points or quantiles:
         raise InvalidInput(("value",), "is required")
     if quantiles and distribution.validate_args:
-        enforce([_IS_PROBABILITY], inputs)
+        enforce([IS_PROBABILITY], inputs)
     elif quantiles:
-        unchecked = [*unchecked, _IS_PROBABILITY]
+        unchecked = [*unchecked, IS_PROBABILITY]
 
     def kernel(block: dict[str, Array]) -> list[Array]:
         formulas = distribution._bind({path: block[path] for path in distribution._inputs})
@@ -64,12 +64,12 @@ def evaluation(
 
     identity = distribution._structure(), value is None, *outputs
     cost = sum(map(distribution._cost, outputs))
-    job = Job(kernel, identity, inputs, _shape_of(inputs), outputs, cost, unchecked)
+    job = Job(kernel, identity, inputs, shape_of(inputs), outputs, cost, unchecked)
     if wrt == ():
         return job
     slopes = distribution._differentiable()
     slopes += ["value"] * (value is not None and not distribution.discrete)
-    no_slope = np.isnan if points or quantiles else _diverges
+    no_slope = np.isnan if points or quantiles else diverges
     return differentiated(job, chosen(wrt, slopes, inputs), no_slope)
 
 
@@ -178,11 +178,11 @@ def _kinds_among(outputs: Sequence[str]) -> tuple[bool, bool]:
     return points, quantiles
 
 
-def _shape_of(inputs: Mapping[str, Tensor]) -> tuple[int, ...]:
+def shape_of(inputs: Mapping[str, Tensor]) -> tuple[int, ...]:
     return broadcast({name: tensor.shape for name, tensor in inputs.items()})
 
 
-def _diverges(statistic: Array) -> Mask:
+def diverges(statistic: Array) -> Mask:
     return ~np.isfinite(statistic)
 
 

@@ -27,13 +27,18 @@ _TOLERANCE = 1e-12
 
 
 def integrate(
-    integrand: Integrand, lower: Array, upper: Array, *arguments: Any, scale: Array = 1.0
+    integrand: Integrand,
+    lower: Array,
+    upper: Array,
+    *arguments: Any,
+    scale: Array = 1.0,
+    tolerance: Array = _TOLERANCE,
 ) -> Array:
     """The integral of `integrand(x, *arguments)` from `lower` to `upper`. Either may be infinite.
 
     Whatever varies by element must be among `arguments`, which may hold anything that `take` can
     gather from. The result has slopes in them and in both limits. The value and each slope are
-    good to 1e-12 of the integral of their magnitude, or else NaN.
+    good to `tolerance` times the integral of their magnitude, or else NaN.
 
     `scale` is roughly how far the bulk lies from `lower`: from `upper` if only that is finite, and
     from 0 if neither is. A spike that falls between all the first nodes is not seen, so split the
@@ -43,9 +48,9 @@ def integrate(
     array([ 4.5, 18. ])
     """
 
-    def from_end(start: Array, stop: Array, scale: Array, arguments: Any) -> Array:
+    def from_end(start: Array, stop: Array, *rest: Any) -> Array:
         forward = np.isfinite(start)
-        path = _Path(where(forward, start, stop), where(forward, stop, start), scale, arguments)
+        path = _Path(where(forward, start, stop), where(forward, stop, start), *rest)
         return where(forward, 1.0, -1.0) * _along(integrand, path)[0]
 
     def from_zero(start: Array, stop: Array, *rest: Any) -> Array:
@@ -53,7 +58,7 @@ def integrate(
 
     start, stop = primal(lower), primal(upper)
     endless = np.isinf(start) & np.isinf(stop)
-    total = branch(endless, from_zero, from_end, start, stop, primal(scale), arguments)
+    total = branch(endless, from_zero, from_end, start, stop, primal(scale), tolerance, arguments)
     for end, sign in ((lower, -1.0), (upper, 1.0)):
         if tangents(end):
             height = where(np.isinf(end.value), 0.0, primal(integrand(end.value, *arguments)))
@@ -75,6 +80,7 @@ def estimate_in_logs(integrand: Integrand, *arguments: Any) -> Estimate:
 
 class _Logarithmic(NamedTuple):
     arguments: Any
+    tolerance: float = _TOLERANCE
 
     def term(self, integrand: Integrand, nearness: Array) -> Array:
         return integrand(nearness, *self.arguments)
@@ -86,6 +92,7 @@ class _Path(NamedTuple):
     start: Array
     stop: Array
     scale: Array
+    tolerance: Array
     arguments: Any
 
     def term(self, integrand: Integrand, nearness: Array) -> Array:
@@ -114,7 +121,7 @@ def _along(integrand: Integrand, path: _Way) -> tuple[Array, Estimate]:
         if tangents(total):
             answer = Dual(primal(answer), dict.fromkeys(total.tangents, nan) | tangents(answer))
         last = Estimate(total, error, mass)
-        answer = partwise(_settle, answer, last.within(_TOLERANCE))
+        answer = partwise(_settle, answer, last.within(path.tolerance))
         # A slope that stays unsettled is NaN by itself, and leaves the value as it is.
         waiting = block & False
         for part, estimate in parts(answer, total):

@@ -42,4 +42,7 @@ def doubtful(inputs: dict[str, Array], results: list[Array]) -> Mask:
 
 def _beyond(inputs: dict[str, Array], bound: float) -> Mask:
     sizes = map(abs, inputs.values())
-    return either((size > bound) | ((size < 1 / bound) & (size > 0)) for size in sizes)
+    # Zero and infinity are exact, and lift nothing back into view.
+    return either(
+        ((size > bound) | (size < 1 / bound)) & (size > 0) & (size < np.inf) for size in sizes
+    )

@@ -48,6 +48,9 @@ Q = Field(
 )
 POINT = Field("value", Kind.TENSOR, "The points to evaluate at.", [1.5, 4])
 PROBABILITY = Field("value", Kind.TENSOR, "Probabilities, from 0 to 1.", [0.5, 0.99])
+LEVEL = PROBABILITY._replace(description="Levels, from 0 to 1: the share of outcomes left out.")
+ATTACHMENT = Field("attachment", Kind.TENSOR, "Where the layer starts to pay.", [1.5, 2])
+EXHAUSTION = Field("exhaustion", Kind.TENSOR, "Where it is used up. It may be infinite.", 4)
 OUTPUTS = Field(
     "outputs",
     Kind.NAMES,

@@ -8,6 +8,7 @@ from typing import Any
 from app.distributions import Distribution, jobs
 from app.distributions.divergence.job import divergence_job
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
+from app.distributions.risk.jobs import layer_job, shortfall_job
 from app.operations import fields, reports
 from app.operations.fields import Field
 from app.operations.reports import Report
@@ -50,6 +51,20 @@ _ROWS = [
     *(_single(name, "Points", "Point", fields.POINT) for name in POINTS),
     *(_single(name, "Quantiles", "Quantile", fields.PROBABILITY) for name in QUANTILES),
     *(_single(name, "Statistics", "Statistic") for name in STATISTICS),
+    Operation(
+        "expected_shortfall",
+        "Tail risk",
+        "Shortfall",
+        (fields.DISTRIBUTION, fields.LEVEL),
+        shortfall_job,
+    ),
+    Operation(
+        "layer_mean",
+        "Tail risk",
+        "Layer",
+        (fields.DISTRIBUTION, fields.ATTACHMENT, fields.EXHAUSTION),
+        layer_job,
+    ),
     Operation(
         "sample",
         "Draws",

@@ -5,6 +5,7 @@ from app.distributions.continuous import Continuous
 from app.distributions.declaration import Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Kink, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.decay import two_sided_layer, two_sided_shortfall
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primal, primitive, with_value
@@ -29,6 +30,7 @@ class AsymmetricLaplace(Continuous):
     asymmetry = Parameter(
         positive, "multiplies the left scale and divides the right one", example=2
     )
+    tails_per_layer = 4
 
     def _mean(self) -> Array:
         return self.loc + self.scale * (1 / self.asymmetry - self.asymmetry)
@@ -78,6 +80,15 @@ class AsymmetricLaplace(Continuous):
 
     def _short_over_long(self) -> Array:
         return square(where(self.asymmetry < 1, self.asymmetry, 1 / self.asymmetry))
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        kappa = self.asymmetry
+        return two_sided_layer(self, start, stop, self.scale * kappa, self.scale / kappa)
+
+    def _shortfall(self, level: Array) -> Array:
+        kappa = self.asymmetry
+        quantile = _standard_icdf(level, kappa)
+        return self.loc + self.scale * two_sided_shortfall(quantile, level, kappa, 1 / kappa)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -88,6 +88,9 @@ class Bernoulli(Trials, Discrete):
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return self._icdf(uniforms[0])
 
+    def _layer(self, start: Array, stop: Array) -> Array:
+        return self._p * (stop - start)
+
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
         return Solution(probs=data.mean())

@@ -9,6 +9,7 @@ from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.numerics.array import Array
 from app.numerics.beta import LARGE_SHAPE, BetaPoint, log_beta, log_odds_entropy, mean_log, share
 from app.numerics.beta_quantile import ODDS_UNIFORMS, beta_quantile, keeping_tails, odds_draw
@@ -26,7 +27,7 @@ _OF_ONE_SHAPE, _OF_THEIR_SUM = (
 )
 
 
-class Beta(Continuous):
+class Beta(Continuous, Centred):
     """A proportion, or the unknown chance of a success.
 
     The density is x^(concentration1-1)·(1 - x)^(concentration0-1) / B(concentration1,
@@ -121,6 +122,9 @@ class Beta(Continuous):
     def _at_log_ratio(self, log_ratio: Array) -> Array:
         a, b = map(primal, self._shapes)
         return sigmoid(log_ratio + log(a / b))
+
+    def _imbalance(self, x: Array) -> Array:
+        return x * (1 - x) * self._prob(x) / (self.concentration1 + self.concentration0)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -8,6 +8,7 @@ from app.distributions.counts import Recurrence, walk
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.distributions.successes import Successes
 from app.numerics.array import Array, Mask
 from app.numerics.branching import patch, where
@@ -19,7 +20,7 @@ from app.numerics.wide import narrow
 _NEARLY_EVEN = 1 / 8
 
 
-class Binomial(Successes):
+class Binomial(Successes, Centred):
     """The number of successes in a fixed number of trials.
 
     The mass is C(n, k)·p^k·(1 - p)^(n - k) at k = 0, …, n, where n is `total_count`.
@@ -108,6 +109,9 @@ class Binomial(Successes):
 
     def _trials(self, k: Array) -> Array:
         return self.total_count
+
+    def _imbalance(self, k: Array) -> Array:
+        return (self.total_count - k) * self._p * self._at_point("prob", k)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

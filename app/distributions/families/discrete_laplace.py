@@ -8,6 +8,7 @@ from app.distributions.declaration import Parameter
 from app.distributions.discrete import Discrete
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, where
 from app.numerics.dual import primitive
@@ -18,7 +19,7 @@ from app.numerics.wide import narrow
 _BLURRED = 2.0**50
 
 
-class DiscreteLaplace(Discrete):
+class DiscreteLaplace(Discrete, Centred):
     """Two geometric tails, back to back on the integers.
 
     The mass is tanh(1 / (2·scale))·exp(-|k| / scale).
@@ -91,6 +92,10 @@ class DiscreteLaplace(Discrete):
     def _distance(self, level: Array) -> Array:
         """How far from 0 the smaller of the two tails at `level` would begin, unrounded."""
         return -self.scale * log(np.minimum(level, 1 - level) * (1 + self._ratio()))
+
+    def _imbalance(self, k: Array) -> Array:
+        last = np.maximum(k, -k - 1)
+        return self._sf(last) * (last - 1 / expm1(-1 / self.scale))
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -2,6 +2,7 @@ from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.decay import decay_area
 from app.distributions.standardised import Law, Standardised
 from app.numerics.array import Array
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, square
@@ -30,6 +31,7 @@ class Exponential(Standardised):
     rate = Parameter(positive, "events per unit: the reciprocal of the mean", example=2)
     bounds = Bounds(lower=0)
     law = EXPONENTIAL
+    tails_per_layer = 4
 
     def _mean(self) -> Array:
         return 1 / self.rate
@@ -62,6 +64,12 @@ class Exponential(Standardised):
 
     def _restore(self, z: Array) -> Array:
         return z / self.rate
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        return self._sf(start) * decay_area(self.rate, stop - start)
+
+    def _shortfall(self, level: Array) -> Array:
+        return (1 - log1p(-level)) / self.rate
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -9,6 +9,7 @@ from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.beta import Beta
 from app.distributions.fitting.estimate import Estimate, Fixed
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.numerics.array import Array
 from app.numerics.beta import LARGE_SHAPE, BetaPoint, log_beta, log_odds_entropy, share
 from app.numerics.beta_quantile import ODDS_UNIFORMS, beta_quantile, keeping_tails, odds_draw
@@ -20,7 +21,7 @@ from app.numerics.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, be
 from app.numerics.stable import xlogy
 
 
-class FisherSnedecor(Continuous):
+class FisherSnedecor(Continuous, Centred):
     """The F distribution: a ratio of two chi-square variables, each over its degrees of freedom.
 
     The density is proportional to x^(df1/2-1) / (df2 + df1·x)^((df1+df2)/2) on [0, ∞).
@@ -105,6 +106,9 @@ class FisherSnedecor(Continuous):
 
     def _point(self, x: Array) -> BetaPoint:
         return BetaPoint.at_ratio(*self._shapes, x)
+
+    def _imbalance(self, x: Array) -> Array:
+        return 2 * x * (self._mean() / self.df1 + x / (self.df2 - 2)) * self._prob(x)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -7,10 +7,11 @@ from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
-from app.numerics.elementary import kinked_abs, log, sqrt, square
+from app.numerics.elementary import exp, kinked_abs, log, sqrt, square
 from app.numerics.gamma import (
     MODERATE_SHAPE,
     deviance,
@@ -29,7 +30,7 @@ from app.numerics.normal import LOG_SQRT_2PI
 _TINY_SHAPE = 1e-3
 
 
-class Gamma(Continuous):
+class Gamma(Continuous, Centred):
     """The waiting time until a number of events, and its extension to any positive number.
 
     With a for the concentration, the density is rate^a·x^(a-1)·exp(-rate·x) / Γ(a) on [0, ∞).
@@ -94,6 +95,9 @@ class Gamma(Continuous):
 
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return gamma_draw(self.concentration, uniforms).value() / self.rate
+
+    def _imbalance(self, x: Array) -> Array:
+        return exp(log_gamma_kernel(self.concentration, self.rate * x)) / self.rate
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

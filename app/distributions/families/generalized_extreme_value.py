@@ -8,9 +8,12 @@ from scipy import special
 from app.distributions.constraints import positive, real
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.edges import OUTSIDE
+from app.distributions.families.gamma import Gamma
 from app.distributions.families.gumbel import GUMBEL, tilted_log_prob
 from app.distributions.generalized import Generalized
 from app.distributions.power_moments import PowerMoments, difference_series
+from app.distributions.risk.areas import tail
+from app.distributions.risk.tails import TailAreas
 from app.numerics.array import Array, Mask, any_of
 from app.numerics.branching import branch, where
 from app.numerics.dual import primal, with_value
@@ -22,9 +25,11 @@ from app.numerics.stable import log1prel, polynomial
 # many are taken out.
 _POLES = 3
 _STIRLING_FROM = 10
+# Nearer to 0 than this, the slope in ξ of a tail's area cancels.
+_BENT = 2.0**-5
 
 
-class GeneralizedExtremeValue(Generalized, PowerMoments):
+class GeneralizedExtremeValue(Generalized, PowerMoments, TailAreas):
     """The greatest of many values.
 
     With ξ the concentration and z = (x - loc) / scale, the CDF is exp(-(1 + ξ·z)^(-1/ξ)). At
@@ -109,6 +114,16 @@ class GeneralizedExtremeValue(Generalized, PowerMoments):
             return leading + stirling_remainder(order * a) - order * stirling_remainder(a)
 
         return branch(self.concentration > -_STIRLING_FROM, direct, by_stirling, self)
+
+    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        # exp(-h) is exponential, and X is linear in a power of it.
+        xi = self.concentration
+        usable = (abs(primal(xi)) > _BENT) & (xi < 1)
+        room = where(usable, 1 - xi, 1.0)
+        share = tail(Gamma._on(concentration=room, rate=1.0), exp(-self._standardise(x)), not upper)
+        factor = where(usable, (1 if upper else -1) / xi, nan)
+        moment = self.scale * exp(log_gamma(room)) * share
+        return factor * moment, -factor * self._local_scale(x) * tail(self, x, upper)
 
 
 def _taylor_past_the_poles(power: int) -> float:

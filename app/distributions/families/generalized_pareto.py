@@ -4,10 +4,12 @@ from app.distributions.constraints import positive, real
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.exponential import EXPONENTIAL
 from app.distributions.generalized import Generalized
+from app.distributions.risk.decay import SHORT, decay_area, mean_over_short_excess
 from app.numerics.array import Array
-from app.numerics.branching import where
+from app.numerics.branching import branch, patch, where
+from app.numerics.dual import primal
 from app.numerics.elementary import log, sqrt, square
-from app.numerics.stable import polynomial
+from app.numerics.stable import log1prel, polynomial
 
 
 class GeneralizedPareto(Generalized):
@@ -29,6 +31,7 @@ class GeneralizedPareto(Generalized):
         "loc", text="[loc, ∞), or [loc, loc - scale / concentration] if concentration < 0"
     )
     law = EXPONENTIAL
+    tails_per_layer = 4
 
     def _mean(self) -> Array:
         xi = self.concentration
@@ -57,3 +60,31 @@ class GeneralizedPareto(Generalized):
     @staticmethod
     def _tilted_log_prob(h: Array, tilt: Array) -> Array:
         return h * (-1 - tilt)
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        def within(xi: Array, width: Array, local_scale: Array) -> Array:
+            z = width / local_scale
+            layer = local_scale * decay_area(1 - xi, z * log1prel(xi * z))
+            is_short = (1 + abs(primal(xi))) * z < SHORT
+            return patch(
+                layer, is_short, lambda w, *at: w * mean_over_short_excess(*at), width, z, xi
+            )
+
+        def near_end(self: GeneralizedPareto, start: Array, stop: Array) -> Array:
+            rest = where(
+                stop < self._support().upper, self._sf(stop) * self._local_scale(stop), 0.0
+            )
+            return (self._sf(start) * self._local_scale(start) - rest) / (1 - self.concentration)
+
+        def far_from_end(self: GeneralizedPareto, start: Array, stop: Array) -> Array:
+            local_scale = self._local_scale(start)
+            return self._sf(start) * within(self.concentration, stop - start, local_scale)
+
+        plain = self._without_slopes()
+        nears = plain.concentration * (stop - start) < -0.5 * plain._local_scale(start)
+        return branch(nears | (stop == inf), near_end, far_from_end, self, start, stop)
+
+    def _shortfall(self, level: Array) -> Array:
+        xi = self.concentration
+        excess = self._on(loc=0.0, scale=self.scale, concentration=xi)._icdf(level)
+        return self.loc + (self.scale + excess) / (1 - xi)

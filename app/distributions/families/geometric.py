@@ -9,6 +9,7 @@ from app.distributions.declaration import Bounds, Parameter
 from app.distributions.discrete import Discrete
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.distributions.trials import Trials
 from app.numerics.array import Array, Mask
 from app.numerics.branching import patch, where
@@ -16,7 +17,7 @@ from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, sqrt, squa
 from app.numerics.wide import narrow
 
 
-class Geometric(Trials, Discrete):
+class Geometric(Trials, Discrete, Centred):
     """The number of failures before the first success.
 
     The mass is p·(1 - p)^k at k = 0, 1, 2, …
@@ -89,6 +90,9 @@ class Geometric(Trials, Discrete):
 
     def _inverse_variance(self) -> Array:
         return where(self._is_certain(), nan, square(self._p) / self._q)
+
+    def _imbalance(self, k: Array) -> Array:
+        return (k + 1) * self._at_point("sf", k)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

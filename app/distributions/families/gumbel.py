@@ -6,15 +6,18 @@ from scipy import special
 
 from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
+from app.distributions.risk.tails import TailAreas
 from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, square
-from app.numerics.stable import NEAR_ZERO
+from app.numerics.stable import NEAR_ZERO, polynomial
 
 # Past this, the upper tail is exp(-z) to the last bit.
 _EXPONENTIAL_FROM = 40
+# The entire exponential integral, over its argument.
+_AREA_SERIES = [(-1) ** (n - 1) / (n * math.factorial(n)) for n in range(1, 18)]
 
 
 def _log_prob_slope(_: Array, z: Array, tilt: Array) -> Array:
@@ -48,7 +51,20 @@ GUMBEL = Law(
 )
 
 
-class Gumbel(LocationScale):
+@primitive(lambda y, z: GUMBEL.cdf(z))
+def _area_below(z: Array) -> Array:
+    return special.exp1(exp(-z))
+
+
+@primitive(lambda y, z: -GUMBEL.sf(z))
+def _area_above(z: Array) -> Array:
+    def by_series(z: Array) -> Array:
+        return exp(-z) * polynomial(exp(-z), _AREA_SERIES)
+
+    return branch(z > 0, by_series, lambda z: _area_below(z) + (np.euler_gamma - z), z)
+
+
+class Gumbel(LocationScale, TailAreas):
     """The greatest of many values with exponential tails.
 
     The CDF is exp(-exp(-z)), where z = (x - loc) / scale.
@@ -78,3 +94,8 @@ class Gumbel(LocationScale):
 
     def _entropy(self) -> Array:
         return log(self.scale) + (1 + np.euler_gamma)
+
+    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        return self.scale * (_area_above if upper else _area_below)(
+            self._standardise(x)
+        ), np.float64(0)

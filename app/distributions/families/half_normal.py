@@ -4,10 +4,11 @@ from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import SizeBiased
 from app.distributions.standardised import Law, Standardised
 from app.numerics.array import Array
 from app.numerics.branching import branch
-from app.numerics.elementary import LOG_2, log, log1p, square
+from app.numerics.elementary import LOG_2, exp, expm1, log, log1p, square
 from app.numerics.normal import (
     LOG_SQRT_2PI,
     central_quantile,
@@ -35,7 +36,7 @@ def _isf(q: Array) -> Array:
     return -normal_quantile(0.5 * q)
 
 
-class HalfNormal(Standardised):
+class HalfNormal(Standardised, SizeBiased):
     """The size of a normal variable that is centred on 0.
 
     The density is 2·exp(-z²/2) / (scale·√(2π)) on [0, ∞), where z = x / scale.
@@ -89,6 +90,10 @@ class HalfNormal(Standardised):
 
     def _restore(self, z: Array) -> Array:
         return self.scale * z
+
+    def _biased_tail(self, x: Array, upper: bool) -> Array:
+        log_share = -0.5 * square(self._standardise(x))
+        return exp(log_share) if upper else -expm1(log_share)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -7,6 +7,7 @@ from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.gamma import Gamma
 from app.distributions.fitting.estimate import Estimate, Fixed
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.numerics.array import Array
 from app.numerics.branching import where
 from app.numerics.elementary import log, sqrt, square
@@ -16,7 +17,7 @@ from app.numerics.gamma_quantile import gamma_icdf, gamma_isf
 from app.numerics.incomplete_gamma import gamma_cdf, gamma_log_cdf, gamma_log_sf, gamma_sf
 
 
-class InverseGamma(Continuous):
+class InverseGamma(Continuous, Centred):
     """The reciprocal of a gamma variable: the conjugate prior of a normal variance.
 
     With a for the concentration, the density is rate^a·x^(-a-1)·exp(-rate/x) / Γ(a) on [0, ∞).
@@ -77,6 +78,9 @@ class InverseGamma(Continuous):
 
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         return self.rate * gamma_draw(self.concentration, uniforms).reciprocal()
+
+    def _imbalance(self, x: Array) -> Array:
+        return square(x) * self._prob(x) / (self.concentration - 1)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -7,6 +7,7 @@ from app.distributions.continuous import Continuous
 from app.distributions.declaration import Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Kink, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.decay import two_sided_layer, two_sided_shortfall
 from app.numerics.array import Array
 from app.numerics.branching import branch
 from app.numerics.dual import primitive
@@ -27,6 +28,7 @@ class Laplace(Continuous):
 
     loc = Parameter(real, "the centre", example=0)
     scale = Parameter(positive, "the mean distance from the centre", example=2)
+    tails_per_layer = 4
 
     def _mean(self) -> Array:
         return self.loc
@@ -74,6 +76,12 @@ class Laplace(Continuous):
 
     def _log_decay(self, x: Array) -> Array:
         return kinked_abs(x - self.loc) / -self.scale
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        return two_sided_layer(self, start, stop, self.scale, self.scale)
+
+    def _shortfall(self, level: Array) -> Array:
+        return self.loc + self.scale * two_sided_shortfall(_standard_icdf(level), level, 1.0, 1.0)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

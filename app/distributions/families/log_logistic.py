@@ -6,17 +6,20 @@ from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.logistic import LOGISTIC
 from app.distributions.power_moments import PowerMoments, difference_series
+from app.distributions.risk.tails import SizeBiased
 from app.distributions.standardised import LogLocationScale
 from app.numerics.array import Array, Mask
+from app.numerics.beta import BetaPoint
 from app.numerics.branching import branch, where
 from app.numerics.elementary import exp, log, square
 from app.numerics.gamma import log_gamma, log_gamma_1p
-from app.numerics.stable import polynomial, softplus
+from app.numerics.incomplete_beta import beta_cdf, beta_sf
+from app.numerics.stable import log_sigmoid, polynomial, sigmoid, softplus
 
 _NARROW_FROM = 8
 
 
-class LogLogistic(LogLocationScale, PowerMoments):
+class LogLogistic(LogLocationScale, PowerMoments, SizeBiased):
     """A variable whose logarithm is logistic: a power law at both ends.
 
     The CDF is 1 / (1 + (scale / x)^concentration) on [0, ∞).
@@ -75,6 +78,12 @@ class LogLogistic(LogLocationScale, PowerMoments):
         """log E[(X / scale)^order]."""
         k = self.concentration
         return log_gamma_1p(order / k) + log_gamma((k - order) / k)
+
+    def _biased_tail(self, x: Array, upper: bool) -> Array:
+        # With an infinite mean the result is not used, but the shapes must still be valid.
+        k, z = where(self.concentration > 1, self.concentration, 2.0), self._standardise(x)
+        shares = sigmoid(z), sigmoid(-z), log_sigmoid(z), log_sigmoid(-z)
+        return (beta_sf if upper else beta_cdf)(BetaPoint.at(1 + 1 / k, (k - 1) / k, *shares))
 
 
 def _taylor(power: int) -> float:

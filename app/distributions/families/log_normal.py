@@ -6,6 +6,8 @@ from app.distributions.edges import OUTSIDE
 from app.distributions.families.normal import NORMAL, Normal
 from app.distributions.fitting.estimate import Estimate, Fixed
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.areas import tail
+from app.distributions.risk.tails import SizeBiased
 from app.distributions.standardised import Standardised
 from app.numerics.array import Array
 from app.numerics.branching import patch
@@ -14,7 +16,7 @@ from app.numerics.elementary import exp, expm1, log, sqrt, square
 from app.numerics.stable import polynomial
 
 
-class LogNormal(Standardised):
+class LogNormal(Standardised, SizeBiased):
     """A positive variable whose logarithm is normal: a product of many small effects.
 
     The density is exp(-z²/2) / (x·scale·√(2π)) on [0, ∞), where z = (log x - loc) / scale.
@@ -76,6 +78,9 @@ class LogNormal(Standardised):
 
     def _of_log(self) -> Normal:
         return Normal._on(loc=self.loc, scale=self.scale)
+
+    def _biased_tail(self, x: Array, upper: bool) -> Array:
+        return tail(Normal._on(loc=self.scale, scale=1.0), self._standardise(x), upper)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -4,12 +4,13 @@ import numpy as np
 
 from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
+from app.distributions.risk.tails import TailAreas
 from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
 from app.numerics.branching import patch
 from app.numerics.dual import primitive
-from app.numerics.elementary import exp, log, square
-from app.numerics.stable import NEAR_ZERO, log_sigmoid, logit, sigmoid
+from app.numerics.elementary import exp, log, log1p, square
+from app.numerics.stable import NEAR_ZERO, log_sigmoid, logit, sigmoid, softplus
 
 
 def _log_prob_slope(_: Array, z: Array) -> Array:
@@ -25,7 +26,7 @@ def _log_prob(z: Array) -> Array:
 LOGISTIC = Law.symmetric(_log_prob, sigmoid, log_sigmoid, logit, draw=lambda u: log(u / (1 - u)))
 
 
-class Logistic(LocationScale):
+class Logistic(LocationScale, TailAreas):
     """A bell with exponential tails, whose CDF is the sigmoid.
 
     The CDF is 1 / (1 + exp(-z)), where z = (x - loc) / scale.
@@ -54,3 +55,10 @@ class Logistic(LocationScale):
 
     def _entropy(self) -> Array:
         return log(self.scale) + 2
+
+    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        z = self._standardise(x)
+        return self.scale * softplus(-z if upper else z), np.float64(0)
+
+    def _shortfall(self, level: Array) -> Array:
+        return self._restore(-level * log(level) / (1 - level) - log1p(-level))

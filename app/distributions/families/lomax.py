@@ -6,9 +6,10 @@ from app.distributions.families.exponential import EXPONENTIAL
 from app.distributions.families.pareto import Pareto
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.decay import SHORT, decay_area, mean_over_short_excess
 from app.distributions.standardised import Standardised
 from app.numerics.array import Array
-from app.numerics.branching import where
+from app.numerics.branching import branch, where
 from app.numerics.elementary import expm1, log, log1p
 
 
@@ -25,6 +26,7 @@ class Lomax(Standardised):
     alpha = Parameter(positive, "the tail index: smaller is heavier", example=5)
     bounds = Bounds(lower=0)
     law = EXPONENTIAL
+    tails_per_layer = 4
 
     def _mean(self) -> Array:
         return where(self.alpha > 1, self.scale / (self.alpha - 1), inf)
@@ -61,6 +63,23 @@ class Lomax(Standardised):
 
     def _pareto(self) -> Pareto:
         return Pareto._on(scale=self.scale, alpha=self.alpha)
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        def long(self: Lomax, start: Array, width: Array) -> Array:
+            length = self.scale + start
+            return length * decay_area(self.alpha - 1, log1p(width / length))
+
+        def short(self: Lomax, start: Array, width: Array) -> Array:
+            z = self._hazard(start) * width
+            return width * mean_over_short_excess(z, 1 / self.alpha)
+
+        width = stop - start
+        is_short = (self.alpha + 1) * width < SHORT * (self.scale + start)
+        return self._sf(start) * branch(is_short, short, long, self, start, width)
+
+    def _shortfall(self, level: Array) -> Array:
+        x = self._icdf(level)
+        return x + (self.scale + x) / (self.alpha - 1)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -12,6 +12,7 @@ from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.poisson import Poisson
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.distributions.successes import Successes
 from app.numerics.array import Array, Mask
 from app.numerics.beta import share
@@ -30,7 +31,7 @@ _FAINT = 2.0**-200
 _SKEWED = 32
 
 
-class NegativeBinomial(Successes):
+class NegativeBinomial(Successes, Centred):
     """The number of successes before a given number of failures, which need not be whole.
 
     The mass is Γ(k + r) / (k!·Γ(r))·p^k·(1 - p)^r at k = 0, 1, 2, …, where r is `total_count`.
@@ -148,6 +149,9 @@ class NegativeBinomial(Successes):
     def _trials(self, k: Array) -> Array:
         r = primal(self.total_count)
         return where(r == np.floor(r), r + k, nan)
+
+    def _imbalance(self, k: Array) -> Array:
+        return (self.total_count + k) * self._odds() * self._at_point("prob", k)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

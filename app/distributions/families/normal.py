@@ -2,6 +2,7 @@ from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
 from app.numerics.elementary import log, square
@@ -19,7 +20,7 @@ NORMAL = Law.symmetric(
 )
 
 
-class Normal(LocationScale):
+class Normal(LocationScale, Centred):
     """The bell curve, which sums of many small effects approach.
 
     The density is exp(-z²/2) / (scale·√(2π)), where z = (x - loc) / scale.
@@ -54,6 +55,12 @@ class Normal(LocationScale):
 
     def _prob(self, x: Array) -> Array:
         return normal_density(self._standardise(x)) / self.scale
+
+    def _imbalance(self, x: Array) -> Array:
+        return self.scale * normal_density(self._standardise(x))
+
+    def _shortfall(self, level: Array) -> Array:
+        return self._restore(normal_density(normal_quantile(level)) / (1 - level))
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -7,6 +7,7 @@ from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.fitting.estimate import Edge, Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.decay import decay_area
 from app.numerics.array import Array
 from app.numerics.branching import where
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, log_ratio, sqrt, square
@@ -26,6 +27,7 @@ class Pareto(Continuous):
     scale = Parameter(positive, "the smallest possible value", example=1)
     alpha = Parameter(positive, "the tail index: smaller is heavier", example=5)
     bounds = Bounds(lower="scale")
+    tails_per_layer = 4
 
     # The moments are written as a limit plus a remainder, or their slopes cancel at a large alpha.
 
@@ -76,6 +78,13 @@ class Pareto(Continuous):
 
     def _at_log_sf(self, log_sf: Array) -> Array:
         return self.scale * exp(log_sf / -self.alpha)
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        return start * self._sf(start) * decay_area(self.alpha - 1, log_ratio(stop, start))
+
+    def _shortfall(self, level: Array) -> Array:
+        x = self._icdf(level)
+        return x + x / (self.alpha - 1)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -9,6 +9,7 @@ from app.distributions.counts import Count, Recurrence
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch
 from app.numerics.dual import primal, primitive
@@ -19,7 +20,7 @@ from app.numerics.incomplete_gamma import gamma_cdf, gamma_log_cdf, gamma_log_sf
 from app.numerics.wide import narrow
 
 
-class Poisson(Count):
+class Poisson(Count, Centred):
     """The number of independent events in a fixed span.
 
     The mass is rate^k·exp(-rate) / k! at k = 0, 1, 2, …
@@ -73,6 +74,9 @@ class Poisson(Count):
 
     def _inverse_trials(self) -> Array:
         return 0.0
+
+    def _imbalance(self, k: Array) -> Array:
+        return self.rate * self._at_point("prob", k)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

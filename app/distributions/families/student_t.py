@@ -9,6 +9,7 @@ from app.distributions.continuous import Continuous
 from app.distributions.declaration import Parameter
 from app.distributions.fitting.estimate import Estimate, Fixed
 from app.distributions.fitting.sample import Sample
+from app.distributions.risk.tails import Centred
 from app.numerics.array import Array
 from app.numerics.beta import BetaPoint
 from app.numerics.beta_quantile import beta_quantile, keeping_tails
@@ -24,7 +25,7 @@ from app.numerics.stable import log1pmx, polynomial
 _NORMAL = 1e200
 
 
-class StudentT(Continuous):
+class StudentT(Continuous, Centred):
     """A bell with power-law tails: Cauchy's at one degree of freedom, and normal in the limit.
 
     With z = (x - loc) / scale, the density is proportional to (1 + z²/df)^(-(df+1)/2).
@@ -101,6 +102,10 @@ class StudentT(Continuous):
             log_square = keeping_tails(0.5, 0.5 * self.df, log_square, relative=True)
             z = with_value(0.5 * z * log_square, z)
         return self.loc + self.scale * z
+
+    def _imbalance(self, x: Array) -> Array:
+        z = (x - self.loc) / self.scale
+        return square(self.scale) * (1 + (1 + square(z)) / (self.df - 1)) * self._prob(x)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

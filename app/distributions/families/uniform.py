@@ -22,6 +22,7 @@ class Uniform(Continuous):
     low = Parameter(real, "the least value", example=0)
     high = Parameter(real, "the greatest value", example=2, above="low")
     bounds = Bounds("low", "high")
+    tails_per_layer = 4
 
     def _mean(self) -> Array:
         return 0.5 * (self.low + self.high)
@@ -66,6 +67,12 @@ class Uniform(Continuous):
 
     def _isf(self, q: Array) -> Array:
         return self.high - q * (self.high - self.low)
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        return 0.5 * (stop - start) * (self._sf(start) + self._sf(stop))
+
+    def _shortfall(self, level: Array) -> Array:
+        return self._isf(0.5 * (1 - level))
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

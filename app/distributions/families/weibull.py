@@ -2,15 +2,18 @@ import numpy as np
 
 from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
+from app.distributions.families.gamma import Gamma
 from app.distributions.families.generalized_extreme_value import GeneralizedExtremeValue
 from app.distributions.families.gumbel import GUMBEL
+from app.distributions.risk.areas import tail
+from app.distributions.risk.tails import SizeBiased
 from app.distributions.standardised import LogLocationScale
 from app.numerics.array import Array
 from app.numerics.elementary import exp, log
 from app.numerics.gamma import log_gamma_1p
 
 
-class Weibull(LogLocationScale):
+class Weibull(LogLocationScale, SizeBiased):
     """A lifetime whose hazard is a power of age.
 
     The upper tail is exp(-(x / scale)^concentration) on [0, ∞).
@@ -53,3 +56,7 @@ class Weibull(LogLocationScale):
         """The distribution of scale - X."""
         k = self.concentration
         return GeneralizedExtremeValue._on(loc=0.0, scale=self.scale / k, concentration=-1 / k)
+
+    def _biased_tail(self, x: Array, upper: bool) -> Array:
+        of_hazard = Gamma._on(concentration=1 + 1 / self.concentration, rate=1.0)
+        return tail(of_hazard, exp(self._standardise(x)), upper)

@@ -1,0 +1,1 @@
+"""Tail risk: the mean payout of a layer, and the expected shortfall."""

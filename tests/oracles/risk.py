@@ -1,0 +1,134 @@
+"""Layers and shortfalls of any oracle, from its density or its masses."""
+
+import math
+from functools import cache
+
+from mpmath import mp
+
+RTOL = 1e-9
+# A slope that all but vanishes is held to this share of the result over the input.
+FLAT = 1e-13
+_DIGITS = 75
+_NODES_PER_UNIT = 12
+
+
+class Payouts:
+    """The two operations on an oracle.
+
+    `guide` is the family at about the same parameters. It only says where to put the nodes, so it
+    could fail a test but not pass one. The nodes stay put as the inputs move, and their error drops
+    out of a difference.
+    """
+
+    def __init__(self, oracle, guide):
+        self.oracle, self.guide = oracle, guide
+
+    def layer_mean(self, attachment, exhaustion):
+        if mp.isinf(exhaustion) and not self.oracle.mean() < mp.inf:
+            return mp.inf
+        # Laplace's kink is at `loc`.
+        has_kink = "laplace" in self.guide.family and not self.guide.discrete
+        centre = self.oracle.loc if has_kink else mp.mpf(self.guide.median)
+        middle = min(max(centre, attachment), exhaustion)
+        return middle - attachment - self._area(middle, attachment) + self._area(middle, exhaustion)
+
+    def expected_shortfall(self, value, quantile):
+        # Rockafellar and Uryasev's minimum, in which the quantile's own movement does not show.
+        mean = self.oracle.mean()
+        if value < 0.01 and mean < mp.inf:
+            return (mean - value * quantile + self._area(quantile, -mp.inf)) / (1 - value)
+        return quantile + self.layer_mean(quantile, mp.inf) / (1 - value)
+
+    def _area(self, near, far):
+        """E[min(|X - near|, |far - near|)] on the side of `near` that `far` is on."""
+        lower, upper = self.oracle.support()
+        end = min(max(far, lower), upper)
+        if (end - near) * mp.sign(far - near) <= 0:
+            return mp.zero
+        within = self._summed(near, far) if self.guide.discrete else self._integrated(near, end)
+        last = mp.floor(far) if self.guide.discrete else far
+        if end != far or mp.isinf(far) or last >= upper:
+            return within
+        return within + abs(far - near) * (self.oracle.sf if far > near else self.oracle.cdf)(last)
+
+    def _summed(self, near, far):
+        lower, upper = self.oracle.support()
+        step = 1 if far > near else -1
+        total, k = mp.zero, mp.floor(near) + (step > 0)
+        while lower <= k <= upper and min(near, far) < k <= max(near, far):
+            total += (term := abs(k - near) * self.oracle.prob(k))
+            if term < 1e-30 * total:
+                break
+            k += step
+        return total
+
+    def _integrated(self, near, end):
+        guide, sign = self.guide, 1 if end > near else -1
+        tail, quantile = (guide.sf, guide.isf) if sign > 0 else (guide.cdf, guide.icdf)
+        reach = abs(quantile(tail(float(near)) / 20) - float(near)) or abs(float(near)) * 2**-50
+        reach = mp.ldexp(1, math.frexp(reach)[1])
+        span, total = mp.log1p(abs(end - near) / reach), mp.zero
+        for odds, weight in _nodes():
+            if mp.isinf(span):
+                gone = reach * mp.sqrt(odds)
+                stride = gone / 2
+            else:
+                gone = reach * mp.expm1(span * odds / (1 + odds))
+                stride = (gone + reach) * span * odds / (1 + odds) ** 2
+            if (end - (x := near + sign * gone)) * sign > 0 and x != near:
+                total += gone * mp.exp(self.oracle.log_prob(x)) * stride * weight
+        return total
+
+
+@cache
+def _nodes():
+    last = int(4.4 * _NODES_PER_UNIT)
+    steps = [mp.mpf(n) / _NODES_PER_UNIT for n in range(-last, last + 1)]
+    return [(mp.exp(mp.pi * mp.sinh(t)), mp.pi * mp.cosh(t) / _NODES_PER_UNIT) for t in steps]
+
+
+def faults(oracle, parameters, operation, rtol=RTOL, **arguments):
+    """Everything that is wrong with an operation and its gradients at one set of arguments."""
+    distribution = oracle.family(**parameters)
+    plain = getattr(distribution, operation)(**arguments)
+    result, gradient = distribution.gradient(operation, **arguments)
+    inputs = parameters | arguments
+    held = [] if operation == "layer_mean" else [_quantile(oracle, parameters, inputs["value"])]
+
+    def exact(moved):
+        at = {name: mp.mpf(x) for name, x in (inputs | moved).items()}
+        payouts = Payouts(oracle(**{name: at[name] for name in parameters}), distribution)
+        return getattr(payouts, operation)(*map(at.get, arguments), *held)
+
+    def slope(name):
+        if mp.isinf(value) or math.isinf(inputs[name]):
+            return mp.nan if mp.isinf(value) else 0
+        step = mp.ldexp(abs(inputs[name]) or 1, -mp.prec // 3)
+        ahead, behind = (exact({name: inputs[name] + h}) for h in (step, -step))
+        return (ahead - behind) / (2 * step)
+
+    with mp.workdps(_DIGITS):
+        value = exact({})
+        checks = [("value", plain, value, rtol, 0), ("value", result, value, rtol, 0)]
+        for name, got in gradient.items():
+            flat = FLAT * abs(value / inputs[name]) if inputs[name] else 0
+            checks.append((f"slope in {name}", got, slope(name), RTOL, flat))
+    return [
+        f"{operation} at {inputs}, {what}: got {got!r}, want {float(want)!r}"
+        for what, got, want, *tolerances in checks
+        if not _agrees(got, float(want), *tolerances)
+    ]
+
+
+def _agrees(got, want, rtol, atol):
+    if not math.isfinite(want):
+        return got == want or (math.isnan(got) and math.isnan(want))
+    return abs(got - want) <= max(rtol * abs(want), atol, 1e-300)
+
+
+def _quantile(oracle, parameters, level):
+    distribution = oracle.family(**parameters)
+    if distribution.discrete:
+        return mp.mpf(distribution.icdf(level) if level < 0.5 else distribution.isf(1 - level))
+    with mp.workdps(oracle.digits):
+        return oracle(**parameters).icdf(mp.mpf(level))
