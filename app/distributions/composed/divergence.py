@@ -41,8 +41,8 @@ def entropy_of(whole: Composed) -> Array:
         return -(summed if whole.discrete else integrated)(pair)
 
 
-@landmarks.register(_Flat)  # type: ignore[misc]
-def _of_nothing(flat: Any) -> Landmarks:
+@landmarks.register(_Flat)
+def _of_nothing(flat: Any) -> Landmarks:  # type: ignore[misc]
     return Landmarks([], [])
 
 
