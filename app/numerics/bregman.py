@@ -64,7 +64,7 @@ def deviance_of_logs(log_p: Array, log_q: Array, gap: Array) -> Array:
 def by_curvature(curvature: Callable[[Array], Array], start: Array, step: Array) -> Array:
     """The divergence a `step` from `start`, from the function's second derivative.
 
-    That must have no singularity within three steps of them.
+    That must have no singularity within five steps.
     """
     mean = sum(weight * (1 - x) * curvature(start + x * step) for x, weight in _GAUSS)
     return step * (step * mean)
@@ -84,7 +84,7 @@ def shape_divergence(a: Array, b: Array, step: Array) -> Array:
         return by_curvature(trigamma_less_reciprocal, a, step)
 
     start, stop = primal(a), primal(b)
-    value = branch(abs(step) < 0.25 * start, close, apart, start, stop, step)
+    value = branch(abs(step) < 0.15 * start, close, apart, start, stop, step)
     return with_partials(
         value,
         (a, lambda: -step * trigamma_less_reciprocal(start)),

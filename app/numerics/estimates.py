@@ -58,6 +58,11 @@ def sum_over_nodes(
     return sums if block.ndim else take(sums, 0)
 
 
+def settled(first: Array, second: Array) -> Array:
+    """`first`, with `second` where it is NaN. The value and each slope settle on their own."""
+    return partwise(lambda x, y: where(np.isnan(x), y, x), first, second)
+
+
 def parts(*numbers: Array) -> list[tuple[Array, ...]]:
     """The values of `numbers` side by side, and then their slopes in each input."""
     slopes = [tuple(tangents(x).get(name, 0.0) for x in numbers) for name in _names(numbers)]

@@ -20,11 +20,11 @@ from app.numerics.stable import log1pmx, polynomial
 # From here on Stirling's series, with the Bernoulli numbers B₂ to B₁₈, is exact in doubles.
 _LARGE = 10
 _BERNOULLI = (1/6, -1/30, 1/42, -1/30, 5/66, -691/2730, 7/6, -3617/510, 43867/798)  # fmt: skip
-# The series and its first two derivatives, each in powers of 1/x² after its leading power.
+# The series and its first three derivatives, each in powers of 1/x² after its leading power.
 _STIRLING = [
     [(-1) ** order * b * math.factorial(2 * k + order) / math.factorial(2 * k + 2)
      for k, b in enumerate(_BERNOULLI)]
-    for order in range(3)
+    for order in range(4)
 ]  # fmt: skip
 
 # Numerators and denominators in 1/x: minimax fits for x ≥ 1 to x times Stirling's remainder, and
@@ -261,6 +261,15 @@ def trigamma_less_reciprocal(x: Array) -> Array:
         lambda x: trigamma(x) - 1 / x,
         x,
     )
+
+
+def trigamma_excess_slope(x: Array) -> Array:
+    """The slope of `trigamma_less_reciprocal`: about -1/x³."""
+    far = x + _LARGE
+    total = _stirling_series(far, 3) - 1 / (far * far * far)
+    for y in (x + k for k in reversed(range(_LARGE))):
+        total = total - (3 + 2 / y) / (y * (y + 1)) / (y * (y + 1))
+    return total
 
 
 def _stirling_series(x: Array, order: int) -> Array:

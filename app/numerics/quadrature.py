@@ -13,7 +13,7 @@ import numpy as np
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, iterate, where
 from app.numerics.dual import Dual, chain, primal, tangents
-from app.numerics.estimates import Estimate, parts, partwise, sum_over_nodes
+from app.numerics.estimates import Estimate, parts, partwise, settled, sum_over_nodes
 
 Integrand = Callable[..., Array]
 
@@ -73,7 +73,7 @@ def estimate_in_logs(integrand: Integrand, *arguments: Any) -> Estimate:
     """
     answer, last = _along(integrand, _Logarithmic(arguments))
     return last._replace(
-        total=partwise(lambda x, rough: where(np.isnan(x), rough, x), answer, last.total),
+        total=settled(answer, last.total),
         error=partwise(lambda x, error: where(np.isnan(x), error, 0.0), answer, last.error),
     )
 
@@ -121,7 +121,7 @@ def _along(integrand: Integrand, path: _Way) -> tuple[Array, Estimate]:
         if tangents(total):
             answer = Dual(primal(answer), dict.fromkeys(total.tangents, nan) | tangents(answer))
         last = Estimate(total, error, mass)
-        answer = partwise(_settle, answer, last.within(path.tolerance))
+        answer = settled(answer, last.within(path.tolerance))
         # A slope that stays unsettled is NaN by itself, and leaves the value as it is.
         waiting = block & False
         for part, estimate in parts(answer, total):
@@ -136,11 +136,6 @@ def _along(integrand: Integrand, path: _Way) -> tuple[Array, Estimate]:
     start = _FIRST_NODES, total, mass, nan, beyond, path, block
     answer, estimate = iterate(refine, *start, limit=_MOST_ROUNDS)
     return answer, estimate
-
-
-def _settle(answer: Array, candidate: Array) -> Array:
-    """The first estimate that is good enough, so that a value never depends on its slopes."""
-    return where(np.isnan(answer), candidate, answer)
 
 
 def _rule(

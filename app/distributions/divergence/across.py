@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from app.distributions.base import Distribution
-from app.distributions.divergence.within import Formula
+from app.distributions.divergence.within import WITHIN, Formula
 from app.distributions.families.bernoulli import Bernoulli
 from app.distributions.families.beta import Beta
 from app.distributions.families.chi2 import Chi2
@@ -52,7 +52,7 @@ def cross_entropy(p: type[Distribution], q: type[Distribution]) -> Formula | Non
     return _OF_PAIRS.get((p, q))
 
 
-def bernoulli_to_poisson(p: Bernoulli, q: Poisson) -> Array:
+def _bernoulli_to_poisson(p: Bernoulli, q: Poisson) -> Array:
     log_q = primal(p._log_q)
     at_zero = where(
         log_q == -inf,
@@ -60,6 +60,11 @@ def bernoulli_to_poisson(p: Bernoulli, q: Poisson) -> Array:
         where(log_q > -1, exp(log_q) * expm1mx(-log_q), 1 - exp(log_q) * (1 - log_q)),
     )
     return deviance(p._p, q.rate) + with_partials(at_zero, (p._p, lambda: -log_q))
+
+
+def _gamma_to_normal(p: Gamma, q: Normal) -> Array:
+    """By way of the normal distribution that has p's mean and variance."""
+    return WITHIN[Normal](Normal._on(loc=p._mean(), scale=p._stddev()), q) + p._negentropy()
 
 
 def _to_log_linear(p: Distribution, q: Distribution) -> Array:
@@ -144,4 +149,11 @@ _OF_PAIRS: dict[tuple[type, type], Formula] = {
     (Normal, Laplace): _normal_to_laplace,
     (Uniform, Beta): _uniform_to_beta,
     (Uniform, Pareto): _uniform_to_pareto,
+}
+
+# Whole divergences, for families that come so close that the difference would often cancel.
+CLOSE_RELATIVES: dict[tuple[type, type], Formula] = {
+    (Bernoulli, Poisson): _bernoulli_to_poisson,
+    (Chi2, Normal): _gamma_to_normal,
+    (Gamma, Normal): _gamma_to_normal,
 }

@@ -1,5 +1,6 @@
 """The divergence between continuous distributions, by quadrature between their landmarks."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from math import inf, nan
 
@@ -11,8 +12,12 @@ from app.distributions.divergence.tails import diverges_toward
 from app.numerics.array import Array, Mask, either
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import Dual, primal, tangents
-from app.numerics.estimates import Estimate
+from app.numerics.elementary import exp, log, square
+from app.numerics.estimates import Estimate, parts, settled
 from app.numerics.quadrature import estimate_in_logs
+
+# Carries the outermost nodes from 1e±291 to 1e±2600.
+_STRETCH = 1.8e-5
 
 
 def integrated(pair: Pair) -> Array:
@@ -42,12 +47,16 @@ def _is_gap(pair: Pair, left: Array, right: Array) -> Mask:
 
 
 def _between(pair: Pair, cuts: list[Array]) -> Array:
-    estimate = Estimate()
-    for left, right in pairwise(cuts):
-        estimate = estimate.plus(
-            patch(_empty(left, right), left < right, _piece, pair, left, right)
-        )
-    return pair.concluded(estimate, _mass_outside)
+    def with_nodes(locate: Callable[..., Node], pair: Pair, cuts: list[Array]) -> Array:
+        estimate = Estimate()
+        for left, right in pairwise(cuts):
+            piece = patch(_empty(left, right), left < right, _piece, locate, pair, left, right)
+            estimate = estimate.plus(piece)
+        return pair.concluded(estimate, _mass_outside)
+
+    first = with_nodes(_node, pair, cuts)
+    lost = either(np.isnan(x) for (x,) in parts(first)) & (primal(first) != inf)
+    return settled(first, patch(first, lost, with_nodes, _far_node, pair, cuts))
 
 
 def _empty(left: Array, right: Array) -> Estimate:
@@ -56,13 +65,13 @@ def _empty(left: Array, right: Array) -> Estimate:
     return Estimate(Dual(0.0, {name: where(x == 0, 0.0, nan) for name, x in moving.items()}))
 
 
-def _piece(pair: Pair, left: Array, right: Array) -> Estimate:
+def _piece(locate: Callable[..., Node], pair: Pair, left: Array, right: Array) -> Estimate:
     # The nodes set out from the end that is nearer to p's bulk.
     forward = abs(primal(left) - pair.median) < abs(primal(right) - pair.median)
     start, stop = where(forward, left, right), where(forward, right, left)
     width = np.maximum(pair.spread, 2.0**-52 * abs(pair.median))
     return estimate_in_logs(
-        lambda s, pair, *way: pair.term(_node, s, *way), pair, start, stop, width
+        lambda s, pair, *way: pair.term(locate, s, *way), pair, start, stop, width
     )
 
 
@@ -75,6 +84,13 @@ def _node(s: Array, start: Array, stop: Array, width: Array) -> Node:
     gone = where(is_endless, sign * width * s, span * (odds * left))
     is_late = odds > 1
     return where(is_late, stop, start), where(is_late, -span * left, gone), gone * (sign * left)
+
+
+def _far_node(s: Array, *way: Array) -> Node:
+    """For tails and ends that fade very slowly. Most of these nodes need wide numbers."""
+    stretch = _STRETCH * square(log(s))
+    anchor, offset, weight = _node(s * exp(stretch * log(s)), *way)
+    return anchor, offset, weight * (1 + 3 * stretch)
 
 
 def _mass_outside(pair: Pair) -> Array:

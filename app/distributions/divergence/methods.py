@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.distributions.base import Distribution
-from app.distributions.divergence.across import bernoulli_to_poisson, cross_entropy
+from app.distributions.base import FAMILIES, Distribution
+from app.distributions.divergence.across import CLOSE_RELATIVES, cross_entropy
 from app.distributions.divergence.integrated import integrated
 from app.distributions.divergence.pair import Pair
 from app.distributions.divergence.special_cases import as_member, common_family
 from app.distributions.divergence.summed import summed
 from app.distributions.divergence.within import WITHIN, Formula
-from app.distributions.families.bernoulli import Bernoulli
 from app.distributions.families.binomial import Binomial
-from app.distributions.families.poisson import Poisson
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch_rare
 from app.numerics.dual import primal, with_value
@@ -47,9 +45,9 @@ def _on_shared_support(p: Distribution, q: Distribution) -> Method:
         return Method(_as_members(family, partial(_binomials, numeric)), _FALLIBLE_COST)
     if family in WITHIN:
         return Method(_as_members(family, WITHIN[family]), _CLOSED_COST)
-    if kinds == (Bernoulli, Poisson):
-        return Method(bernoulli_to_poisson, _CLOSED_COST)
-    if crossed := cross_entropy(*kinds):
+    if kinds in CLOSE_RELATIVES:
+        return Method(CLOSE_RELATIVES[kinds], _CLOSED_COST)
+    if p.family in FAMILIES and (crossed := cross_entropy(*kinds)):
         cost = _FALLIBLE_COST + p._cost("entropy") + p._cost("stddev")
         return Method(partial(_difference, crossed, numeric), cost)
     cost = _NODES * (p._cost("log_prob") + q._cost("log_prob"))
@@ -89,5 +87,6 @@ def _difference(crossed: Formula, numeric: Formula, p: Distribution, q: Distribu
 def _numeric(p: Distribution, q: Distribution, path: frozenset[str]) -> Array:
     # Nodes far in a tail always leave the range of doubles, and are rescued one by one.
     with np.errstate(all="ignore"):
-        total = (summed if p.discrete else integrated)(Pair.of(p, q, path))
-    return with_value(total, np.maximum(primal(total), 0.0))
+        result = (summed if p.discrete else integrated)(Pair.of(p, q, path))
+    # Between equal distributions of two families, only rounding is left.
+    return with_value(result, np.maximum(primal(result), 0.0))

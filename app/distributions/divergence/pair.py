@@ -90,8 +90,7 @@ class Pair(NamedTuple):
         self, estimate: Estimate, outside: Callable[..., Array], *arguments: Array
     ) -> Array:
         """The divergence, or NaN. `outside` gives q's mass beyond the nodes, less p's."""
-        slopes = dict(tangents(estimate.total))
-        is_whole = abs(slopes.get(_MASS, 0.0) - 1) < _TOLERANCE
+        is_whole = abs(tangents(estimate.total).get(_MASS, 0.0) - 1) < _TOLERANCE
         total = estimate.within(_TOLERANCE + _NOISE / np.maximum(self.distance, 1e-30))
         total = total + patch(0.0, self.is_near, outside, self, *arguments)
         slopes = {name: x for name, x in tangents(total).items() if name != _MASS}

@@ -5,6 +5,7 @@ holds that of p.
 """
 
 from collections.abc import Callable
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -46,6 +47,7 @@ from app.numerics.gamma import (
     deviance,
     digamma_excess,
     log_gamma_1p,
+    trigamma_excess_slope,
     trigamma_less_reciprocal,
 )
 
@@ -144,9 +146,13 @@ def _beta_shapes(a: Array, c: Array, b: Array, d: Array) -> Array:
 
     def integrated(a: Array, c: Array, b: Array, d: Array) -> Array:
         def slope(share: float) -> Array:
+            """That of the shapes' divergence, on the way from b and d to the sums."""
             start, stop, step = b + share * a, d + share * c, (d - b) + share * (c - a)
             rise = side(step) * digamma_excess(where(step < 0, stop, start), side(step) * step)
-            return c * rise - a * step * trigamma_less_reciprocal(start)
+            bend = rise - step * trigamma_less_reciprocal(start)
+            is_close = abs(primal(step)) < 0.15 * primal(start)
+            bend = patch(bend, is_close, partial(by_curvature, trigamma_excess_slope), start, step)
+            return (c - a) * rise + a * bend
 
         return sum(map(slope, TWO_NODES)) / 2
 
@@ -170,7 +176,7 @@ def _continuous_bernoullis(p: ContinuousBernoulli, q: ContinuousBernoulli) -> Ar
     sign = -side(p._log_odds)
     start, stop = sign * p._log_odds, sign * q._log_odds
     step = with_value(stop - start, sign * _log_odds_gap(p, q))
-    return branch(abs(primal(step)) < 1 - 0.2 * primal(start), close, apart, start, stop, step)
+    return branch(abs(primal(step)) < 1 - 0.15 * primal(start), close, apart, start, stop, step)
 
 
 def _trials(p: Chance, q: Chance) -> Array:

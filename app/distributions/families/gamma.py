@@ -68,9 +68,13 @@ class Gamma(Continuous, Centred):
 
     def _entropy(self) -> Array:
         # The normal's entropy and a remainder: the textbook's terms cancel at a large shape.
+        of_normal = log(sqrt(self.concentration) / self.rate) + (LOG_SQRT_2PI + 0.5)
+        return of_normal - self._negentropy()
+
+    def _negentropy(self) -> Array:
+        """How far the entropy falls short of that of a normal distribution of the same variance."""
         a = self.concentration
-        remainder = stirling_remainder(a) + (1 - a) * stirling_slope(a) - 0.5 / a
-        return log(sqrt(a) / self.rate) + (LOG_SQRT_2PI + 0.5) + remainder
+        return 0.5 / a - (stirling_remainder(a) + (1 - a) * stirling_slope(a))
 
     def _log_prob(self, x: Array) -> Array:
         return _log_density(self.concentration, self.rate, x)
