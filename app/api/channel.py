@@ -23,6 +23,7 @@ from app.settings import Settings
 
 _is_safe_id = re.compile(rb"[\w.:-]{1,64}").fullmatch
 _FRESH_IDS = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count())
+_WHOLE_HEADERS = b"content-type: %b\r\ncontent-length: %b\r\nx-request-id: %b\r\n"
 # A body that brings less than this in `stall_seconds` has stalled.
 _PROGRESS_BYTES = 16 * 2**10
 # Memory is reserved for at most this many times what has come, so a false length takes little.
@@ -87,6 +88,12 @@ class Channel:
 
     async def send_whole(self, media: str, body: bytes) -> None:
         length = b"%d" % len(body)
+        # CORS adds its headers on the ASGI way.
+        if self._wire and not self._settings.cors_origins:
+            headers = _WHOLE_HEADERS % (media.encode(), length, self.request_id)
+            if self._wire.write_whole(headers, body):
+                self.status = 200
+                return
         await self._start(200, ((b"content-type", media.encode()), (b"content-length", length)))
         await self._send({"type": "http.response.body", "body": body})
 

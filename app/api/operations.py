@@ -13,6 +13,7 @@ from app.api.calls import Call
 from app.api.channel import Channel
 from app.api.media import JSON, encodings
 from app.api.problems import EXPECTED_ERRORS, Refusal, no_room, problem, problem_for
+from app.api.repeats import Repeats
 from app.api.replies import send_reply
 from app.api.routes import Route
 from app.api.work import Work, Workshop
@@ -31,6 +32,7 @@ class Operations:
         self._workshop = workshop
         self._settings = workshop.settings
         self._keys = Keys(workshop.settings)
+        self._repeats = Repeats(workshop.settings)
 
     async def answer(self, route: Route, scope: Scope, channel: Channel) -> None:
         work = Work(self._workshop, channel)
@@ -56,6 +58,10 @@ class Operations:
             header(b"content-type", b""), header(b"content-encoding", b""), header(b"accept", b"")
         )
         body = await channel.read_body(media[0], work)
+        query = scope["query_string"]
+        if media == (JSON, JSON) and not query and (known := self._repeats.answer(route, body)):
+            reply, channel.elements = known
+            return await channel.send_whole(JSON, reply)
         memory = reading_ns = size = len(body)
         if media[0] == JSON:
             reading_ns *= _JSON_NS_PER_BYTE
@@ -66,12 +72,11 @@ class Operations:
                 values = await work.run(reading_ns, count_values, body)
                 memory = size + _JSON_BYTES_PER_VALUE * min(values, self._settings.max_json_values)
         await work.admit(memory, reading_ns)
-        query = scope["query_string"]
         call = await work.run(reading_ns, Call, route, body, query, media, self._settings)
         del body
         await work.admit(call.memory, call.preparation_size)
         job = await work.run(call.preparation_size, call.prepare, is_tiled=True)
-        await send_reply(call, job, work, channel)
+        return await send_reply(call, job, work, channel)
 
 
 def _problem(error: BaseException, request_id: bytes) -> Response:

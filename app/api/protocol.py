@@ -76,6 +76,18 @@ class Wire(HttpToolsProtocol):
         self.transport.write(b"".join([STATUS_LINE[400], *headers, b"\r\n", reply.body]))
         self.transport.close()
 
+    def write_whole(self, headers: bytes, body: bytes) -> bool:
+        """Send a 200 reply in one write, where ASGI takes two. False if it needs uvicorn's care."""
+        cycle = self.cycle
+        if cycle.access_log or cycle.disconnected or self.flow.write_paused or not cycle.keep_alive:
+            return False
+        usual = [b"%b: %b\r\n" % header for header in cycle.default_headers]
+        self.transport.write(b"".join([STATUS_LINE[200], *usual, headers, b"\r\n", body]))
+        cycle.response_started = cycle.response_complete = True
+        cycle.message_event.set()
+        cycle.on_response()
+        return True
+
     @contextmanager
     def direct_reading(
         self, remaining: int, on_progress: Callable[[int], None]

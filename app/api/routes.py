@@ -9,7 +9,6 @@ from app.api.models import Form, request_form
 from app.distributions.jobs import GRADIENT_PREFIX
 from app.operations.fields import KEEP, VALIDATE_ARGS, WRT, Field, Kind
 from app.operations.table import OPERATIONS, Operation
-from app.runtime.tensors import Dense
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Route:
     operation: Operation
     is_gradient: bool
 
-    @property
+    @cached_property
     def path(self) -> str:
         return f"/v1/{self.operation.name}" + "/gradient" * self.is_gradient
 
@@ -43,7 +42,7 @@ class Route:
     def example(self) -> dict[str, Any]:
         return {field.name: field.example for field in self.fields if field.example is not None}
 
-    def layout(self, outputs: dict[str, Dense]) -> dict[str, Any]:
+    def layout(self, outputs: dict[str, Any]) -> dict[str, Any]:
         """A job's outputs as the fields of a JSON reply."""
         if self.operation.has_many_results:
             return {"results": outputs}
