@@ -10,6 +10,7 @@
 Importing a family here is what registers it.
 """
 
+from app.distributions.backends import set_backend as set_backend
 from app.distributions.base import FAMILIES as FAMILIES
 from app.distributions.base import Distribution as Distribution
 from app.distributions.base import Gradient as Gradient

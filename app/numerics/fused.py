@@ -37,11 +37,12 @@ def fused(function: Function) -> Function:
     def on_block(*arguments: Any) -> Any:
         blocks: list[Array] = []
         outline = _outline(arguments, blocks)
-        if not blocks or not all(map(_is_large_and_plain, blocks)):
+        if not blocks or not all(map(_is_worth_compiling, blocks)):
             return function(*arguments)
-        key = function.__code__, outline
+        kind: type = type(blocks[0])
+        key = function.__code__, outline, kind
         if key not in _stretches:
-            _compile(key, function, arguments)
+            _compile(key, function, arguments, kind)
         if (stretch := _stretches.get(key)) is None:
             return function(*arguments)
         *outputs, deferred = stretch.loop(*blocks, *stretch.scalars)
@@ -51,10 +52,10 @@ def fused(function: Function) -> Function:
     return cast(Function, on_block)
 
 
-def _compile(key: Hashable, function: Callable[..., Any], arguments: Any) -> None:
+def _compile(key: Hashable, function: Callable[..., Any], arguments: Any, kind: type) -> None:
     trace = Trace(MOST_STEPS)
     outputs: list[Symbol] = []
-    stand_ins = _replaced(arguments, np.ndarray, lambda _: trace.input())
+    stand_ins = _replaced(arguments, kind, lambda _: trace.input())
     try:
         with RangeWatch() as watch:
             template = function(*stand_ins)
@@ -62,9 +63,10 @@ def _compile(key: Hashable, function: Callable[..., Any], arguments: Any) -> Non
         # If the fault is real, NumPy will meet it too.
         template = None
     _replaced(template, Symbol, outputs.append)
+    compiler = getattr(kind, "loop_for", loop_for)
     if watch.exceeded or not outputs or trace.inputs + len(outputs) + 2 > MOST_OPERANDS:
         keep(_stretches, key, None)
-    elif loop := loop_for(program := trace.program([*outputs, trace.deferred])):
+    elif loop := compiler(program := trace.program([*outputs, trace.deferred])):
         scalars = [np.array(trace.scalars)] * uses_scalars(program)
         keep(_stretches, key, _Stretch(loop, scalars, template))
 
@@ -83,8 +85,11 @@ def _outline(tree: Any, blocks: list[Array]) -> Hashable:
     return None
 
 
-def _is_large_and_plain(block: Array) -> bool:
-    return type(block) is np.ndarray and block.size >= LEAST_BLOCK and block.dtype == np.float64
+def _is_worth_compiling(block: Array) -> bool:
+    if type(block) is np.ndarray:
+        return block.size >= LEAST_BLOCK and block.dtype == np.float64
+    # A GPU's block brings its own compiler, and there every launch that is spared pays.
+    return hasattr(type(block), "loop_for") and block.dtype == np.float64
 
 
 def _replaced(tree: Any, kind: type, replacement: Callable[[Any], Any]) -> Any:

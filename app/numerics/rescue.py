@@ -24,11 +24,11 @@ def rescued(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
     with RangeWatch() as watch:
         results = kernel(inputs)
         if watch.exceeded:
-            results = patch(results, doubtful(inputs, results), _on_wide, kernel, inputs)
+            results = patch(results, doubtful(inputs, results), on_wide, kernel, inputs)
     return results
 
 
-def _on_wide(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
+def on_wide(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
     return [narrow(result) for result in kernel({name: Wide(x) for name, x in inputs.items()})]
 
 

@@ -64,17 +64,18 @@ def for_small_job(identity: Hashable, kernel: Kernel, values: dict[str, Array]) 
 def _fuse(
     key: Hashable, kernel: Kernel, values: dict[str, Array], names: list[str], may_compile: bool
 ) -> None:
-    if (traced := _traced(kernel, values, names)) is None:
+    if (found := traced(kernel, values, names)) is None:
         keep(_fused, key, None)
         return
-    program, scalars = traced
+    program, scalars = found
     if loop := loop_for(program, may_compile):
         keep(_fused, key, Fused(loop, names, [np.array(scalars)] * uses_scalars(program)))
 
 
-def _traced(
+def traced(
     kernel: Kernel, values: dict[str, Array], names: list[str]
 ) -> tuple[Program, list[float]] | None:
+    """The kernel's program for the named inputs, and its scalars. It ends with what it defers."""
     trace = Trace(MOST_STEPS)
     try:
         with RangeWatch() as watch:

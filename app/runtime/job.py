@@ -9,7 +9,7 @@ import numpy as np
 from app.numerics.array import Array, Mask, any_of
 from app.numerics.branching import branch, take
 from app.numerics.rescue import Kernel, rescued
-from app.runtime import fusion
+from app.runtime import backend, fusion
 from app.runtime.pool import parallel_map
 from app.runtime.rules import Rule
 from app.runtime.tensors import Dense, Doubles, Tensor
@@ -49,6 +49,8 @@ class Job:
     def tile_size(self) -> int:
         # Many inputs or tangents make many temporaries, and they should still fit the cache.
         crowding = 1 + max(len(self.inputs), len(self.outputs)) // 8
+        if (gpu := backend.gpu) and gpu.takes(self):
+            return gpu.tile_size(self.cost, crowding)
         size = BLOCK_SIZE
         if self.cost <= CLOSED_FORM_COST * len(self.outputs):
             # A compiled loop has no temporaries, and each tile costs a few hand-overs of the GIL.
@@ -59,8 +61,8 @@ class Job:
     def tiles(self) -> Iterator[Tile]:
         return tiles(self.shape, self.tile_size)
 
-    def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
-        """Write each output on one tile to its target. Returns which elements are missing."""
+    def read(self, tile: Tile) -> tuple[dict[str, Array], Mask, Mask | None]:
+        """The inputs on one tile, the elements that the kernel may see, and those missing."""
         values: dict[str, Array] = {}
         missing = None
         for name, tensor in self.inputs.items():
@@ -70,9 +72,16 @@ class Job:
         usable = True if missing is None else ~missing
         for rule in self.unchecked:
             usable = usable & rule.holds(*[values[name] for name in rule.names])
+        return values, usable, missing
+
+    def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
+        """Write each output on one tile to its target. Returns which elements are missing."""
+        values, usable, missing = self.read(tile)
+        if (gpu := backend.gpu) and gpu.fill(self, tile, values, usable, targets):
+            return missing
 
         if (fused := self._fused(tile, values)) is None:
-            results = branch(usable, self._results, self._blanks, values)
+            results = branch(usable, self._results, self.blanks, values)
             for target, result in zip(targets, results, strict=True):
                 # Adding zero turns -0.0 into 0.0.
                 np.add(result, 0.0, out=target)
@@ -122,5 +131,5 @@ class Job:
     def _results(self, values: dict[str, Array]) -> list[Array]:
         return rescued(self.kernel, values)
 
-    def _blanks(self, _: dict[str, Array]) -> list[Array]:
+    def blanks(self, _: dict[str, Array]) -> list[Array]:
         return [np.nan] * len(self.outputs)

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from app.numerics.array import Array
+from app.runtime import backend
 from app.runtime.job import Job
 from app.runtime.pool import parallel_map
 from app.runtime.tensors import Dense, Doubles
@@ -53,6 +54,8 @@ def grand_totals(job: Job) -> Doubles:
     """The sum of each output, for a job that has nothing missing."""
 
     def tile_sums(tile: Tile) -> Array:
+        if (gpu := backend.gpu) and (totals := gpu.totals(job, tile)) is not None:
+            return totals
         terms = np.empty((len(job.outputs), tile.size))
         job.compute(tile, list(terms))
         with np.errstate(all="ignore"):

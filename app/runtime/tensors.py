@@ -1,6 +1,7 @@
 """Inputs that a job reads one tile at a time."""
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,14 @@ class Dense(Tensor):
         if self.missing is None:
             return self.values[()]
         return np.ma.MaskedArray(self.values, self.missing)
+
+
+class Reread(Dense):
+    """An array that many jobs read in turn, so that a GPU keeps `copies` of its tiles."""
+
+    def __init__(self, values: Doubles) -> None:
+        super().__init__(values)
+        self.copies: dict[Hashable, Array] = {}
 
 
 class Uniforms(Tensor):

@@ -12,7 +12,7 @@ from app.numerics.array import Array, Mask
 from app.runtime.errors import InvalidInput
 from app.runtime.pool import parallel_map
 from app.runtime.rules import Rule, enforce
-from app.runtime.tensors import Dense, Doubles, Tensor
+from app.runtime.tensors import Dense, Doubles, Reread, Tensor
 from app.runtime.tiles import Tile, tiles
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Rows:
 
     @property
     def tensors(self) -> dict[str, Tensor]:
-        return {name: Dense(column) for name, column in self.columns.items()}
+        return {name: Reread(column) for name, column in self.columns.items()}
 
     def _gather(self, observations: Observations) -> None:
         shape = self._inputs["value"].shape
