@@ -11,37 +11,36 @@ from typing import Any
 
 import numpy as np
 
-from app.numerics.array import Array, Mask, any_of
-from app.numerics.branching import iterate, where
+from app.numerics.array import Array, any_of
+from app.numerics.branching import iterate, patch, where
 from app.numerics.estimates import Estimate, partwise, sum_over_nodes
 from app.numerics.normal import normal_cdf
 
-# Each stride takes at most this many terms from each end.
-_REACH = 128
-# How many strides from an end a stride has half the weight, and the width of its fading in.
-_HALFWAY, _BLUR = 38, 3
+# A stride has half the weight this share of its reach from an end, and fades in over this share.
+_HALFWAY, _BLUR = 38 / 128, 3 / 128
 # Enough to cross all the integers that doubles hold.
 _MOST_DOUBLINGS = 48
 
 
 def estimate_sum(
-    term: Callable[..., Array], first: Array, count: Array, *arguments: Any
+    term: Callable[..., Array], first: Array, count: Array, *arguments: Any, reach: int = 128
 ) -> Estimate:
     """The sum of `term(k, *arguments)` over `count` integers from `first` on.
 
-    Up to 256 terms are simply added. More must be smooth on the scale of a tenth of their distance
-    from the nearer end, so split the range at kinks and peaks. `count` is at least 1, and has an
-    element for each of the result's.
+    Each stride takes `reach` terms from each end: a power of 2, and 128 at the least. If there are
+    more, they must be smooth on the scale of their distance from the nearer end, so split the
+    range at kinks and peaks. `count` is at least 1, and has an element for each of the result's.
 
     >>> float(estimate_sum(lambda k: 1 / k, 1.0, np.float64(1e12)).total.round(10))
     28.2082367808
     """
 
     def add_stride(stride: float, so_far: Estimate, first: Array, count: Array, rest: Any) -> Any:
-        stops = np.ceil(count / stride)
-        is_last: Mask = stops <= 2 * _REACH
-        nodes = next((2**n for n in range(1, 8) if not any_of(stops > 2**n)), 2 * _REACH)
-        terms, known = partial(_terms, term, stride), (first, count, stops, rest)
+        stops, nodes = np.ceil(count / stride), 2
+        while nodes < 2 * reach and any_of(stops > nodes):
+            nodes *= 2
+        terms, known = partial(_terms, term, stride, reach), (first, count, stops, rest)
+        is_last = stops <= 2 * reach
         halves = [sum_over_nodes(terms, known, is_last, range(k, nodes, 2)) for k in (0, 1)]
         (even, even_size), (odd, odd_size) = halves
         # Either half is the rule at twice the stride.
@@ -53,18 +52,18 @@ def estimate_sum(
     return Estimate(*iterate(add_stride, *start, limit=_MOST_DOUBLINGS))
 
 
-def _terms(term: Callable[..., Array], stride: float, nodes: Array, size: int, known: Any) -> Array:
+def _terms(
+    term: Callable[..., Array], stride: float, reach: int, nodes: Array, size: int, known: Any
+) -> Array:
+    def window(span: float, gone: Array, count: Array) -> Array:
+        ahead, behind = gone / span - _HALFWAY, (count - gone) / span - _HALFWAY
+        return normal_cdf(ahead / _BLUR) * normal_cdf(behind / _BLUR)
+
     first, count, stops, arguments = known
-    nodes, surplus = np.repeat(nodes, size), np.maximum(stops - 2 * _REACH, 0.0)
+    nodes, surplus = np.repeat(nodes, size), np.maximum(stops - 2 * reach, 0.0)
     # The middle is left to longer strides. An even number is skipped, to keep the halves apart.
-    stop = nodes + (nodes >= _REACH) * 2 * np.ceil(surplus / 2)
+    stop = nodes + (nodes >= reach) * 2 * np.ceil(surplus / 2)
     gone = np.minimum(stop, stops - 1) * stride
-
-    def window(stride: float) -> Array:
-        ahead, behind = gone / stride - _HALFWAY, (count - gone) / stride - _HALFWAY
-        return normal_cdf(ahead / _BLUR) * normal_cdf(behind / _BLUR) if stride > 1 else 1.0
-
-    weight = window(stride) - (
-        where(surplus > 0, window(2 * stride), 0.0) if any_of(surplus > 0) else 0
-    )
+    weight = window(stride * reach, gone, count) if stride > 1 else 1.0
+    weight = weight - patch(0.0, surplus > 0, window, 2 * stride * reach, gone, count)
     return where(stop < stops, term(first + gone, *arguments) * (weight * stride), 0.0)

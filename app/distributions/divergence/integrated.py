@@ -9,11 +9,11 @@ import numpy as np
 from app.distributions.divergence.landmarks import clipped, in_order, landmarks
 from app.distributions.divergence.pair import Node, Pair
 from app.distributions.divergence.tails import diverges_toward
-from app.numerics.array import Array, Mask, either
+from app.numerics.array import Array, either
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import Dual, primal, tangents
 from app.numerics.elementary import exp, log, square
-from app.numerics.estimates import Estimate, parts, settled
+from app.numerics.estimates import Estimate
 from app.numerics.quadrature import estimate_in_logs
 
 # Carries the outermost nodes from 1e±291 to 1e±2600.
@@ -29,34 +29,14 @@ def integrated(pair: Pair) -> Array:
         where(either(x == end for end in ends), lower, clipped(x, lower, upper))
         for x in of_p.centres + of_q.centres
     ]
-    cuts = in_order(ends + centres)
     is_infinite = diverges_toward(pair, lower, -1.0) | diverges_toward(pair, upper, 1.0)
+    # Only several pieces can leave a gap in q's support.
     if len(of_q.ends) > 2:
-        is_infinite = is_infinite | either(
-            _is_gap(pair, *map(primal, piece)) for piece in pairwise(cuts)
-        )
-    return branch(is_infinite, lambda *_: inf, _between, pair, cuts)
-
-
-def _is_gap(pair: Pair, left: Array, right: Array) -> Mask:
-    return (
-        (left < right)
-        & np.isfinite(right - left)
-        & pair.has_mass_only_in_p(left, (right - left) / 2)
-    )
-
-
-def _between(pair: Pair, cuts: list[Array]) -> Array:
-    def with_nodes(locate: Callable[..., Node], pair: Pair, cuts: list[Array]) -> Array:
-        estimate = Estimate()
-        for left, right in pairwise(cuts):
-            piece = patch(_empty(left, right), left < right, _piece, locate, pair, left, right)
-            estimate = estimate.plus(piece)
-        return pair.concluded(estimate, _mass_outside)
-
-    first = with_nodes(_node, pair, cuts)
-    lost = either(np.isnan(x) for (x,) in parts(first)) & (primal(first) != inf)
-    return settled(first, patch(first, lost, with_nodes, _far_node, pair, cuts))
+        spans = pairwise(in_order([primal(end) for end in ends]))
+        middles = [where(a < b, a / 2 + b / 2, nan) for a, b in spans]
+        is_infinite = is_infinite | pair.has_mass_only_in_p(middles)
+    attempts, cuts = (_in_one, _in_halves), in_order(ends + centres)
+    return branch(is_infinite, lambda *_: inf, Pair.added_up, pair, attempts, cuts, _mass_outside)
 
 
 def _empty(left: Array, right: Array) -> Estimate:
@@ -65,14 +45,25 @@ def _empty(left: Array, right: Array) -> Estimate:
     return Estimate(Dual(0.0, {name: where(x == 0, 0.0, nan) for name, x in moving.items()}))
 
 
-def _piece(locate: Callable[..., Node], pair: Pair, left: Array, right: Array) -> Estimate:
-    # The nodes set out from the end that is nearer to p's bulk.
+def _in_one(pair: Pair, left: Array, right: Array) -> Estimate:
+    """Sets out from the end that is nearer to p's bulk."""
     forward = abs(primal(left) - pair.median) < abs(primal(right) - pair.median)
-    start, stop = where(forward, left, right), where(forward, right, left)
-    width = np.maximum(pair.spread, 2.0**-52 * abs(pair.median))
-    return estimate_in_logs(
-        lambda s, pair, *way: pair.term(locate, s, *way), pair, start, stop, width
-    )
+    return _along(_node, pair, where(forward, left, right), where(forward, right, left))
+
+
+def _in_halves(pair: Pair, left: Array, right: Array) -> Estimate:
+    """Sets out from both ends, either of which may have a narrow peak, and reaches further."""
+    middle = left / 2 + right / 2
+    return _along(_far_node, pair, left, middle).plus(_along(_far_node, pair, right, middle))
+
+
+def _along(locate: Callable[..., Node], pair: Pair, start: Array, stop: Array) -> Estimate:
+    def integrand(s: Array, pair: Pair, *way: Array) -> Array:
+        return pair.term(locate, s, *way)
+
+    way = start, stop, np.maximum(pair.spread, 2.0**-52 * abs(pair.median))
+    found = patch(_empty(start, stop), start != stop, estimate_in_logs, integrand, pair, *way)
+    return Estimate(*found)
 
 
 def _node(s: Array, start: Array, stop: Array, width: Array) -> Node:
@@ -93,6 +84,5 @@ def _far_node(s: Array, *way: Array) -> Node:
     return anchor, offset, weight * (1 + 3 * stretch)
 
 
-def _mass_outside(pair: Pair) -> Array:
-    lower, upper, _ = pair.p._support()
-    return pair.q._at_point("cdf", lower) + pair.q._at_point("sf", upper)
+def _mass_outside(pair: Pair, cuts: list[Array]) -> Array:
+    return pair.q._at_point("cdf", cuts[0]) + pair.q._at_point("sf", cuts[-1])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.distributions.base import FAMILIES, Distribution
+from app.distributions.composed.transformed import Transformed
 from app.distributions.divergence.across import CLOSE_RELATIVES, cross_entropy
 from app.distributions.divergence.integrated import integrated
 from app.distributions.divergence.pair import Pair
@@ -14,14 +15,16 @@ from app.distributions.divergence.special_cases import as_member, common_family
 from app.distributions.divergence.summed import summed
 from app.distributions.divergence.within import WITHIN, Formula
 from app.distributions.families.binomial import Binomial
-from app.numerics.array import Array
+from app.numerics.array import Array, either
 from app.numerics.branching import branch, patch_rare
-from app.numerics.dual import primal, with_value
+from app.numerics.dual import primal, tangents, with_value
 
 # A closed form that is a difference has lost too many digits below this share of its terms.
 _CANCELLED = 2.0**-14
 # Rough nanoseconds an element, of a closed form and of one that may have to give way.
 _CLOSED_COST, _FALLIBLE_COST = 100, 2000
+# Binomials give way whenever their numbers of trials differ.
+_BINOMIAL_COST = 20_000
 # Quadrature and summation cost about as much as this many log densities of each side.
 _NODES = 20_000
 
@@ -42,7 +45,7 @@ def _on_shared_support(p: Distribution, q: Distribution) -> Method:
     family = common_family(*kinds)
     numeric = partial(_numeric, path=_path(p, q, family))
     if family is Binomial:
-        return Method(_as_members(family, partial(_binomials, numeric)), _FALLIBLE_COST)
+        return Method(_as_members(family, partial(_binomials, numeric)), _BINOMIAL_COST)
     if family in WITHIN:
         return Method(_as_members(family, WITHIN[family]), _CLOSED_COST)
     if kinds in CLOSE_RELATIVES:
@@ -50,7 +53,14 @@ def _on_shared_support(p: Distribution, q: Distribution) -> Method:
     if p.family in FAMILIES and (crossed := cross_entropy(*kinds)):
         cost = _FALLIBLE_COST + p._cost("entropy") + p._cost("stddev")
         return Method(partial(_difference, crossed, numeric), cost)
-    cost = _NODES * (p._cost("log_prob") + q._cost("log_prob"))
+    # Each distribution in a composition adds a piece to the range.
+    pieces = 1 + (len(p._inputs) + len(q._inputs)) // 6
+    cost = _NODES * pieces * (p._cost("log_prob") + q._cost("log_prob"))
+    if isinstance(p, Transformed) and isinstance(q, Transformed) and _steps(p) == _steps(q):
+        of_bases = method_for(p.base, q.base)
+        is_fixed = len(p._inputs) == len(p.base._inputs)
+        formula = partial(_mapped_alike, of_bases.formula, numeric)
+        return Method(formula, of_bases.cost if is_fixed else cost)
     return Method(_as_members(family, numeric) if family else numeric, cost)
 
 
@@ -58,7 +68,7 @@ def _path(p: Distribution, q: Distribution, family: type[Distribution] | None) -
     """The inputs that lead from p to q, if there is such a way."""
     if p._structure() == q._structure():
         return frozenset(p._differentiable())
-    if family is None or family.discrete or family._alternatives:
+    if not family or family not in FAMILIES.values() or family.discrete or family._alternatives:
         return frozenset()
     return frozenset(family.parameters)
 
@@ -76,6 +86,28 @@ def _unless_uncovered(formula: Formula, p: Distribution, q: Distribution) -> Arr
 def _binomials(numeric: Formula, p: Binomial, q: Binomial) -> Array:
     matched = (p.total_count == q.total_count) & (p.total_count > 0)
     return patch_rare(WITHIN[Binomial](p, q), ~matched, numeric, p, q)
+
+
+def _steps(whole: Transformed) -> list[type]:
+    return [type(step) for step in whole.transforms]
+
+
+def _mapped_alike(of_bases: Formula, numeric: Formula, p: Transformed, q: Transformed) -> Array:
+    """One and the same map leaves the divergence as it is."""
+    names = [name for name in p._block if name.startswith("transforms.")]
+
+    def with_still_base(whole: Transformed) -> Transformed:
+        return whole._bind({k: x if k in names else primal(x) for k, x in whole._block.items()})
+
+    def unmapped(p: Transformed, q: Transformed) -> Array:
+        result = of_bases(p.base, q.base)
+        if not any(tangents(d._block[name]) for d in (p, q) for name in names):
+            return result
+        # A slope in one of the two maps parts them.
+        return result + with_value(numeric(with_still_base(p), with_still_base(q)), 0.0)
+
+    differ = either([np.False_, *(p._block[name] != q._block[name] for name in names)])
+    return branch(differ, numeric, unmapped, p, q)
 
 
 def _difference(crossed: Formula, numeric: Formula, p: Distribution, q: Distribution) -> Array:

@@ -5,8 +5,9 @@ nothing, is added to each. Then none is negative, and an error in log(p/q) count
 proportion to its size. Far from p that would not do, as q's mass may be out of any node's reach.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
+from itertools import pairwise
 from math import inf
 from typing import Any, NamedTuple
 
@@ -15,11 +16,11 @@ import numpy as np
 from app.distributions.base import Distribution
 from app.distributions.divergence.beside import log_prob_beside
 from app.numerics.array import Array, Mask, either
-from app.numerics.branching import branch, patch, where
+from app.numerics.branching import branch, patch, take, where
 from app.numerics.bregman import TWO_NODES, deviance_of_logs
 from app.numerics.dual import Dual, primal, tangents
-from app.numerics.elementary import exp, log, log1p
-from app.numerics.estimates import Estimate, parts, partwise
+from app.numerics.elementary import exp, log, log1p, sqrt
+from app.numerics.estimates import Estimate, parts, partwise, settled
 from app.numerics.rescue import doubtful
 from app.numerics.wide import narrow, widen
 
@@ -33,6 +34,8 @@ _TOLERANCE = 5e-11
 _NOISE = 2e-14
 # Bounds on log(q/p): throughout p's bulk for a pair that is near, and for one node to be refined.
 _NEAR, _VERY_NEAR = 0.25, 2.0**-10
+# Below this many elements, a call costs more than its arithmetic.
+_SMALL_BLOCK = 256
 _LEVELS = (0.03, 0.25, 0.5, 0.75, 0.97)
 # Logarithms: of a density that is about to underflow, and of one too small even for a wide number.
 _FAINT, _VANISHED = -700, -39_000
@@ -86,25 +89,62 @@ class Pair(NamedTuple):
         harmed = harmed | doubtful(finite, [1 + 0 * part for (part,) in parts(term)])
         return patch(term, harmed, on_wide, self, arguments)
 
-    def concluded(
-        self, estimate: Estimate, outside: Callable[..., Array], *arguments: Array
-    ) -> Array:
-        """The divergence, or NaN. `outside` gives q's mass beyond the nodes, less p's."""
-        is_whole = abs(tangents(estimate.total).get(_MASS, 0.0) - 1) < _TOLERANCE
-        total = estimate.within(_TOLERANCE + _NOISE / np.maximum(self.distance, 1e-30))
-        total = total + patch(0.0, self.is_near, outside, self, *arguments)
-        slopes = {name: x for name, x in tangents(total).items() if name != _MASS}
-        value = where(is_whole, primal(total), np.nan)
-        value = where(primal(estimate.total) == inf, inf, value)
-        return Dual(value, slopes) if slopes else value
+    def for_each(self, function: Callable[..., Any], rows: Sequence[Any]) -> Iterator[Any]:
+        """`function(self, *row)` for each row. In a small block, many rows share one call."""
+        size = self.distance.size
+        count = max(_SMALL_BLOCK // size, 1)
+        for first, *others in (rows[i : i + count] for i in range(0, len(rows), count)):
+            if not others:
+                yield function(self, *first)
+                continue
+            places = np.arange(size * (1 + len(others)), like=np.atleast_1d(self.distance))
+            pair, columns = take((self, first), places % size)
+            for number, row in enumerate(take(others, places % size), 1):
+                columns = map(partial(where, places // size == number), row, tuple(columns))
+            found = function(pair._replace(distance=pair.distance + 0 * places), *columns)
+            for start in range(0, places.size, size):
+                yield take(found, slice(start, start + size) if self.distance.ndim else start)
 
-    def has_mass_only_in_p(self, anchor: Array, offset: Array) -> Mask:
-        """Whether p has mass at a point where q has none at all."""
-        log_p, log_q = (
-            log_prob_beside(recast(lambda x: widen(primal(x)), d), widen(anchor), widen(offset))
-            for d in (self.p, self.q)
-        )
-        return (log_p > -inf) & (log_q == -inf)
+    def added_up(
+        self,
+        attempts: tuple[Callable[..., Estimate], Callable[..., Estimate]],
+        cuts: list[Array],
+        outside: Callable[["Pair", list[Array]], Array],
+    ) -> Array:
+        """The divergence from the pieces between `cuts`, or NaN.
+
+        An attempt estimates one piece. The second, which is dearer, is for what the first lost.
+        `outside` gives q's mass beyond the cuts, less p's.
+        """
+
+        def by(attempt: Callable[..., Estimate], pair: Pair, cuts: list[Array]) -> Array:
+            return pair._judged(reduce(Estimate.plus, pair.for_each(attempt, list(pairwise(cuts)))))
+
+        total = by(attempts[0], self, cuts)
+        lost = either(np.isnan(x) for (x,) in parts(total)) & (primal(total) != inf)
+        total = settled(total, patch(total, lost, by, attempts[1], self, cuts))
+        return total + patch(0.0, self.is_near, outside, self, cuts)
+
+    def has_mass_only_in_p(self, points: Sequence[Array]) -> Mask:
+        """Whether q has no mass at all at one of the points, and p has some."""
+
+        def at(pair: Pair, x: Array) -> Array:
+            sides = (recast(lambda y: widen(primal(y)), d) for d in (pair.p, pair.q))
+            log_p, log_q = (d._at_point("log_prob", widen(x)) for d in sides)
+            return 1.0 * ((log_p > -inf) & (log_q == -inf))
+
+        def if_finite(pair: Pair, x: Array) -> Array:
+            return patch(np.float64(0), np.isfinite(x), at, pair, x)
+
+        return sum(self.for_each(if_finite, [(x,) for x in points])) > 0
+
+    def _judged(self, estimate: Estimate) -> Array:
+        is_whole = abs(tangents(estimate.total).get(_MASS, 0.0) - 1) < _TOLERANCE
+        total = estimate.within(_TOLERANCE + _NOISE / sqrt(primal(estimate.magnitude) + 1e-60))
+        total = total * where(is_whole, 1.0, np.nan)
+        slopes = {name: x for name, x in tangents(total).items() if name != _MASS}
+        value = where(primal(estimate.total) == inf, inf, primal(total))
+        return Dual(value, slopes) if slopes else value
 
     def _term(self, anchor: Array, offset: Array, weight: Array) -> tuple[Array, Mask]:
         """The term, and where underflow may have harmed it."""
@@ -112,21 +152,17 @@ class Pair(NamedTuple):
         p, q = primal(log_p), primal(log_q)
         node = primal(anchor), primal(offset)
         term = branch(self.is_near, Pair._near_term, _plain_term, self, log_p, log_q, node)
-        term = (term + Dual(0.0, {_MASS: exp(p)})) * primal(weight) + primal(term) * (
-            weight - primal(weight)
-        )
+        size = primal(weight)
+        term = (term + Dual(0.0, {_MASS: exp(p)})) * size + primal(term) * (weight - size)
         greater = where(self.is_near, np.maximum(p, q), p)
-        negligible = (greater < _VANISHED) | (
-            greater + log1p(abs(q)) + log(primal(weight)) < _FAINT
-        )
+        negligible = (greater < _VANISHED) | (greater + log1p(abs(q)) + log(size) < _FAINT)
         return where(negligible, 0.0, term), (greater == -inf) | (greater < _FAINT) & ~negligible
 
     def _near_term(self, log_p: Array, log_q: Array, node: tuple[Array, Array]) -> Array:
         gap = primal(log_q) - primal(log_p)
         if self.path:
-            gap = patch(
-                gap, abs(gap) < _VERY_NEAR, Pair._along_path, self, gap, primal(log_p), node
-            )
+            is_small = abs(gap) < _VERY_NEAR
+            gap = patch(gap, is_small, Pair._along_path, self, gap, primal(log_p), node)
         return where(log_p == -inf, exp(log_q), deviance_of_logs(log_p, log_q, gap))
 
     def _along_path(self, gap: Array, log_p: Array, node: tuple[Array, Array]) -> Array:

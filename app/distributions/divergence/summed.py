@@ -1,70 +1,66 @@
 """The divergence between discrete distributions, by summation between their landmarks."""
 
-from itertools import pairwise
-from math import inf, nan
+from functools import partial
+from math import inf
 
 import numpy as np
 
-from app.distributions.discrete import Discrete
 from app.distributions.divergence.landmarks import clipped, in_order, landmarks
-from app.distributions.divergence.pair import Node, Pair, recast
-from app.numerics.array import Array, Mask, either
+from app.distributions.divergence.pair import Pair, recast
+from app.numerics.array import Array
 from app.numerics.branching import branch, patch, where
-from app.numerics.dual import primal, with_partials
+from app.numerics.dual import Dual, primal, tangents
 from app.numerics.estimates import Estimate
 from app.numerics.integers import CONTIGUOUS
 from app.numerics.summation import estimate_sum
 
 # The mass of p that the sum leaves out on each side. Every tail is geometric, or lighter.
 _LEFT_OUT = np.float64(1e-45)
+# Terms from each end of a piece that are added one by one: at first, and if they were not smooth.
+_REACHES = 128, 16_384
 
 
 def summed(pair: Pair) -> Array:
     marks = [np.floor(primal(x)) for d in (pair.p, pair.q) for kind in landmarks(d) for x in kind]
-    is_infinite = either(_is_gap_beside(pair, mark) for mark in marks)
-    return branch(is_infinite, lambda *_: inf, _over_bulk, pair, marks)
+    # Any run of integers that only one side has begins or ends at one of these.
+    edges = [mark + step for mark in marks for step in (-1, 0, 1)]
+    return branch(pair.has_mass_only_in_p(edges), lambda *_: inf, _over_bulk, pair, marks, edges)
 
 
-def _is_gap_beside(pair: Pair, mark: Array) -> Mask:
-    """Any integers that only p has begin or end next to a landmark."""
-
-    def is_gap(pair: Pair, mark: Array) -> Array:
-        return 1.0 * either(pair.has_mass_only_in_p(mark, step) for step in (-1.0, 0.0, 1.0))
-
-    return patch(np.float64(0), np.isfinite(mark), is_gap, pair, mark) > 0
-
-
-def _over_bulk(pair: Pair, marks: list[Array]) -> Array:
+def _over_bulk(pair: Pair, marks: list[Array], edges: list[Array]) -> Array:
     p = recast(primal, pair.p)
     lower, upper, _ = p._support()
     # One more on each side, in case the bulk is a single integer at which q agrees.
     first = np.maximum(p._at_level("icdf", _LEFT_OUT) - 1, lower)
     stop = np.minimum(p._at_level("isf", _LEFT_OUT) + 1, upper) + 1
-    is_in_reach = np.maximum(-first, stop) < CONTIGUOUS
-    estimate = Estimate()
-    for left, right in pairwise(in_order([first, stop, *(clipped(x, first, stop) for x in marks)])):
-        has_terms = is_in_reach & (left < right)
-        estimate = estimate.plus(patch(Estimate(), has_terms, _piece, pair, left, right))
-    return pair.concluded(estimate, _mass_outside, first - 1, stop - 1) + _off_certainty(pair)
+    stop = where(np.maximum(-first, stop) < CONTIGUOUS, stop, first)
+    cuts = in_order([first, stop, *(clipped(x, first, stop) for x in marks)])
+    # The slopes of a certain q's other masses would be lost if they were added to the terms.
+    is_certain = pair.q._at_point("log_prob", pair.median) == 0
+    pair = pair._replace(distance=where(is_certain, inf, pair.distance))
+    quick, thorough = (partial(_piece, reach) for reach in _REACHES)
+    total = pair.added_up((quick, thorough), cuts, _mass_outside)
+    return sum(pair.for_each(_spill, [(k,) for k in edges]), total) if tangents(total) else total
 
 
-def _piece(pair: Pair, left: Array, right: Array) -> Estimate:
+def _piece(reach: int, pair: Pair, left: Array, right: Array) -> Estimate:
+    def term(k: Array, pair: Pair) -> Array:
+        return pair.term(lambda k: (k, np.float64(0), np.float64(1)), k)
+
     count = right - left + np.isnan(pair.distance)
-    return estimate_sum(lambda k, pair: pair.term(_node, k), left, count, pair)
+    of_terms = partial(estimate_sum, term, reach=reach)
+    return Estimate(*patch(Estimate(), count > 0, of_terms, left, count, pair))
 
 
-def _node(k: Array) -> Node:
-    return k, np.float64(0), np.float64(1)
-
-
-def _mass_outside(pair: Pair, before: Array, last: Array) -> Array:
+def _mass_outside(pair: Pair, cuts: list[Array]) -> Array:
+    before, last = cuts[0] - 1, cuts[-1] - 1
     p, q = (d._at_point("cdf", before) + d._at_point("sf", last) for d in (pair.p, pair.q))
     return q - p
 
 
-def _off_certainty(pair: Pair) -> Array:
-    """0, with the infinite slopes of a certain p: no term shows the mass that it could spread."""
-    if not isinstance(p := pair.p, Discrete):
-        return 0.0
-    sign = where(pair.q._variance() > 0, -1.0, nan)
-    return where(p._is_certain(), with_partials(0.0, (p._steep_zero(), lambda: sign)), 0.0)
+def _spill(pair: Pair, k: Array) -> Array:
+    """0, with an infinite slope in whatever would give p its first mass at `k`."""
+    log_p, log_q = (primal(d._at_point("log_prob", k)) for d in (pair.p, pair.q))
+    rates = tangents(where(log_p == -inf, pair.p._at_point("prob", k), 0.0))
+    steepness = where(log_q > -inf, -inf, inf)
+    return Dual(0.0, {name: where(x == 0, 0.0, x * steepness) for name, x in rates.items()})

@@ -17,8 +17,9 @@ from tests.oracles.divergence import true_divergence
 THOROUGH = settings.get_current_profile_name() == "thorough"
 
 
-def for_each(*pairs):
-    """Each pair is the text of two distributions."""
+def for_each(*pairs, thorough=()):
+    """Each pair is the text of two distributions. The oracle is slow, so some are seldom run."""
+    pairs += thorough if THOROUGH else ()
     cases = [pytest.param(*eval(pair, vars(distributions)), id=pair) for pair in pairs]
     return pytest.mark.parametrize(("p", "q"), cases)
 
@@ -40,22 +41,24 @@ def assert_true(p, q, tolerance):
     "Bernoulli(logits=-20), Poisson(2e-9)",
     "Beta(2, 3), Gamma(2.5, 3)",
     "Binomial(10, 0.3), Binomial(10, logits=1)",
-    "ContinuousBernoulli(0.2), Exponential(2)",
-    "Exponential(2), Gamma(3, 1)",
     "Exponential(2), Gumbel(1, 2)",
-    "Gamma(2, 3), Gumbel(1, 2)",
     "Gamma(1e6, 1e3), Normal(1000.0001, 1.0001)",
-    "Laplace(0, 1), Normal(1, 2)",
     "LogNormal(0, 0.5), Chi2(3)",
     "Normal(0, 1), Gumbel(1, 2)",
     "Normal(0, 1), Laplace(0.5, 2)",
     "Pareto(1, 3), Gamma(2, 1)",
     "Uniform(0.1, 0.7), Beta(2, 3)",
-    "Uniform(0.1, 0.7), ContinuousBernoulli(0.2)",
     "Uniform(1, 2), Gumbel(0, 1)",
     "Uniform(1, 1.01), Pareto(0.5, 1)",
     "Weibull(1, 2), Gamma(2, 2)",
     "Weibull(2, 3), Exponential(0.7)",
+    thorough=(
+        "ContinuousBernoulli(0.2), Exponential(2)",
+        "Exponential(2), Gamma(3, 1)",
+        "Gamma(2, 3), Gumbel(1, 2)",
+        "Uniform(0.1, 0.7), ContinuousBernoulli(0.2)",
+        "Laplace(0, 1), Normal(1, 2)",
+    ),
 )
 def test_a_closed_form_is_right(p, q, monkeypatch):
     monkeypatch.delattr(methods, "Pair")
@@ -64,34 +67,38 @@ def test_a_closed_form_is_right(p, q, monkeypatch):
 
 @for_each(
     "Normal(1e9, 1), Logistic(1e9 + 1, 2)",
-    "Normal(0, 1), Cauchy(0.3, 0.01)",
     "Laplace(0, 1), Gumbel(0, 1.1)",
     "AsymmetricLaplace(0, 1, 2), Laplace(1, 3)",
     "Pareto(1, 1.5), Logistic(0, 1)",
-    "LogLogistic(1, 2), Gamma(0.001, 0.001)",
-    "Kumaraswamy(2, 0.4), Beta(2, 0.5)",
     "GeneralizedPareto(0, 1, -2), Logistic(0, 1)",
-    "GeneralizedExtremeValue(0, 1, 0.3), Logistic(0, 1)",
     "Binomial(10, 0.3), Binomial(12, 0.4)",
     "Bernoulli(0.3), Binomial(3, 0.2)",
     "Poisson(4), Geometric(0.3)",
     "Geometric(0.1), Poisson(8)",
-    "Poisson(900), DiscreteLaplace(5)",
+    thorough=(
+        "Normal(0, 1), Cauchy(0.3, 0.01)",
+        "LogLogistic(1, 2), Gamma(0.001, 0.001)",
+        "Kumaraswamy(2, 0.4), Beta(2, 0.5)",
+        "GeneralizedExtremeValue(0, 1, 0.3), Logistic(0, 1)",
+        "Poisson(900), DiscreteLaplace(5)",
+    ),
 )
 def test_quadrature_and_summation_are_right(p, q):
     assert_true(p, q, 1e-10)
 
 
 @for_each(
-    "StudentT(3, 0, 1), StudentT(3 + 1e-11, 1e-11, 1)",
     "Logistic(0, 1), Logistic(1e-13, 1 + 1e-13)",
     "Laplace(0, 1), AsymmetricLaplace(1e-9, 1, 1)",
     "Exponential(1), GeneralizedPareto(0, 1, 1e-12)",
-    "GeneralizedPareto(0, 1, -0.3), GeneralizedPareto(0, 1 + 1e-9, -0.3)",
     "NegativeBinomial(3, 0.4), NegativeBinomial(3 + 1e-12, 0.4)",
     "DiscreteLaplace(2), DiscreteLaplace(2 + 1e-10)",
     "StudentT(1e4, 0, 1), Normal(0, 1)",
     "Beta(1, 1 + 1e-5), Uniform(0, 1)",
+    thorough=(
+        "StudentT(3, 0, 1), StudentT(3 + 1e-11, 1e-11, 1)",
+        "GeneralizedPareto(0, 1, -0.3), GeneralizedPareto(0, 1 + 1e-9, -0.3)",
+    ),
 )
 def test_near_neighbours_keep_their_digits(p, q):
     assert_true(p, q, 1e-9)
@@ -167,6 +174,11 @@ def test_a_certain_outcome_costs_its_log_probability(p, q):
     assert (result, abs(of_p), abs(of_q)) == pytest.approx((np.log(2), inf, 2))
 
 
+def test_two_certain_outcomes_have_one_sided_slopes():
+    found = distributions.Binomial(5, 0).gradient("kl_divergence", distributions.Poisson(0))
+    assert found == (0, {"p.probs": inf, "q.rate": 1})
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_distribution_does_not_diverge_from_itself(family):
     assert kl_divergence(typical(family), typical(family)) == 0
@@ -191,7 +203,7 @@ def test_one_distribution_under_two_names_leaves_only_rounding(p, q):
 def test_every_pair_has_an_answer(first):
     others = [name for name in FAMILIES if FAMILIES[name].discrete == FAMILIES[first].discrete]
     place = others.index(first)
-    for second in others if THOROUGH else others[place % 9 :: 9]:
+    for second in others if THOROUGH else others[place % 6 :: 13]:
         assert kl_divergence(typical(first), typical(second)) >= 0, second
 
 
