@@ -23,7 +23,7 @@ from app.api.problems import Refusal, problem, problem_for
 from app.api.protocol import STALL_SECONDS
 from app.api.routes import ROUTES
 from app.api.work import Workshop
-from app.runtime.errors import suggestion
+from app.distributions.hints import path_hint
 from app.runtime.pool import available_cores, set_threads
 from app.settings import Settings
 
@@ -116,8 +116,9 @@ async def _refused(request: Request, refusal: Exception) -> Response:
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     if error.status_code != 404:
         return problem(error.status_code, error.detail, headers=error.headers)
+    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
     paths = [*ROUTES, "/v1/distributions", "/v1/info", "/health/live", "/health/ready", "/docs"]
-    return problem(404, f"There is no such path: {suggestion(request.scope['path'], paths)}")
+    return problem(404, f"There is no such path: {path_hint(path, paths)}")
 
 
 def _drop_query(record: logging.LogRecord) -> bool:

@@ -11,8 +11,8 @@ from app.api.problems import Refusal
 from app.distributions import COMPOSITIONS, FAMILIES, TRANSFORMS, Distribution, Mixture
 from app.distributions.composed.base import Composed
 from app.distributions.declaration import Parameter
+from app.distributions.hints import family_hint
 from app.operations.table import OPERATIONS
-from app.runtime.errors import suggestion
 from app.runtime.pool import threads
 from app.settings import Limits
 
@@ -76,7 +76,7 @@ async def get_distribution(
 ) -> FamilyEntry:
     """One family, with its parameters, its support and its operations."""
     if (found := KINDS.get(family_name(family))) is None:
-        raise Refusal(404, f"There is no such family: {suggestion(family.lower(), KINDS)}")
+        raise Refusal(404, f"There is no such family: {family_hint(family, KINDS)}")
     return _entry(found)
 
 

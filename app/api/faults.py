@@ -6,7 +6,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from app.api.models import COMPONENT_FORM, DISTRIBUTION_FORMS, TRANSFORM_FORMS, Form
-from app.runtime.errors import Fault, InvalidInput, shortened, suggestion
+from app.distributions.hints import family_hint, field_hint, parameter_hint
+from app.runtime.errors import Fault, InvalidInput, shortened
 
 _MOST_FAULTS = 5
 _DETAILS = {
@@ -18,6 +19,7 @@ _DETAILS = {
 # The members of each union, by the field that tells them apart.
 _UNIONS = {"family": DISTRIBUTION_FORMS, "type": TRANSFORM_FORMS}
 _MEMBERS = DISTRIBUTION_FORMS | TRANSFORM_FORMS
+_FAMILIES_OF_FORMS = {form: name for name, form in DISTRIBUTION_FORMS.items()}
 
 
 def invalid_input(error: ValidationError, form: type[Form]) -> InvalidInput:
@@ -38,7 +40,7 @@ def _fault(finding: ErrorDetails, form: type[Form]) -> Fault:
             path.append(shortened(key) if isinstance(key, str) else key)
 
     if kind == "extra_forbidden":
-        hint = suggestion(str(path[-1]), form.model_fields)
+        hint = _field_hint(str(path[-1]), form)
         return Fault(tuple(path), f"is not a field here: {hint}")
     if kind.startswith("union_tag"):
         tag = finding["ctx"]["discriminator"].strip("'")
@@ -52,4 +54,10 @@ def _unknown(tag: str, node: dict[str, Any]) -> str:
     name, what = node[tag], "a family" if tag == "family" else "a transform"
     if not isinstance(name, str):
         return f"must be the name of {what}"
-    return f"is {shortened(name)!r}, which is not {what}: {suggestion(name.lower(), _UNIONS[tag])}"
+    return f"is {shortened(name)!r}, which is not {what}: {family_hint(name, _UNIONS[tag])}"
+
+
+def _field_hint(name: str, form: type[Form]) -> str:
+    if family := _FAMILIES_OF_FORMS.get(form):
+        return parameter_hint(name, [key for key in form.model_fields if key != "family"], family)
+    return field_hint(name, form.model_fields)

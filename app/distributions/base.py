@@ -13,11 +13,12 @@ from app.distributions.declaration import Parameter, Support
 from app.distributions.fitting.fit import fit
 from app.distributions.fitting.result import Fit
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS, Formulas
+from app.distributions.hints import operation_hint
 from app.distributions.likelihood import Likelihood, likelihood
 from app.distributions.observations import Observations
 from app.distributions.risk.jobs import layer_job, shortfall_job
 from app.numerics.array import Array
-from app.runtime.errors import InvalidInput, shortened, suggestion
+from app.runtime.errors import InvalidInput, shortened
 from app.runtime.job import Job
 from app.runtime.rules import Rule, enforce
 from app.runtime.tensors import Tensor, as_tensor
@@ -283,7 +284,7 @@ class Distribution(Formulas):
         The other arguments are the operation's own.
         """
         if operation not in GRADIENT_JOBS:
-            hint = suggestion(operation, GRADIENT_JOBS)
+            hint = operation_hint(operation, GRADIENT_JOBS)
             raise InvalidInput(("operation",), f"{shortened(operation)!r} has no gradient: {hint}")
         job = GRADIENT_JOBS[operation](self, *args, wrt=wrt, **kwargs)
         (_, result), *slopes = _run(job).items()

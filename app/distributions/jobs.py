@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
+from app.distributions.hints import operation_hint
 from app.numerics.array import Array, Mask, any_of
 from app.numerics.branching import where
 from app.numerics.dual import ONE, Dual, primal, tangents
@@ -166,7 +167,8 @@ def _kinds_among(outputs: Sequence[str]) -> tuple[bool, bool]:
     """Whether there are points among the outputs, and whether there are quantiles."""
     for position, name in enumerate(outputs):
         if name not in _OUTPUTS:
-            detail = f"is {shortened(name)!r}, which is not an output: {suggestion(name, _OUTPUTS)}"
+            hint = operation_hint(name, _OUTPUTS)
+            detail = f"is {shortened(name)!r}, which is not an output: {hint}"
             raise InvalidInput(("outputs", position), detail)
     if not outputs:
         raise InvalidInput(("outputs",), "must name at least one output")

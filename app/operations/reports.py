@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.distributions import FAMILIES, Distribution
+from app.distributions.hints import family_hint
 from app.distributions.jobs import GRADIENT_PREFIX
 from app.distributions.likelihood import Likelihood, likelihood
-from app.runtime.errors import InvalidInput, shortened, suggestion
+from app.runtime.errors import InvalidInput, shortened
 from app.runtime.job import CLOSED_FORM_COST
 from app.runtime.tensors import Dense, Tensor
 
@@ -47,7 +48,7 @@ def log_likelihood(distribution: Distribution, **fields: Any) -> Report:
 
 def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -> Report:
     if (found := FAMILIES.get(family)) is None:
-        hint = suggestion(family.lower(), FAMILIES)
+        hint = family_hint(family, FAMILIES)
         raise InvalidInput(("family",), f"is {shortened(family)!r}, which is not a family: {hint}")
     given = [name for name, tensor in fields.items() if tensor is not None]
     formulas = ["log_prob", *("log_sf" for name in given if name != "weights")]

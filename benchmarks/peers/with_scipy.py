@@ -1,6 +1,8 @@
 import numpy as np
 from scipy import stats
 
+from app.distributions.equivalents import SCIPY_FAMILIES
+
 METHODS = {
     "log_prob": "logpdf",
     "prob": "pdf",
@@ -18,47 +20,14 @@ METHODS = {
 }
 _MOMENTS = {"skewness": "s", "excess_kurtosis": "k"}
 
+
+def _arguments(equivalent):
+    code = compile(f"[{', '.join(equivalent.arguments.values())}]", equivalent.name, "eval")
+    return lambda **parameters: eval(code, {"exp": np.exp}, parameters)
+
+
 # Each family's name in scipy.stats, and its arguments there: shapes, then loc, then scale.
-EQUIVALENTS = {
-    "asymmetric_laplace": (
-        "laplace_asymmetric",
-        lambda loc, scale, asymmetry: (asymmetry, loc, scale),
-    ),
-    "bernoulli": ("bernoulli", lambda probs: (probs,)),
-    "beta": ("beta", lambda concentration1, concentration0: (concentration1, concentration0)),
-    "binomial": ("binom", lambda total_count, probs: (total_count, probs)),
-    "cauchy": ("cauchy", lambda loc, scale: (loc, scale)),
-    "chi2": ("chi2", lambda df: (df,)),
-    "discrete_laplace": ("dlaplace", lambda scale: (1 / scale,)),
-    "exponential": ("expon", lambda rate: (0, 1 / rate)),
-    "fisher_snedecor": ("f", lambda df1, df2: (df1, df2)),
-    "gamma": ("gamma", lambda concentration, rate: (concentration, 0, 1 / rate)),
-    "generalized_extreme_value": (
-        "genextreme",
-        lambda loc, scale, concentration: (-concentration, loc, scale),
-    ),
-    "generalized_pareto": (
-        "genpareto",
-        lambda loc, scale, concentration: (concentration, loc, scale),
-    ),
-    "geometric": ("geom", lambda probs: (probs, -1)),
-    "gumbel": ("gumbel_r", lambda loc, scale: (loc, scale)),
-    "half_cauchy": ("halfcauchy", lambda scale: (0, scale)),
-    "half_normal": ("halfnorm", lambda scale: (0, scale)),
-    "inverse_gamma": ("invgamma", lambda concentration, rate: (concentration, 0, rate)),
-    "laplace": ("laplace", lambda loc, scale: (loc, scale)),
-    "log_logistic": ("fisk", lambda scale, concentration: (concentration, 0, scale)),
-    "log_normal": ("lognorm", lambda loc, scale: (scale, 0, np.exp(loc))),
-    "logistic": ("logistic", lambda loc, scale: (loc, scale)),
-    "lomax": ("lomax", lambda scale, alpha: (alpha, 0, scale)),
-    "negative_binomial": ("nbinom", lambda total_count, probs: (total_count, 1 - probs)),
-    "normal": ("norm", lambda loc, scale: (loc, scale)),
-    "pareto": ("pareto", lambda scale, alpha: (alpha, 0, scale)),
-    "poisson": ("poisson", lambda rate: (rate,)),
-    "student_t": ("t", lambda df, loc, scale: (df, loc, scale)),
-    "uniform": ("uniform", lambda low, high: (low, high - low)),
-    "weibull": ("weibull_min", lambda scale, concentration: (concentration, 0, scale)),
-}
+EQUIVALENTS = {ours: (theirs.name, _arguments(theirs)) for ours, theirs in SCIPY_FAMILIES.items()}
 
 native = np.asarray
 

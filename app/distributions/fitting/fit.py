@@ -12,8 +12,9 @@ from app.distributions.fitting.result import Family, Fit
 from app.distributions.fitting.rows import Rows
 from app.distributions.fitting.search import summit
 from app.distributions.fitting.surface import Surface
+from app.distributions.hints import parameter_hint
 from app.distributions.observations import Observations
-from app.runtime.errors import InvalidInput, shortened, suggestion
+from app.runtime.errors import InvalidInput, shortened
 from app.runtime.rules import enforce
 from app.runtime.tensors import as_tensor
 from app.runtime.tiles import Tile
@@ -57,7 +58,7 @@ def _checked(family: type["Distribution"], given: Mapping[str, Any]) -> dict[str
     try:
         for name, number in given.items():
             if name not in family.parameters:
-                hint = suggestion(name, family.parameters)
+                hint = parameter_hint(name, family.parameters, family.family)
                 raise InvalidInput((shortened(name),), f"is not a parameter of the family: {hint}")
             if number is not None:
                 if (tensor := as_tensor(name, number)).shape:
