@@ -20,6 +20,7 @@ from pydantic import (
 )
 from typing_extensions import TypeAliasType
 
+from app.api.tensor_schemas import Flags, Tensor, tensor_within
 from app.distributions import (
     COMPOSITIONS,
     FAMILIES,
@@ -38,21 +39,6 @@ ABSENT: Any = object()
 # Every kind of distribution by the name that a request gives as its `family`.
 KINDS: dict[str, type[Distribution]] = {**FAMILIES, **COMPOSITIONS}
 _NAMES_OF_CLASSES = {family.__name__: name for name, family in KINDS.items()}
-
-Tensor = TypeAliasType(  # type: ignore[misc]
-    "Tensor",
-    Annotated[
-        float | Literal["Infinity", "-Infinity", "NaN"] | list["Tensor"] | None,  # type: ignore[misc]
-        pydantic.Field(description="A number or a rectangular nested list. null is missing."),
-    ],
-)
-Flags = TypeAliasType(  # type: ignore[misc]
-    "Flags",
-    Annotated[
-        bool | Literal[0, 1] | list["Flags"] | None,  # type: ignore[misc]
-        pydantic.Field(description="A tensor of true or 1, and false or 0."),
-    ],
-)
 
 
 @dataclass(slots=True)
@@ -117,7 +103,7 @@ def family_name(name: str) -> str:
 
 
 def _tensor_field(
-    description: str, *, required: bool, rival: str | None = None, schema: Any = Tensor
+    description: str, schema: Any, *, required: bool, rival: str | None = None
 ) -> Any:
     slot = partial(Slot, required, rival)
     validator = PlainValidator(slot, json_schema_input_type=schema | Column)
@@ -145,7 +131,10 @@ def _parameter_fields(
     for name, parameter in parameters.items():
         text = f"{parameter.description[0].upper()}{parameter.description[1:]}."
         text += "".join(f" It {rule.demand}." for rule in parameter.rules())
-        fields[name] = _tensor_field(text, required=name not in rivals, rival=rivals.get(name))
+        schema = tensor_within(parameter.constraint)
+        fields[name] = _tensor_field(
+            text, schema, required=name not in rivals, rival=rivals.get(name)
+        )
     return fields
 
 
@@ -170,7 +159,7 @@ _Transform: Any = TypeAliasType(
     Annotated[Union[tuple(TRANSFORM_FORMS.values())], pydantic.Field(discriminator="type")],  # noqa: UP007
 )
 # The union of all distributions is made further down, of forms that refer to it.
-_INNER = "_Distribution", pydantic.Field(description="Any distribution, composed or plain.")
+_INNER = "AnyDistribution", pydantic.Field(description="Any distribution, composed or plain.")
 COMPONENT_FORM = _form(
     "Component",
     Form,
@@ -196,7 +185,7 @@ DISTRIBUTION_FORMS = {
 
 
 _Counter = Annotated[int, pydantic.Field(ge=0, lt=SEED_LIMIT), BeforeValidator(_whole)]
-_Distribution: Any = TypeAliasType(
+AnyDistribution: Any = TypeAliasType(
     "Distribution",
     Annotated[
         Union[tuple(DISTRIBUTION_FORMS.values())],  # noqa: UP007
@@ -205,7 +194,7 @@ _Distribution: Any = TypeAliasType(
     ],
 )
 _ANNOTATIONS: dict[Kind, Any] = {
-    Kind.DISTRIBUTION: _Distribution,
+    Kind.DISTRIBUTION: AnyDistribution,
     Kind.COUNTER: _Counter,
     Kind.COUNTERS: Annotated[
         list[_Counter], pydantic.Field(fail_fast=True), BeforeValidator(_listed)
@@ -229,6 +218,6 @@ def request_form(name: str, fields: list[Field]) -> type[Form]:
 def _field(field: Field) -> Any:
     if field.kind is Kind.TENSOR:
         schema = Flags if field is CENSORED else Tensor
-        return _tensor_field(field.description, required=field.default is None, schema=schema)
+        return _tensor_field(field.description, schema, required=field.default is None)
     default: Any = {} if field.default is None else {"default_factory": field.default}
     return _ANNOTATIONS[field.kind], pydantic.Field(description=field.description, **default)

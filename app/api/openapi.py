@@ -6,9 +6,10 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
 from app.api.media import ARROW_FILE, ARROW_STREAM, JSON
-from app.api.models import Tensor
+from app.api.models import AnyDistribution
 from app.api.problems import PROBLEM_JSON, Problem
 from app.api.routes import ROUTES, Route
+from app.api.tensor_schemas import Number, Tensor
 
 DESCRIPTION = """\
 Draws, densities, CDFs, quantiles, statistics and their exact gradients, for batches of
@@ -76,12 +77,12 @@ class LikelihoodGradientResult(LikelihoodResult):
 
 
 class FitResult(BaseModel):
-    distribution: dict[str, str | float] = Field(description="Ready for the next request.")
-    standard_error: dict[str, Tensor] = Field(description="null on the edge of the data.")
-    covariance: dict[str, dict[str, Tensor]]
-    log_likelihood: Tensor
-    aic: Tensor
-    n: Tensor = Field(description="The sum of the weights of the rows that were used.")
+    distribution: AnyDistribution = Field(description="Ready for the next request.")
+    standard_error: dict[str, Number | None] = Field(description="null on the edge of the data.")
+    covariance: dict[str, dict[str, Number | None]]
+    log_likelihood: Number
+    aic: Number
+    n: Number = Field(description="The sum of the weights of the rows that were used.")
     n_missing: int = Field(description="How many rows had no value.")
 
 
@@ -94,6 +95,8 @@ def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
         ref_template="#/components/schemas/{model}",
     )
     schema["components"]["schemas"] |= definitions["$defs"]
+    for model in schema["components"]["schemas"].values():
+        _suit_generators(model.get("properties", {}))
     schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     operations = {path: {"post": _operation(route)} for path, route in ROUTES.items()}
     return schema | {"paths": operations | schema["paths"]}
@@ -101,6 +104,15 @@ def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
 
 def problem_reply(description: str) -> dict[str, Any]:
     return {"description": description, "content": {PROBLEM_JSON: _schema_of(Problem)}}
+
+
+def _suit_generators(properties: dict[str, Any]) -> None:
+    for field in properties.values():
+        # They would name a type after each title, and the titles are not unique.
+        field.pop("title", None)
+        # So that `Pareto(scale=1, alpha=2)` need not be told its family.
+        if "const" in field:
+            field["default"] = field["const"]
 
 
 def _operation(route: Route) -> dict[str, Any]:
