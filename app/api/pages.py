@@ -1,15 +1,28 @@
 """The pages for people. All that they load comes from installed packages."""
 
+from importlib.resources import files
+
 from fastapi import FastAPI
 from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
+
+_EXPLORER_FOLDERS: list[str | tuple[str, str]] = [
+    ("app.api", "explorer"),
+    ("plotly", "package_data"),
+]
+_EXPLORER_PAGE = (files("app.api") / "explorer" / "index.html").read_bytes()
 
 
 def add_pages(app: FastAPI) -> None:
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
     app.add_api_route("/docs", _docs, include_in_schema=False)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    app.mount("/explorer", StaticFiles(packages=_EXPLORER_FOLDERS))
+    app.add_api_route("/", _explorer, include_in_schema=False)
+
+
+async def _explorer() -> HTMLResponse:
+    return HTMLResponse(_EXPLORER_PAGE)
 
 
 async def _docs() -> HTMLResponse:
