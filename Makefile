@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --constraint constraints.txt --editable
+# What the examples need. Without npm, their tests are skipped.
+NODE_EXAMPLES := $(if $(shell command -v npm),examples/node examples/clients/typescript)
+EXAMPLES := .venv-clients/.ready $(NODE_EXAMPLES:=/node_modules)
 
-.PHONY: run test test-thorough bench lint openapi constraints
+.PHONY: run test test-thorough bench lint openapi families constraints
 
 run: .venv/.serving
 	$(BIN)/variate serve $(ARGS)
 
-test: .venv/.developing
+test: .venv/.developing $(EXAMPLES)
 	$(BIN)/pytest -q -n auto $(ARGS)
 
-test-thorough: .venv/.developing
+test-thorough: .venv/.developing $(EXAMPLES)
 	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
 
 bench: .venv-bench/.ready
@@ -24,6 +27,9 @@ lint: .venv/.developing
 
 openapi: .venv/.serving
 	$(BIN)/variate openapi > openapi/openapi.json
+
+families: .venv/.serving
+	$(BIN)/python scripts/families_page.py > docs/families.md
 
 # Pins the newest versions that pyproject.toml allows. Run it on the oldest supported Python.
 constraints:
@@ -41,6 +47,15 @@ $(BIN)/python:
 	.venv-bench/bin/python $(INSTALL) .
 	.venv-bench/bin/python -m pip install --quiet --editable '.[bench]'
 	touch $@
+
+# So has the client generator, which needs an older httpx.
+.venv-clients/.ready: examples/clients/python/requirements.txt
+	$(PYTHON) -m venv .venv-clients
+	.venv-clients/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --silent
 
 .venv/.serving: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python $(INSTALL) .

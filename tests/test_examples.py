@@ -1,0 +1,78 @@
+"""Each example, and each generated client, calls a live server that wants a key."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.servers import live_server
+from tests.toolchains import program
+
+ROOT = Path(__file__).parents[1]
+KEY = "sesame"
+# Both generated clients make the same calls: an infinite result, a nested distribution, a fit
+# whose answer goes into the next request, and a problem.
+CLIENT_LINES = [
+    "cdf: 0.8192, slope: -0.0341",
+    "has the mean 3.0000",
+    "422 /distribution/rate",
+]
+
+
+@pytest.fixture(scope="module")
+def run():
+    with live_server(api_keys=KEY) as server:
+        variables = os.environ | {"VARIATE_URL": str(server.base_url), "VARIATE_API_KEY": KEY}
+
+        def printed_by(*command, folder="."):
+            place = ROOT / "examples" / folder
+            done = subprocess.run(
+                command, cwd=place, env=variables, capture_output=True, text=True, check=False
+            )
+            assert done.returncode == 0, done.stdout + done.stderr
+            return done.stdout
+
+        yield printed_by
+
+
+def assert_shows(printed, *parts):
+    assert [part for part in parts if part not in printed] == [], printed
+
+
+def test_curl(run):
+    program("curl")
+    parts = ['["-Infinity",-1.67397', '"seed":7', '"result":2.0', '"rate":2.0', "mean alpha?"]
+    assert_shows(run("bash", "curl.sh"), *parts)
+
+
+def test_polars(run):
+    assert_shows(run(sys.executable, "dataframe.py"), "'loc': 4.03", "null", "the rarest: /export")
+
+
+def test_node(run):
+    printed = run(program("npm"), "start", folder="node")
+    assert_shows(printed, "policy b: 0.0625", "1000000 draws have the mean 1.50")
+
+
+def test_go(run):
+    printed = run(program("go"), "run", "main.go", folder="go")
+    assert_shows(printed, "[-Inf -1.3863 -Inf]", "[0.0000 -0.1931 0.0000]", "404", "/v1/icdf")
+
+
+def test_the_generated_python_client(run):
+    tools = ROOT / ".venv-clients" / "bin"
+    run(
+        program(str(tools / "openapi-python-client")),
+        *("generate", "--path", ROOT / "openapi" / "openapi.json", "--config", "config.yaml"),
+        *("--meta", "none", "--output-path", "variate_client", "--overwrite", "--fail-on-warning"),
+        folder="clients/python",
+    )
+    printed = run(tools / "python", "main.py", folder="clients/python")
+    assert_shows(printed, "[-inf, -1.674]", "the fitted Gamma", *CLIENT_LINES)
+
+
+def test_the_generated_typescript_types(run):
+    printed = run(program("npm"), "start", folder="clients/typescript")
+    assert_shows(printed, "-Infinity, -1.6740", "the fitted gamma", *CLIENT_LINES)
