@@ -149,6 +149,13 @@ class Formulas(ABC):
     def _cost(self, operation: str) -> int:
         return self.costs.get(operation, CLOSED_FORM_COST)
 
+    def _cost_of_layer(self) -> int:
+        return self._cost("sf") * self.tails_per_layer
+
+    def _piece_count(self) -> int:
+        """How many plain families this is made of. Each splits an integral's range further."""
+        return 1
+
     @classmethod
     def _on(cls, **block: Array) -> Self:
         """The family's formulas on one block of its parameters, unchecked."""

@@ -1,6 +1,6 @@
 """Compositions in exact arithmetic, from the families' oracles, and written as in a request."""
 
-from copy import deepcopy
+import json
 from functools import reduce
 
 from mpmath import mp
@@ -50,7 +50,7 @@ def slope(function, request, path):
     *keys, last = (int(key) if key.isdigit() else key for key in path.split("."))
 
     def moved(direction):
-        copy = deepcopy(request)
+        copy = json.loads(json.dumps(request))
         holder = reduce(lambda node, key: node[key], keys, copy)
         step = mp.ldexp(abs(holder[last]) or 1, -mp.prec // 3)
         holder[last] += direction * step

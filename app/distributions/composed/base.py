@@ -47,6 +47,7 @@ class Composed(Distribution):
             return
         cls.family = cls.__name__.lower()
         cls.parameters = {name: p for name, p in vars(cls).items() if isinstance(p, Parameter)}
+        cls._alternatives = []
         COMPOSITIONS[cls.family] = cls
 
     def _compose(
@@ -149,6 +150,17 @@ class Composed(Distribution):
     def _shifting(self) -> Sequence[str]:
         """The inputs by which this composition changes the shares of its pieces."""
         return ()
+
+    def _families(self) -> Iterator[Distribution]:
+        for _, part in self._distributions():
+            yield from part._families() if isinstance(part, Composed) else [part]
+
+    def _piece_count(self) -> int:
+        return len(list(self._families()))
+
+    def _cost_in_families(self, **counts: int) -> int:
+        """The cost of so many of each of these operations, in each of the plain families."""
+        return sum(n * part._cost(name) for part in self._families() for name, n in counts.items())
 
     def _has_mixture(self) -> bool:
         return any(isinstance(p, Composed) and p._has_mixture() for p in self._parts.values())

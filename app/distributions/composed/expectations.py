@@ -1,10 +1,11 @@
 """Expected values, piece by piece: as integrals over each family's quantiles, or as sums."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import reduce
 from itertools import chain
 from math import inf
-from typing import Any
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,16 +33,26 @@ _NEGLIGIBLE = 1e-40
 
 def expectation(pieces: Pieces, function: Function, *arguments: Any) -> Array:
     """The mean of `function(y, *arguments)`, or NaN. It must converge, and be smooth."""
-    weights, totals, masses = [], [], []
+    weights, means = [], []
     for piece in chain.from_iterable(map(_smooth_parts, pieces)):
         window = Window.of(piece.family, piece.first, piece.last)
-        log_mass = primal(window.log_mass)
-        method = partial(_summed if piece.family.discrete else _integrated, function)
-        has_mass = log_mass > -inf
-        totals.append(patch(0.0, has_mass, method, window, piece.transforms, arguments))
-        masses.append(where(has_mass, _unit(window), 0.0))
-        weights.append(where(has_mass, piece.weight * exp(piece.log_factor + log_mass), 0.0))
-    return weighted_sum(weights, totals) / weighted_sum(weights, masses)
+        has_mass = window.log_mass > -inf
+        integrand = _Integrand(function, piece.transforms, arguments)
+        means.append(patch(0.0, has_mass, _mean_over, window, integrand))
+        weights.append(where(has_mass, piece.weight * exp(piece.log_factor + window.log_mass), 0.0))
+    return weighted_sum(weights, means) / reduce(add, weights)
+
+
+class _Integrand(NamedTuple):
+    """A function of the family's own variable, less a constant."""
+
+    function: Function
+    transforms: tuple[Transform, ...]
+    arguments: Any
+    baseline: Array = 0.0
+
+    def at(self, x: Array) -> Array:
+        return self.function(forward(self.transforms, x), *self.arguments) - self.baseline
 
 
 def _smooth_parts(piece: Piece) -> Iterator[Piece]:
@@ -54,6 +65,16 @@ def _smooth_parts(piece: Piece) -> Iterator[Piece]:
     yield piece._replace(first=where(split, kink, piece.first), weight=piece.weight * split)
 
 
+def _mean_over(window: Window, integrand: _Integrand) -> Array:
+    # Far in a tail the slopes of the mass are huge, and would drown those of a large mean.
+    typical = primal(integrand.at(window.quantile(np.float64(0.5), upper=False)))
+    baseline = where(np.isfinite(typical), typical, 0.0)
+    method = _summed if window.base.discrete else _integrated
+    estimate = method(window, integrand._replace(baseline=baseline))
+    excess = estimate.plus(Estimate(magnitude=abs(baseline))).within(_TOLERANCE)
+    return baseline + excess / _unit(window)
+
+
 def _unit(window: Window) -> Array:
     """1, with the slopes of the window's mass.
 
@@ -63,10 +84,8 @@ def _unit(window: Window) -> Array:
     return exp(window.log_mass - primal(window.log_mass))
 
 
-def _integrated(
-    function: Function, window: Window, transforms: tuple[Transform, ...], arguments: Any
-) -> Array:
-    def term(odds: Array, window: Window, transforms: tuple[Transform, ...], rest: Any) -> Array:
+def _integrated(window: Window, integrand: _Integrand) -> Estimate:
+    def term(odds: Array, window: Window, integrand: _Integrand) -> Array:
         share = np.minimum(odds, 1.0) / (1 + odds)
         x = branch(
             odds < 1,
@@ -75,31 +94,27 @@ def _integrated(
             window,
             share,
         )
-        return function(forward(transforms, x), *rest) * (share * (1 - share)) * _unit(window)
+        return integrand.at(x) * (share * (1 - share)) * _unit(window)
 
-    return estimate_in_logs(term, window, transforms, arguments).within(_TOLERANCE)
+    return estimate_in_logs(term, window, integrand)
 
 
-def _summed(
-    function: Function, window: Window, transforms: tuple[Transform, ...], arguments: Any
-) -> Array:
-    def term(k: Array, window: Window, transforms: tuple[Transform, ...], rest: Any) -> Array:
+def _summed(window: Window, integrand: _Integrand) -> Estimate:
+    def term(k: Array, window: Window, integrand: _Integrand) -> Array:
         log_prob = window.base._at_point("log_prob", k)
         mass = exp(log_prob - primal(window.log_mass))
         # A mass of 0 can have a slope, which its logarithm does not carry.
-        mass = patch(mass, log_prob == -inf, _vanishing, window, k)
-        return function(forward(transforms, k), *rest) * mass
+        return integrand.at(k) * patch(mass, log_prob == -inf, _vanishing, window, k)
 
     least, most = (window.quantile(np.float64(_NEGLIGIBLE), upper) for upper in (False, True))
     first = narrow(np.maximum(least - 2, window.lower))
     last = narrow(np.minimum(most + 2, window.upper))
     peak = np.minimum(np.maximum(narrow(primal(window.base._mode())), first), last)
-    known = window, transforms, arguments
-    block = 0 * narrow(primal(term(peak, *known)))
+    known = window, integrand
+    block = 0 * narrow(integrand.baseline + primal(window.log_mass))
     rising = estimate_sum(term, first, peak - first + 1 + block, *known)
     count = last - peak + block
-    falling = patch(Estimate(), count > 0, partial(estimate_sum, term), peak + 1, count, *known)
-    return rising.plus(falling).within(_TOLERANCE)
+    return rising.plus(patch(Estimate(), count > 0, estimate_sum, term, peak + 1, count, *known))
 
 
 def _vanishing(window: Window, k: Array) -> Array:

@@ -17,7 +17,8 @@ from app.distributions.composed.statistics import Integrated, spread_to_the
 from app.distributions.constraints import non_negative
 from app.distributions.declaration import Parameter, Support
 from app.distributions.formulas import POINTS, QUANTILES
-from app.numerics.array import Array, Mask
+from app.distributions.risk.edges import layer_mean
+from app.numerics.array import Array, Mask, either
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primal, tangents
 from app.numerics.elementary import LOG_2, exp, log, log1p, square
@@ -119,6 +120,9 @@ class Mixture(Integrated):
             return of_all(*_MOMENTS[: _MOMENTS.index(operation.replace("stddev", "variance")) + 1])
         return super()._cost(operation)
 
+    def _cost_of_layer(self) -> int:
+        return sum(part._cost_of_layer() for part in self._parts.values())
+
     def _lanes(self) -> list[Lane]:
         """One lane picks the component. The components share the rest, since only one draws."""
         below = ((0, *lane) for part in self._parts.values() for lane in part._lanes())
@@ -193,7 +197,7 @@ class Mixture(Integrated):
         x = patch(ends.lower, ends.lower != ends.upper, solved, plain, primal(share), guess, ends)
         if not any(map(tangents, (share, *self._block.values()))):
             return x
-        return keeping_tail(self, x, share, upper)
+        return keeping_tail(self, x, upper, share)
 
     def _imbalance(self, x: Array, share: Array, upper: bool) -> tuple[Array, Array]:
         """How the tail at `x` compares with `share`, and Newton's step to where they are equal.
@@ -229,11 +233,18 @@ class Mixture(Integrated):
             return x
         return branch(
             plain._mixed("cdf", x) > 0.5,
-            lambda mixture, x: keeping_tail(mixture, x, 0.0, upper=True),
-            lambda mixture, x: keeping_tail(mixture, x, 0.0, upper=False),
+            lambda mixture, x: keeping_tail(mixture, x, upper=True),
+            lambda mixture, x: keeping_tail(mixture, x, upper=False),
             self,
             x,
         )
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        return self._average([layer_mean(part, start, stop) for part in self._parts.values()])
+
+    def _has_endless_tail(self) -> Mask:
+        pairs = zip(self._weights, self._parts.values(), strict=True)
+        return either((weight > 0) & part._has_endless_tail() for weight, part in pairs)
 
     @cached_property
     def _means(self) -> list[Array]:

@@ -9,8 +9,9 @@ import numpy as np
 from app.distributions.declaration import Support
 from app.numerics.array import Array, Mask
 from app.numerics.branching import patch_rare, where
-from app.numerics.dual import primal, tangents, with_partials, with_value
-from app.numerics.elementary import exp
+from app.numerics.dual import primal, with_partials, with_value
+from app.numerics.elementary import exp, expm1
+from app.numerics.estimates import partwise
 from app.numerics.integers import least_integer
 from app.numerics.roots import solve
 from app.numerics.wide import narrow
@@ -36,8 +37,11 @@ def on_end(distribution: Tailed, upper: Mask, level: Array, direction: float) ->
     return end + with_partials(0.0, rate)
 
 
-def keeping_tail(distribution: Tailed, x: Array, share: Array, upper: bool) -> Array:
-    """The constant `x`, with the slopes that keep its lower or upper tail equal to `share`."""
+def keeping_tail(distribution: Tailed, x: Array, upper: bool, share: Array = None) -> Array:
+    """The constant `x`, with the slopes that keep its lower or upper tail as it is.
+
+    For a quantile, that is equal to `share`.
+    """
     direction = -1.0 if upper else 1.0
     log_tail = distribution._at_point("log_sf" if upper else "log_cdf", x)
     log_density = primal(distribution._at_point("log_prob", x))
@@ -46,12 +50,20 @@ def keeping_tail(distribution: Tailed, x: Array, share: Array, upper: bool) -> A
         (log_tail, lambda: -direction * exp(primal(log_tail) - log_density)),
         (share, lambda: direction * exp(-log_density)),
     )
-    if not tangents(moved):
-        return moved
     lower, top, _ = distribution._support()
     ended = (x <= lower) | (x >= top)
-    end = patch_rare(moved, ended, on_end, distribution, x >= top, share, direction)
-    return with_value(end, x)
+    moved = patch_rare(moved, ended, on_end, distribution, x >= top, share, direction)
+    if share is not None:
+        # Near an end, rounding may take most of the quantile's distance from it.
+        missed = direction * (primal(share) - exp(primal(log_tail)))
+        blurred = abs(missed) > _CLOSE * primal(share)
+        moved = patch_rare(moved, blurred, _further, distribution, with_value(moved, x), missed)
+    return with_value(moved, x)
+
+
+def _further(distribution: Tailed, x: Array, mass: Array) -> Array:
+    distance = mass * exp(-distribution._at_point("log_prob", x))
+    return x + partwise(lambda part: where(np.isfinite(part), part, 0.0), distance)
 
 
 def root_of(
@@ -62,15 +74,17 @@ def root_of(
     `imbalance(x, *arguments)` gives that, and Newton's step to its root. All are constants.
     """
 
-    def correct(x: Array, arguments: Any) -> tuple[Array, Mask]:
+    def correct(x: Array, one_sided: Mask, arguments: Any) -> tuple[Array, Mask]:
         excess, step = map(narrow, imbalance(x, *arguments))
+        # Away from 0 the step is taken in log x, in which a power law is a straight line.
+        step = where(one_sided & (x != 0), x * expm1(step / x), step)
         # In a gap of the support there is no step to take, only a side to turn to.
         sideways = where(excess < 0, inf, where(excess >= 0, -inf, nan))
         step = where(np.isfinite(step) & ((step != 0) | (excess == 0)), step, sideways)
         return step, (abs(excess) < _CLOSE) & (abs(step) <= _CLOSE * abs(x))
 
     lower, upper = narrow(ends.lower), narrow(ends.upper)
-    root = solve(correct, narrow(start), lower, upper, arguments)
+    root = solve(correct, narrow(start), lower, upper, (lower >= 0) | (upper <= 0), arguments)
     return np.minimum(np.maximum(root, lower), upper)
 
 

@@ -1,5 +1,6 @@
 """The statistics of a composition that have no closed form."""
 
+import operator
 from functools import cached_property
 from math import inf, nan
 from typing import Self
@@ -11,35 +12,40 @@ from app.distributions.composed.base import Composed
 from app.distributions.composed.divergence import entropy_of
 from app.distributions.composed.expectations import expectation
 from app.distributions.composed.modes import mode_of
-from app.distributions.composed.pieces import pieces_of
+from app.distributions.composed.pieces import Pieces, log_mass_of, pieces_of
 from app.distributions.composed.tails import Tails
 from app.distributions.composed.transforms import Affine, Exp, Power, Softplus, Transform
-from app.numerics.array import Array
+from app.distributions.risk.areas import numerical_layer, tail
+from app.numerics.array import Array, Mask
 from app.numerics.branching import patch, where
 from app.numerics.dual import primal
-from app.numerics.elementary import sqrt, square
+from app.numerics.elementary import exp, sqrt, square
+from app.runtime.job import CLOSED_FORM_COST
 
 # About how many quantiles one expectation takes, and how many expectations each statistic does.
 _NODES = 600
 _EXPECTATIONS = {
     "mean": 1, "variance": 2, "stddev": 2, "skewness": 3, "excess_kurtosis": 4, "mode": 1,
 }  # fmt: skip
+# How many densities the entropy takes for each piece.
+_DENSITIES = 5000
 
 
 class Integrated(Composed):
     """A composition whose statistics are expectations over its pieces, unless it knows better."""
 
     def _cost(self, operation: str) -> int:
-        return _NODES * _EXPECTATIONS.get(operation, 4) * self._cost_of_a_node()
+        if operation == "entropy":
+            return _DENSITIES * self._piece_count() * self._cost("log_prob")
+        return _NODES * _EXPECTATIONS[operation] * self._cost_of_a_node()
+
+    def _cost_of_layer(self) -> int:
+        return _NODES * self._cost_of_a_node()
 
     def _cost_of_a_node(self) -> int:
-        costs = (
-            part._cost_of_a_node()
-            if isinstance(part, Integrated)
-            else part._cost("icdf") + 8 * part._cost("log_cdf") + 4 * part._cost("log_prob")
-            for _, part in self._distributions()
+        return self._cost_in_families(icdf=1, log_cdf=4, log_prob=4) + CLOSED_FORM_COST * len(
+            self._inputs
         )
-        return sum(costs) + 20 * len(self._parts)
 
     def _mode(self) -> Array:
         return mode_of(self)
@@ -87,6 +93,26 @@ class Integrated(Composed):
 
     def _entropy(self) -> Array:
         return entropy_of(self)
+
+    def _has_endless_tail(self) -> Mask:
+        return self._tails.diverge(1)[1]
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        """What the values within the layer pay, and those above it."""
+
+        def paid_within(pieces: Pieces, log_mass: Array, start: Array) -> Array:
+            scaled = [p._replace(log_factor=p.log_factor - primal(log_mass)) for p in pieces]
+            return exp(log_mass) * expectation(scaled, operator.sub, start)
+
+        # A layer that reaches the end of the support follows that as it moves.
+        top = where(stop < self._support().upper, stop, inf)
+        pieces = [piece.cut(start, top) for piece in self._pieces]
+        log_mass = log_mass_of(pieces)
+        layer = patch(0.0, log_mass != -inf, paid_within, pieces, log_mass, start)
+        layer = layer + where(top < inf, (stop - start) * tail(self, stop, upper=True), 0.0)
+        # In a thin layer the payouts are mostly rounding, but the tail is smooth.
+        layer = patch(layer, np.isnan(primal(layer)), numerical_layer, self, start, stop)
+        return where((stop == inf) & self._tails.unknown, nan, layer)
 
 
 def spread_to_the(order: int, variance: Array) -> Array:

@@ -23,6 +23,7 @@ from app.distributions.composed.transforms import (
 )
 from app.distributions.edges import OUTSIDE, extended
 from app.distributions.formulas import POINTS, QUANTILES
+from app.distributions.risk.edges import layer_mean
 from app.numerics.array import Array, Mask
 from app.numerics.branching import branch, patch_rare, where
 from app.numerics.dual import primal, with_value
@@ -34,6 +35,7 @@ from app.runtime.rules import Rule
 
 _MIRRORED = {"cdf": "sf", "sf": "cdf", "log_cdf": "log_sf", "log_sf": "log_cdf"}
 _STEP_COST = 10
+_THIN = 2.0**-12
 _STAYS_WHOLE = "a discrete base must stay on the integers"
 
 
@@ -108,7 +110,9 @@ class Transformed(Integrated):
             return self.base._cost(operation) + steps
         if operation != "mode" and are_affine(self.transforms):
             return self.base._cost(operation) + steps
-        return super()._cost(operation) * (len(self.transforms) if operation == "entropy" else 1)
+        if operation == "entropy":
+            return self.base._cost(operation) + len(self.transforms) * super()._cost("mean")
+        return super()._cost(operation)
 
     def _lanes(self) -> list[Lane]:
         return self.base._lanes()
@@ -167,10 +171,13 @@ class Transformed(Integrated):
 
     def _quantile(self, level: Array, upper: bool) -> Array:
         def reversed_order(base: Distribution, level: Array) -> Array:
-            if base.discrete:
-                # A level that is a step belongs to the integer on its other side.
-                level = np.nextafter(narrow(level), 1.0 if upper else 0.0)
-            return base._at_level(QUANTILES[not upper], level)
+            # Where the CDF is flat at the level, the least y comes from the far side of that.
+            past = with_value(level, np.nextafter(narrow(primal(level)), 1.0 if upper else 0.0))
+            x = base._at_level(QUANTILES[not upper], past if base.discrete else level)
+            if base.discrete or not self._has_mixture():
+                return x
+            far = base._at_level(QUANTILES[not upper], past)
+            return where(base._at_point("log_prob", primal(x + far) / 2) == -inf, far, x)
 
         def same_order(base: Distribution, level: Array) -> Array:
             return base._at_level(QUANTILES[upper], level)
@@ -213,6 +220,19 @@ class Transformed(Integrated):
         if not self._ends_affinely():
             return super()._excess_kurtosis()
         return self._affine_ending()[0]._excess_kurtosis()
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        def stretched(self: Self, start: Array, stop: Array) -> Array:
+            before, steps, factor = self._affine_ending()
+            stop = where(stop < inf, inverse(steps, stop), inf)
+            return factor * layer_mean(before, inverse(steps, start), stop)
+
+        if not self._ends_affinely():
+            return super()._layer(start, stop)
+        # The ends of a thin layer would lose its width on their way back.
+        keeps_width = stop - start > _THIN * abs(start)
+        rises = self._affine_ending()[2] > 0
+        return branch(rises & keeps_width, stretched, Integrated._layer, self, start, stop)
 
     def _entropy(self) -> Array:
         """The base's entropy, and the mean logarithm of each transform's slope."""

@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from math import inf, nan
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +15,19 @@ from app.distributions.constraints import above_minus_infinity, below_infinity
 from app.distributions.declaration import Parameter
 from app.distributions.edges import OUTSIDE, extended
 from app.distributions.formulas import POINTS, QUANTILES
+from app.distributions.risk.areas import tail
+from app.distributions.risk.edges import layer_mean
 from app.numerics.array import Array
-from app.numerics.branching import patch_rare, where
+from app.numerics.branching import patch, patch_rare, where
+from app.numerics.dual import primal
+from app.numerics.elementary import exp
 from app.runtime.errors import InvalidInput
 from app.runtime.rules import Rule
 from app.runtime.tensors import Tensor, as_tensor
+
+_LEFT_OUT = ("lower", -inf), ("upper", inf)
+# A difference keeps enough digits if it is this share of its terms, and clear of underflow.
+_AMPLE, _FAINT = 2.0**-8, 1e-280
 
 
 class Truncated(Integrated):
@@ -78,12 +86,12 @@ class Truncated(Integrated):
         return list(self._inputs)
 
     def _cost(self, operation: str) -> int:
-        cost = self.base._cost
-        tail = 3 * cost("log_sf") + 4 * cost("log_cdf") + 40
+        # However deep the base is, an interval's mass comes straight from its families.
+        mass = self._cost_in_families(log_sf=3, log_cdf=3, log_prob=3)
         if operation in POINTS:
-            return tail + (cost(operation) if "prob" in operation else tail)
+            return self.base._cost("log_prob") + (1 if "prob" in operation else 2) * mass
         if operation in (*QUANTILES, "median", "sample"):
-            return cost("icdf") + (8 if self.discrete else 3) * tail
+            return (1 + self.discrete) * self.base._cost("icdf") + 2 * self._cost("cdf")
         return super()._cost(operation)
 
     @cached_property
@@ -111,5 +119,19 @@ class Truncated(Integrated):
             return self._window.quantile(level, upper)
         return by_smaller_tail(Window.quantile, self._window, level, upper)
 
+    def _mean(self) -> Array:
+        def by_layer(self: Self) -> Array:
+            floor = self._support().lower
+            return floor + layer_mean(self, floor, np.float64(inf))
 
-_LEFT_OUT = ("lower", -inf), ("upper", inf)
+        # The base's closed form reaches tails that are too heavy for quadrature.
+        mean = super()._mean()
+        return patch(mean, np.isnan(primal(mean)) & (self._support().lower > -inf), by_layer, self)
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        """From the base's own layer, unless the part that is cut off would take its digits."""
+        base, _, _, upper, log_mass = self._window
+        whole = layer_mean(base, start, stop)
+        kept = whole - where(upper < inf, (stop - start) * tail(base, upper, upper=True), 0.0)
+        ample = (kept > _AMPLE * primal(whole)) & (kept > _FAINT) & (kept < inf)
+        return patch(kept * exp(-log_mass), ~ample, Integrated._layer, self, start, stop)

@@ -22,6 +22,8 @@ from app.numerics.stable import log_add_exp
 _LOG_FAINT = math.log(1e-300)
 # A share of the base's tail that its quantile still makes a good guess from.
 _LOG_BLURRED = math.log(2.0**-26)
+# A level within this share of a step is decided by the window's own tail.
+_NEAR_STEP = 1e-9
 # A tail above this is taken from the other one, or it would lose digits in its distance from 1.
 _LOG_NEARLY_ALL = math.log(0.99)
 
@@ -61,7 +63,7 @@ class Window(NamedTuple):
         x = plain._constant_quantile(primal(share), upper)
         if self.base.discrete or not (has_slopes or tangents(share)):
             return x
-        return keeping_tail(self, x, share, upper)
+        return keeping_tail(self, x, upper, share)
 
     def _without_slopes(self) -> "Window":
         return self.of(self.base._without_slopes(), primal(self.lower), primal(self.upper))
@@ -91,16 +93,22 @@ class Window(NamedTuple):
         below = log_add_exp(self.base._at_point("log_cdf", before), below)
         above = log_add_exp(self.base._at_point("log_sf", self.upper), above)
         log_level = np.minimum(below, above)
-        x = branch(
-            below < above,
-            lambda base, level: base._at_level("icdf", level),
-            lambda base, level: base._at_level("isf", level),
-            self.base,
-            exp(np.maximum(log_level, _LOG_FAINT)),
-        )
-        x = snapped(x, self.lower, self.upper)
+
+        def of_base(nudge: float) -> Array:
+            x = branch(
+                below < above,
+                lambda base, level: base._at_level("icdf", level),
+                lambda base, level: base._at_level("isf", level),
+                self.base,
+                exp(np.maximum(log_level, _LOG_FAINT)) * nudge,
+            )
+            return snapped(x, self.lower, self.upper)
+
         if self.base.discrete:
-            return least_step(self, share, upper, x, self._support())
+            k = of_base(1 - _NEAR_STEP)
+            unsure = (k != of_base(1 + _NEAR_STEP)) | (log_level < _LOG_FAINT)
+            return patch_rare(k, unsure, least_step, self, share, upper, k, self._support())
+        x = of_base(1.0)
         blur = own - log_level
         rough = (blur < math.log(NARROW)) | (log_level < _LOG_FAINT)
         lost = (blur < _LOG_BLURRED) | (log_level < _LOG_FAINT)

@@ -53,8 +53,7 @@ def _on_shared_support(p: Distribution, q: Distribution) -> Method:
     if p.family in FAMILIES and (crossed := cross_entropy(*kinds)):
         cost = _FALLIBLE_COST + p._cost("entropy") + p._cost("stddev")
         return Method(partial(_difference, crossed, numeric), cost)
-    # Each distribution in a composition adds a piece to the range.
-    pieces = 1 + (len(p._inputs) + len(q._inputs)) // 6
+    pieces = max(p._piece_count(), q._piece_count())
     cost = _NODES * pieces * (p._cost("log_prob") + q._cost("log_prob"))
     if isinstance(p, Transformed) and isinstance(q, Transformed) and _steps(p) == _steps(q):
         of_bases = method_for(p.base, q.base)

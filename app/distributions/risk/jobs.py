@@ -50,7 +50,7 @@ def _job(
         return [formula(family, *map(block.get, names))]
 
     name = formula.__name__
-    cost = distribution._cost("sf") * distribution.tails_per_layer + distribution._cost("icdf")
+    cost = distribution._cost_of_layer() + distribution._cost("icdf")
     job = Job(kernel, (distribution._structure(), name), inputs, shape, [name], cost, unchecked)
     slopes = jobs.chosen(wrt, [*distribution._differentiable(), *names], inputs)
     return jobs.differentiated(job, slopes, jobs.diverges)
