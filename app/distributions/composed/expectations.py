@@ -102,9 +102,7 @@ def _integrated(window: Window, integrand: _Integrand) -> Estimate:
 def _summed(window: Window, integrand: _Integrand) -> Estimate:
     def term(k: Array, window: Window, integrand: _Integrand) -> Array:
         log_prob = window.base._at_point("log_prob", k)
-        mass = exp(log_prob - primal(window.log_mass))
-        # A mass of 0 can have a slope, which its logarithm does not carry.
-        return integrand.at(k) * patch(mass, log_prob == -inf, _vanishing, window, k)
+        return integrand.at(k) * exp(log_prob - primal(window.log_mass))
 
     least, most = (window.quantile(np.float64(_NEGLIGIBLE), upper) for upper in (False, True))
     first = narrow(np.maximum(least - 2, window.lower))
@@ -115,7 +113,3 @@ def _summed(window: Window, integrand: _Integrand) -> Estimate:
     rising = estimate_sum(term, first, peak - first + 1 + block, *known)
     count = last - peak + block
     return rising.plus(patch(Estimate(), count > 0, estimate_sum, term, peak + 1, count, *known))
-
-
-def _vanishing(window: Window, k: Array) -> Array:
-    return window.base._at_point("prob", k) * np.minimum(exp(-primal(window.log_mass)), 1e300)

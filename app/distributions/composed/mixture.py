@@ -22,6 +22,7 @@ from app.numerics.array import Array, Mask, either
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primal, tangents
 from app.numerics.elementary import LOG_2, exp, log, log1p, square
+from app.numerics.estimates import partwise
 from app.numerics.stable import log_add_exp
 from app.numerics.uniforms import Lane
 from app.runtime.errors import InvalidInput
@@ -164,9 +165,21 @@ class Mixture(Integrated):
 
     def _mixed(self, operation: str, x: Array) -> Array:
         terms = [part._at_point(operation, x) for part in self._parts.values()]
-        if operation.startswith("log_"):
-            return log_weighted_sum(self._shares, terms)
-        return self._average(terms)
+        if not operation.startswith("log_"):
+            return self._average(terms)
+        result = log_weighted_sum(self._shares, terms)
+        if not (self.discrete and tangents(result)):
+            return result
+        # A certain component gives masses of 0 that have slopes, which no logarithm carries.
+        pairs = zip(terms, self._parts.values(), strict=True)
+        linear = operation.removeprefix("log_")
+        leak = self._average(
+            [where(t == -inf, part._at_point(linear, x), 0.0) for t, part in pairs]
+        )
+        factor = exp(-primal(result))
+        return result + partwise(
+            lambda part: where((part == 0) | (result == -inf), 0.0, part * factor), leak
+        )
 
     def _quantile(self, level: Array, upper: bool) -> Array:
         if self.discrete:

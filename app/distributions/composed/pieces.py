@@ -5,7 +5,7 @@ Supports, the probabilities of intervals and expectations are all worked out pie
 
 from collections.abc import Sequence
 from functools import reduce
-from math import inf
+from math import inf, nan
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,8 +14,10 @@ from app.distributions.base import Distribution
 from app.distributions.composed.masses import log_between, log_weighted_sum
 from app.distributions.composed.transforms import Transform, falls, forward_end, inverse
 from app.distributions.declaration import Support
+from app.distributions.discrete import Discrete
 from app.numerics.array import Array, Mask, either
 from app.numerics.branching import where
+from app.numerics.dual import with_value
 
 
 class Piece(NamedTuple):
@@ -87,16 +89,21 @@ def pieces_of(distribution: Distribution) -> Pieces:
     pieces: Pieces = getattr(distribution, "_pieces", ())
     if pieces:
         return pieces
-    lower, upper, discrete = distribution._support()
-    # An end that is no cut must not move as one: its density may be infinite.
-    first, last = (lower, upper) if discrete else (np.float64(-inf), np.float64(inf))
-    return [Piece(distribution, first, last, lower, upper)]
+    lower, upper, _ = distribution._support()
+    if not isinstance(distribution, Discrete):
+        # An end that is no cut must not move as one: its density may be infinite.
+        return [Piece(distribution, np.float64(-inf), np.float64(inf), lower, upper)]
+    # The mass that a certain value would leak has no logarithm, so those slopes are unknown here.
+    unknown = with_value(distribution._variance() * nan, np.float64(1))
+    weight = where(distribution._is_certain(), unknown, 1.0)
+    return [Piece(distribution, lower, upper, lower, upper, weight=weight)]
 
 
 def log_mass_of(pieces: Pieces) -> Array:
     logs = [piece.log_mass() for piece in pieces]
     if len(pieces) == 1:
-        return where(pieces[0].weight > 0, logs[0], -inf)
+        weight = pieces[0].weight
+        return where(weight > 0, logs[0] + with_value(weight, np.float64(0)), -inf)
     return log_weighted_sum([piece.weight for piece in pieces], logs)
 
 

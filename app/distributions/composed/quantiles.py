@@ -17,6 +17,7 @@ from app.numerics.roots import solve
 from app.numerics.wide import narrow
 
 _CLOSE = 1e-10
+_LEAST, _HUGE = 5e-324, 1.797693134862315e308
 
 
 class Tailed(Protocol):
@@ -85,6 +86,8 @@ def root_of(
 
     lower, upper = narrow(ends.lower), narrow(ends.upper)
     root = solve(correct, narrow(start), lower, upper, (lower >= 0) | (upper <= 0), arguments)
+    # A root beyond the range of doubles leaves the search on the last of them.
+    root = where(abs(root) > _HUGE, root * inf, where(abs(root) <= _LEAST, 0.0, root))
     return np.minimum(np.maximum(root, lower), upper)
 
 

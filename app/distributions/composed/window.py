@@ -48,7 +48,9 @@ class Window(NamedTuple):
     def _at_point(self, operation: str, x: Array) -> Array:
         """One of the point operations, within the window."""
         if not operation.startswith("log_"):
-            return exp(self._at_point(f"log_{operation}", x))
+            share = exp(self._at_point(f"log_{operation}", x))
+            # A share of 0 is as uncertain in its slopes as the mass is.
+            return share + 0 * self.log_mass if self.base.discrete else share
         if operation == "log_prob":
             log_prob = self.base._at_point(operation, x)
             return where(log_prob == -inf, -inf, log_prob - self.log_mass)

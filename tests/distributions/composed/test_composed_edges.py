@@ -170,3 +170,24 @@ def test_costs_multiply_through_nesting():
     for operation in ("cdf", "icdf", "entropy"):
         costs = [built(spec)._cost(operation) for spec in (NORMAL, once, twice)]
         assert costs[2] >= 2 * costs[1] >= 4 * costs[0]
+
+
+def test_a_quantile_beyond_the_doubles_is_infinite_or_zero():
+    assert built(mixture((1, pareto(1e-3)), (1, NORMAL))).isf(0.1) == inf
+    assert (
+        built(mixture((1, plain("gamma", concentration=1e-3, rate=1)), (1, pareto(1)))).icdf(0.1)
+        == 0
+    )
+
+
+def test_slopes_off_a_certain_value_are_right_or_nan():
+    inflated = mixture((1, POISSON | {"rate": 0}), (1, POISSON))
+    slopes = (
+        built(inflated).gradient("log_prob", [0, 1, 2]).gradient["components.0.distribution.rate"]
+    )
+    assert_allclose(slopes, [-1 / (1 + exp(-3)), exp(3) / 3, 0], rtol=1e-14)
+    for operation, *value in [("prob", 1), ("mean",)]:
+        slopes = built(truncated(inflated, lower=1)).gradient(operation, *value).gradient
+        assert [path for path, x in slopes.items() if x != x] == [
+            "base.components.0.distribution.rate"
+        ]
