@@ -3,7 +3,7 @@ import sys
 import warnings
 
 from benchmarks.report import as_markdown, report
-from benchmarks.suites import library, over_arrow, over_json, scale
+from benchmarks.suites import fitting, library, over_arrow, over_json, scale
 
 SUITES = {
     "small-json": over_json.small,
@@ -12,6 +12,8 @@ SUITES = {
     "draws": over_arrow.draws,
     "library": library.first_families,
     "families": library.other_families,
+    "fits": fitting.fits,
+    "likelihoods": fitting.likelihoods,
     "stream": scale.streamed_draws,
     "memory": scale.largest_tables,
 }

@@ -79,7 +79,7 @@ native = jnp.asarray
 
 
 def function(case):
-    if (formula := _formula(case)) is None:
+    if (formula := formula_of(case)) is None:
         return None
 
     def values(key, inputs):
@@ -106,7 +106,7 @@ def function(case):
     return lambda **inputs: jax.block_until_ready(compiled(key, inputs))
 
 
-def _formula(case):
+def formula_of(case):
     if case.operation == "sample":
         return _DRAWS.get(case.family)
     if own := _FORMULAS.get(case.family, {}).get(case.operation):

@@ -1,0 +1,135 @@
+"""Fits against scipy.stats, and the likelihood's gradient against torch and jax.jit."""
+
+import tracemalloc
+from contextlib import suppress
+from functools import partial
+from itertools import product
+
+import jax
+import numpy as np
+import torch
+from scipy import stats
+
+from app.distributions import FAMILIES
+from benchmarks.cases import RNG, Case
+from benchmarks.peers import with_jax, with_torch
+from benchmarks.peers.with_scipy import EQUIVALENTS
+from benchmarks.timing import OURS, Row, against_fastest, best_times
+
+# Those that scipy fits without iterating.
+_CLOSED = {"exponential", "half_normal", "laplace", "log_normal", "normal", "pareto", "uniform"}
+# Those that have no scale, which scipy must be told is 1.
+_UNSCALED = {"beta", "chi2", "fisher_snedecor"}
+_SIZES = (10**3, 10**6)
+# Parameter sets and rows.
+_GRIDS = ((1, 10**6), (100, 10**5), (3000, 3000))
+
+
+def fits(only="", share=1.0):
+    """The estimates alone, as scipy gives no more. A fit of lower likelihood counts as lost."""
+    continuous = [name for name in EQUIVALENTS if not FAMILIES[name].discrete]
+    for name, size in product(continuous, _SIZES):
+        if not _is_chosen(label := f"{name} fit, {size:,}", only, share):
+            continue
+        family, peer = FAMILIES[name], getattr(stats, EQUIVALENTS[name][0])
+        data = family(**Case(name, "fit", False, False, size).filled().inputs).sample(size)
+        fixed = {"loc": data.min()} if name == "generalized_pareto" else {}
+        held = {"fscale": 1} if name in _UNSCALED else {}
+        if fixed or family.bounds.lower == 0 or name == "pareto":
+            held["floc"] = fixed.get("loc", 0)
+        ours, theirs = partial(family.fit, data, fixed=fixed), partial(peer.fit, data, **held)
+        shortfall = peer.logpdf(data, *theirs()).sum() - ours().log_likelihood
+        line = "closed fits" if name in _CLOSED else "iterated fits"
+        repeats = 20 if size < 10**4 else 1
+        times = best_times({OURS: _repeated(ours, repeats), "scipy": _repeated(theirs, repeats)})
+        row = against_fastest(line, label, size * repeats, times)
+        yield row._replace(ratio=1e-9) if shortfall > 1e-12 * size else row
+
+
+def likelihoods(only="", share=1.0):
+    for name, (sets, rows) in product(FAMILIES, _GRIDS):
+        label = f"{name} log_likelihood/gradient, {sets:,} × {rows:,}"
+        if not FAMILIES[name].parameters or not _is_chosen(label, only, share):
+            continue
+        case = _candidates(name, sets, rows)
+        ours = _our_gradient(case)
+        contenders = {OURS: partial(_our_gradient, case)}
+        for peer, make in (("torch", _torch_gradient), ("jax", _jax_gradient)):
+            with suppress(NotImplementedError, RuntimeError, ValueError, TypeError):
+                contender = make(case)
+                pairs = zip(ours, contender(), strict=True)
+                if all(np.allclose(a, np.asarray(b), 1e-6, 1e-6) for a, b in pairs):
+                    contenders[peer] = contender
+        if len(contenders) > 1:
+            yield against_fastest("likelihoods", label, sets * rows, best_times(contenders))
+    if _is_chosen(label := "laplace memory, 10,000 × 100,000", only, 1):
+        small, large = (_peak(_candidates("laplace", sets, 10**5)) for sets in (100, 10**4))
+        against = f"{small / 1e6:.1f} MB (a hundredth of the sets)"
+        yield Row("likelihood memory", label, f"{large / 1e6:.1f} MB", against, small / large)
+
+
+def _is_chosen(label, only, share):
+    return all(word in label for word in only.split()) and RNG.random() < share
+
+
+def _repeated(function, repeats):
+    return lambda: [function() for _ in range(repeats)]
+
+
+def _candidates(name, sets, rows):
+    """Parameter sets near one another, and draws that all of them allow."""
+    centre = Case(name, "fit", False, False, rows).filled()
+    parameters = dict(centre.inputs)
+    parameters |= {k: parameters[k] * RNG.uniform(0.99, 1.01, (sets, 1)) for k in centre.wrt}
+    lower, upper, _ = FAMILIES[name](**parameters).support
+    value = FAMILIES[name](**centre.inputs).sample(rows)
+    if not FAMILIES[name].discrete:
+        value = np.where((value > lower.max()) & (value < upper.min()), value, np.median(value))
+    return Case(name, "log_prob", True, True, sets * rows, parameters | {"value": value})
+
+
+def _free(case):
+    return [name for name in case.wrt if name != "value"]
+
+
+def _our_gradient(case):
+    distribution = FAMILIES[case.family](**case.parameters)
+    result, gradient = distribution.gradient("log_likelihood", case.inputs["value"])
+    return [result, *(gradient[name] for name in _free(case))]
+
+
+def _torch_gradient(case):
+    family = getattr(torch.distributions, FAMILIES[case.family].__name__, None)
+    inputs = {name: with_torch.native(x) for name, x in case.inputs.items()}
+    value = inputs.pop("value")
+    leaves = [inputs[name].requires_grad_() for name in _free(case)]
+
+    def compute():
+        result = family(**inputs, validate_args=False).log_prob(value).sum(-1)
+        return [result.detach(), *torch.autograd.grad(result.sum(), leaves)]
+
+    return compute
+
+
+def _jax_gradient(case):
+    formula, names = with_jax.formula_of(case), _free(case)
+    inputs = {name: with_jax.native(x) for name, x in case.inputs.items()}
+
+    @jax.jit
+    def compute(inputs):
+        def total(leaves):
+            result = formula(**inputs | leaves).sum(-1)
+            return result.sum(), result
+
+        slopes, result = jax.grad(total, has_aux=True)({name: inputs[name] for name in names})
+        return [result, *(slopes[name] for name in names)]
+
+    return lambda: jax.block_until_ready(compute(inputs))
+
+
+def _peak(case):
+    tracemalloc.start()
+    _our_gradient(case)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
