@@ -16,8 +16,9 @@ from app.numerics.dual import primal, with_value
 from app.runtime.job import Job
 from app.runtime.missing import Gaps
 from app.runtime.rules import Rule, enforce
-from app.runtime.sums import summed_to, sums
+from app.runtime.sums import sums
 from app.runtime.tensors import Dense, Tensor
+from app.runtime.tile_sums import summed_to
 from app.runtime.tiles import Shape, broadcast, tiles
 
 if TYPE_CHECKING:

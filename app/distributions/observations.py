@@ -1,6 +1,6 @@
 """Observed values, with what is known of how each was observed."""
 
-from math import inf, nan
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Observations:
             if (index := first_missing(tensor)) is None:
                 continue
             if name == "value":
-                self.inputs |= {name: Filled(tensor, nan), ABSENT: Gaps(tensor)}
+                self.inputs |= {name: Filled(tensor, inf), ABSENT: Gaps(tensor)}
             elif name == "truncated_below":
                 self.inputs[name] = Filled(tensor, -inf)
             else:

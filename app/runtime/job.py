@@ -58,6 +58,10 @@ class Job:
         affordable = max(_LONGEST_TILE_NS // self.cost, _FEWEST_DEAR_ELEMENTS)
         return min(max(size // crowding, _SMALLEST_BLOCK), affordable)
 
+    @property
+    def is_worth_compiling(self) -> bool:
+        return self.cost <= _BRANCHY_COST * len(self.outputs)
+
     def tiles(self) -> Iterator[Tile]:
         return tiles(self.shape, self.tile_size)
 
@@ -123,7 +127,7 @@ class Job:
     def _fused(self, tile: Tile, values: dict[str, Array]) -> fusion.Fused | None:
         if self.size <= BLOCK_SIZE:
             return fusion.for_small_job(self.identity, self.kernel, values)
-        if self.cost > _BRANCHY_COST * len(self.outputs):
+        if not self.is_worth_compiling:
             return None
         # The first tile never waits for the compiler, so that a reply starts at once.
         return fusion.for_large_job(self.identity, self.kernel, values, may_compile=tile.start > 0)

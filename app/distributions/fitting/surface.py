@@ -51,7 +51,7 @@ class Surface:
         self._start, self._n = start, rows.n
         self._axes = [_axis(family, name, start) for name in free]
         self._holds = [family.parameters[name].constraint.holds for name in free]
-        terms = row_terms(family(**start, validate_args=False), rows.tensors)
+        terms = row_terms(family(**start), rows.tensors)
         self._job = differentiated(terms, free, never)
 
     def parameters(self, place: Doubles) -> dict[str, float]:

@@ -60,7 +60,7 @@ def assembly(program: Program) -> str:
     types = dict(enumerate(inputs + "s" * uses_scalars(program) + results))
     lines = ["define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {"]
     lines += ["entry:", "%count = load i64, ptr %dimensions"]
-    width = _WIDTH if len(program.steps) < _LONG_PROGRAM else _WIDTH // 2
+    width = width_for(program)
     dense = "true"
     for n, code in types.items():
         lines += [
@@ -76,17 +76,21 @@ def assembly(program: Program) -> str:
         f"%whole = and i64 %count, -{width}",
         f"%split = select i1 {dense}, i64 %whole, i64 0",
         "br label %v.test",
-        *_Loop(program, "v", width).lines("[0, %entry]", "%split", "s.test"),
-        *_Loop(program, "s", 1).lines("[%split, %v.test]", "%count", "end"),
+        *Loop(program, "v", width).lines("[0, %entry]", "%split", "s.test"),
+        *Loop(program, "s", 1).lines("[%split, %v.test]", "%count", "end"),
     ]
     return "\n".join([*lines, "end:", "ret void", "}"])
+
+
+def width_for(program: Program) -> int:
+    return _WIDTH if len(program.steps) < _LONG_PROGRAM else _WIDTH // 2
 
 
 def uses_scalars(program: Program) -> bool:
     return any(step.operation == "scalar" for step in program.steps)
 
 
-class _Loop:
+class Loop:
     """The program over `width` elements at a time. Its names all start with `name`."""
 
     def __init__(self, program: Program, name: str, width: int) -> None:
@@ -105,9 +109,7 @@ class _Loop:
         yield f"{name}.body:"
         for stretch in stretches(self._program):
             yield from self._guarded(stretch) if stretch.conditions else self._steps(stretch)
-        first_result = self._inputs + uses_scalars(self._program)
-        for argument, position in enumerate(self._program.results, first_result):
-            yield from self._store(argument, position)
+        yield from self._results()
         yield f"br label %{name}.latch"
         yield f"{name}.latch:"
         yield f"%{name}.next = add i64 %{name}.i, {self._width}"
@@ -151,6 +153,11 @@ class _Loop:
                 operands = (names.get(x) or self._value(x) for x in step.operands)
                 template = _INSTRUCTIONS[str(step.operation)]
                 yield f"{it} = " + template.format(*operands, T=own, **self._vectors)
+
+    def _results(self) -> Iterator[str]:
+        first_result = self._inputs + uses_scalars(self._program)
+        for argument, position in enumerate(self._program.results, first_result):
+            yield from self._store(argument, position)
 
     def _store(self, argument: int, position: int) -> Iterator[str]:
         yield from self._address(argument)

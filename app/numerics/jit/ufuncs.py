@@ -42,24 +42,30 @@ def compiled(formula: Callable[..., Any]) -> Any:
 
 def as_ufunc(program: Program, name: str) -> Any:
     """The program as a ufunc. If it uses scalars, their array is one more input, the last."""
+    inputs, results = signature(program)
+    layout = None
+    if uses_scalars(program):
+        layout = "()," * len(inputs) + "(k)->" + ",".join(["()"] * len(results))
+        inputs += "d"
+    return from_assembly(assembly(expanded(program)), name, inputs, results, layout)
+
+
+def from_assembly(text: str, name: str, inputs: str, results: str, layout: str | None) -> Any:
+    """The ufunc whose inner loop is `loop` in the text. Its types are NumPy's characters."""
     machine = llvm.Target.from_default_triple().create_target_machine(
         llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True
     )
     # A context of its own, so that all of a kernel's memory goes when the kernel does.
-    module = llvm.parse_assembly(assembly(expanded(program)), llvm.create_context())
+    module = llvm.parse_assembly(text, llvm.create_context())
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
 
-    inputs, results = signature(program)
-    layout = None
-    if uses_scalars(program):
-        layout = ("()," * len(inputs) + "(k)->" + ",".join(["()"] * len(results))).encode()
-        inputs += "d"
     loops = (ctypes.c_void_p * 1)(engine.get_function_address("loop"))
     data = (ctypes.c_void_p * 1)()
     types, label = bytes(np.dtype(code).num for code in inputs + results), name.encode()
+    core = layout and layout.encode()
     counts = (1, len(inputs), len(results))
-    ufunc = _new_ufunc(loops, data, types, *counts, _NO_IDENTITY, label, None, 0, layout)
+    ufunc = _new_ufunc(loops, data, types, *counts, _NO_IDENTITY, label, None, 0, core)
     # NumPy keeps only pointers to these.
     ufunc.borrowed = (engine, loops, data, types, label)
     return ufunc
