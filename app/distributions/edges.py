@@ -8,7 +8,7 @@ import numpy as np
 
 from app.distributions.declaration import Support
 from app.numerics.array import Array, Mask, all_of, any_of, either
-from app.numerics.branching import patch_rare, where
+from app.numerics.branching import patch_rare, presumed, where
 from app.numerics.dual import Dual, primal, tangents, with_value
 from app.numerics.wide import Wide, narrow
 
@@ -35,7 +35,7 @@ def extended(
     """`formula(family, x)` inside `interval`, its limit on a finite end, and constant outside."""
     point, lower, upper = primal(x), primal(interval.lower), primal(interval.upper)
     inside = (point > lower) & (point < upper)
-    if all_of(inside):
+    if all_of(inside) or presumed(inside):
         return formula(family, x)
 
     # Moving the strays within costs less than gathering the rest.

@@ -10,6 +10,7 @@ import numpy as np
 from app.distributions.formulas import Formulas
 from app.distributions.jobs import GRADIENT_PREFIX, Wrt, chosen, differentiated
 from app.distributions.observations import ABSENT, Observations
+from app.distributions.tally import tallied
 from app.numerics.array import Array, any_of
 from app.numerics.branching import branch, patch, where
 from app.numerics.dual import primal, with_value
@@ -31,6 +32,7 @@ class Likelihood:
 
     terms: Job
     observations: Observations
+    rows: int
     wrt: Sequence[str]
 
     @property
@@ -78,7 +80,11 @@ def likelihood(
     offered = parameters + [name for name in smooth if name in observations.given]
     job = row_terms(distribution, observations.inputs, unchecked)
     names = chosen(parameters if wrt is None else wrt, offered, job.inputs)
-    return Likelihood(differentiated(job, names, never), observations, names)
+    rows = job.shape[-1]
+    rows_are_alike = distribution.batch_shape[-1:] in ((), (1,)) and "weights" not in names
+    if distribution.discrete and rows_are_alike and not unchecked:
+        job = row_terms(distribution, tallied(observations.inputs))
+    return Likelihood(differentiated(job, names, never), observations, rows, names)
 
 
 def row_terms(

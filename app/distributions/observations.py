@@ -34,10 +34,12 @@ class Observations:
     ) -> None:
         if value is None:
             raise InvalidInput(("value",), "is required")
-        fields = {"weights": weights, "censored": censored, "truncated_below": truncated_below}
         self.given = {"value": as_tensor("value", value)}
-        self.given |= {name: as_tensor(name, x) for name, x in fields.items() if x is not None}
-        self.rules = [rule for rule in _RULES if rule.names[0] in self.given]
+        self.rules = []
+        for rule, x in zip(_RULES, (weights, censored, truncated_below), strict=True):
+            if x is not None:
+                self.given[rule.names[0]] = as_tensor(rule.names[0], x)
+                self.rules.append(rule)
         self.inputs: dict[str, Tensor] = dict(self.given)
         for name, tensor in self.given.items():
             if (index := first_missing(tensor)) is None:

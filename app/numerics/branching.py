@@ -64,6 +64,14 @@ def patch_rare(result: Any, mask: Mask, function: Callable[..., Any], *arguments
     return patch(result, mask, function, *arguments)
 
 
+def presumed(mask: Mask) -> bool:
+    """Whether a trace is one that takes the usual case for granted, and defers all else."""
+    if isinstance(mask, Symbol) and mask.trace.presumes:
+        mask.trace.defer(~mask)
+        return True
+    return False
+
+
 def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int) -> Any:
     """Repeat `answer, done, state = step(*state)`, retiring each element once it is done.
 

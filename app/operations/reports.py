@@ -67,7 +67,7 @@ def _likelihood_document(total: Likelihood, with_gradient: bool) -> dict[str, An
     document = {"shape": total.shape, "result": result}
     if with_gradient:
         document["gradient"] = {name.removeprefix(GRADIENT_PREFIX): x for name, x in slopes}
-    n, n_missing = total.observations.counts(total.terms.shape[-1])
+    n, n_missing = total.observations.counts(total.rows)
     return document | {"n": n, "n_missing": n_missing.values.astype(int).tolist()}
 
 

@@ -18,6 +18,8 @@ from app.runtime.pool import executor
 from app.runtime.tensors import Doubles, Flags
 
 _USES_BEFORE_COMPILING = 100
+# From this size on it pays to repeat a scalar, as only contiguous inputs go by vectors.
+_LEAST_SPREAD = 256
 
 
 class Fused(NamedTuple):
@@ -30,8 +32,11 @@ class Fused(NamedTuple):
     def __call__(self, values: dict[str, Array], targets: Sequence[Doubles]) -> Flags:
         """Fill the targets. Returns the elements that NumPy must compute again."""
         unfinished = np.empty(len(targets[0]), bool)
+        inputs = [values[name] for name in self.names]
+        if len(unfinished) >= _LEAST_SPREAD:
+            inputs = [x if x.ndim else np.full(len(unfinished), x) for x in inputs]
         with RangeWatch() as watch:
-            self.loop(*map(values.get, self.names), *self.scalars, *targets, unfinished)
+            self.loop(*inputs, *self.scalars, *targets, unfinished)
             if watch.exceeded:
                 unfinished |= doubtful(values, list(targets))
         return unfinished

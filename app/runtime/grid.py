@@ -16,6 +16,9 @@ from app.numerics.range_watch import RangeWatch
 from app.numerics.rescue import Kernel, doubtful
 from app.runtime.tensors import Doubles
 
+# The rows that go into one partial sum. The more they are, the more rounding it gathers.
+_RUN = 8192
+
 
 class Grid(NamedTuple):
     """A compiled kernel, with a row of scalars for each of its `sets` of parameters."""
@@ -27,11 +30,13 @@ class Grid(NamedTuple):
 
     def sums(self, cut: slice, rows: dict[str, Doubles]) -> Doubles | None:
         """Each output's sum for each of some sets. None if an element needs NumPy's care."""
-        scalars = self.scalars[cut]
-        lanes = np.zeros((len(scalars), (self.outputs + 1) * LANES))
+        scalars, columns = self.scalars[cut, None], list(map(np.ascontiguousarray, rows.values()))
+        runs, rest = divmod(len(columns[0]), _RUN)
+        lanes = np.zeros((len(scalars), runs + 1, (self.outputs + 1) * LANES))
         with RangeWatch() as watch:
-            self.loop(*map(np.ascontiguousarray, rows.values()), scalars, lanes)
-            *totals, deferred = lanes.reshape(len(scalars), -1, LANES).sum(axis=2).T
+            self.loop(*(x[rest:].reshape(runs, _RUN) for x in columns), scalars, lanes[:, 1:])
+            self.loop(*(x[:rest] for x in columns), scalars, lanes[:, :1])
+            *totals, deferred = lanes.sum(axis=1).reshape(len(scalars), -1, LANES).sum(axis=2).T
             sets = {name: x[cut] if x.ndim else x for name, x in self.sets.items()}
             if deferred.any() or (
                 watch.exceeded
@@ -41,9 +46,15 @@ class Grid(NamedTuple):
         return np.array(totals)
 
 
-def grid(kernel: Kernel, sets: dict[str, Array], count: int, rows: list[str]) -> Grid | None:
-    """The kernel for `count` sets, each input of which is a scalar or that long, if it compiles."""
+def grid(
+    kernel: Kernel, sets: dict[str, Array], count: int, rows: list[str], presumes: bool
+) -> Grid | None:
+    """The kernel for `count` sets, each input of which is a scalar or that long, if it compiles.
+
+    One that `presumes` is quicker, and serves only for rows that are inside the support.
+    """
     trace = _SetTrace(count)
+    trace.presumes = presumes
     try:
         with RangeWatch() as watch:
             results = kernel(sets | {name: trace.input() for name in rows})

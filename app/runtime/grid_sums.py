@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 
 from app.numerics.array import Array
-from app.runtime.grid import Grid, grid
+from app.runtime import backend
+from app.runtime.grid import grid
 from app.runtime.job import Job
 from app.runtime.tensors import Dense, Doubles, Tensor
 from app.runtime.tile_sums import Part, add_part, by_tiles, extent_of, in_rounds
@@ -22,6 +24,8 @@ _GRID_TILE = 8 * BLOCK_SIZE
 def is_grid(job: Job) -> bool:
     """Whether the job is large, and each input is either a row or constant along the rows."""
     if job.size < _LEAST_GRID or job.shape[-1] < _FEWEST_ROWS or job.unchecked:
+        return False
+    if backend.gpu and backend.gpu.takes(job):
         return False
     return job.is_worth_compiling and all(
         tensor.shape[-1:] in ((), (1,), (tensor.size,)) for tensor in job.inputs.values()
@@ -40,25 +44,24 @@ def by_sets(job: Job) -> Iterator[Part]:
 
 def _set_sums(job: Job, sets: dict[str, tuple[Array, Array]], count: int) -> Doubles:
     """The sums, and the counts of missing terms, of a job's rows under `count` sets."""
-    compiled: Grid | None = None
-    if not any(gaps is not None and gaps.any() for _, gaps in sets.values()):
-        compiled = grid(job.kernel, {k: x for k, (x, _) in sets.items()}, count, list(job.inputs))
+    blocks = {name: x for name, (x, _) in sets.items()}
+    compiled = cache(partial(grid, job.kernel, blocks, count, list(job.inputs)))
     columns = {name: Dense(*map(_as_column, pair)) for name, pair in sets.items()}
-    if compiled is None:
+    if any(gaps is not None and gaps.any() for _, gaps in sets.values()) or not compiled(True):
         return _plain_sums(job, {**job.inputs, **columns}, (count, job.shape[-1]))
 
     def piece_sums(piece: tuple[slice, Tile]) -> tuple[slice, Doubles]:
         cut, span = piece
         read = {name: _read_row(x, span) for name, x in job.inputs.items()}
         if all(row.missing is None for row in read.values()):
-            totals = compiled.sums(cut, {name: row.values for name, row in read.items()})
-            if totals is not None:
-                return cut, np.stack([totals, np.zeros_like(totals)])
+            rows = {name: row.values for name, row in read.items()}
+            for loop in filter(None, map(compiled, (True, False))):
+                if (totals := loop.sums(cut, rows)) is not None:
+                    return cut, np.stack([totals, np.zeros_like(totals)])
         own = {k: Dense(x.values[cut]) if x.shape else x for k, x in columns.items()}
         return cut, _plain_sums(job, read | own, (cut.stop - cut.start, span.size))
 
-    # The longer a span, the more rounding each of its partial sums gathers.
-    spans = list(tiles(job.shape[-1:], 2 * BLOCK_SIZE))
+    spans = list(tiles(job.shape[-1:], _GRID_TILE))
     step = max(_GRID_TILE // spans[0].size, 1)
     cuts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
     totals = np.zeros((2, len(job.outputs), count))
@@ -86,4 +89,4 @@ def _read_row(tensor: Tensor, span: Tile) -> Dense:
     corner = (0,) * (len(tensor.shape) - 1)
     values, missing = tensor.read(Tile(tensor.shape, corner + span.box, span.start, span.stop))
     gaps = np.broadcast_to(missing, span.size) if missing is not None and missing.any() else None
-    return Dense(np.broadcast_to(values, span.size), gaps)
+    return Dense(values if values.ndim else np.full(span.size, values), gaps)

@@ -7,7 +7,7 @@ from scipy import special
 from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
-from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
 from app.distributions.risk.tails import Centred
 from app.numerics.array import Array
@@ -25,6 +25,9 @@ _OF_ONE_SHAPE, _OF_THEIR_SUM = (
     [0.0, 0.0, *((-1) ** k * (k - 1) / k * special.zeta(k, start) for k in range(2, 26))]
     for start in (1, 2)
 )
+
+# Past this sum of the shapes, differences of ψ lose the digits that a fit needs.
+_MOST_PLAIN_SHAPES = 1e4
 
 
 class Beta(Continuous, Centred):
@@ -130,7 +133,12 @@ class Beta(Continuous, Centred):
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
         mean = data.mean()
         size = mean * (1 - mean) / square(data.deviation(mean)) - 1
-        return Estimate(concentration1=mean * size, concentration0=(1 - mean) * size)
+        a, b = mean * size, (1 - mean) * size
+        if not fixed and (
+            shapes := _shapes_at(data.mean(log), data.mean(lambda x: log1p(-x)), a, b)
+        ):
+            return Solution(concentration1=shapes[0], concentration0=shapes[1])
+        return Estimate(concentration1=a, concentration0=b)
 
 
 def _point(a: Array, b: Array, x: Array) -> BetaPoint:
@@ -140,3 +148,19 @@ def _point(a: Array, b: Array, x: Array) -> BetaPoint:
 def _entropy_near_flat(u: Array, v: Array) -> Array:
     apart = polynomial(u, _OF_ONE_SHAPE) + polynomial(v, _OF_ONE_SHAPE)
     return polynomial(u + v, _OF_THEIR_SUM) - apart
+
+
+def _shapes_at(log_x: Array, log_rest: Array, a: Array, b: Array) -> tuple[Array, Array] | None:
+    """The shapes with these means of log(x) and log(1 - x), if Newton's method finds them."""
+    for _ in range(20):
+        if not 0 < min(a, b) <= a + b < _MOST_PLAIN_SHAPES:
+            break
+        shapes = np.array([a, b, a + b])
+        (psi_a, psi_b, psi), (bend_a, bend_b, bend) = special.psi(shapes), special.zeta(2, shapes)
+        step_a, step_b = (log_x - psi_a + psi) / bend_a, (log_rest - psi_b + psi) / bend_b
+        shared = (step_a + step_b) / (1 / bend - 1 / bend_a - 1 / bend_b)
+        step_a, step_b = step_a + shared / bend_a, step_b + shared / bend_b
+        a, b = max(a + step_a, a / 4), max(b + step_b, b / 4)
+        if abs(step_a) < 1e-7 * a and abs(step_b) < 1e-7 * b:
+            return a, b
+    return None

@@ -1,9 +1,13 @@
+import numpy as np
+from scipy import special
+
 from app.distributions.constraints import positive
 from app.distributions.declaration import Parameter
 from app.distributions.families.gamma import Gamma
-from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
 from app.numerics.array import Array
+from app.numerics.elementary import LOG_2, log
 
 
 class Chi2(Gamma):
@@ -24,4 +28,12 @@ class Chi2(Gamma):
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Estimate(df=data.mean())
+        return Solution(df=2 * _inverse_digamma(data.mean(log) - LOG_2))
+
+
+def _inverse_digamma(y: Array) -> Array:
+    """By Newton's method, from the nearer of ψ's asymptotes."""
+    x = np.exp(y) + 0.5 if y > -2 else -1 / (y + np.euler_gamma)
+    for _ in range(6):
+        x -= (special.psi(x) - y) / special.zeta(2, x)
+    return x

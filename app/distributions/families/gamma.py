@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
@@ -147,7 +148,7 @@ def _shape_at(gap: Array) -> Array:
     # From u = 0, where the left side is 0, the first secant is as good as a tangent.
     before, missed = 0.0, -gap
     for _ in range(10):
-        miss = -digamma_less_log(1 / u) - gap
+        miss = (-digamma_less_log(1 / u) if u < 0.01 else -log(u) - special.psi(1 / u)) - gap
         step = miss * (u - before) / (miss - missed)
         before, missed, u = u, miss, u - step
         if abs(step) < 1e-11 * u:

@@ -10,11 +10,16 @@ from app.numerics.array import Array
 from app.numerics.branching import patch
 from app.numerics.dual import primitive
 from app.numerics.elementary import exp, log, log1p, square
-from app.numerics.stable import NEAR_ZERO, log_sigmoid, logit, sigmoid, softplus
+from app.numerics.stable import NEAR_ZERO, log_sigmoid, logit, polynomial, sigmoid, softplus
+
+# -tanh(z/2) / z in powers of z².
+_PULL = [-1 / 2, 1 / 24, -1 / 240, 17 / 40320]
 
 
 def _log_prob_slope(_: Array, z: Array) -> Array:
-    return patch(2 / (1 + exp(z)) - 1, abs(z) < NEAR_ZERO, lambda z: np.tanh(-0.5 * z), z)
+    return patch(
+        2 / (1 + exp(z)) - 1, abs(z) < NEAR_ZERO, lambda z: z * polynomial(z * z, _PULL), z
+    )
 
 
 @primitive(_log_prob_slope)

@@ -35,13 +35,15 @@ def fit(
         raise InvalidInput(("value",), "is constant: a fit needs two different values")
 
     estimate = family._fit(rows.sample, fixed)
-    taken = {name for pair in family._alternatives if fixed.keys() & pair for name in pair}
-    free = [name for name in estimate if name not in fixed and name not in taken]
-    best = {name: estimate[name] for name in free} | fixed
+    best: dict[str, float] = estimate
+    if fixed:
+        taken = {name for pair in family._alternatives if fixed.keys() & pair for name in pair}
+        best = {name: x for name, x in estimate.items() if name not in taken} | fixed
+    free = [name for name in family.parameters if name in best and name not in fixed]
     if (bad := _first_invalid(family, best)) and not rows.is_complete:
         # These rows may have a maximum, though the same values taken for exact have none.
         held = {bad: family.parameters[bad].example} | fixed
-        best |= {k: x for k, x in family._fit(rows.sample, held).items() if k in free} | held
+        best = best | {k: x for k, x in family._fit(rows.sample, held).items() if k in free} | held
         bad = _first_invalid(family, best)
     if bad:
         detail = f"gives a likelihood with no maximum: {bad} would be {estimate[bad]:g}"

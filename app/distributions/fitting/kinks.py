@@ -93,7 +93,7 @@ def score_products(
     scales = {f"unit {axis}": Dense(np.array(unit)) for axis, unit in enumerate(units)}
 
     def kernel(block: dict[str, Array]) -> list[Array]:
-        _, *slopes = job.kernel(block)
+        _, *slopes = job.kernel({name: block[name] for name in job.inputs})
         score = [slope * block[name] for slope, name in zip(slopes, scales, strict=True)]
         return [block.get("weights", 1.0) * a * b for a in score for b in score]
 

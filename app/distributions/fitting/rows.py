@@ -1,5 +1,7 @@
 """The rows that a fit goes by, and the refusal of those that no member of a family can explain."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from math import inf, isfinite
 from typing import TYPE_CHECKING
 
@@ -8,6 +10,7 @@ import numpy as np
 from app.distributions.fitting.estimate import Fixed
 from app.distributions.fitting.sample import Sample, joined
 from app.distributions.observations import ABSENT, Observations
+from app.distributions.tally import tallied
 from app.numerics.array import Array, Mask
 from app.runtime.errors import InvalidInput
 from app.runtime.pool import parallel_map
@@ -34,6 +37,7 @@ class Rows:
         self, family: type["Distribution"], fixed: Fixed, observations: Observations
     ) -> None:
         self._given, self._inputs = observations.given, observations.inputs
+        self._is_discrete = family.discrete
         value = self._inputs["value"]
         if len(value.shape) != 1:
             raise InvalidInput(("value",), f"must have rank 1, not {len(value.shape)}")
@@ -45,20 +49,22 @@ class Rows:
         self.n = float(everything.total)
         if not everything.size:
             raise InvalidInput(("value",), "is empty: no row has both a value and some weight")
-        if not (isfinite(everything.least) and isfinite(everything.greatest)):
+        least, greatest = everything.ends
+        if not (isfinite(least) and isfinite(greatest)):
             enforce([_IS_FINITE], self._given)
         exact = self._set_censored_apart() if "censored" in self.columns else everything
         self._check_support(family, fixed, exact)
-        self.is_constant = everything.least == everything.greatest
+        self.is_constant = least == greatest
 
     @property
     def is_complete(self) -> bool:
         """Whether no row is censored or truncated."""
         return "censored" not in self.columns and "truncated_below" not in self.columns
 
-    @property
-    def tensors(self) -> dict[str, Tensor]:
-        return {name: Reread(column) for name, column in self.columns.items()}
+    @cached_property
+    def tensors(self) -> Mapping[str, Tensor]:
+        rows = {name: Reread(column) for name, column in self.columns.items()}
+        return tallied(rows) if self._is_discrete else rows
 
     def _gather(self, observations: Observations) -> None:
         shape = self._inputs["value"].shape
@@ -107,7 +113,7 @@ class Rows:
         lower, upper, _ = family.bounds
         lower = fixed.get(lower, -inf) if isinstance(lower, str) else lower
         upper = fixed.get(upper, inf) if isinstance(upper, str) else upper
-        outside = f"is outside the support of {family.family}"
+        outside = "is outside the support of " + family.family
         if family.discrete and self.sample.mean(lambda x: x != np.floor(x)):
             self._refuse(lambda x, _: x != np.floor(x), f"{outside}: it must be a whole number")
         if exact.least < lower or self.sample.greatest > upper:

@@ -33,8 +33,9 @@ def summit(surface: Surface) -> Doubles:
         detail = "has a row outside the support, for the parameters that are fixed"
         raise InvalidInput(("value",), detail)
     rough = _rough_curvature(surface, start)
-    lowest, *_, highest = np.tile(np.linalg.eigvalsh(rough), 2)
-    if lowest > _PLAINLY_CURVED * highest and (top := _polished(surface, start, rough)) is not None:
+    sizes = np.linalg.eigvalsh(rough)
+    top = _polished(surface, start, rough) if sizes[0] > _PLAINLY_CURVED * sizes[-1] else None
+    if top is not None:
         return top
     near = _climbed(surface, start)
     bend = curvature(surface, near)
@@ -83,9 +84,9 @@ def _polished(surface: Surface, point: Point, bend: Doubles) -> Doubles | None:
     settled = _SETTLED + 4 * surface.resolution(origin)
     for _ in range(_MOST_STEPS):
         step = inverse @ point.score
-        if max(map(abs, step)) < settled:
+        if max(map(abs, step.tolist())) < settled:
             return point.place + step
-        if max(map(abs, point.place + step - origin)) > _REACH:
+        if max(map(abs, (point.place + step - origin).tolist())) > _REACH:
             return None
         for halvings in range(_MOST_HALVINGS):
             ahead = surface.at(point.place + step / 2**halvings)

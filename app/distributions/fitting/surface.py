@@ -1,7 +1,6 @@
 """The log likelihood over coordinates that are free of bounds and of units."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +14,7 @@ from app.distributions.likelihood import never, row_terms
 from app.numerics.array import Array
 from app.runtime.job import Job
 from app.runtime.sums import grand_totals
-from app.runtime.tensors import Dense, Doubles
+from app.runtime.tensors import Doubles
 
 if TYPE_CHECKING:
     from app.distributions.base import Distribution
@@ -51,7 +50,11 @@ class Surface:
         self._start, self._n = start, rows.n
         self._axes = [_axis(family, name, start) for name in free]
         self._holds = [family.parameters[name].constraint.holds for name in free]
-        terms = row_terms(family(**start), rows.tensors)
+        # The job reads the free parameters from these, so one job serves every point.
+        self._cells = [np.array(start[name], float) for name in free]
+        terms = row_terms(
+            family(**{**start, **dict(zip(free, self._cells, strict=True))}), rows.tensors
+        )
         self._job = differentiated(terms, free, never)
 
     def parameters(self, place: Doubles) -> dict[str, float]:
@@ -70,19 +73,20 @@ class Surface:
 
     def at(self, place: Doubles) -> Point:
         """The point nearest to `place` whose parameters are doubles. A hopeless one is at -∞."""
-        values = [axis.value(u) for axis, u in zip(self._axes, place, strict=True)]
+        values = [axis.value(u) for axis, u in zip(self._axes, place.tolist(), strict=True)]
         if all(holds(x) for holds, x in zip(self._holds, values, strict=True)):
-            totals = grand_totals(self._job_at(values)) / self._n
-            pairs = list(zip(self._axes, values, strict=True))
-            score = totals[1:] * [axis.slope(x) for axis, x in pairs]
-            landed = np.array([axis.coordinate(x) for axis, x in pairs])
-            if abs(totals[0] + sum(score) + sum(landed)) < inf:
-                return Point(landed, totals[0], score)
+            total, *slopes = grand_totals(self._job_at(values)).tolist()
+            each = list(zip(self._axes, values, slopes, strict=True))
+            score = [slope / self._n * axis.slope(x) for axis, x, slope in each]
+            landed = [axis.coordinate(x) for axis, x, _ in each]
+            if abs(total + sum(score) + sum(landed)) < inf:
+                return Point(np.array(landed), total / self._n, np.array(score))
         return Point(place, -inf, np.zeros(len(place)))
 
     def _job_at(self, values: Sequence[float]) -> Job:
-        moved = {name: Dense(np.array(x)) for name, x in zip(self.free, values, strict=True)}
-        return replace(self._job, inputs={**self._job.inputs, **moved})
+        for cell, x in zip(self._cells, values, strict=True):
+            cell[()] = x
+        return self._job
 
 
 def _axis(family: type["Distribution"], name: str, start: Mapping[str, float]) -> Axis:
