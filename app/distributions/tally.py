@@ -37,5 +37,5 @@ def tallied(rows: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
     distinct, index = np.unique(integers[counts > 0], return_inverse=True)
     return {
         "value": Dense(distinct),
-        "weights": Dense(np.bincount(index, counts[counts > 0]) * 1.0),
+        "weights": Dense(np.bincount(index, counts[counts > 0]).astype(float)),
     }

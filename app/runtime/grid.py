@@ -84,7 +84,8 @@ class _SetTrace(Trace):
             return super().symbol(x)
         if x.shape != (self._count,):
             raise Untraceable
-        self.scalars.append(x * 1.0)
+        column: Array = x * 1.0
+        self.scalars.append(column)
         scalar = self.record(Step("scalar", "double", number=len(self.scalars) - 1))
         symbol: Symbol = apply("not_equal", "i1", scalar, 0.0) if x.dtype == bool else scalar
         return symbol

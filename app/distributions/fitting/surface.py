@@ -51,7 +51,7 @@ class Surface:
         self._axes = [_axis(family, name, start) for name in free]
         self._holds = [family.parameters[name].constraint.holds for name in free]
         # The job reads the free parameters from these, so one job serves every point.
-        self._cells = [np.array(start[name], float) for name in free]
+        self._cells: list[Array] = [np.array(start[name], float) for name in free]
         terms = row_terms(
             family(**{**start, **dict(zip(free, self._cells, strict=True))}), rows.tensors
         )

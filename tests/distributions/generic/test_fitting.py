@@ -9,7 +9,7 @@ from app.distributions import InvalidInput
 from app.distributions.fitting.estimate import Kink
 from tests.oracles.cases import for_each_family
 
-ROWS = 400
+ROWS = 1000
 EDGES = {"pareto": {"scale"}, "generalized_pareto": {"loc"}, "uniform": {"low", "high"}}
 # How a parameter goes with the unit of the data, where that is not by staying as it is.
 POWERS = {"loc": 1, "scale": 1, "low": 1, "high": 1, "rate": -1}
