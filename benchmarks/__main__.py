@@ -3,7 +3,7 @@ import sys
 import warnings
 
 from benchmarks.report import as_markdown, report
-from benchmarks.suites import fitting, library, over_arrow, over_json, scale
+from benchmarks.suites import divergence, fitting, library, over_arrow, over_json, scale
 
 SUITES = {
     "small-json": over_json.small,
@@ -14,6 +14,7 @@ SUITES = {
     "families": library.other_families,
     "fits": fitting.fits,
     "likelihoods": fitting.likelihoods,
+    "divergence": divergence.divergences,
     "stream": scale.streamed_draws,
     "memory": scale.largest_tables,
 }

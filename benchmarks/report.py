@@ -16,6 +16,7 @@ LINES = {
     "iterated fits": ("against the same, where it iterates", 5),
     "likelihoods": ("with gradients, against the faster of torch and jax.jit", 2),
     "likelihood memory": ("the peak at a hundredth of the sets ÷ the peak", 0.5),
+    "divergence": ("closed forms in process, against torch", 2),
     "streamed draws": ("allowed ÷ measured", 1),
     "table memory": ("1.5 × the body + 200 MB ÷ the peak", 1),
     "table time": ("a row's time at a tenth of the size ÷ at 1 GiB", 1),

@@ -1,5 +1,6 @@
 """The divergence over JSON and Arrow."""
 
+import numpy as np
 import pytest
 
 from app.distributions import Laplace, Normal, kl_divergence
@@ -28,6 +29,13 @@ def test_a_table_supplies_both_sides(client):
     }
     reply = table_of(post_table(client, "/v1/kl_divergence/gradient", table, request))
     assert reply.to_pydict() == {"id": [7, 8], "kl_divergence": [0.5, None], "d_p.loc": [-1, None]}
+
+
+def test_a_pair_that_is_always_infinite_is_not_priced_as_quadrature(client):
+    table = arrow_bytes({"p.rate": np.ones(500_000)})
+    request = {"p": {"family": "exponential"}, "q": {"family": "pareto", "scale": 1, "alpha": 2}}
+    reply = table_of(post_table(client, "/v1/kl_divergence", table, request))
+    assert np.isposinf(reply["kl_divergence"].to_numpy()).all()
 
 
 def test_missing_invalid_and_infinite_stay_distinct(client):

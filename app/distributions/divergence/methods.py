@@ -1,7 +1,7 @@
 """Chooses how to find the divergence between two distributions."""
 
 from functools import partial
-from math import inf
+from math import inf, ulp
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from app.distributions.divergence.special_cases import as_member, common_family
 from app.distributions.divergence.summed import summed
 from app.distributions.divergence.within import WITHIN, Formula
 from app.distributions.families.binomial import Binomial
+from app.distributions.families.pareto import Pareto
 from app.numerics.array import Array, either
 from app.numerics.branching import branch, patch_rare
 from app.numerics.dual import primal, tangents, with_value
@@ -37,7 +38,20 @@ class Method(NamedTuple):
 def method_for(p: Distribution, q: Distribution) -> Method:
     """The formula is for the two distributions' formulas on one block."""
     formula, cost = _on_shared_support(p, q)
-    return Method(formula if p.discrete else partial(_unless_uncovered, formula), cost)
+    if p.discrete:
+        return Method(formula, cost)
+    is_plain = p.family in FAMILIES and q.family in FAMILIES
+    is_infinite = is_plain and _is_never_covered(type(p), type(q))
+    return Method(partial(_unless_uncovered, formula), _CLOSED_COST if is_infinite else cost)
+
+
+def _is_never_covered(p: type[Distribution], q: type[Distribution]) -> bool:
+    """Whether p's support reaches beyond q's, whatever their parameters."""
+    # A Pareto distribution starts above 0.
+    least = ulp(0) if q is Pareto else q.bounds.lower
+    ends = (p.bounds.lower, least), (q.bounds.upper, p.bounds.upper)
+    fixed = [(a, b) for a, b in ends if not isinstance(a, str) and not isinstance(b, str)]
+    return not p.bounds.text and any(a < b for a, b in fixed)
 
 
 def _on_shared_support(p: Distribution, q: Distribution) -> Method:

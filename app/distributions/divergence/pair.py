@@ -34,8 +34,11 @@ _TOLERANCE = 5e-11
 _NOISE = 2e-14
 # Bounds on log(q/p): throughout p's bulk for a pair that is near, and for one node to be refined.
 _NEAR, _VERY_NEAR = 0.25, 2.0**-10
+# A term that no sum shows.
+_UNSEEN = 1e-25
 # Below this many elements, a call costs more than its arithmetic.
 _SMALL_BLOCK = 256
+# The quantiles of p at which it is compared with q beforehand.
 _LEVELS = (0.03, 0.25, 0.5, 0.75, 0.97)
 # Logarithms: of a density that is about to underflow, and of one too small even for a wide number.
 _FAINT, _VANISHED = -700, -39_000
@@ -83,10 +86,13 @@ class Pair(NamedTuple):
             astray = abs(primal(offset)) < 2.0**-48 * abs(primal(anchor))
             return where(astray & ~np.isfinite(primal(term)), 0.0, term)
 
-        term, harmed = self._term(*locate(*arguments))
-        inputs = [*self.p._block.values(), *self.q._block.values()]
-        finite = {str(i): where(np.isinf(primal(x)), 0.0, primal(x)) for i, x in enumerate(inputs)}
-        harmed = harmed | doubtful(finite, [1 + 0 * part for (part,) in parts(term)])
+        anchor, offset, weight = locate(*arguments)
+        term, is_faint = self._term(anchor, offset, weight)
+        # A remote node can hide an underflow as an extreme parameter can, but few of them count.
+        remote = where(abs(primal(term)) > _UNSEEN, offset, 0.0)
+        inputs = map(primal, [remote, *self.p._block.values(), *self.q._block.values()])
+        finite = {str(i): where(np.isinf(x), 0.0, x) for i, x in enumerate(inputs)}
+        harmed = is_faint | doubtful(finite, [1 + 0 * part for (part,) in parts(term)])
         return patch(term, harmed, on_wide, self, arguments)
 
     def for_each(self, function: Callable[..., Any], rows: Sequence[Any]) -> Iterator[Any]:

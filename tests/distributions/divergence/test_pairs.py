@@ -123,6 +123,11 @@ def test_the_far_reaches_of_slow_tails_count():
     assert kl_divergence(p, q) == pytest.approx(np.log(shape / 2) + 2 / shape - 1, rel=1e-11)
 
 
+def test_a_remote_node_keeps_its_slopes():
+    p, q = distributions.Pareto(1e9, 0.05), distributions.Cauchy(0, 1)
+    assert p.gradient("kl_divergence", q).gradient["q.scale"] == pytest.approx(-1, rel=1e-11)
+
+
 def test_a_long_sum_is_right():
     probs = np.array([0.3, 1e-3, 1e-12])
     p, q = distributions.Geometric(probs), distributions.DiscreteLaplace(1 / probs)
