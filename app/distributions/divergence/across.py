@@ -14,6 +14,7 @@ from app.distributions.base import Distribution
 from app.distributions.divergence.within import WITHIN, Formula
 from app.distributions.families.bernoulli import Bernoulli
 from app.distributions.families.beta import Beta
+from app.distributions.families.binomial import Binomial
 from app.distributions.families.chi2 import Chi2
 from app.distributions.families.continuous_bernoulli import ContinuousBernoulli
 from app.distributions.families.exponential import Exponential
@@ -60,6 +61,11 @@ def _bernoulli_to_poisson(p: Bernoulli, q: Poisson) -> Array:
         where(log_q > -1, exp(log_q) * expm1mx(-log_q), 1 - exp(log_q) * (1 - log_q)),
     )
     return deviance(p._p, q.rate) + with_partials(at_zero, (p._p, lambda: -log_q))
+
+
+def _poisson_to_bounded(p: Poisson, q: Distribution) -> Array:
+    at_zero = with_partials(0.0, (p.rate, lambda: inf)) - q._at_point("log_prob", np.float64(0))
+    return where(p.rate > 0, inf, at_zero)
 
 
 def _gamma_to_normal(p: Gamma, q: Normal) -> Array:
@@ -151,9 +157,11 @@ _OF_PAIRS: dict[tuple[type, type], Formula] = {
     (Uniform, Pareto): _uniform_to_pareto,
 }
 
-# Whole divergences, for families that come so close that the difference would often cancel.
-CLOSE_RELATIVES: dict[tuple[type, type], Formula] = {
+# Whole divergences, for discrete families and for those where the difference would often cancel.
+ACROSS: dict[tuple[type, type], Formula] = {
     (Bernoulli, Poisson): _bernoulli_to_poisson,
     (Chi2, Normal): _gamma_to_normal,
     (Gamma, Normal): _gamma_to_normal,
+    (Poisson, Bernoulli): _poisson_to_bounded,
+    (Poisson, Binomial): _poisson_to_bounded,
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.distributions.base import FAMILIES, Distribution
 from app.distributions.composed.transformed import Transformed
-from app.distributions.divergence.across import CLOSE_RELATIVES, cross_entropy
+from app.distributions.divergence.across import ACROSS, cross_entropy
 from app.distributions.divergence.integrated import integrated
 from app.distributions.divergence.pair import Pair
 from app.distributions.divergence.special_cases import as_member, common_family
@@ -62,8 +62,8 @@ def _on_shared_support(p: Distribution, q: Distribution) -> Method:
         return Method(_as_members(family, partial(_binomials, numeric)), _BINOMIAL_COST)
     if family in WITHIN:
         return Method(_as_members(family, WITHIN[family]), _CLOSED_COST)
-    if kinds in CLOSE_RELATIVES:
-        return Method(CLOSE_RELATIVES[kinds], _CLOSED_COST)
+    if kinds in ACROSS:
+        return Method(ACROSS[kinds], _CLOSED_COST)
     if p.family in FAMILIES and (crossed := cross_entropy(*kinds)):
         cost = _FALLIBLE_COST + p._cost("entropy") + p._cost("stddev")
         return Method(partial(_difference, crossed, numeric), cost)

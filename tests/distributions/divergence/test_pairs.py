@@ -149,6 +149,7 @@ def test_what_is_out_of_reach_is_nan(p, q):
     "Binomial(5, 0.1), Binomial(4, 0.1)",
     "Poisson(1e-3), Binomial(1000, 0.5)",
     "Geometric(0.9), Poisson(0)",
+    "Geometric(0.999), Binomial(1000, 0.5)",
     "DiscreteLaplace(0.001), Poisson(1)",
     # The rest share their support, and the integral diverges.
     "Cauchy(0, 1), Normal(0, 1)",
