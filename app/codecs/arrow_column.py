@@ -14,6 +14,8 @@ _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.t
 # The integers and the powers of ten that doubles hold exactly.
 _EXACT_INTEGERS = 2.0**53
 _EXACT_POWERS = range(23)
+# By a decimal's width in bits. Arrow can do nothing with one whose scale is larger.
+_MOST_DIGITS = {32: 9, 64: 18, 128: 38, 256: 76}
 
 
 def read_column(chunks: pa.ChunkedArray, *, may_be_boolean: bool = False) -> Tensor:
@@ -33,6 +35,11 @@ class _Column(Tensor):
         if not any(is_kind(self._type) for is_kind in kinds):
             kind = shortened(str(chunks.type))
             raise InvalidInput((), f"needs a column of integers, floats or decimals, not of {kind}")
+        if (
+            pa.types.is_decimal(self._type)
+            and abs(self._type.scale) > _MOST_DIGITS[self._type.bit_width]
+        ):
+            raise InvalidInput((), f"is a column of {self._type}, whose scale is out of range")
 
     def read(self, tile: Tile) -> tuple[Array, Mask | None]:
         first = tile.start % self.size
