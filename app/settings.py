@@ -30,6 +30,9 @@ class Limits(BaseModel):
 
     max_json_bytes: PositiveInt = Field(default=128 * 2**20, description="bytes in a JSON body")
     max_json_values: PositiveInt = Field(default=16_000_000, description="values in a JSON body")
+    max_json_names: PositiveInt = Field(
+        default=50_000, description="keys and other strings outside the tensors of a JSON body"
+    )
     max_json_result: PositiveInt = Field(default=16_000_000, description="numbers in a JSON reply")
     max_arrow_bytes: PositiveInt = Field(
         default=2**30, description="bytes in an Arrow body, also once decompressed, and rows in it"

@@ -17,6 +17,7 @@ Body = bytes | mmap
 # Below this, making Python objects of a list is quicker than setting up to avoid them.
 _LARGE_LIST_BYTES = 4096
 _MOST_STRUCTURE_BYTES = 4 * 2**20
+_NAMES = "The count of names in the body (send data as lists of numbers, one for each field)"
 _COUNTING_BYTES = 2**20
 _STRING = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)(?:\s*+:\s*+(\[))?')
 # Stands in for a tensor. No caller's key can be this, as every field is named in letters.
@@ -39,7 +40,7 @@ def read_document(body: Body, limits: Limits, plain_lists: Collection[str] = ())
     if len(body) < 2 * _LARGE_LIST_BYTES:
         return parse(body[start:])
 
-    tensors = list(_large_lists(body, plain_lists))
+    tensors = list(_large_lists(body, limits, plain_lists))
     if len(body) - sum(text.stop - text.start for text in tensors) > _MOST_STRUCTURE_BYTES:
         raise _too_much_structure()
     parts = []
@@ -65,11 +66,12 @@ def count_values(body: Body) -> int:
     return 1 + sum(int(np.count_nonzero(piece == ord(","))) for piece in pieces)
 
 
-def _large_lists(body: Body, plain_lists: Collection[str]) -> Iterator[TensorText]:
+def _large_lists(body: Body, limits: Limits, plain_lists: Collection[str]) -> Iterator[TensorText]:
     """The large lists with no object inside, found without reading their numbers."""
-    position = lifted = 0
+    position = lifted = strings = 0
     while found := _STRING.search(body, position):
         position = found.end()
+        limits.check("max_json_names", strings := strings + 1, _NAMES)
         if position - lifted > _MOST_STRUCTURE_BYTES:
             raise _too_much_structure()
         if not found[2] or found[1][1:-1].decode(errors="replace") in plain_lists:

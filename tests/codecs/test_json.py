@@ -102,8 +102,10 @@ def test_only_tensors_are_left_as_text():
 
 
 def test_records_in_place_of_tensors_are_refused_quickly():
-    with pytest.raises(InvalidInput, match="lists of numbers"):
+    with pytest.raises(TooLarge, match="lists of numbers"):
         read_document(json.dumps({"value": [{"x": 1.5}] * 10**6}).encode(), LIMITS)
+    with pytest.raises(InvalidInput, match="lists of numbers"):
+        read_document(json.dumps({"value": [{"x" * 200: 1.5}] * 30_000}).encode(), LIMITS)
 
 
 @settings(max_examples=300)
