@@ -11,7 +11,7 @@ from app.api.media import ARROW_STREAM, JSON
 from app.api.work import BRIEF_NS, Work, items_ahead
 from app.codecs import json_reply
 from app.codecs.arrow_reply import ArrowReply
-from app.operations.reports import OVERHEAD_ELEMENTS, Report
+from app.operations.reports import Report
 from app.runtime.job import Job
 
 _JSON_NS_PER_NUMBER = 20
@@ -22,8 +22,7 @@ _BYTES_PER_NUMBER = 9
 async def send_reply(call: Call, job: Job | Report, work: Work, channel: Channel) -> None:
     if isinstance(job, Report):
         return await _send_report(call, job, work, channel)
-    size, outputs = job.size, len(job.outputs)
-    nanoseconds = (size + OVERHEAD_ELEMENTS) * job.cost
+    size, outputs, nanoseconds = job.size, len(job.outputs), job.nanoseconds
     header = {"shape": job.shape, **call.echoed}
     channel.elements = size
     if call.reply_media == JSON:

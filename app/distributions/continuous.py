@@ -10,6 +10,7 @@ from app.distributions.edges import OUTSIDE, extended, with_slopes_of
 from app.numerics.array import Array
 from app.numerics.branching import patch_rare, where
 from app.numerics.dual import primal, with_value
+from app.runtime.stopping import checkpoint
 
 _PROBABILITIES = Support(np.float64(0), np.float64(1))
 
@@ -18,6 +19,8 @@ class Continuous(Distribution):
     """A distribution with a density on an interval."""
 
     def _at_point(self, operation: str, x: Array) -> Array:
+        # A composition may come here for minutes within one tile.
+        checkpoint()
         formula = getattr(type(self), f"_{operation}")
         return extended(formula, self, x, self._support(), OUTSIDE[operation])
 

@@ -16,6 +16,7 @@ from app.numerics.dual import Dual, primal, tangents
 from app.numerics.elementary import log, sqrt
 from app.numerics.integers import CONTIGUOUS, is_large, least_integer, look_up, span, tabulated
 from app.numerics.wide import narrow
+from app.runtime.stopping import checkpoint
 
 _MASSES = ("log_prob", "prob")
 # An estimate this precise stands where doubles skip integers.
@@ -83,6 +84,7 @@ class Discrete(Distribution):
         return self._at_level("icdf", uniforms[0])
 
     def _at_point(self, operation: str, x: Array) -> Array:
+        checkpoint()
         k = np.floor(x)
         formula = partial(self._at_integer, operation)
         result = tabulated(formula, k) if self._is_single() else formula(k)

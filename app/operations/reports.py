@@ -15,8 +15,6 @@ from app.runtime.errors import InvalidInput, shortened
 from app.runtime.job import CLOSED_FORM_COST
 from app.runtime.tensors import Dense, Tensor
 
-# A block's fixed cost, in elements' worth. It keeps a small iterative job off the event loop.
-OVERHEAD_ELEMENTS = 256
 # A fit holds each column twice while it gathers it, and a sorted copy with its weights.
 _FIT_BYTES_PER_COLUMN = 16
 _FIT_WORKING_BYTES = 48
@@ -43,7 +41,7 @@ def log_likelihood(distribution: Distribution, **fields: Any) -> Report:
     numbers = math.prod(filter(None, total.shape))
     numbers += sum(terms.inputs[name].size for name in total.wrt)
     run = partial(_likelihood_document, total, with_gradient="wrt" in fields)
-    return Report(run, terms.size, (terms.size + OVERHEAD_ELEMENTS) * terms.cost, numbers)
+    return Report(run, terms.size, terms.nanoseconds, numbers)
 
 
 def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -> Report:

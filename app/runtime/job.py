@@ -21,7 +21,10 @@ _BRANCHY_COST = 100
 _SMALLEST_BLOCK = 4096
 # Work stops and takes turns only between tiles, so a tile of dear elements has fewer of them.
 _LONGEST_TILE_NS = 50_000_000
-_FEWEST_DEAR_ELEMENTS = 256
+# But below this many the fixed cost of a tile would take over, unless even they take very long.
+_FEWEST_DEAR_ELEMENTS, _LONGEST_DEAR_TILE_NS = 256, 1_000_000_000
+# A tile's fixed cost, in elements' worth. Elements that are integrals share it among their nodes.
+_OVERHEAD_ELEMENTS, _MOST_OVERHEAD_NS = 256, 1_000_000_000
 
 
 @dataclass(slots=True)
@@ -46,6 +49,11 @@ class Job:
         return math.prod(self.shape)
 
     @property
+    def nanoseconds(self) -> int:
+        """An estimate of the whole job's time on one core."""
+        return self.size * self.cost + min(_OVERHEAD_ELEMENTS * self.cost, _MOST_OVERHEAD_NS)
+
+    @property
     def tile_size(self) -> int:
         # Many inputs or tangents make many temporaries, and they should still fit the cache.
         crowding = 1 + max(len(self.inputs), len(self.outputs)) // 8
@@ -55,7 +63,8 @@ class Job:
         if self.cost <= CLOSED_FORM_COST * len(self.outputs):
             # A compiled loop has no temporaries, and each tile costs a few hand-overs of the GIL.
             size *= min(max(self.size // (8 * BLOCK_SIZE), 1), 4)
-        affordable = max(_LONGEST_TILE_NS // self.cost, _FEWEST_DEAR_ELEMENTS)
+        fewest = min(_FEWEST_DEAR_ELEMENTS, _LONGEST_DEAR_TILE_NS // self.cost)
+        affordable = max(_LONGEST_TILE_NS // self.cost, fewest, 1)
         return min(max(size // crowding, _SMALLEST_BLOCK), affordable)
 
     @property

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 Outcome = TypeVar("Outcome")
 
 
-class Stopped(Exception):
-    """The work was called off."""
+class Stopped(BaseException):
+    """The work was called off. Like a cancellation, this is no error for a handler to catch."""
 
 
 class _Current(threading.local):
