@@ -1,20 +1,34 @@
 """Has freed memory used again. Fresh pages cost more to fault in than a formula costs to run."""
 
+import asyncio
 import ctypes
 import platform
+from collections.abc import Callable
 
+import psutil
 import pyarrow as pa
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 # Larger buffers are mapped on their own, in huge pages, and go back to the system when freed.
 LARGEST_REUSED = 8 * 2**20
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
+_TRIM_SECONDS = 1
 
 
 def reuse_freed_memory() -> None:
-    if platform.libc_ver()[0] != "glibc":
+    if not _IS_GLIBC:
         return
     set_option = ctypes.CDLL(None).mallopt
     set_option(_M_MMAP_THRESHOLD, LARGEST_REUSED)
     set_option(_M_TRIM_THRESHOLD, 4 * LARGEST_REUSED)
     set_option(_M_TOP_PAD, 2 * LARGEST_REUSED)
     pa.set_memory_pool(pa.system_memory_pool())
+
+
+async def keep_resident_within(allowed: Callable[[], int]) -> None:
+    """Give freed memory back whenever there is too much. Under load it lies between live blocks."""
+    process = psutil.Process()
+    while _IS_GLIBC:
+        await asyncio.sleep(_TRIM_SECONDS)
+        if process.memory_info().rss > allowed():
+            await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)

@@ -1,5 +1,6 @@
 """Assembles the ASGI application."""
 
+import asyncio
 import logging
 import sys
 import time
@@ -14,9 +15,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import __version__
 from app.api import catalogue, health, openapi, pages
-from app.api.allocator import reuse_freed_memory
+from app.api.allocator import keep_resident_within, reuse_freed_memory
 from app.api.channel import Channel
 from app.api.journal import Journal
+from app.api.memory import PROCESS_BYTES
 from app.api.metrics import Metrics
 from app.api.operations import Operations
 from app.api.problems import Refusal, problem, problem_for
@@ -50,6 +52,7 @@ class Service(FastAPI):
         )
         self.settings = settings
         workshop = Workshop(settings)
+        self._admission = workshop.admission
         self.journal = Journal(Metrics(workshop.admission))
         self._operations = Operations(workshop)
         self._entrance: ASGIApp = self._answer
@@ -93,8 +96,12 @@ class Service(FastAPI):
 
     @asynccontextmanager
     async def _lifespan(self) -> AsyncIterator[dict[str, Any]]:
+        trimming = asyncio.create_task(
+            keep_resident_within(lambda: PROCESS_BYTES + self._admission.memory)
+        )
         async with self.journal.kept(with_log=self.settings.access_log):
             yield {STALL_SECONDS: self.settings.stall_seconds}
+        trimming.cancel()
 
 
 def create_app(settings: Settings) -> Service:

@@ -7,7 +7,7 @@ import psutil
 from app.settings import Settings
 
 # What a process needs apart from its requests: its code, and the temporaries of running tiles.
-_PROCESS_BYTES = 200 * 2**20
+PROCESS_BYTES = 256 * 2**20
 _LEAST_BUDGET = 32 * 2**20
 _USABLE_SHARE = 0.8
 # For cgroups 2 and 1: the controllers as /proc names them, and the file that has the limit.
@@ -18,7 +18,7 @@ def memory_budget(settings: Settings) -> int:
     if settings.memory_bytes:
         return settings.memory_bytes // settings.workers
     share = int(_USABLE_SHARE * memory_limit()) // settings.workers
-    return max(share - _PROCESS_BYTES, _LEAST_BUDGET)
+    return max(share - PROCESS_BYTES, _LEAST_BUDGET)
 
 
 def memory_limit(root: Path = Path("/")) -> int:
