@@ -9,7 +9,9 @@ RUN python3 -m venv /opt/variate \
 
 FROM ${BASE_IMAGE} AS cpu
 COPY --from=build /opt/variate /opt/variate
-ENV PATH=/opt/variate/bin:$PATH VARIATE_HOST=0.0.0.0
+ENV PATH=/opt/variate/bin:$PATH VARIATE_HOST=0.0.0.0 VARIATE_PORT=8000
 USER 10001:10001
 EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=3s --start-period=15s CMD ["python3", "-c", \
+    "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['VARIATE_PORT'])); c.request('GET', '/health/ready'); exit(c.getresponse().status != 200)"]
 CMD ["variate", "serve"]
