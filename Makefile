@@ -5,7 +5,7 @@ INSTALL := -m pip install --quiet --constraint constraints.txt --editable
 NODE_EXAMPLES := $(if $(shell command -v npm),examples/node examples/clients/typescript)
 EXAMPLES := .venv-clients/.ready $(NODE_EXAMPLES:=/node_modules)
 
-.PHONY: run test test-thorough bench lint openapi families constraints
+.PHONY: run test test-thorough fuzz soak bench lint openapi families constraints
 
 run: .venv/.serving
 	$(BIN)/variate serve $(ARGS)
@@ -16,6 +16,12 @@ test: .venv/.developing $(EXAMPLES)
 test-thorough: .venv/.developing $(EXAMPLES)
 	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
 
+fuzz: .venv/.developing
+	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough tests/fuzz $(ARGS)
+
+soak: .venv/.serving
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
 bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks $(ARGS)
 
@@ -24,6 +30,7 @@ lint: .venv/.developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/hadolint Dockerfile
 
 openapi: .venv/.serving
 	$(BIN)/variate openapi > openapi/openapi.json

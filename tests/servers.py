@@ -1,19 +1,29 @@
 """Real servers on loopback, and the ways that tests talk to them."""
 
+import http.client
 import json
+import os
 import socket
+import subprocess
+import sys
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
 
 import httpx
+import psutil
 import pyarrow as pa
 import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
 
 from app.api.application import create_app
 from app.api.media import ARROW_STREAM
 from app.api.protocol import Wire
 from app.settings import Settings
 
+ROOT = Path(__file__).parents[1]
 LAPLACE = {"family": "laplace", "loc": 0, "scale": 1}
 PARETO = {"family": "pareto", "scale": 1, "alpha": 2}
 
@@ -34,6 +44,82 @@ def live_server(http=Wire, **settings):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def server_process(**settings):
+    """A client of `variate serve`, which also has its `process`, and its `logs()` so far."""
+    settings = {"port": free_port(), "drain_seconds": 0} | settings
+    variables = {f"VARIATE_{name.upper()}": str(value) for name, value in settings.items()}
+    command = [sys.executable, "-c", "from app.cli import main; main()", "serve"]
+    with serving(command, settings["port"], os.environ | variables) as client:
+        yield client
+
+
+@contextmanager
+def serving(command, port, environment=None):
+    with (
+        TemporaryFile("ab+") as log,
+        subprocess.Popen(command, cwd=ROOT, env=environment, stdout=log, stderr=log) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
+    ):
+        client.process = psutil.Process(process.pid)
+        client.logs = lambda: os.pread(log.fileno(), 2**24, 0).decode()
+        try:
+            eventually(lambda: process.poll() is not None or client.get("/health/live").is_success)
+            assert process.poll() is None, client.logs()
+            yield client
+        finally:
+            process.terminate()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=90):
+    """The first true value of `condition`. A server that is not there yet counts as false."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        with suppress(httpx.TransportError):
+            if outcome := condition():
+                return outcome
+        time.sleep(0.05)
+    raise AssertionError(f"still not so after {seconds} s")
+
+
+def metric(client, name, **labels):
+    """The sum of the samples that have these labels."""
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(client.get("/metrics").text)
+        for sample in family.samples
+        if sample.name == f"variate_{name}" and labels.items() <= sample.labels.items()
+    )
+
+
+def send_request(client, path, request, accept="*/*"):
+    """A connection on which a request has been sent, and nothing read."""
+    body = json.dumps(request).encode()
+    line = send_head(client, path, len(body), f"Accept: {accept}")
+    line.sendall(body)
+    return line
+
+
+def send_head(client, path, length, *headers):
+    rows = [f"POST {path} HTTP/1.1", "Host: test", f"Content-Length: {length}", *headers, "", ""]
+    line = connect(client)
+    line.sendall("\r\n".join(rows).encode())
+    return line
+
+
+def status_on(line):
+    """The status of the next reply on a connection. Its body is read and dropped."""
+    with http.client.HTTPResponse(line) as reply:
+        reply.begin()
+        reply.read()
+        return reply.status
 
 
 def connect(client):
