@@ -51,6 +51,27 @@ def test_polars(run):
     assert_shows(run(sys.executable, "dataframe.py"), "'loc': 4.03", "null", "the rarest: /export")
 
 
+def findings(run, script):
+    return dict(line.split(": ") for line in run(sys.executable, script).splitlines())
+
+
+def test_a_layer_is_priced_within_its_standard_error(run):
+    price, error, truth = map(float, findings(run, "price_a_layer.py").values())
+    assert abs(price - truth) < 2 * error < 0.4 * truth
+
+
+def test_the_stuck_request_is_the_most_surprising(run):
+    found = findings(run, "score_latencies.py")
+    assert float(found.pop("its log_sf")) < -700
+    assert found == {"rows": "100000", "without a score": "1000", "most surprising": "request-4242"}
+
+
+def test_the_variational_fit_reaches_the_posterior(run):
+    *moments, divergence = map(float, findings(run, "variational_fit.py").values())
+    assert moments[:2] == pytest.approx(moments[2:], rel=0.03)
+    assert divergence < 0.005
+
+
 def test_node(run):
     printed = run(program("npm"), "start", folder="node")
     assert_shows(printed, "policy b: 0.0625", "1000000 draws have the mean 1.50")

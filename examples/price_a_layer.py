@@ -1,0 +1,41 @@
+"""Prices the reinsurance layer 150 above 50 from large losses, with its standard error.
+
+It calls the service at VARIATE_URL, with VARIATE_API_KEY if that is set.
+"""
+
+import os
+
+import httpx
+import numpy as np
+
+url, key = os.getenv("VARIATE_URL", "http://127.0.0.1:8000"), os.getenv("VARIATE_API_KEY")
+headers = {"Authorization": f"Bearer {key}"} if key else {}
+service = httpx.Client(base_url=f"{url}/v1/", headers=headers)
+
+
+def call(operation, **request):
+    return service.post(operation, json=request).raise_for_status().json()
+
+
+# Losses above 10. Those that reached the policy limit are known only to be that large.
+LIMIT = 300
+truth = {"family": "generalized_pareto", "loc": 10, "scale": 7, "concentration": 0.5}
+losses = np.array(call("sample", distribution=truth, sample_shape=[2000], seed=1)["result"])
+
+fit = call(
+    "fit",
+    family="generalized_pareto",
+    fixed={"loc": 10},
+    value=np.minimum(losses, LIMIT).tolist(),
+    censored=(losses >= LIMIT).astype(int).tolist(),
+)
+layer = {"attachment": 50, "exhaustion": 200}
+price = call("layer_mean/gradient", distribution=fit["distribution"], **layer)
+
+# The delta method: the price's gradient on both sides of the covariance of the estimates.
+slope, covariance = price["gradient"], fit["covariance"]
+variance = sum(slope[i] * covariance[i][j] * slope[j] for i in covariance for j in covariance)
+
+print(f"price for each loss: {price['result']:.4f}")
+print(f"standard error: {variance**0.5:.4f}")
+print(f"true price: {call('layer_mean', distribution=truth, **layer)['result']:.4f}")
