@@ -42,7 +42,7 @@ class Formulas(ABC):
     # How many uniforms one draw takes.
     uniforms_per_draw: ClassVar[int] = 1
     # Roughly how many tails one layer is worth in time.
-    tails_per_layer: ClassVar[int] = 300
+    tails_per_layer: ClassVar[int] = 1000
 
     discrete: bool = False
     _block: Mapping[str, Array]

@@ -63,13 +63,11 @@ class Payouts:
         return total
 
     def _integrated(self, near, end):
-        guide, sign = self.guide, 1 if end > near else -1
-        tail, quantile = (guide.sf, guide.isf) if sign > 0 else (guide.cdf, guide.icdf)
-        reach = abs(quantile(tail(float(near)) / 20) - float(near)) or abs(float(near)) * 2**-50
-        reach = mp.ldexp(1, math.frexp(reach)[1])
+        sign = 1 if end > near else -1
+        reach = mp.ldexp(1, math.frexp(self._reach(float(near), sign))[1])
         span, total = mp.log1p(abs(end - near) / reach), mp.zero
         for odds, weight in _nodes():
-            if mp.isinf(span):
+            if mp.isinf(span) or (span > 15 and end in self.oracle.support()):
                 gone = reach * mp.sqrt(odds)
                 stride = gone / 2
             else:
@@ -78,6 +76,16 @@ class Payouts:
             if (end - (x := near + sign * gone)) * sign > 0 and x != near:
                 total += gone * mp.exp(self.oracle.log_prob(x)) * stride * weight
         return total
+
+    def _reach(self, x, sign):
+        """About how far from `x` the tail has fallen to a twentieth."""
+        guide = self.guide
+        log_tail, quantile = (
+            (guide.log_sf(x), guide.isf) if sign > 0 else (guide.log_cdf(x), guide.icdf)
+        )
+        if log_tail < -700:
+            return 3 * math.exp(log_tail - guide.log_prob(x))
+        return abs(quantile(math.exp(log_tail) / 20) - x) or abs(x) * 2**-50
 
 
 @cache

@@ -16,10 +16,11 @@ from app.distributions.composed.pieces import Pieces, log_mass_of, pieces_of
 from app.distributions.composed.tails import Tails
 from app.distributions.composed.transforms import Affine, Exp, Power, Softplus, Transform
 from app.distributions.risk.areas import numerical_layer, tail
-from app.numerics.array import Array, Mask
+from app.numerics.array import Array, Mask, either
 from app.numerics.branching import patch, where
 from app.numerics.dual import primal
 from app.numerics.elementary import exp, sqrt, square
+from app.numerics.estimates import parts, partwise
 from app.runtime.job import CLOSED_FORM_COST
 
 # About how many quantiles one expectation takes, and how many expectations each statistic does.
@@ -111,7 +112,9 @@ class Integrated(Composed):
         layer = patch(0.0, log_mass != -inf, paid_within, pieces, log_mass, start)
         layer = layer + where(top < inf, (stop - start) * tail(self, stop, upper=True), 0.0)
         # In a thin layer the payouts are mostly rounding, but the tail is smooth.
-        layer = patch(layer, np.isnan(primal(layer)), numerical_layer, self, start, stop)
+        unsettled = either(np.isnan(part) for (part,) in parts(layer))
+        by_tail = patch(nan, unsettled, numerical_layer, self, start, stop)
+        layer = partwise(lambda x, other: where(np.isnan(x), other, x), layer, by_tail)
         return where((stop == inf) & self._tails.unknown, nan, layer)
 
 

@@ -33,15 +33,16 @@ TOLERANCE = 1e-10
 
 
 def tail(family: "Formulas", x: Array, upper: bool) -> Array:
-    """The upper or lower tail. A faint one can be rescued, and one that is lost has no slopes."""
+    """The upper or lower tail. A faint one is taken so that a wide run can rescue it."""
 
-    def by_logarithm(family: "Formulas", x: Array) -> Array:
+    def by_logarithm(family: "Formulas", x: Array, share: Array) -> Array:
         log_tail = family._at_point(f"log_{name}", x)
-        return where(log_tail <= _LOG_LOST, 0.0, exp(log_tail))
+        # Far out a density's slopes may be 0·∞. A count that is certain has true ones.
+        return where(log_tail <= _LOG_LOST, share if family.discrete else 0.0, exp(log_tail))
 
     name = "sf" if upper else "cdf"
     share = family._at_point(name, x)
-    return patch(share, share < _FAINT, by_logarithm, family, x)
+    return patch(share, share < _FAINT, by_logarithm, family, x, share)
 
 
 def numerical_layer(family: "Formulas", start: Array, stop: Array) -> Array:

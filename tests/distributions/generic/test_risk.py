@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from app.numerics import fused
+from app.runtime import fusion
+from app.runtime.job import Job
+from tests.oracles import ORACLES
 from tests.oracles.cases import for_each_family
 from tests.oracles.risk import faults
 
@@ -98,3 +102,26 @@ def test_a_batch_has_the_bits_of_its_elements(oracle):
             alone = oracle.family(**each).gradient(operation, *own)
             got = result[row, row], {name: slope[row, row] for name, slope in gradient.items()}
             np.testing.assert_equal(got, tuple(alone))
+
+
+@pytest.mark.parametrize(
+    "name", ORACLES if THOROUGH else ["pareto", "laplace", "normal", "poisson"]
+)
+def test_fused_equals_interpreted(name, monkeypatch):
+    distribution = ORACLES[name].family(**ORACLES[name].typical[0])
+    levels = np.array([0, 1e-9, 0.2, 0.5, 0.9, 1, nan])
+    starts = distribution.icdf(levels)[:, None] - 0.125
+    calls = [
+        ("layer_mean", starts, starts + np.array([0, 1e-6, 2, 1e3])),
+        ("layer_mean", starts, inf),
+        ("expected_shortfall", levels),
+    ]
+
+    def always(job, tile, values):
+        return fusion.for_large_job(job.identity, job.kernel, values, may_compile=True)
+
+    monkeypatch.setattr(Job, "_fused", lambda *_: None)
+    interpreted = [distribution.gradient(*call) for call in calls]
+    monkeypatch.setattr(fused, "LEAST_BLOCK", 2)
+    monkeypatch.setattr(Job, "_fused", always)
+    np.testing.assert_equal([distribution.gradient(*call) for call in calls], interpreted)
