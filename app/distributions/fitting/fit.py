@@ -40,7 +40,8 @@ def fit(
         taken = {name for pair in family._alternatives if fixed.keys() & pair for name in pair}
         best = {name: x for name, x in estimate.items() if name not in taken} | fixed
     free = [name for name in family.parameters if name in best and name not in fixed]
-    if (bad := _first_invalid(family, best)) and not rows.is_complete:
+    bad = _first_invalid(family, best)
+    if bad and not rows.is_complete and rows.sample.least < rows.sample.greatest:
         # These rows may have a maximum, though the same values taken for exact have none.
         held = {bad: family.parameters[bad].example} | fixed
         best = best | {k: x for k, x in family._fit(rows.sample, held).items() if k in free} | held

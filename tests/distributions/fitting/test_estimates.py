@@ -150,6 +150,12 @@ def test_a_likelihood_with_no_maximum_is_refused(family, value, reason):
         family.fit(value)
 
 
+@pytest.mark.parametrize("family", [Laplace, Normal, Weibull])
+def test_one_exact_value_above_all_that_are_censored_is_refused(family):
+    with pytest.raises(InvalidInput, match="no maximum"):
+        family.fit([1, 2], censored=[1, 0])
+
+
 def test_a_row_of_no_weight_may_be_outside_the_support():
     assert Gamma.fit([-1, 1, 2], weights=[0, 1, 1]).parameters == Gamma.fit([1, 2]).parameters
 
