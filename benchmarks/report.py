@@ -15,7 +15,7 @@ LINES = {
     "closed fits": ("against scipy.stats, where it has a closed form", 1),
     "iterated fits": ("against the same, where it iterates", 5),
     "likelihoods": ("with gradients, against the faster of torch and jax.jit", 2),
-    "likelihood memory": ("the peak at a hundredth of the sets ÷ the peak", 0.5),
+    "likelihood memory": ("the peak at a hundredth of the rows ÷ the peak", 0.5),
     "divergence": ("closed forms in process, against torch", 2),
     "streamed draws": ("allowed ÷ measured", 1),
     "table memory": ("1.5 × the body + 200 MB ÷ the peak", 1),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.distributions import FAMILIES, Distribution
+from app.distributions import COMPOSITIONS, FAMILIES, Distribution
 from app.distributions.hints import family_hint
 from app.distributions.jobs import GRADIENT_PREFIX
 from app.distributions.likelihood import Likelihood, likelihood
@@ -45,7 +45,7 @@ def log_likelihood(distribution: Distribution, **fields: Any) -> Report:
 
 
 def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -> Report:
-    if (found := FAMILIES.get(family)) is None:
+    if (found := FAMILIES.get(family) or COMPOSITIONS.get(family)) is None:
         hint = family_hint(family, FAMILIES)
         raise InvalidInput(("family",), f"is {shortened(family)!r}, which is not a family: {hint}")
     given = [name for name, tensor in fields.items() if tensor is not None]

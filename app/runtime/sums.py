@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.numerics.array import Array
 from app.runtime import backend
 from app.runtime.grid_sums import by_sets, is_grid
 from app.runtime.job import Job
 from app.runtime.pool import parallel_map
+from app.runtime.stopping import checkpoint
 from app.runtime.tensors import Dense, Doubles
 from app.runtime.tile_sums import add_part, by_tiles
 from app.runtime.tiles import Shape, Tile
@@ -41,14 +41,18 @@ def grand_totals(job: Job) -> Doubles:
     if is_grid(job):
         return np.array([total.values for total in sums(job, [()] * len(job.outputs))])
 
-    def tile_sums(tile: Tile) -> Array:
+    def tile_sums(tile: Tile) -> Doubles:
         if (gpu := backend.gpu) and (totals := gpu.totals(job, tile)) is not None:
             return totals
         terms = np.empty((len(job.outputs), tile.size))
         job.compute(tile, list(terms))
         with np.errstate(all="ignore"):
-            return np.add.reduce(terms, axis=1)
+            total: Doubles = np.add.reduce(terms, axis=1)
+        return total
 
+    if job.size <= job.tile_size:
+        # A search makes many such passes, and a map would take longer than the sums.
+        checkpoint()
+        return tile_sums(Tile(job.shape, (), 0, job.size))
     first, *others = parallel_map(tile_sums, job.tiles())
-    total: Doubles = sum(others, first)
-    return total
+    return sum(others, first)

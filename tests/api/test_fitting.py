@@ -99,6 +99,7 @@ def test_an_unused_column_named_like_a_field_is_refused(client, path, request_, 
     ("change", "pointer", "words"),
     [
         ({"family": "gama"}, "/family", "did you mean gamma"),
+        ({"family": "mixture"}, "/family", "plain family"),
         ({"family": "binomial"}, "/fixed/total_count", "must be fixed"),
         ({"fixed": {"rat": 1}}, "/fixed/rat", "did you mean rate"),
         ({"fixed": {"rate": -1}}, "/fixed/rate", "greater than 0"),

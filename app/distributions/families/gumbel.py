@@ -6,6 +6,8 @@ from scipy import special
 
 from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.risk.tails import TailAreas
 from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
@@ -99,3 +101,31 @@ class Gumbel(LocationScale, TailAreas):
         return self.scale * (_area_above if upper else _area_below)(
             self._standardise(x)
         ), np.float64(0)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        if fixed or (solved := gumbel_fit(data)) is None:
+            return super()._fit(data, fixed)
+        return Solution(loc=solved[0], scale=solved[1])
+
+
+def gumbel_fit(data: Sample) -> tuple[Array, Array] | None:
+    """loc and scale, by Newton's method on the equation that is left once loc is eliminated."""
+    least = data.least
+    excess = data.mean(lambda x: x - least)
+    scale = 0.78 * data.deviation(least + excess)
+
+    def tilted_powers(x: Array) -> Array:
+        z = (x - least) / scale
+        tilt = exp(-z)
+        return np.array([tilt, (tilt := tilt * z), tilt * z])
+
+    for _ in range(12):
+        mass, first, second = data.mean(tilted_powers)
+        centre = first / mass
+        # The share by which 1 / scale should grow.
+        step = (1 + centre - excess / scale) / (1 + second / mass - square(centre))
+        scale /= 1 + max(step, -0.75)
+        if abs(step) < 1e-7:
+            return least - scale * (log(mass) - step * centre), scale
+    return None

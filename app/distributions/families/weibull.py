@@ -4,12 +4,14 @@ from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.gamma import Gamma
 from app.distributions.families.generalized_extreme_value import GeneralizedExtremeValue
-from app.distributions.families.gumbel import GUMBEL
+from app.distributions.families.gumbel import GUMBEL, gumbel_fit
+from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.sample import Sample
 from app.distributions.risk.areas import tail
 from app.distributions.risk.tails import SizeBiased
 from app.distributions.standardised import LogLocationScale
 from app.numerics.array import Array
-from app.numerics.elementary import exp, log
+from app.numerics.elementary import exp, log, log_ratio
 from app.numerics.gamma import log_gamma_1p
 
 
@@ -60,3 +62,10 @@ class Weibull(LogLocationScale, SizeBiased):
     def _biased_tail(self, x: Array, upper: bool) -> Array:
         of_hazard = Gamma._on(concentration=1 + 1 / self.concentration, rate=1.0)
         return tail(of_hazard, exp(self._standardise(x)), upper)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        unit = data.greatest
+        if fixed or (solved := gumbel_fit(data.mapped(lambda x: log_ratio(unit, x)))) is None:
+            return super()._fit(data, fixed)
+        return Solution(scale=unit * exp(-solved[0]), concentration=1 / solved[1])

@@ -1,13 +1,13 @@
 """A fitted distribution, and how sure its parameters are."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
 from app.distributions.fitting.estimate import Edge, Kink
 from app.distributions.fitting.kinks import score_products
+from app.distributions.fitting.lazy import lazy
 from app.distributions.fitting.rows import Rows
 from app.distributions.fitting.search import curvature
 from app.distributions.fitting.surface import Surface
@@ -38,11 +38,11 @@ class Fit(Generic[Family]):
     def __repr__(self) -> str:
         return f"Fit({self.distribution!r}, n={self.n:g})"
 
-    @cached_property
+    @lazy
     def distribution(self) -> Family:
         return self._family(**self.parameters)
 
-    @cached_property
+    @lazy
     def log_likelihood(self) -> float:
         with np.errstate(all="ignore"):
             return float(grand_totals(row_terms(self.distribution, self._rows.tensors))[0])
@@ -66,7 +66,7 @@ class Fit(Generic[Family]):
             table[a] |= {b: errors[a] * errors[b] * r for b, r in zip(errors, row, strict=True)}
         return table
 
-    @cached_property
+    @lazy
     def _uncertainty(self) -> tuple[dict[str, float], Doubles]:
         """Standard errors and correlations, which stay in range where a covariance would not."""
         names = [name for name in self._free if not isinstance(self._best[name], Edge)]

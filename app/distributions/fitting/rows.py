@@ -1,13 +1,13 @@
 """The rows that a fit goes by, and the refusal of those that no member of a family can explain."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from math import inf, isfinite
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from app.distributions.fitting.estimate import Fixed
+from app.distributions.fitting.lazy import lazy
 from app.distributions.fitting.sample import Sample, joined
 from app.distributions.observations import ABSENT, Observations
 from app.distributions.tally import tallied
@@ -61,7 +61,7 @@ class Rows:
         """Whether no row is censored or truncated."""
         return "censored" not in self.columns and "truncated_below" not in self.columns
 
-    @cached_property
+    @lazy
     def tensors(self) -> Mapping[str, Tensor]:
         rows = {name: Reread(column) for name, column in self.columns.items()}
         return tallied(rows) if self._is_discrete else rows

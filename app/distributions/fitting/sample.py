@@ -4,11 +4,11 @@ Each pass over them goes tile by tile, on the pool.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
+from app.distributions.fitting.lazy import lazy
 from app.numerics.array import Array, Mask
 from app.numerics.elementary import sqrt
 from app.runtime.pool import parallel_map
@@ -32,7 +32,7 @@ class Sample:
         self.size = len(values)
         self.total = self.size if weights is None else sum(self._each(lambda _, w: w.sum()))
 
-    @cached_property
+    @lazy
     def ends(self) -> tuple[Array, Array]:
         """The least value and the greatest. Both are NaN if any value is."""
         # On a short array, finding an index takes less than a reduction takes to set up.
@@ -48,11 +48,11 @@ class Sample:
         return self.ends[1]
 
     def mean(self, function: Callable[[Array], Array] | None = None) -> Array:
-        """The weighted mean of the values, or of a function of them."""
+        """The weighted mean of the values, or of each row that a function makes of them."""
 
         def tile_sum(x: Array, weights: Array) -> Array:
             terms = x if function is None else function(x)
-            return np.add.reduce(terms if weights is None else terms * weights)
+            return np.add.reduce(terms if weights is None else terms * weights, axis=-1)
 
         return sum(self._each(tile_sum)) / self.total
 
@@ -93,7 +93,7 @@ class Sample:
 
         return self._of(self._each(kept))
 
-    @cached_property
+    @lazy
     def ordered(self) -> "Sample":
         if self.size > _MOST_SORTED_AT_ONCE:
             pivot = self.thinned.ordered.values[self.thinned.size // 2]
@@ -108,12 +108,12 @@ class Sample:
         order = np.argsort(self.values)
         return Sample(self.values[order], self.weights[order])
 
-    @cached_property
+    @lazy
     def running_weights(self) -> Doubles:
         """The weight of each value together with those before it."""
         return np.arange(1.0, self.size + 1) if self.weights is None else self.weights.cumsum()
 
-    @cached_property
+    @lazy
     def thinned(self) -> "Sample":
         cut = slice(None, None, self.size // _THINNED_SIZE + 1)
         return Sample(self.values[cut], None if self.weights is None else self.weights[cut])

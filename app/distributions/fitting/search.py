@@ -82,10 +82,14 @@ def _polished(surface: Surface, point: Point, bend: Doubles) -> Doubles | None:
     """Newton's method, with the BFGS update of the curvature. None if it goes astray."""
     origin, inverse = point.place, np.linalg.inv(bend)
     settled = _SETTLED + 4 * surface.resolution(origin)
+    before = 0.0
     for _ in range(_MOST_STEPS):
         step = inverse @ point.score
-        if max(map(abs, step.tolist())) < settled:
+        length = max(map(abs, step.tolist()))
+        # The next step would be shorter than this one by about as much as this is than the last.
+        if length < settled or (length < 100 * settled and length**2 < _SETTLED / 100 * before):
             return point.place + step
+        before = length
         if max(map(abs, (point.place + step - origin).tolist())) > _REACH:
             return None
         for halvings in range(_MOST_HALVINGS):

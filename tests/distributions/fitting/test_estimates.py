@@ -178,7 +178,7 @@ def test_a_large_search_lands_where_the_closed_form_does():
 
 
 def test_a_search_stops_when_it_is_called_off(monkeypatch):
-    signal, estimate = threading.Event(), Weibull._fit
-    monkeypatch.setattr(Weibull, "_fit", lambda *given: signal.set() or estimate(*given))
+    signal, estimate = threading.Event(), Logistic._fit
+    monkeypatch.setattr(Logistic, "_fit", lambda *given: signal.set() or estimate(*given))
     with pytest.raises(Stopped):
-        stoppable(signal, Weibull.fit, EVENLY)
+        stoppable(signal, Logistic.fit, EVENLY)

@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from app.distributions import InvalidInput, Laplace, Normal, Pareto, Poisson, set_threads
+from app.distributions import (
+    InvalidInput,
+    Laplace,
+    Mixture,
+    Normal,
+    Pareto,
+    Poisson,
+    Truncated,
+    set_threads,
+)
 
 RNG = np.random.default_rng(0)
 
@@ -62,6 +71,33 @@ def test_a_large_sum_is_rescued_where_its_terms_overflow():
     value = np.tile([-1e308, 1e308], 150_000)
     want = 150_000 * Laplace(1e308, 1e300).log_prob(value[:2]).sum()
     assert Laplace(1e308, 1e300).log_likelihood(value) == pytest.approx(want, rel=1e-13)
+
+
+@pytest.mark.parametrize("rows", [50, 140_000])
+@pytest.mark.parametrize(
+    "compose",
+    [
+        lambda x: Mixture([(x, Normal(0, 1)), (1, Laplace(x, 2))]),
+        lambda x: Truncated(Normal(x, 1), lower=0),
+        lambda x: Truncated(Poisson(x), lower=1),
+    ],
+)
+def test_a_composed_distribution(compose, rows):
+    composed, value = (
+        compose(np.array([[1.0], [2.0]])),
+        np.resize(compose(1).sample(50, seed=1), rows),
+    )
+    result, gradient = composed.gradient("log_likelihood", value)
+    terms, slopes = composed.gradient("log_prob", value, wrt=list(gradient))
+    assert_allclose(result, terms.sum(-1), rtol=1e-12)
+    for name, slope in gradient.items():
+        assert_allclose(
+            slope,
+            slopes[name].sum(-1, keepdims=True) if slope.ndim else slopes[name].sum(),
+            rtol=1e-10,
+        )
+    with pytest.raises(InvalidInput, match="plain family"):
+        type(composed).fit(value)
 
 
 def test_the_edges_of_a_row():
