@@ -10,8 +10,8 @@ pytestmark = pytest.mark.usefixtures("many_digits")
 
 
 @pytest.fixture
-def many_digits():
-    with mp.workdps(250):
+def many_digits(names):
+    with mp.workdps(250 if names == "logits" else 140):
         yield
 
 

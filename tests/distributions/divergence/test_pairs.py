@@ -39,18 +39,15 @@ def assert_true(p, q, tolerance):
 @for_each(
     "Bernoulli(0.9), Poisson(2)",
     "Bernoulli(logits=-20), Poisson(2e-9)",
-    "Beta(2, 3), Gamma(2.5, 3)",
     "Binomial(10, 0.3), Binomial(10, logits=1)",
     "Exponential(2), Gumbel(1, 2)",
     "Gamma(1e6, 1e3), Normal(1000.0001, 1.0001)",
-    "LogNormal(0, 0.5), Chi2(3)",
     "Normal(0, 1), Gumbel(1, 2)",
     "Normal(0, 1), Laplace(0.5, 2)",
     "Pareto(1, 3), Gamma(2, 1)",
     "Uniform(0.1, 0.7), Beta(2, 3)",
     "Uniform(1, 2), Gumbel(0, 1)",
     "Uniform(1, 1.01), Pareto(0.5, 1)",
-    "Weibull(1, 2), Gamma(2, 2)",
     "Weibull(2, 3), Exponential(0.7)",
     thorough=(
         "ContinuousBernoulli(0.2), Exponential(2)",
@@ -58,6 +55,9 @@ def assert_true(p, q, tolerance):
         "Gamma(2, 3), Gumbel(1, 2)",
         "Uniform(0.1, 0.7), ContinuousBernoulli(0.2)",
         "Laplace(0, 1), Normal(1, 2)",
+        "LogNormal(0, 0.5), Chi2(3)",
+        "Weibull(1, 2), Gamma(2, 2)",
+        "Beta(2, 3), Gamma(2.5, 3)",
     ),
 )
 def test_a_closed_form_is_right(p, q, monkeypatch):
@@ -68,15 +68,15 @@ def test_a_closed_form_is_right(p, q, monkeypatch):
 @for_each(
     "Normal(1e9, 1), Logistic(1e9 + 1, 2)",
     "Laplace(0, 1), Gumbel(0, 1.1)",
-    "AsymmetricLaplace(0, 1, 2), Laplace(1, 3)",
-    "Pareto(1, 1.5), Logistic(0, 1)",
     "GeneralizedPareto(0, 1, -2), Logistic(0, 1)",
     "Binomial(10, 0.3), Binomial(12, 0.4)",
     "Bernoulli(0.3), Binomial(3, 0.2)",
     "Poisson(4), Geometric(0.3)",
-    "Geometric(0.1), Poisson(8)",
     thorough=(
         "Normal(0, 1), Cauchy(0.3, 0.01)",
+        "Pareto(1, 1.5), Logistic(0, 1)",
+        "Geometric(0.1), Poisson(8)",
+        "AsymmetricLaplace(0, 1, 2), Laplace(1, 3)",
         "LogLogistic(1, 2), Gamma(0.001, 0.001)",
         "Kumaraswamy(2, 0.4), Beta(2, 0.5)",
         "GeneralizedExtremeValue(0, 1, 0.3), Logistic(0, 1)",
@@ -90,13 +90,13 @@ def test_quadrature_and_summation_are_right(p, q):
 @for_each(
     "Logistic(0, 1), Logistic(1e-13, 1 + 1e-13)",
     "Laplace(0, 1), AsymmetricLaplace(1e-9, 1, 1)",
-    "Exponential(1), GeneralizedPareto(0, 1, 1e-12)",
     "NegativeBinomial(3, 0.4), NegativeBinomial(3 + 1e-12, 0.4)",
     "DiscreteLaplace(2), DiscreteLaplace(2 + 1e-10)",
-    "StudentT(1e4, 0, 1), Normal(0, 1)",
     "Beta(1, 1 + 1e-5), Uniform(0, 1)",
     thorough=(
         "StudentT(3, 0, 1), StudentT(3 + 1e-11, 1e-11, 1)",
+        "Exponential(1), GeneralizedPareto(0, 1, 1e-12)",
+        "StudentT(1e4, 0, 1), Normal(0, 1)",
         "GeneralizedPareto(0, 1, -0.3), GeneralizedPareto(0, 1 + 1e-9, -0.3)",
     ),
 )
