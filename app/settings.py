@@ -14,6 +14,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from app.runtime.backend import GPU_FROM, Choice
 from app.runtime.errors import TooLarge
 
 
@@ -74,6 +75,10 @@ class Settings(BaseSettings, Limits):
     threads: PositiveInt | None = Field(
         default=None,
         description="compute threads in each process; by default the cores, shared out",
+    )
+    backend: Choice = Field(default="auto", description="what computes: auto, numpy or cupy")
+    gpu_from: PositiveInt = Field(
+        default=GPU_FROM, description="the fewest elements for which auto turns to the GPU"
     )
     memory_bytes: PositiveInt | None = Field(
         default=None,

@@ -25,6 +25,7 @@ from app.api.problems import Refusal, problem, problem_for
 from app.api.protocol import STALL_SECONDS
 from app.api.routes import ROUTES
 from app.api.work import Workshop
+from app.distributions import set_backend
 from app.distributions.hints import path_hint
 from app.runtime.pool import available_cores, set_threads
 from app.settings import Settings
@@ -96,6 +97,7 @@ class Service(FastAPI):
 
     @asynccontextmanager
     async def _lifespan(self) -> AsyncIterator[dict[str, Any]]:
+        set_backend(self.settings.backend, gpu_from=self.settings.gpu_from)
         trimming = asyncio.create_task(
             keep_resident_within(lambda: PROCESS_BYTES + self._admission.memory)
         )

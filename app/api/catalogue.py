@@ -13,6 +13,7 @@ from app.distributions.composed.base import Composed
 from app.distributions.declaration import Parameter
 from app.distributions.hints import family_hint
 from app.operations.table import OPERATIONS
+from app.runtime.backend import Choice, device_name, in_use
 from app.runtime.pool import threads
 from app.settings import Limits
 
@@ -54,7 +55,8 @@ class Catalogue(BaseModel):
 
 class Info(BaseModel):
     version: str
-    backend: str
+    backend: Choice = Field(description="`auto` is NumPy, with the GPU for large work.")
+    device: str = Field(description="The name of the GPU, or `cpu` if none is in use.")
     threads: int
     limits: Limits
 
@@ -82,9 +84,15 @@ async def get_distribution(
 
 @router.get("/v1/info")
 async def get_info(request: Request) -> Info:
-    """The version, the backend and the limits in force."""
+    """The version, the backend, its device and the limits in force."""
     limits = Limits.model_validate(request.app.settings.model_dump())
-    return Info(version=__version__, backend="numpy", threads=threads(), limits=limits)
+    return Info(
+        version=__version__,
+        backend=in_use(),
+        device=device_name(),
+        threads=threads(),
+        limits=limits,
+    )
 
 
 def _listed(parameters: dict[str, Parameter]) -> list[ParameterEntry]:

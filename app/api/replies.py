@@ -8,7 +8,7 @@ from typing import Any
 from app.api.calls import Call
 from app.api.channel import Channel
 from app.api.media import ARROW_STREAM, JSON
-from app.api.work import BRIEF_NS, Work, items_ahead
+from app.api.work import Work, items_ahead
 from app.codecs import json_reply
 from app.codecs.arrow_reply import ArrowReply
 from app.operations.reports import Report
@@ -37,7 +37,7 @@ async def send_reply(call: Call, job: Job | Report, work: Work, channel: Channel
     numbers = min(size, (items_ahead() + 2) * job.tile_size) * outputs
     await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds)
     reply = ArrowReply(job, call.kept, header)
-    if nanoseconds < BRIEF_NS:
+    if nanoseconds < work.workshop.brief_ns:
         parts = [part for tile in job.tiles() for part in reply.encode(reply.batch(tile))]
         return await channel.send_whole(ARROW_STREAM, b"".join(parts + reply.end()))
     return await channel.send_stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))

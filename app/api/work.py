@@ -46,6 +46,8 @@ class Workshop:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        # On a GPU, the smallest job may have to wait for a compiler.
+        self.brief_ns = 0 if settings.backend == "cupy" else BRIEF_NS
         self.admission = Admission(memory_budget(settings), threads())
         self.short_threads = ThreadPoolExecutor(threads(), "variate-short")
         self.long_threads = ThreadPoolExecutor(8 * threads(), "variate-long", take_turns)
@@ -66,7 +68,7 @@ class Work:
 
     async def admit(self, memory: int, nanoseconds: int = 0) -> None:
         """Wait until the request may hold this much memory in all, for a step of this length."""
-        if nanoseconds < BRIEF_NS:
+        if nanoseconds < self.workshop.brief_ns:
             if memory < _LITTLE_MEMORY and self._ticket is None:
                 return
             nanoseconds = 0
@@ -98,7 +100,7 @@ class Work:
         is_tiled: bool = False,
     ) -> Outcome:
         """Call `function`. One that `is_tiled` spends its time in `parallel_map`."""
-        if nanoseconds < BRIEF_NS:
+        if nanoseconds < self.workshop.brief_ns:
             return function(*arguments)
         place = self._place(nanoseconds, is_tiled=is_tiled)
         return await self._outcome(self._start(place, function, *arguments))

@@ -15,17 +15,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-# test_stand_in.py checks these against the real CuPy, where that is installed.
+# test_cupy.py checks these against the real CuPy, where that is installed.
 UFUNCS = {
-    *("add", "subtract", "multiply", "divide", "negative", "absolute", "square", "sqrt", "power"),
-    *("less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "logical_not"),
-    *("bitwise_and", "bitwise_or", "bitwise_xor", "invert", "right_shift"),
-    *("maximum", "minimum", "fmax", "fmin", "floor", "ceil", "rint", "sign", "signbit"),
-    *("isnan", "isinf", "isfinite", "copysign", "nextafter", "frexp", "ldexp"),
-    *("exp", "log", "log2", "sin", "arctan", "sinh", "cosh", "tanh"),
-    *("erf", "erfcx", "exp1", "ndtr", "log_ndtr", "ndtri", "ndtri_exp", "psi"),
-    *("betainc", "gammaincc", "gammaincinv"),
-}
+    *{x.__name__ for x in vars(np).values() if isinstance(x, np.ufunc) and not x.signature},
+    *("erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "ndtri_exp"),
+    *("exp1", "gammaln", "psi", "betainc", "gammainc", "gammaincc", "gammaincinv"),
+} - {"isnat", "spacing"}
 FUNCTIONS = {
     *("where", "flatnonzero", "count_nonzero", "searchsorted", "sum", "concatenate"),
     *("arange", "empty", "empty_like", "atleast_1d", "broadcast_to", "tile", "repeat"),
