@@ -5,7 +5,7 @@ INSTALL := -m pip install --quiet --constraint constraints.txt --editable
 NODE_EXAMPLES := $(if $(shell command -v npm),examples/node examples/clients/typescript)
 EXAMPLES := .venv-clients/.ready $(NODE_EXAMPLES:=/node_modules)
 
-.PHONY: run test test-thorough fuzz soak bench lint openapi families constraints
+.PHONY: run test test-thorough test-gpu fuzz soak bench bench-gpu lint openapi families constraints
 
 run: .venv/.serving
 	$(BIN)/variate serve $(ARGS)
@@ -16,6 +16,9 @@ test: .venv/.developing $(EXAMPLES)
 test-thorough: .venv/.developing $(EXAMPLES)
 	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
 
+test-gpu: .venv/.developing .venv/.gpu
+	$(BIN)/pytest -q -n 4 --backend cupy tests/gpu tests/distributions/generic $(ARGS)
+
 fuzz: .venv/.developing
 	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough tests/fuzz $(ARGS)
 
@@ -24,6 +27,9 @@ soak: .venv/.serving
 
 bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+bench-gpu: .venv-bench/.ready .venv-bench/.gpu
+	.venv-bench/bin/python -m benchmarks gpu gpu-torch gpu-auto gpu-threshold $(ARGS)
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
@@ -59,6 +65,10 @@ $(BIN)/python:
 .venv-clients/.ready: examples/clients/python/requirements.txt
 	$(PYTHON) -m venv .venv-clients
 	.venv-clients/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+%/.gpu: pyproject.toml constraints.txt
+	$*/bin/python $(INSTALL) '.[gpu]'
 	touch $@
 
 %/node_modules: %/package-lock.json

@@ -1,5 +1,6 @@
 # docker compose up                              one server, on 127.0.0.1:8000
 # docker compose --profile scale up balancer     replicas behind nginx, on 127.0.0.1:8080
+# docker compose --profile gpu up gpu            one server with a GPU, on 127.0.0.1:8000
 
 x-confined: &confined
   read_only: true
@@ -17,6 +18,7 @@ x-server: &server
   build: .
   environment:
     - VARIATE_API_KEYS
+    - VARIATE_BACKEND
     - VARIATE_CORS_ORIGINS
     - VARIATE_WORKERS
 
@@ -24,6 +26,24 @@ services:
   variate:
     <<: *server
     ports: ["127.0.0.1:8000:8000"]
+
+  gpu:
+    <<: *server
+    profiles: [gpu]
+    build:
+      context: .
+      target: gpu
+    ports: ["127.0.0.1:8000:8000"]
+    healthcheck:
+      # Start-up compiles the kernels that it checks.
+      start_period: 3m
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - driver: nvidia
+              count: 1
+              capabilities: [gpu]
 
   replica:
     <<: *server

@@ -3,7 +3,7 @@ import sys
 import warnings
 
 from benchmarks.report import as_markdown, report
-from benchmarks.suites import divergence, fitting, library, over_arrow, over_json, scale
+from benchmarks.suites import divergence, fitting, gpu, library, over_arrow, over_json, scale
 
 SUITES = {
     "small-json": over_json.small,
@@ -18,6 +18,13 @@ SUITES = {
     "stream": scale.streamed_draws,
     "memory": scale.largest_tables,
 }
+# These need a GPU, and run only when they are named.
+GPU_SUITES = {
+    "gpu": gpu.against_cpu,
+    "gpu-torch": gpu.against_torch,
+    "gpu-auto": gpu.auto,
+    "gpu-threshold": gpu.threshold,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
@@ -29,7 +36,7 @@ arguments = parser.parse_args()
 warnings.simplefilter("ignore")
 rows = []
 for suite in arguments.suites or SUITES:
-    for row in SUITES[suite](only=arguments.only, share=arguments.share):
+    for row in (SUITES | GPU_SUITES)[suite](only=arguments.only, share=arguments.share):
         print(as_markdown(row), file=sys.stderr)
         rows.append(row)
 print(report(rows, arguments.worst))

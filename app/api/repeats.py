@@ -21,7 +21,7 @@ from app.distributions import FAMILIES
 from app.numerics.array import Array, either
 from app.numerics.branching import patch_rare
 from app.numerics.jit.loops import keep
-from app.runtime import fusion
+from app.runtime import backend, fusion
 from app.runtime.job import Job
 from app.runtime.tensors import Dense
 from app.settings import Limits
@@ -97,6 +97,6 @@ class Repeats:
         # Without validation the job keeps its rules.
         lenient = orjson.dumps(document | {"validate_args": False})
         job = Call(route, lenient, b"", (JSON, JSON), self._limits).prepare()
-        if not isinstance(job, Job) or job.inputs.keys() != tensors:
+        if not isinstance(job, Job) or job.inputs.keys() != tensors or backend.in_use() == "cupy":
             return None
         return _Plan(job, (job.identity, "with its rules"))
