@@ -114,6 +114,19 @@ def test_an_extreme_url_is_drawn(page, fragment):
     assert 0 < len(traces(page, "cdf")[0]["x"]) < 500
 
 
+def test_a_drag_moves_the_curve_and_then_the_axis(page):
+    visit(page, "family=normal")
+    points = traces(page, "density")[0]["x"]
+    page.get_by_label("loc slider").hover()
+    page.mouse.down()
+    page.get_by_label("loc slider").hover(position={"x": 190, "y": 10})
+    (dragged,) = traces(page, "density")
+    assert (dragged["x"][0], dragged["x"][-1]) == (points[0], points[-1])
+    assert dragged["x"][np.argmax(dragged["y"])] > 1
+    page.mouse.up()
+    assert traces(page, "density")[0]["x"][0] > points[0] + 1
+
+
 def test_the_url_keeps_what_was_changed(page):
     visit(page, "family=binomial")
     page.get_by_label("total_count slider").press("ArrowRight")

@@ -3,13 +3,11 @@
 import { fillList, find } from "./dom.js";
 import { formatCount, formatNumber } from "./format.js";
 import { bars, dots, line, logAxis, plot, seriesColour } from "./plot.js";
-import { DRAWS } from "./scene.js";
 import { activeParameters } from "./state.js";
 
 const FROM_ZERO = { rangemode: "tozero" };
 
 const chart = (id) => find(`#${id} .chart`);
-const caption = (id, text) => (find(`#${id} h2 small`).textContent = text);
 
 function across({ from, to, discrete }) {
   return { range: [from, to], dtick: discrete && to - from < 8 ? 1 : undefined };
@@ -22,13 +20,13 @@ export function drawScene({ frame, panels }, state) {
   drawCdf(panels.cdf, frame);
   drawTail(panels.tail, frame);
   drawGradient(panels.gradient, frame, activeParameters(state).map(({ name }) => name));
-  drawHistogram("draws", DRAWS, panels.draws.bars, panels.density, frame);
+  drawHistogram("draws", panels.draws.bars, panels.density, frame);
 
   find("#no-data").hidden = Boolean(panels.qq);
   find("#overlay").hidden = find("#qq").hidden = !panels.qq;
   if (panels.qq) {
     const { overlay } = panels;
-    drawHistogram("overlay", state.data.length, overlay.bars, overlay, overlay.frame);
+    drawHistogram("overlay", overlay.bars, overlay, overlay.frame);
     drawQq(panels.qq);
   }
 }
@@ -47,6 +45,10 @@ function drawCdf({ x, numbers }, frame) {
 function drawTail({ x, numbers, origin }, frame) {
   const distances = x.map((point) => point - origin);
   const levels = numbers.map((level) => level || NaN);
+  const hasTail = levels.filter(Boolean).length > 1;
+  chart("tail").hidden = !hasTail;
+  find("#tail .note").hidden = hasTail;
+  if (!hasTail) return;
   plot(chart("tail"), [line(distances, levels, { name: "sf", dots: frame.discrete })], {
     x: logAxis(distances, origin ? "x − median" : "x"),
     y: logAxis(numbers, "P(X > x)"),
@@ -61,8 +63,8 @@ function drawGradient({ x, gradient }, frame, sliderNames) {
   plot(chart("gradient"), traces, { x: across(frame), legend: true });
 }
 
-function drawHistogram(id, count, { x, y, outside }, density, frame) {
-  caption(id, formatCount(count) + (outside ? `, ${formatCount(outside)} out of view` : ""));
+function drawHistogram(id, { x, y, outside }, density, frame) {
+  find(`#${id} h2 small`).textContent = outside ? `${formatCount(outside)} out of view` : "";
   const traces = [
     bars(x, y, { name: "observed", opacity: 0.35 }),
     line(density.x, density.numbers, { name: "prob", dots: frame.discrete }),

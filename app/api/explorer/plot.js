@@ -32,11 +32,12 @@ export function logAxis(numbers, title) {
   const shown = numbers.filter((x) => x > 0 && x < Infinity);
   const [least, greatest] = [Math.min(...shown), Math.max(...shown)];
   const decades = Math.log10(greatest) - Math.log10(least);
-  const multiples = (step, from) => Array.from({ length: 8 }, (_, i) => (Math.floor(from / step) + i) * step);
-  const powers = multiples(Math.ceil(decades / 6), Math.log10(least)).map((power) => 10 ** power);
+  const multiples = (step, from) =>
+    Array.from({ length: 8 }, (_, i) => (Math.floor(from / step) + i) * step);
+  const powers = multiples(Math.ceil(decades / 4.5), Math.log10(least)).map((power) => 10 ** power);
   let tickvals = powers;
-  if (decades < 2.5) tickvals = powers.flatMap((power) => [power, 2 * power, 5 * power]);
-  if (decades < 1) tickvals = multiples(roundStep((greatest - least || least) / 6), least);
+  if (decades < 2) tickvals = powers.flatMap((power) => [power, 2 * power, 5 * power]);
+  if (decades < 1) tickvals = multiples(roundStep((greatest - least || least) / 4), least);
   tickvals = tickvals.filter((x) => x > 0 && x < Infinity);
   return { type: "log", title, tickvals, ticktext: tickvals.map((x) => formatNumber(x, 9)) };
 }
@@ -45,7 +46,7 @@ function axis({ title, ...options } = {}) {
   return {
     type: "linear", gridcolor: `${paint("--line")}99`, zerolinecolor: paint("--line"),
     // Fixed, so that a finger on a chart scrolls the page.
-    fixedrange: true, automargin: true, nticks: 7, ticklabelstandoff: 4,
+    fixedrange: true, automargin: true, nticks: 6, tickangle: 0, ticklabelstandoff: 4,
     exponentformat: "e", minexponent: 5, hoverformat: ".6~g",
     title: { text: title, standoff: 6, font: { size: 11 } }, ...options,
   };

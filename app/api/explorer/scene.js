@@ -4,8 +4,7 @@ import { post } from "./api.js";
 import { LANDMARKS, frameAround, histogram, pointsIn } from "./frame.js";
 import { activeParameters, distributionOf } from "./state.js";
 
-export const DRAWS = 5000;
-
+const DRAWS = 5000;
 const STATISTICS = [
   "mean", "median", "mode", "stddev", "variance", "skewness", "excess_kurtosis", "entropy",
 ];
