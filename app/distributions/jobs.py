@@ -29,6 +29,8 @@ Wrt = Sequence[str] | None
 SEED_LIMIT = 2**53
 GRADIENT_PREFIX = "d_"
 
+# Only compositions have more slopes than this, and each of their parts carries just its own.
+_MOST_PASSES = 16
 _OUTPUTS = POINTS + QUANTILES + STATISTICS
 # NaN passes: it gives NaN.
 IS_PROBABILITY = Rule(
@@ -159,7 +161,7 @@ def differentiated(
         return [primal(result), *slopes]
 
     outputs = [*job.outputs, *(GRADIENT_PREFIX + name for name in wrt)]
-    identity, cost = (job.identity, *wrt), job.cost * len(outputs)
+    identity, cost = (job.identity, *wrt), job.cost * min(len(outputs), _MOST_PASSES)
     return Job(kernel, identity, job.inputs, job.shape, outputs, cost, job.unchecked)
 
 
