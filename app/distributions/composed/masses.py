@@ -13,7 +13,7 @@ from app.numerics.array import Array
 from app.numerics.branching import branch, patch, patch_rare, where
 from app.numerics.bregman import TWO_NODES
 from app.numerics.dual import primal, tangents, with_value
-from app.numerics.elementary import LOG_2, exp, log, log1mexp, log1p
+from app.numerics.elementary import exp, log, log1mexp, log1p
 from app.numerics.stable import log_add_exp
 
 # Two tails whose logarithms are closer than this leave too few digits to their difference.
@@ -39,7 +39,7 @@ def log_between(family: Formulas, first: Array, last: Array) -> Array:
 
     before = first - 1 if family.discrete else first
     log_mass, log_tail = branch(
-        family._at_point("log_sf", primal(before)) < -LOG_2,
+        family._at_point("sf", primal(before)) < 0.5,
         lambda family, before, last: difference("sf", family, before, last),
         lambda family, before, last: difference("cdf", family, last, before),
         family,

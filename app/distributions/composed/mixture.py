@@ -32,7 +32,8 @@ from app.runtime.tensors import Tensor, as_tensor
 # A tail above this is taken from the other one, or it would lose digits in its distance from 1.
 _NEARLY_ALL = 0.99
 _OTHER_TAIL = {"cdf": "sf", "sf": "cdf"}
-_TERM_COST = 10
+_FAR = 2.0**-10
+_TERM_COST = 20
 _STEPS_TO_A_ROOT = 12
 # How many of a component's statistics each of the mixture's takes.
 _MOMENTS = ("mean", "variance", "skewness", "excess_kurtosis")
@@ -167,7 +168,10 @@ class Mixture(Integrated):
         terms = [part._at_point(operation, x) for part in self._parts.values()]
         if not operation.startswith("log_"):
             return self._average(terms)
-        result = log_weighted_sum(self._shares, terms)
+        # Each share has a slope in every weight, so the total is taken out of the sum.
+        total = primal(self._total)
+        result = log_weighted_sum([weight / total for weight in self._weights], terms)
+        result = where(np.isinf(primal(result)), result, result - log(self._total / total))
         if not (self.discrete and tangents(result)):
             return result
         # A certain component gives masses of 0 that have slopes, which no logarithm carries.
@@ -226,7 +230,8 @@ class Mixture(Integrated):
             tails.append(patch(tail, passed[-1], type(part)._at_point, part, other, x))
             densities.append(part._at_point("log_prob", x))
 
-        ahead = self._average([mask * 1.0 for mask in passed]) - share
+        behind = self._average([mask * 1.0 for mask in passed])
+        ahead = behind - share
         sides = []
         for is_passed, spare in ((False, ahead), (True, -ahead)):
             pairs = zip(passed, self._shares, strict=True)
@@ -235,7 +240,10 @@ class Mixture(Integrated):
             sides.append((total, exp(log_weighted_sum(weights, densities) - total)))
         (gain, rise), (loss, fall) = sides
         excess = where(gain == loss, 0.0, loss - gain if upper else gain - loss)
-        return excess, -excess / (rise + fall)
+        # While whole components are still to be passed, the plain difference takes longer strides.
+        far = (behind > 0) & (abs(ahead) > _FAR * share)
+        stride = (exp(loss) - exp(gain)) / (rise * exp(gain) + fall * exp(loss))
+        return excess, where(far, -stride if upper else stride, -excess / (rise + fall))
 
     def _sample(self, uniforms: Sequence[Array]) -> Array:
         plain = self._without_slopes()

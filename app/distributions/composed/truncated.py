@@ -17,7 +17,7 @@ from app.distributions.edges import OUTSIDE, extended
 from app.distributions.formulas import POINTS, QUANTILES
 from app.distributions.risk.areas import tail
 from app.distributions.risk.edges import layer_mean
-from app.numerics.array import Array
+from app.numerics.array import Array, Mask
 from app.numerics.branching import patch, patch_rare, where
 from app.numerics.dual import primal
 from app.numerics.elementary import exp
@@ -80,7 +80,20 @@ class Truncated(Integrated):
     def _joint_rules(self) -> Iterator[Rule]:
         blamed = "lower" if "lower" in self._inputs else "upper"
         demand = "must leave some of the base's probability between the bounds"
-        yield self._rule(blamed, lambda at: at._window.log_mass != -inf, demand)
+        yield self._rule(blamed, Truncated._has_mass, demand)
+
+    def _has_mass(self) -> Mask:
+        """A density between the bounds settles that, for far less than the mass itself takes."""
+        lower, upper = self._bounds()
+        inside = where(
+            upper < inf, where(lower > -inf, lower / 2 + upper / 2, upper - 1), lower + 1
+        )
+        log_prob = self.base._at_point("log_prob", inside)
+        sure = (log_prob > -inf) & (inside > lower) & (inside < upper)
+        return patch(1.0, ~sure, lambda at: 1.0 * (at._window.log_mass != -inf), self) > 0
+
+    def _bounds(self) -> list[Array]:
+        return [self._block.get(name, np.float64(end)) for name, end in _LEFT_OUT]
 
     def _shifting(self) -> Sequence[str]:
         return list(self._inputs)
@@ -96,8 +109,7 @@ class Truncated(Integrated):
 
     @cached_property
     def _window(self) -> Window:
-        lower, upper = (self._block.get(name, np.float64(end)) for name, end in _LEFT_OUT)
-        return Window.of(self.base, lower, upper)
+        return Window.of(self.base, *self._bounds())
 
     def _decomposed(self) -> Pieces:
         _, pieces, _, _, log_mass = self._window
