@@ -3,7 +3,16 @@ import sys
 import warnings
 
 from benchmarks.report import as_markdown, report
-from benchmarks.suites import divergence, fitting, gpu, library, over_arrow, over_json, scale
+from benchmarks.suites import (
+    composed,
+    divergence,
+    fitting,
+    gpu,
+    library,
+    over_arrow,
+    over_json,
+    scale,
+)
 
 SUITES = {
     "small-json": over_json.small,
@@ -12,6 +21,7 @@ SUITES = {
     "draws": over_arrow.draws,
     "library": library.first_families,
     "families": library.other_families,
+    "composed": composed.compositions,
     "fits": fitting.fits,
     "likelihoods": fitting.likelihoods,
     "divergence": divergence.divergences,

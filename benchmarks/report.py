@@ -12,6 +12,7 @@ LINES = {
     "Arrow values": ("against moving the bytes alone", 1 / 1.3),
     "library": ("Pareto and Laplace, against the fastest peer", 2),
     "families": ("the others in process, against the same", 2),
+    "composed": ("truncated, transformed and mixed, against scipy or torch", 1),
     "closed fits": ("against scipy.stats, where it has a closed form", 1),
     "iterated fits": ("against the same, where it iterates", 5),
     "likelihoods": ("with gradients, against the faster of torch and jax.jit", 2),

@@ -3,10 +3,22 @@
 import json
 from functools import reduce
 
+import pytest
+from hypothesis import settings
 from mpmath import mp
 
 from app.distributions import COMPOSITIONS, FAMILIES, TRANSFORMS
 from tests.oracles.base import ORACLES
+
+
+def is_thorough():
+    return settings.get_current_profile_name() == "thorough"
+
+
+def for_each(names, cases, dear=()):
+    """Runs a test on each of the named cases. The dear ones are for the thorough profile."""
+    chosen = {name: case for name, case in cases.items() if is_thorough() or name not in dear}
+    return pytest.mark.parametrize(names, chosen.values(), ids=chosen)
 
 
 def plain(family, **parameters):

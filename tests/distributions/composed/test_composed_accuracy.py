@@ -5,11 +5,19 @@ from math import inf
 
 import numpy as np
 import pytest
-from hypothesis import settings
 from mpmath import mp
 
 from app.distributions.formulas import POINTS
-from tests.oracles.composed import built, exact, mixture, plain, slope, transformed, truncated
+from tests.oracles.composed import (
+    built,
+    exact,
+    for_each,
+    mixture,
+    plain,
+    slope,
+    transformed,
+    truncated,
+)
 
 NORMAL = plain("normal", loc=0.0, scale=1.0)
 LAPLACE = plain("laplace", loc=0.5, scale=2.0)
@@ -46,7 +54,9 @@ CASES = {
 LEVELS = [1e-200, 1e-20, 1e-5, 0.02, 0.35, 0.5, 0.9, 1 - 1e-7]
 STATISTICS = ["mean", "variance", "skewness", "excess_kurtosis", "entropy"]
 
-for_each_case = pytest.mark.parametrize("spec", CASES.values(), ids=CASES)
+for_each_case = for_each(
+    "spec", CASES, dear=("far left window", "from zero", "idle bound", "far apart", "body and tail")
+)
 
 
 def remembering(spec):
@@ -123,14 +133,9 @@ def test_statistics(spec):
     assert results == pytest.approx(want, rel=1e-9, abs=1e-13)
 
 
-_THOROUGH = settings.get_current_profile_name() == "thorough"
-
-
-@pytest.mark.parametrize(
-    "name", CASES if _THOROUGH else ["around a kink", "two counts", "no zeros"]
-)
-def test_slopes_of_statistics(name):
-    spec, oracles = CASES[name], {}
+@for_each("spec", CASES, dear=CASES.keys() - {"around a kink", "no zeros"})
+def test_slopes_of_statistics(spec):
+    oracles = {}
 
     def function(request, statistic):
         return getattr(oracles.setdefault(repr(request), remembering(request)), statistic)()

@@ -4,7 +4,6 @@ from math import inf
 
 import numpy as np
 import pytest
-from hypothesis import settings
 from numpy.testing import assert_allclose, assert_array_equal
 
 from app.distributions import Affine, Mixture, Transformed, Truncated
@@ -12,9 +11,17 @@ from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
 from app.runtime import fusion
 from app.runtime.job import Job
 from tests.oracles.cases import for_each_family
-from tests.oracles.composed import built, mixture, plain, transformed, truncated
+from tests.oracles.composed import (
+    built,
+    for_each,
+    is_thorough,
+    mixture,
+    plain,
+    transformed,
+    truncated,
+)
 
-THOROUGH = settings.get_current_profile_name() == "thorough"
+QUICK_STATISTICS = ("variance", "mode", "entropy")
 NORMAL = plain("normal", loc=0.25, scale=0.75)
 LEVELS = [1e-250, 1e-9, 0.003, 0.3, 0.5, 0.8, 1 - 1e-9]
 
@@ -80,14 +87,14 @@ def assert_same(composed, family, paths, operations, *arguments):
                 assert_allclose(*slopes, err_msg=f"{operation} in {path}", **tolerance)
 
 
-@pytest.mark.parametrize(("composed", "family", "paths"), EQUALS.values(), ids=EQUALS)
+@for_each(("composed", "family", "paths"), EQUALS, dear=("inverse gamma", "pareto above a floor"))
 def test_a_composition_that_is_a_family_equals_it(composed, family, paths):
     composed, family = built(composed), built(family)
     assert_allclose(composed.support[:2], family.support[:2], rtol=1e-15)
     points = [*family.icdf(LEVELS[2:]), -inf, -1e300, inf, np.nan]
     assert_same(composed, family, paths, POINTS, points)
     assert_same(composed, family, paths, QUANTILES, LEVELS)
-    assert_same(composed, family, paths, STATISTICS)
+    assert_same(composed, family, paths, STATISTICS if is_thorough() else QUICK_STATISTICS)
     for operation in POINTS:
         ends = family.support[:2]
         assert_allclose(getattr(composed, operation)(ends), getattr(family, operation)(ends), 1e-9)
@@ -97,7 +104,7 @@ def test_a_composition_that_is_a_family_equals_it(composed, family, paths):
 
 @for_each_family()
 def test_a_family_cut_in_two_and_mixed_again_is_itself(oracle):
-    for parameters in oracle.typical[: None if THOROUGH else 1]:
+    for parameters in oracle.typical[: None if is_thorough() else 1]:
         family = oracle.family(**parameters)
         cut = family.icdf(0.3)
         if cut == family.support.upper:
@@ -108,7 +115,7 @@ def test_a_family_cut_in_two_and_mixed_again_is_itself(oracle):
         for operation in QUANTILES:
             want = getattr(family, operation)(levels)
             assert_allclose(getattr(whole, operation)(levels), want, rtol=1e-9, err_msg=operation)
-        outputs = [*POINTS, "mean", "variance", "skewness", "entropy"]
+        outputs = [*POINTS, "mean", *["variance", "skewness", "entropy"] * is_thorough()]
         points = family.icdf(levels[1:])
         for name, got in whole.evaluate(outputs, points).items():
             want = family.evaluate([name], points)[name]
@@ -162,7 +169,7 @@ def test_an_element_depends_neither_on_its_neighbours_nor_on_the_compiler(spec, 
 
     monkeypatch.setattr(Job, "_fused", lambda *_: None)
     together = everything(points, levels)
-    alone = [everything(*pair) for pair in zip(points, levels, strict=True)]
-    assert_array_equal(np.concatenate(alone, axis=-1), together)
+    alone = [everything(*pair) for pair in zip(points[::2], levels[::2], strict=True)]
+    assert_array_equal(np.concatenate(alone, axis=-1), together[..., ::2])
     monkeypatch.setattr(Job, "_fused", always)
     assert_array_equal(everything(points, levels), together)

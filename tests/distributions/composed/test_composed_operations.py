@@ -7,7 +7,16 @@ import pytest
 from mpmath import mp
 from numpy.testing import assert_allclose
 
-from tests.oracles.composed import built, exact, mixture, plain, slope, transformed, truncated
+from tests.oracles.composed import (
+    built,
+    exact,
+    for_each,
+    mixture,
+    plain,
+    slope,
+    transformed,
+    truncated,
+)
 
 NORMAL = plain("normal", loc=0.0, scale=1.0)
 LAPLACE = plain("laplace", loc=0.5, scale=2.0)
@@ -43,7 +52,7 @@ def assert_close_with_slopes(found, function, request):
     assert gradient == pytest.approx(want, rel=1e-8, abs=1e-11 * result)
 
 
-@pytest.mark.parametrize(("spec", "start", "stop"), LAYERS.values(), ids=LAYERS)
+@for_each(("spec", "start", "stop"), LAYERS)
 def test_layers_and_shortfalls(spec, start, stop):
     def payout(request, stop=stop):
         oracle = exact(request)
@@ -82,7 +91,7 @@ PAIRS = {
     "two peaks": (mixture((1.0, NORMAL), (2.0, LAPLACE | {"loc": 9.0})), LAPLACE),
     "within": (
         truncated(LAPLACE, lower=-1.0, upper=3.0),
-        mixture((1.0, NORMAL), (1.0, APART | {})),
+        mixture((1.0, NORMAL), (1.0, APART)),
     ),
     "gaps": (
         transformed(truncated(APART, lower=0.25, upper=3.0), "exp"),
@@ -95,7 +104,7 @@ PAIRS = {
 }
 
 
-@pytest.mark.parametrize(("p", "q"), PAIRS.values(), ids=PAIRS)
+@for_each(("p", "q"), PAIRS, dear=("two peaks", "within"))
 def test_divergences(p, q):
     def divergence(request):
         p, q = exact(request["p"]), exact(request["q"])
