@@ -10,7 +10,8 @@ from app.distributions.composed.base import Composed
 from app.distributions.composed.pieces import Piece
 from app.distributions.composed.transforms import are_affine, forward, log_slope
 from app.distributions.composed.window import Window
-from app.numerics.array import Array, Mask
+from app.distributions.divergence.landmarks import clipped
+from app.numerics.array import Array, Mask, either
 from app.numerics.branching import patch, where
 from app.numerics.dual import ONE, Dual, primal, tangents, with_value
 from app.numerics.roots import implicit, solve
@@ -18,9 +19,10 @@ from app.numerics.wide import narrow
 
 # A peak is looked for between the quantiles at these shares of each tail.
 _SHARES = (1e-290, 1e-100, 1e-30, 1e-12, 1e-5, 1e-3, 0.01, 0.04, 0.1, 0.18, 0.27, 0.36, 0.45)
-# Log densities this close are taken for equal.
-_TIE = 1e-14
-_FLAT = 1e-11
+# So many of them are too far out for a flat density to look flat.
+_FAR_OUT = 5
+# Log densities this close are taken for equal: between peaks, and along a flat stretch.
+_TIE, _FLAT = 1e-14, 1e-11
 _POINT = "the point"
 
 # A possible mode, and the log density there.
@@ -28,56 +30,59 @@ Candidate = tuple[Array, Array]
 
 
 def mode_of(whole: Composed) -> Array:
-    """The highest of the two ends and the peaks between them, or the least of equals."""
+    """The highest peak, unless one of the ends is higher."""
     (piece,), plain = whole._pieces, whole._without_slopes()
-    (still,) = plain._pieces
-    ends = [(y, plain._at_point("log_prob", primal(y))) for y in (piece.lower, piece.upper)]
+
+    def candidate(y: Array) -> Candidate:
+        return y, plain._at_point("log_prob", primal(y))
+
+    end, end_height = _highest([candidate(piece.lower), candidate(piece.upper)])
     if are_affine(piece.transforms):
-        peaks, unknown = _own_peaks(piece, still), np.isnan(primal(piece.family._mode()))
-        peaks = [
-            (y, where(is_in, plain._at_point("log_prob", primal(y)), -inf)) for y, is_in in peaks
-        ]
+        peak, height = _highest([candidate(y) for y in _own_peaks(piece)])
+        unknown = np.isnan(primal(piece.family._mode()))
     else:
-        peaks, unknown = _found_peaks(piece, still, ends)
-    mode, top = ends[0]
-    for y, height in (*peaks, ends[1]):
-        tied = (height == top) | (abs(height - top) <= _TIE * (1 + abs(top))) & np.isfinite(top)
-        better = where(tied, y < mode, height > top) & (height > -inf)
-        mode, top = where(better, y, mode), where(better, height, top)
-    return where(unknown | (top == -inf), nan, mode)
+        (peak, height), unknown = _found_peak(piece, plain._pieces[0], end_height)
+    on_end = (height == -inf) | (end_height > height) & ~_tied(end_height, height)
+    lost = unknown | (np.maximum(height, end_height) == -inf)
+    return where(lost, nan, where(on_end, end, peak))
 
 
-def _own_peaks(piece: Piece, still: Piece) -> list[tuple[Array, Mask]]:
-    """The family's mode, and the integer after it, which may be as likely and come first."""
+def _highest(candidates: list[Candidate]) -> Candidate:
+    """Of equals, the least."""
+    best, top = np.float64(nan), np.float64(-inf)
+    for y, height in candidates:
+        better = where(_tied(height, top), y < best, height > top)
+        best, top = where(better, y, best), where(better, height, top)
+    return best, top
+
+
+def _tied(height: Array, top: Array, tolerance: float = _TIE) -> Mask:
+    return (height == top) | (abs(height - top) <= tolerance * (1 + abs(top))) & np.isfinite(top)
+
+
+def _own_peaks(piece: Piece) -> list[Array]:
+    """What is left nearest to the family's peak. The next integer may be as likely."""
     mode = piece.family._mode()
-    points = [mode, mode + 1] if piece.family.discrete else [mode]
-    return [(forward(piece.transforms, x), (x >= still.first) & (x <= still.last)) for x in points]
+    lower, upper, discrete = piece.family._support()
+    points = [mode, mode + 1] if discrete else [where((mode > lower) & (mode < upper), mode, nan)]
+    return [clipped(forward(piece.transforms, x), piece.lower, piece.upper) for x in points]
 
 
-def _found_peaks(piece: Piece, still: Piece, ends: list[Candidate]) -> tuple[list[Candidate], Mask]:
-    """The peaks that a grid of quantiles brackets, and where those cannot settle the matter."""
+def _found_peak(piece: Piece, still: Piece, end_height: Array) -> tuple[Candidate, Mask]:
+    """The highest peak that a grid of quantiles brackets, and where that settles nothing."""
     window = Window.of(still.family, still.first, still.last)
-    grid = [narrow(x) for x in _grid(window)]
-    probes = [(x, *_height_and_slope(still, x)) for x in grid]
-    peaks = []
-    for (left, _, rise), (right, _, fall) in pairwise(probes):
-        nothing = np.float64(nan), np.float64(-inf)
-        turns = (rise > 0) & (fall <= 0)
-        peaks.append(patch(nothing, turns, _peak, piece, still, window, left, right))
-
-    heights = [height for _, height, _ in probes]
-    top = np.float64(-inf)
-    for _, height in (*peaks, *ends):
-        top = np.fmax(top, height)
+    probes = [(x, *_height_and_slope(still, x)) for x in map(narrow, _grid(window))]
+    nothing = np.float64(nan), np.float64(-inf)
+    peaks = [
+        patch(nothing, (rise > 0) & (fall <= 0), _peak, piece, still, window, left, right)
+        for (left, _, rise), (right, _, fall) in pairwise(probes)
+    ]
+    best = _highest(peaks)
+    top = np.maximum(best[1], end_height)
+    heights = [(height, ~_tied(height, top, _FLAT)) for _, height, _ in probes]
     # A point of the grid above every candidate means a peak beyond its reach.
-    missed = np.False_
-    for height in heights:
-        missed = missed | (height > top + _FLAT * (1 + abs(top))) & np.isfinite(height)
-    middle = len(_SHARES)
-    flat = np.True_
-    for height in heights[middle - 8 : middle + 8]:
-        flat = flat & (abs(height - top) <= _FLAT * (1 + abs(height)))
-    return peaks, missed | flat
+    missed = either((height > top) & (height < inf) & differs for height, differs in heights)
+    return best, missed | ~either(differs for _, differs in heights[_FAR_OUT:-_FAR_OUT])
 
 
 def _grid(window: Window) -> Iterator[Array]:
@@ -124,15 +129,10 @@ def _moving_peak(piece: Piece, x: Array, room: Array) -> tuple[Array, Mask]:
         higher, lower = (_height(piece, Dual(at, {_POINT: ONE})) for at in (ahead, behind))
         return (higher - lower) / (ahead - behind)
 
-    def peak(rates: Array) -> Array:
-        slopes = dict(tangents(rates))
-        return implicit(
-            x, Dual(0.0, {k: v for k, v in slopes.items() if k != _POINT}), slopes[_POINT]
-        )
-
     rough = [difference(room * 2.0**-halvings) for halvings in (7, 8, 9)]
     fourth = [finer + (finer - coarser) / 3 for coarser, finer in pairwise(rough)]
     sixth = fourth[1] + (fourth[1] - fourth[0]) / 15
     bend = tangents(sixth)[_POINT]
     is_smooth = abs(tangents(fourth[1])[_POINT] - bend) <= 1e-8 * abs(bend)
-    return peak(sixth * where(is_smooth, 1.0, nan)), is_smooth
+    shifts = {name: rate for name, rate in tangents(sixth).items() if name != _POINT}
+    return implicit(x, Dual(0.0, shifts), where(is_smooth, bend, nan)), is_smooth

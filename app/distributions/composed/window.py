@@ -1,7 +1,7 @@
 """The formulas of a truncation, which expectations also need for a part of a family."""
 
 import math
-from math import inf
+from math import inf, nan
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -130,7 +130,8 @@ class Window(NamedTuple):
         # Near its own end a tail is linear, and from the other it falls exponentially.
         own, other = (self.upper, self.lower) if upper else (self.lower, self.upper)
         log_share = log(share)
-        linear = own + direction * exp(log_share - self._at_point("log_prob", own))
+        height = self._at_point("log_prob", own)
+        linear = where(height < inf, own + direction * exp(log_share - height), nan)
         decayed = other + direction * log_share * exp(-self._at_point("log_prob", other))
         guess = where(np.isfinite(guess), guess, snapped(np.float64(0), self.lower, self.upper))
         for start in (decayed, linear):

@@ -7,6 +7,7 @@ from scipy import stats
 
 from app.distributions import InvalidInput
 from app.numerics.uniforms import uniforms
+from tests.distributions.draws import assert_fit_the_cdf
 from tests.oracles.composed import built, mixture, plain, transformed, truncated
 
 NORMAL = plain("normal", loc=0, scale=1)
@@ -50,11 +51,7 @@ def test_draws_fit_the_cdf_and_depend_on_their_numbers_alone(spec, pinned):
     draws = distribution.sample(70_000, seed=2027)
     assert draws[5:8].tolist() == pytest.approx(list(pinned), rel=1e-13)
     assert_array_equal(distribution.sample(9, seed=2027, offset=69_991), draws[-9:])
-    assert distribution.support.contains(draws).all()
-    cuts = np.unique(distribution.icdf([1e-3, 0.01, *np.linspace(0.05, 0.95, 19), 0.99, 0.999]))
-    expected = np.diff([0, *distribution.cdf(cuts), 1]) * draws.size
-    observed = np.bincount(np.searchsorted(cuts, draws), minlength=expected.size)
-    assert stats.chisquare(observed[expected > 0], expected[expected > 0]).pvalue > 1e-4
+    assert_fit_the_cdf(distribution, draws)
 
 
 def test_a_mixture_picks_by_the_seeds_own_lane_and_draws_from_the_one_below():

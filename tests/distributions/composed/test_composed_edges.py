@@ -43,6 +43,12 @@ def test_a_window_with_a_sliver_of_its_tail_keeps_its_digits(spec, x):
     assert distribution.icdf(want["cdf"] * (1 - 1e-13)) == pytest.approx(x, rel=1e-11)
 
 
+def test_a_quantile_beside_a_pole_inside_the_base():
+    spec = truncated(mixture((1, NORMAL), (1, plain("chi2", df=1))), lower=0)
+    levels = [1e-100, 1e-12, 1e-4]
+    assert_allclose(built(spec).cdf(built(spec).icdf(levels)), levels, rtol=1e-12)
+
+
 def test_a_quantile_in_a_valley_is_where_the_far_tails_balance():
     distribution = built(mixture((1, NORMAL), (1, plain("normal", loc=90, scale=2))))
     median, slopes = distribution.gradient("median", wrt="components.1.distribution.loc")
@@ -124,6 +130,7 @@ def test_a_certain_component_has_its_share_in_the_shape():
         (transformed(plain("beta", concentration1=0.5, concentration0=0.5), (0, -1)), -1),
         (transformed(POISSON | {"rate": [3, 3.5]}, (0, -2)), [-6, -6]),
         (truncated(transformed(POISSON, (0, 2)), lower=7), 8),
+        (truncated(NORMAL, lower=[-1e-9, -3e-9], upper=[1, -2e-9]), [0, -2e-9]),
         (transformed(plain("logistic", loc=0, scale=1), "sigmoid"), nan),
         (transformed(plain("laplace", loc=1, scale=[0.5, 2]), "exp"), [exp(1), 0]),
         (transformed(NORMAL | {"scale": 10}, "exp"), exp(-100)),

@@ -3,23 +3,16 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
 
+from tests.distributions.draws import assert_fit_the_cdf
 from tests.oracles.cases import for_each_family, for_each_parameter_set
-
-CUTS = [1e-4, 1e-3, 1e-2, *np.linspace(0.05, 0.95, 19), 1 - 1e-2, 1 - 1e-3, 1 - 1e-4]
 
 
 @for_each_parameter_set("typical")
 def test_draws_fit_the_cdf(oracle, parameters):
     distribution = oracle.family(**parameters)
     draws = distribution.sample(200_000, seed=1)
-    assert distribution.support.contains(draws).all()
-    cuts = np.unique(distribution.icdf(CUTS))
-    expected = np.diff([0, *distribution.cdf(cuts), 1]) * draws.size
-    observed = np.bincount(np.searchsorted(cuts, draws), minlength=expected.size)
-    possible = expected > 0
-    assert stats.chisquare(observed[possible], expected[possible]).pvalue > 1e-4
+    assert_fit_the_cdf(distribution, draws)
 
 
 @for_each_family()
