@@ -140,7 +140,8 @@ def test_slopes_of_statistics(spec):
     def function(request, statistic):
         return getattr(oracles.setdefault(repr(request), remembering(request)), statistic)()
 
-    with mp.workdps(21):
+    # The far tails need more digits, and only the thorough profile has those.
+    with mp.workdps(30 if is_thorough() else 21):
         for statistic in STATISTICS:
             gradient = built(spec).gradient(statistic).gradient
             for path in inputs_of(spec, gradient):
