@@ -19,7 +19,7 @@ LINES = {
     "likelihood memory": ("the peak at a hundredth of the rows ÷ the peak", 0.5),
     "divergence": ("closed forms in process, against torch", 2),
     "GPU quantiles": ("gamma, beta and t, against our CPU path", 10),
-    "GPU fits": ("the same three, against the same", 10),
+    "GPU fits": ("the same three under cupy, against the same", 10),
     "GPU and torch": ("auto, against torch on CUDA, with the copies of both", 2),
     "GPU auto": ("just past its threshold, against numpy", 1 / 1.1),
     "GPU threshold": ("the one in force ÷ the size from which the GPU wins", 1),

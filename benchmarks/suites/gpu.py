@@ -22,13 +22,14 @@ _OPERATIONS = ("log_prob", "cdf", "icdf", "sample")
 
 def against_cpu(only="", share=1.0):
     for case in cases(SIZES, families=_DEAR_FAMILIES, operations=QUANTILES, only=only, share=share):
-        yield _auto_against_numpy("GPU quantiles", str(case), case.size, partial(compute, case))
+        yield _against_numpy("GPU quantiles", str(case), case.size, partial(compute, case))
     for name in _DEAR_FAMILIES:
         label = f"{name} fit, {SIZES[0]:,}"
         if all(word in label for word in only.split()) and RNG.random() < share:
             parameters = Case(name, "fit", False, False, SIZES[0]).filled().inputs
             data = FAMILIES[name](**parameters).sample(SIZES[0])
-            yield _auto_against_numpy("GPU fits", label, data.size, partial(_fit, name, data))
+            # Under `cupy`, as `auto` leaves these to the host's compiled loops.
+            yield _against_numpy("GPU fits", label, data.size, partial(_fit, name, data), None)
 
 
 def against_torch(**choice):
@@ -48,16 +49,16 @@ def auto(**choice):
     """Just past the threshold, where `auto` has the least to gain."""
     sizes = (backend.GPU_FROM, 1.5 * backend.GPU_FROM)
     for case in cases(sizes, families=FAMILIES, operations=_OPERATIONS, **choice):
-        yield _auto_against_numpy("GPU auto", str(case), case.size, partial(compute, case))
+        yield _against_numpy("GPU auto", str(case), case.size, partial(compute, case))
 
 
 def threshold(**choice):
     """The size from which the GPU always wins. The largest of them is what `GPU_FROM` should be."""
-    for kind in cases((1, 1), families=_DEAR_FAMILIES, operations=_OPERATIONS, **choice):
+    for kind in cases((1, 1), families=_DEAR_FAMILIES, operations=("cdf", "icdf"), **choice):
         least = np.inf
         for size in reversed(LADDER):
             case = Case(kind.family, kind.operation, kind.gradient, kind.per_row, size).filled()
-            if _auto_against_numpy("", "", size, partial(compute, case), LADDER[0]).ratio < 1:
+            if _against_numpy("", "", size, partial(compute, case), LADDER[0]).ratio < 1:
                 break
             least = size
         figures = f"wins from {least:,}", f"used from {backend.GPU_FROM:,}"
@@ -65,8 +66,8 @@ def threshold(**choice):
         yield Row("GPU threshold", label, *figures, max(backend.GPU_FROM / least, 1e-9))
 
 
-def _auto_against_numpy(line, label, size, work, least_size=backend.GPU_FROM):
-    contenders = {OURS: _on(least_size, work), "numpy": _on(None, work)}
+def _against_numpy(line, label, size, work, least_size=backend.GPU_FROM):
+    contenders = {OURS: _on(least_size, work), "numpy": work}
     for contender in contenders.values():
         contender()
     return against_fastest(line, label, size, best_times(contenders))
@@ -80,14 +81,14 @@ def _gpu():
 
 
 def _on(least_size, work):
-    """`work` under `auto` with this threshold, or without one on NumPy alone."""
+    """`work` under `auto` with this threshold, or without one under `cupy`."""
     gpu = _gpu()
 
     def contender():
-        backend.gpu, gpu.least_size = gpu if least_size else None, least_size
+        backend.gpu, gpu.least_size = gpu, least_size
         try:
             outcome = work()
-            assert backend.gpu or not least_size, "The GPU failed"
+            assert backend.gpu, "The GPU failed"
             return outcome
         finally:
             backend.gpu = None

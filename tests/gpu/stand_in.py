@@ -19,7 +19,7 @@ import numpy as np
 UFUNCS = {
     *{x.__name__ for x in vars(np).values() if isinstance(x, np.ufunc) and not x.signature},
     *("erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "ndtri_exp"),
-    *("exp1", "gammaln", "psi", "betainc", "gammainc", "gammaincc", "gammaincinv"),
+    *("exp1", "gammaln", "psi", "gammainc", "gammaincc", "gammaincinv"),
 } - {"isnat", "spacing"}
 FUNCTIONS = {
     *("where", "flatnonzero", "count_nonzero", "searchsorted", "sum", "concatenate"),

@@ -13,6 +13,9 @@ from app.numerics.branching import map_arrays
 from app.numerics.jit.trace import Program
 from app.runtime.gpu.kernels import kernel_for, own_version
 
+# CuPy's comes from Cephes, and has several times the error that the search for a count allows.
+_HOST_ONLY = {"betainc"}
+
 
 class Block(NDArrayOperatorsMixin):
     """A CuPy array that keeps two habits of the formulas.
@@ -65,6 +68,8 @@ class Block(NDArrayOperatorsMixin):
             return NotImplemented
         if kernel := own_version(ufunc):
             return Block(*kernel(*map(_bare, inputs)))
+        if ufunc.__name__ in _HOST_ONLY:
+            return uploaded(ufunc(*map(downloaded, inputs)))
         return map_arrays(_wrapped, ufunc(*map(_bare, inputs)))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:

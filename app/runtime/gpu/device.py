@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 Outcome = TypeVar("Outcome")
 Values = dict[str, Array]
 
-# None of these four has been measured. A launch takes as long for a few elements as for many, so
+# None of these has been measured. A launch takes as long for a few elements as for many, so
 # tiles are large, and a few stragglers are sooner done on the host.
 _TILE_SIZE = 2**22
 _LONGEST_TILE_NS = 2**34
 _FEWEST_WORTH_LAUNCHING = BLOCK_SIZE
-# The host computes a cheaper output in about the time that it takes to copy it.
-_LEAST_COST_AN_OUTPUT = 50
+# Few threads read and copy the inputs of so few tiles, and uniforms must be made first.
+_LEAST_COST_AN_INPUT = 40
 
 # The same number in CUDA's runtime and in its driver.
 _OUT_OF_MEMORY = 2
@@ -53,9 +53,11 @@ class Gpu:
     def takes(self, job: "Job") -> bool:
         if self.least_size is None:
             return True
-        # Integrals and long sums are dearer still, and are thousands of launches on short tiles.
-        pays = _LEAST_COST_AN_OUTPUT * len(job.outputs) <= job.cost <= _LONGEST_TILE_NS / _TILE_SIZE
-        return pays and job.size >= self.least_size
+        # A compiled loop on the host takes no longer than the copies.
+        if job.size < self.least_size or job.is_worth_compiling:
+            return False
+        # Integrals and long sums would be thousands of launches on short tiles.
+        return _LEAST_COST_AN_INPUT * len(job.inputs) < job.cost <= _LONGEST_TILE_NS / _TILE_SIZE
 
     def tile_size(self, cost: int, crowding: int) -> int:
         return min(_TILE_SIZE // crowding, _LONGEST_TILE_NS // cost + 1)
