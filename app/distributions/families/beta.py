@@ -7,7 +7,13 @@ from scipy import special
 from app.distributions.constraints import positive
 from app.distributions.continuous import Continuous
 from app.distributions.declaration import Bounds, Parameter
-from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.estimate import (
+    NEWTON_SETTLED,
+    NEWTON_STEPS,
+    Estimate,
+    Fixed,
+    Solution,
+)
 from app.distributions.fitting.sample import Sample
 from app.distributions.risk.tails import Centred
 from app.numerics.array import Array
@@ -152,7 +158,7 @@ def _entropy_near_flat(u: Array, v: Array) -> Array:
 
 def _shapes_at(log_x: Array, log_rest: Array, a: Array, b: Array) -> tuple[Array, Array] | None:
     """The shapes with these means of log(x) and log(1 - x), if Newton's method finds them."""
-    for _ in range(20):
+    for _ in range(NEWTON_STEPS):
         if not 0 < min(a, b) <= a + b < _MOST_PLAIN_SHAPES:
             break
         shapes = np.array([a, b, a + b])
@@ -161,6 +167,6 @@ def _shapes_at(log_x: Array, log_rest: Array, a: Array, b: Array) -> tuple[Array
         shared = (step_a + step_b) / (1 / bend - 1 / bend_a - 1 / bend_b)
         step_a, step_b = step_a + shared / bend_a, step_b + shared / bend_b
         a, b = max(a + step_a, a / 4), max(b + step_b, b / 4)
-        if abs(step_a) < 1e-7 * a and abs(step_b) < 1e-7 * b:
+        if abs(step_a / a) + abs(step_b / b) < NEWTON_SETTLED:
             return a, b
     return None

@@ -6,7 +6,13 @@ from scipy import special
 
 from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
-from app.distributions.fitting.estimate import Estimate, Fixed, Solution
+from app.distributions.fitting.estimate import (
+    NEWTON_SETTLED,
+    NEWTON_STEPS,
+    Estimate,
+    Fixed,
+    Solution,
+)
 from app.distributions.fitting.sample import Sample
 from app.distributions.risk.tails import TailAreas
 from app.distributions.standardised import Law, LocationScale
@@ -120,12 +126,12 @@ def gumbel_fit(data: Sample) -> tuple[Array, Array] | None:
         tilt = exp(-z)
         return np.array([tilt, (tilt := tilt * z), tilt * z])
 
-    for _ in range(12):
+    for _ in range(NEWTON_STEPS):
         mass, first, second = data.mean(tilted_powers)
         centre = first / mass
         # The share by which 1 / scale should grow.
         step = (1 + centre - excess / scale) / (1 + second / mass - square(centre))
         scale /= 1 + max(step, -0.75)
-        if abs(step) < 1e-7:
+        if abs(step) < NEWTON_SETTLED:
             return least - scale * (log(mass) - step * centre), scale
     return None

@@ -1,14 +1,22 @@
 from math import inf, nan, pi
 
+import numpy as np
+
 from app.distributions.constraints import positive
 from app.distributions.declaration import Bounds, Parameter
 from app.distributions.families.cauchy import CAUCHY, density
-from app.distributions.fitting.estimate import Estimate, Fixed
+from app.distributions.fitting.estimate import (
+    NEWTON_SETTLED,
+    NEWTON_STEPS,
+    Estimate,
+    Fixed,
+    Solution,
+)
 from app.distributions.fitting.sample import Sample
 from app.distributions.standardised import Law, Standardised
 from app.numerics.array import Array
 from app.numerics.dual import primitive
-from app.numerics.elementary import LOG_2, log, square
+from app.numerics.elementary import LOG_2, exp, log, square
 from app.numerics.stable import arctan, log_of_share
 from app.numerics.tangent import tangent
 
@@ -86,4 +94,16 @@ class HalfCauchy(Standardised):
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Estimate(scale=data.near(0.5) or data.mean())
+        """By Newton's method: at the maximum, 1 / (1 + z²) has a mean of one half."""
+
+        def shares(x: Array) -> Array:
+            return np.array([share := 1 / (1 + square(x / scale)), share * share])
+
+        start = scale = data.near(0.5) or data.mean()
+        for _ in range(NEWTON_STEPS):
+            share, squared = data.mean(shares)
+            step = (0.25 - share / 2) / (share - squared)
+            scale *= exp(min(max(step, -1), 1))
+            if abs(step) < NEWTON_SETTLED:
+                return Solution(scale=scale)
+        return Estimate(scale=start)

@@ -4,6 +4,14 @@ import numpy as np
 
 from app.distributions.constraints import positive, real
 from app.distributions.declaration import Parameter
+from app.distributions.fitting.estimate import (
+    NEWTON_SETTLED,
+    NEWTON_STEPS,
+    Estimate,
+    Fixed,
+    Solution,
+)
+from app.distributions.fitting.sample import Sample
 from app.distributions.risk.tails import TailAreas
 from app.distributions.standardised import Law, LocationScale
 from app.numerics.array import Array
@@ -67,3 +75,25 @@ class Logistic(LocationScale, TailAreas):
 
     def _shortfall(self, level: Array) -> Array:
         return self._restore(-level * log(level) / (1 - level) - log1p(-level))
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        """By Newton's method in 1 / scale and loc / scale, in which the likelihood is concave."""
+
+        def score_and_curvature(x: Array) -> Array:
+            z = (x - loc) / scale
+            pull = 2 / (1 + exp(-z)) - 1
+            bend = 0.5 - 0.5 * pull * pull
+            return np.array([pull, pull * z, bend, (bend := bend * z), bend * z])
+
+        loc = data.mean()
+        scale = 0.55 * data.deviation(loc)
+        for _ in range(0 if fixed else NEWTON_STEPS):
+            pull, leverage, bend, lean, reach = data.mean(score_and_curvature)
+            growth = (1 - leverage + pull * lean / bend) / (1 + reach - lean * lean / bend)
+            shift = (pull + lean * growth) / bend
+            scale /= 1 + max(growth, -0.75)
+            loc += shift * scale
+            if abs(growth) + abs(shift) < NEWTON_SETTLED:
+                return Solution(loc=loc, scale=scale)
+        return super()._fit(data, fixed)

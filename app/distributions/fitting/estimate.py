@@ -6,6 +6,9 @@ from typing import Self
 # The parameters that the caller has fixed.
 Fixed = Mapping[str, float]
 
+# For a family that solves its own equations. A step this short leaves an error of its square.
+NEWTON_STEPS, NEWTON_SETTLED = 12, 1e-7
+
 
 class Estimate(dict[str, float]):
     """A place to start the search from. What it has for a fixed parameter is ignored."""

@@ -116,7 +116,8 @@ class Rows:
         outside = "is outside the support of " + family.family
         if family.discrete and self.sample.mean(lambda x: x != np.floor(x)):
             self._refuse(lambda x, _: x != np.floor(x), f"{outside}: it must be a whole number")
-        if exact.least < lower or self.sample.greatest > upper:
+        least, greatest = exact.ends[0], self.sample.ends[1]
+        if least < lower or greatest > upper:
             self._refuse(
                 lambda x, censored: (x < lower) & (censored == 0) | (x > upper),
                 f"{outside}, which is from {lower:.17g} to {upper:.17g}",

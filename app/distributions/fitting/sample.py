@@ -10,7 +10,6 @@ import numpy as np
 
 from app.distributions.fitting.lazy import lazy
 from app.numerics.array import Array, Mask
-from app.numerics.elementary import sqrt
 from app.runtime.pool import parallel_map
 from app.runtime.tensors import Doubles
 from app.runtime.tiles import BLOCK_SIZE
@@ -54,14 +53,16 @@ class Sample:
             terms = x if function is None else function(x)
             return np.add.reduce(terms if weights is None else terms * weights, axis=-1)
 
-        return sum(self._each(tile_sum)) / self.total
+        first, *others = self._each(tile_sum)
+        return sum(others, first) / self.total
 
     def deviation(self, centre: Array) -> Array:
         """The root of the mean square distance from `centre`."""
-        reach = max(self.greatest - centre, centre - self.least)
+        least, greatest = self.ends
+        reach = max(greatest - centre, centre - least)
         if 1e-100 < reach < 1e100:
-            return sqrt(self.mean(lambda x: np.square(gap := x - centre, out=gap)))
-        return reach * sqrt(self.mean(lambda x: np.square((x - centre) / reach)))
+            return np.sqrt(self.mean(lambda x: np.square(gap := x - centre, out=gap)))
+        return reach * np.sqrt(self.mean(lambda x: np.square((x - centre) / reach)))
 
     def quantile(self, level: float) -> Array:
         """The value that has this share of the weight on either side: the midpoint if many do."""

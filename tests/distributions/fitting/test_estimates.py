@@ -15,6 +15,7 @@ from app.distributions import (
     Gamma,
     GeneralizedExtremeValue,
     GeneralizedPareto,
+    Gumbel,
     InvalidInput,
     Laplace,
     Logistic,
@@ -119,9 +120,10 @@ def test_the_extreme_value_families_have_an_interior_maximum(family, shape):
         assert abs(slope * (fit.standard_error[name] or 0)) < 1e-7
 
 
-def test_data_far_from_the_origin():
-    value = Logistic(0, 1).icdf(EVENLY) + 2.0**30
-    near, far = Logistic.fit(value - 2.0**30), Logistic.fit(value)
+@pytest.mark.parametrize("family", [Logistic, Cauchy, Gumbel])
+def test_data_far_from_the_origin(family):
+    value = family(0, 1).icdf(EVENLY) + 2.0**30
+    near, far = family.fit(value - 2.0**30), family.fit(value)
     assert far.parameters["scale"] == pytest.approx(near.parameters["scale"], rel=1e-7)
     assert far.standard_error == pytest.approx(near.standard_error, rel=1e-5)
 
@@ -178,7 +180,7 @@ def test_a_large_search_lands_where_the_closed_form_does():
 
 
 def test_a_search_stops_when_it_is_called_off(monkeypatch):
-    signal, estimate = threading.Event(), Logistic._fit
-    monkeypatch.setattr(Logistic, "_fit", lambda *given: signal.set() or estimate(*given))
+    signal, estimate = threading.Event(), Cauchy._fit
+    monkeypatch.setattr(Cauchy, "_fit", lambda *given: signal.set() or estimate(*given))
     with pytest.raises(Stopped):
-        stoppable(signal, Logistic.fit, EVENLY)
+        stoppable(signal, Cauchy.fit, EVENLY)
