@@ -276,6 +276,8 @@ class Distribution(Formulas):
 
         A row whose value is missing is left out. Data that have no maximum are refused.
         """
+        if cls.family not in FAMILIES:
+            raise InvalidInput(("family",), "must be a plain family, and not a composed one")
         return fit(cls, Observations(value, weights, censored, truncated_below), fixed)
 
     def gradient(self, operation: str, *args: Any, wrt: jobs.Wrt = None, **kwargs: Any) -> Gradient:

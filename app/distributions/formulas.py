@@ -17,7 +17,6 @@ from app.numerics.branching import take
 from app.numerics.dual import primal
 from app.numerics.elementary import exp, sqrt
 from app.numerics.uniforms import Lane
-from app.runtime.errors import InvalidInput
 from app.runtime.job import CLOSED_FORM_COST
 
 POINTS = ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf")
@@ -125,7 +124,7 @@ class Formulas(ABC):
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
         """An estimate of each parameter, from values in the support that are not all the same."""
-        raise InvalidInput(("family",), "must be a plain family: a composed one cannot be fitted")
+        raise NotImplementedError
 
     def _information(self) -> list[list[Array]]:
         """One value's expected information, where `_fit` has a `Kink`.

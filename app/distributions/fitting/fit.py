@@ -30,7 +30,7 @@ def fit(
     fixed = _checked(family, given or {})
     rows = Rows(family, fixed, observations)
     if len(fixed) + len(family._alternatives) == len(family.parameters):
-        return Fit(family, rows, fixed, [])
+        return Fit(family, rows, _searched(family, rows, fixed, []), [])
     if rows.is_constant:
         raise InvalidInput(("value",), "is constant: a fit needs two different values")
 
@@ -55,8 +55,6 @@ def fit(
 
 
 def _checked(family: type["Distribution"], given: Mapping[str, Any]) -> dict[str, float]:
-    if not family.parameters:
-        raise InvalidInput(("family",), "must be a plain family: a composed one cannot be fitted")
     fixed = {}
     try:
         for name, number in given.items():
@@ -103,8 +101,6 @@ def _searched(
         if isinstance(start[name], Kink):
             best = kinked_summit(family, rows, start, moving, name)
             return best | {name: Kink(best[name])}
-    if not moving:
-        return start
     surface = Surface(family, rows, start, moving)
     best = surface.parameters(summit(surface))
     floors = {name: x.floor for name, x in start.items() if isinstance(x, Above)}

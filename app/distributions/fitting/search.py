@@ -30,8 +30,10 @@ def summit(surface: Surface) -> Doubles:
     """The place of a local maximum, at which the score vanishes."""
     start = surface.at(np.zeros(len(surface.free)))
     if start.height == -inf:
-        detail = "has a row outside the support, for the parameters that are fixed"
+        detail = "has a row outside the support or on its end, given the parameters that are fixed"
         raise InvalidInput(("value",), detail)
+    if not surface.free:
+        return start.place
     rough = _rough_curvature(surface, start)
     sizes = np.linalg.eigvalsh(rough)
     top = _polished(surface, start, rough) if sizes[0] > _PLAINLY_CURVED * sizes[-1] else None

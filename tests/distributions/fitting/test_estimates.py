@@ -158,6 +158,12 @@ def test_one_exact_value_above_all_that_are_censored_is_refused(family):
         family.fit([1, 2], censored=[1, 0])
 
 
+@pytest.mark.parametrize("loc", [{}, {"loc": 0}])
+def test_fixed_parameters_may_leave_a_row_outside_the_support(loc):
+    with pytest.raises(InvalidInput, match="outside the support"):
+        GeneralizedPareto.fit([0, 1, 5], fixed={"scale": 1, "concentration": -0.5} | loc)
+
+
 def test_a_row_of_no_weight_may_be_outside_the_support():
     assert Gamma.fit([-1, 1, 2], weights=[0, 1, 1]).parameters == Gamma.fit([1, 2]).parameters
 
