@@ -25,6 +25,11 @@ def plain(family, **parameters):
     return {"family": family, **parameters}
 
 
+NORMAL = plain("normal", loc=0.0, scale=1.0)
+LAPLACE = plain("laplace", loc=0.5, scale=2.0)
+POISSON = plain("poisson", rate=3.5)
+
+
 def truncated(base, **bounds):
     return {"family": "truncated", "base": base, **bounds}
 

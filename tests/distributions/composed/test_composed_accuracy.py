@@ -9,9 +9,13 @@ from mpmath import mp
 
 from app.distributions.formulas import POINTS
 from tests.oracles.composed import (
+    LAPLACE,
+    NORMAL,
+    POISSON,
     built,
     exact,
     for_each,
+    is_thorough,
     mixture,
     plain,
     slope,
@@ -19,10 +23,7 @@ from tests.oracles.composed import (
     truncated,
 )
 
-NORMAL = plain("normal", loc=0.0, scale=1.0)
-LAPLACE = plain("laplace", loc=0.5, scale=2.0)
 PARETO = plain("pareto", scale=1.0, alpha=6.0)
-POISSON = plain("poisson", rate=3.5)
 
 CASES = {
     "far tail": truncated(NORMAL, lower=40.0, upper=inf),

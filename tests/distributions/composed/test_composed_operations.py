@@ -8,6 +8,9 @@ from mpmath import mp
 from numpy.testing import assert_allclose
 
 from tests.oracles.composed import (
+    LAPLACE,
+    NORMAL,
+    POISSON,
     built,
     exact,
     for_each,
@@ -18,10 +21,7 @@ from tests.oracles.composed import (
     truncated,
 )
 
-NORMAL = plain("normal", loc=0.0, scale=1.0)
-LAPLACE = plain("laplace", loc=0.5, scale=2.0)
 PARETO = plain("pareto", scale=1.0, alpha=3.0)
-POISSON = plain("poisson", rate=3.5)
 APART = mixture(
     (1.0, plain("uniform", low=0.0, high=1.0)), (2.0, plain("uniform", low=2.0, high=3.5))
 )
