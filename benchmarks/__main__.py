@@ -11,6 +11,7 @@ from benchmarks.suites import (
     library,
     over_arrow,
     over_json,
+    risk,
     scale,
 )
 
@@ -25,6 +26,7 @@ SUITES = {
     "fits": fitting.fits,
     "likelihoods": fitting.likelihoods,
     "divergence": divergence.divergences,
+    "risk": risk.tail_risks,
     "stream": scale.streamed_draws,
     "memory": scale.largest_tables,
 }

@@ -23,6 +23,7 @@ LINES = {
     "GPU and torch": ("auto, against torch on CUDA, with the copies of both", 2),
     "GPU auto": ("just past its threshold, against numpy", 1 / 1.1),
     "GPU threshold": ("the one in force ÷ the size from which the GPU wins", 1),
+    "tail risk": ("in process, against SciPy's quadrature", 2),
     "streamed draws": ("allowed ÷ measured", 1),
     "table memory": ("1.5 × the body + 200 MB ÷ the peak", 1),
     "table time": ("a row's time at a tenth of the size ÷ at 1 GiB", 1),

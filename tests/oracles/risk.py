@@ -3,13 +3,15 @@
 import math
 from functools import cache
 
+from hypothesis import settings
 from mpmath import mp
 
 RTOL = 1e-9
 # A slope that all but vanishes is held to this share of the result over the input.
 FLAT = 1e-13
 _DIGITS = 75
-_NODES_PER_UNIT = 12
+THOROUGH = settings.get_current_profile_name() == "thorough"
+_NODES_PER_UNIT = 20 if THOROUGH else 12
 
 
 class Payouts:
@@ -74,7 +76,10 @@ class Payouts:
                 gone = reach * mp.expm1(span * odds / (1 + odds))
                 stride = (gone + reach) * span * odds / (1 + odds) ** 2
             if (end - (x := near + sign * gone)) * sign > 0 and x != near:
-                total += gone * mp.exp(self.oracle.log_prob(x)) * stride * weight
+                total += (term := gone * mp.exp(self.oracle.log_prob(x)) * stride * weight)
+                # Further out, a double exponential would take mpmath for ever.
+                if term < 1e-55 * total:
+                    break
         return total
 
     def _reach(self, x, sign):
@@ -112,8 +117,12 @@ def faults(oracle, parameters, operation, rtol=RTOL, **arguments):
         if mp.isinf(value) or math.isinf(inputs[name]):
             return mp.nan if mp.isinf(value) else 0
         step = mp.ldexp(abs(inputs[name]) or 1, -mp.prec // 3)
-        ahead, behind = (exact({name: inputs[name] + h}) for h in (step, -step))
-        return (ahead - behind) / (2 * step)
+        if distribution.discrete:
+            ahead, behind = (exact({name: inputs[name] + h}) for h in (step, -step))
+            return (ahead - behind) / (2 * step)
+        if name in ("attachment", "exhaustion"):
+            return _tail(oracle(**parameters), inputs[name]) * (-1 if name == "attachment" else 1)
+        return (exact({name: inputs[name] + step}) - value) / step
 
     with mp.workdps(_DIGITS):
         value = exact({})
@@ -126,6 +135,11 @@ def faults(oracle, parameters, operation, rtol=RTOL, **arguments):
         for what, got, want, *tolerances in checks
         if not _agrees(got, float(want), *tolerances)
     ]
+
+
+def _tail(oracle, x):
+    lower, upper = oracle.support()
+    return oracle.sf(mp.mpf(x)) if lower < x < upper else mp.mpf(x <= lower)
 
 
 def _agrees(got, want, rtol, atol):

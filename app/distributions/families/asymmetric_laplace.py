@@ -7,7 +7,7 @@ from app.distributions.fitting.estimate import Estimate, Fixed, Kink, Solution
 from app.distributions.fitting.sample import Sample
 from app.distributions.risk.decay import two_sided_layer, two_sided_shortfall
 from app.numerics.array import Array
-from app.numerics.branching import branch, patch, where
+from app.numerics.branching import branch, patch, patch_rare, where
 from app.numerics.dual import primal, primitive, with_value
 from app.numerics.elementary import exp, expm1, log, log1p, side, sqrt, square
 
@@ -88,7 +88,10 @@ class AsymmetricLaplace(Continuous):
     def _shortfall(self, level: Array) -> Array:
         kappa = self.asymmetry
         quantile = _standard_icdf(level, kappa)
-        return self.loc + self.scale * two_sided_shortfall(quantile, level, kappa, 1 / kappa)
+        shortfall = self.loc + self.scale * two_sided_shortfall(quantile, level, kappa, 1 / kappa)
+        # With nearly all the mass below the mode, what is left of the mean is mostly rounding.
+        cancels = (quantile < 0) & (level > 1 - _SMALL)
+        return patch_rare(shortfall, cancels, Continuous._shortfall, self, level)
 
     @classmethod
     def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:

@@ -62,23 +62,17 @@ class GeneralizedPareto(Generalized):
         return h * (-1 - tilt)
 
     def _layer(self, start: Array, stop: Array) -> Array:
-        def within(xi: Array, width: Array, local_scale: Array) -> Array:
-            z = width / local_scale
-            layer = local_scale * decay_area(1 - xi, z * log1prel(xi * z))
-            is_short = (1 + abs(primal(xi))) * z < SHORT
-            return patch(
-                layer, is_short, lambda w, *at: w * mean_over_short_excess(*at), width, z, xi
-            )
+        def far_from_end(self: GeneralizedPareto, start: Array, stop: Array) -> Array:
+            xi, width = self.concentration, stop - start
+            z = width / self._local_scale(start)
+            mean = decay_area(1 - xi, z * log1prel(xi * z)) / z
+            mean = patch(mean, (1 + abs(primal(xi))) * z < SHORT, mean_over_short_excess, z, xi)
+            return self._sf(start) * width * mean
 
         def near_end(self: GeneralizedPareto, start: Array, stop: Array) -> Array:
-            rest = where(
-                stop < self._support().upper, self._sf(stop) * self._local_scale(stop), 0.0
-            )
-            return (self._sf(start) * self._local_scale(start) - rest) / (1 - self.concentration)
-
-        def far_from_end(self: GeneralizedPareto, start: Array, stop: Array) -> Array:
-            local_scale = self._local_scale(start)
-            return self._sf(start) * within(self.concentration, stop - start, local_scale)
+            before, after = (self._sf(x) * self._local_scale(x) for x in (start, stop))
+            after = where(stop < self._support().upper, after, 0.0)
+            return (before - after) / (1 - self.concentration)
 
         plain = self._without_slopes()
         nears = plain.concentration * (stop - start) < -0.5 * plain._local_scale(start)

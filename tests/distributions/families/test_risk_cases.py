@@ -73,6 +73,7 @@ def test_thin_layers_and_far_tails(family, parameters, a, b, rtol):
         ("normal", {"loc": 0, "scale": 1}, 1e-200),
         ("laplace", {"loc": 0, "scale": 1}, 1e-200),
         ("asymmetric_laplace", {"loc": 1, "scale": 2, "asymmetry": 3}, 0.7),
+        ("asymmetric_laplace", {"loc": 0, "scale": 1, "asymmetry": 1e6}, 1 - 1e-9),
         ("logistic", {"loc": 0, "scale": 1}, 1e-20),
         ("student_t", {"df": 3, "loc": 0, "scale": 1}, 1e-30),
         ("student_t", {"df": 3, "loc": 1e12, "scale": 1}, 0.9),
@@ -105,6 +106,26 @@ def test_a_tail_that_barely_converges(distribution):
     index = 1 / 0.9999 if "generalized" in distribution.family else 1.0001
     ratio = distribution.expected_shortfall(1 - 2**-50) / distribution.isf(2**-50)
     assert ratio == pytest.approx(index / (index - 1), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        "pareto",
+        "lomax",
+        "generalized_pareto",
+        "exponential",
+        "laplace",
+        "asymmetric_laplace",
+        "uniform",
+    ],
+)
+def test_closed_forms_have_twelve_digits(family):
+    oracle = ORACLES[family]
+    parameters = oracle.typical[0]
+    a, b = oracle.family(**parameters).icdf([0.02, 0.9]).tolist()
+    assert layer_faults(family, parameters, [(a, b), (b, b + 1e-11)], 1e-12) == []
+    assert faults(oracle, parameters, "expected_shortfall", 1e-12, value=0.4) == []
 
 
 def test_what_diverges_is_infinite_and_has_no_slopes():

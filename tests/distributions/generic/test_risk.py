@@ -4,16 +4,13 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from hypothesis import settings
 
 from app.numerics import fused
 from app.runtime import fusion
 from app.runtime.job import Job
 from tests.oracles import ORACLES
 from tests.oracles.cases import for_each_family
-from tests.oracles.risk import faults
-
-THOROUGH = settings.get_current_profile_name() == "thorough"
+from tests.oracles.risk import THOROUGH, faults
 
 
 def layers(distribution):
@@ -104,9 +101,7 @@ def test_a_batch_has_the_bits_of_its_elements(oracle):
             np.testing.assert_equal(got, tuple(alone))
 
 
-@pytest.mark.parametrize(
-    "name", ORACLES if THOROUGH else ["pareto", "laplace", "normal", "poisson"]
-)
+@pytest.mark.parametrize("name", ORACLES if THOROUGH else ["pareto", "normal"])
 def test_fused_equals_interpreted(name, monkeypatch):
     distribution = ORACLES[name].family(**ORACLES[name].typical[0])
     levels = np.array([0, 1e-9, 0.2, 0.5, 0.9, 1, nan])
