@@ -3,7 +3,17 @@ import sys
 import warnings
 
 from benchmarks.report import as_markdown, report
-from benchmarks.suites import divergence, fitting, gpu, library, over_arrow, over_json, scale
+from benchmarks.suites import (
+    composed,
+    divergence,
+    fitting,
+    gpu,
+    library,
+    over_arrow,
+    over_json,
+    risk,
+    scale,
+)
 
 SUITES = {
     "small-json": over_json.small,
@@ -12,9 +22,11 @@ SUITES = {
     "draws": over_arrow.draws,
     "library": library.first_families,
     "families": library.other_families,
+    "composed": composed.compositions,
     "fits": fitting.fits,
     "likelihoods": fitting.likelihoods,
     "divergence": divergence.divergences,
+    "risk": risk.tail_risks,
     "stream": scale.streamed_draws,
     "memory": scale.largest_tables,
 }

@@ -15,6 +15,7 @@ from app.distributions import (
     Gamma,
     GeneralizedExtremeValue,
     GeneralizedPareto,
+    Gumbel,
     InvalidInput,
     Laplace,
     Logistic,
@@ -119,9 +120,10 @@ def test_the_extreme_value_families_have_an_interior_maximum(family, shape):
         assert abs(slope * (fit.standard_error[name] or 0)) < 1e-7
 
 
-def test_data_far_from_the_origin():
-    value = Logistic(0, 1).icdf(EVENLY) + 2.0**30
-    near, far = Logistic.fit(value - 2.0**30), Logistic.fit(value)
+@pytest.mark.parametrize("family", [Logistic, Cauchy, Gumbel])
+def test_data_far_from_the_origin(family):
+    value = family(0, 1).icdf(EVENLY) + 2.0**30
+    near, far = family.fit(value - 2.0**30), family.fit(value)
     assert far.parameters["scale"] == pytest.approx(near.parameters["scale"], rel=1e-7)
     assert far.standard_error == pytest.approx(near.standard_error, rel=1e-5)
 
@@ -156,6 +158,12 @@ def test_one_exact_value_above_all_that_are_censored_is_refused(family):
         family.fit([1, 2], censored=[1, 0])
 
 
+@pytest.mark.parametrize("loc", [{}, {"loc": 0}])
+def test_fixed_parameters_may_leave_a_row_outside_the_support(loc):
+    with pytest.raises(InvalidInput, match="outside the support"):
+        GeneralizedPareto.fit([0, 1, 5], fixed={"scale": 1, "concentration": -0.5} | loc)
+
+
 def test_a_row_of_no_weight_may_be_outside_the_support():
     assert Gamma.fit([-1, 1, 2], weights=[0, 1, 1]).parameters == Gamma.fit([1, 2]).parameters
 
@@ -178,7 +186,7 @@ def test_a_large_search_lands_where_the_closed_form_does():
 
 
 def test_a_search_stops_when_it_is_called_off(monkeypatch):
-    signal, estimate = threading.Event(), Logistic._fit
-    monkeypatch.setattr(Logistic, "_fit", lambda *given: signal.set() or estimate(*given))
+    signal, estimate = threading.Event(), Cauchy._fit
+    monkeypatch.setattr(Cauchy, "_fit", lambda *given: signal.set() or estimate(*given))
     with pytest.raises(Stopped):
-        stoppable(signal, Logistic.fit, EVENLY)
+        stoppable(signal, Cauchy.fit, EVENLY)
