@@ -1,6 +1,7 @@
 """Assembles the ASGI application."""
 
 import asyncio
+import gc
 import logging
 import sys
 import time
@@ -98,6 +99,8 @@ class Service(FastAPI):
     @asynccontextmanager
     async def _lifespan(self) -> AsyncIterator[dict[str, Any]]:
         set_backend(self.settings.backend, gpu_from=self.settings.gpu_from)
+        # A full collection over what start-up made would hold up every request for 70 ms.
+        gc.freeze()
         trimming = asyncio.create_task(
             keep_resident_within(lambda: PROCESS_BYTES + self._admission.memory)
         )
