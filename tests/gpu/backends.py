@@ -43,6 +43,7 @@ def stand_in_installed(*, fusing):
             patch.setattr(sys.modules[_MODULES[-1]], "_fused", lambda *_: None)
         patch.setattr(backend, "gpu", None)
         patch.setattr(stand_in, "fault", None)
+        patch.setattr(stand_in, "rounds_otherwise", False)
         stand_in.traffic.clear()
         yield stand_in
 
@@ -60,7 +61,7 @@ def on_backend(name):
     with ExitStack() as stack:
         stack.callback(set_backend, "numpy")
         if name == "stand-in":
-            stack.enter_context(on_stand_in(fusing=False))
+            stack.enter_context(on_stand_in(fusing=False)).rounds_otherwise = True
         else:
             set_backend(name)
         yield

@@ -16,11 +16,13 @@ from types import SimpleNamespace
 import numpy as np
 
 # test_cupy.py checks these against the real CuPy, where that is installed.
-UFUNCS = {
-    *{x.__name__ for x in vars(np).values() if isinstance(x, np.ufunc) and not x.signature},
+INEXACT = {
+    *("exp", "log", "log2", "power", "sin", "cos", "tan", "arctan", "sinh", "cosh", "tanh"),
     *("erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "ndtri_exp"),
     *("exp1", "gammaln", "psi", "gammainc", "gammaincc", "gammaincinv"),
-} - {"isnat", "spacing"}
+}
+_NUMPY = {x.__name__ for x in vars(np).values() if isinstance(x, np.ufunc) and not x.signature}
+UFUNCS = INEXACT | _NUMPY - {"isnat", "spacing"}
 FUNCTIONS = {
     *("where", "flatnonzero", "count_nonzero", "searchsorted", "sum", "concatenate"),
     *("arange", "empty", "empty_like", "atleast_1d", "broadcast_to", "tile", "repeat"),
@@ -40,6 +42,8 @@ static const struct { unsigned x; } blockIdx = {0}, threadIdx = {0}, blockDim = 
 traffic = Counter()
 # What every launch raises, while it is set.
 fault = None
+# Whether the `INEXACT` functions differ from the host's in the last bit, as CUDA's may.
+rounds_otherwise = False
 
 
 class ndarray:
@@ -53,7 +57,10 @@ class ndarray:
     def __array_ufunc__(self, ufunc, method, *inputs):
         if method != "__call__" or ufunc.__name__ not in UFUNCS:
             return NotImplemented
-        return _launch(ufunc, *inputs)
+        result = _launch(ufunc, *inputs)
+        if rounds_otherwise and ufunc.__name__ in INEXACT:
+            result._data.view(np.int64)[...] &= ~1
+        return result
 
     def __getitem__(self, index):
         return _launch(np.ndarray.__getitem__, self, index)

@@ -48,7 +48,8 @@ def test_numpy_never_touches_the_gpu():
 
 
 def test_a_gpu_that_agrees_with_numpy_is_used():
-    with stand_in_installed(fusing=False):
+    with stand_in_installed(fusing=False) as cupy:
+        cupy.rounds_otherwise = True
         set_backend("auto")
         assert (backend.in_use(), backend.device_name()) == ("auto", "Stand-in")
 
