@@ -9,6 +9,7 @@ import pytest
 
 from app.distributions import Gamma, Laplace, StudentT, backends, set_backend
 from app.runtime import backend
+from app.runtime.stopping import Stopped
 from tests.gpu.backends import has_gpu, on_stand_in, stand_in_installed
 from tests.servers import LAPLACE, live_server, post_table, problem_of
 
@@ -105,6 +106,14 @@ def test_auto_goes_on_without_a_gpu_that_breaks(caplog):
         np.testing.assert_equal(Gamma(SHAPES, 1).cdf(1), expected)
         assert backend.in_use() == "numpy"
     assert "The GPU failed" in caplog.text
+
+
+def test_work_that_is_called_off_is_no_fault_of_the_gpu():
+    with on_stand_in(fusing=False, least_size=1) as cupy:
+        cupy.fault = Stopped
+        with pytest.raises(Stopped):
+            Gamma(SHAPES, 1).cdf(1)
+        assert backend.in_use() == "auto"
 
 
 def test_a_full_gpu_gives_503_and_the_service_goes_on(monkeypatch):

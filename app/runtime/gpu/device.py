@@ -19,6 +19,7 @@ from app.numerics.rescue import Kernel, doubtful, on_wide, rescued
 from app.runtime import backend
 from app.runtime.fusion import traced
 from app.runtime.gpu.block import Block, downloaded, uploaded
+from app.runtime.stopping import Stopped
 from app.runtime.tensors import Doubles, Reread
 from app.runtime.tiles import BLOCK_SIZE, Tile
 
@@ -93,10 +94,8 @@ class Gpu:
             with cupy.cuda.Stream.ptds, np.errstate(all="ignore"):
                 return work()
         except Exception as error:
-            if not (
-                isinstance(error, MemoryError) or getattr(error, "status", 0) == _OUT_OF_MEMORY
-            ):
-                if self.least_size is None:
+            if not _is_out_of_memory(error):
+                if self.least_size is None or isinstance(error, Stopped):
                     raise
                 # After most of CUDA's errors, nothing more works in the process.
                 _LOG.exception("The GPU failed, and NumPy does all work from now on")
@@ -141,6 +140,10 @@ class Gpu:
             return self._loops[key]
         except KeyError:
             return keep(self._loops, key, _fused(job.kernel, blocks))
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or getattr(error, "status", None) == _OUT_OF_MEMORY
 
 
 def _fused(kernel: Kernel, blocks: Values) -> Callable[[Values], list[Block]] | None:
