@@ -15,7 +15,6 @@ from app.numerics.jit.trace import Program, Trace
 from app.numerics.range_watch import RangeWatch
 from app.numerics.rescue import Kernel, doubtful
 from app.runtime.pool import executor
-from app.runtime.stopping import Stopped
 from app.runtime.tensors import Doubles, Flags
 
 _USES_BEFORE_COMPILING = 100
@@ -88,9 +87,6 @@ def traced(
             results = kernel(values | {name: trace.input() for name in names})
             # Adding zero turns -0.0 into 0.0.
             outputs = [trace.symbol(result) + 0.0 for result in results]
-    except Stopped:
-        # That says nothing of the kernel, and must not be remembered of it.
-        raise
     except Exception:
         # If the fault is real, NumPy will meet it too.
         return None

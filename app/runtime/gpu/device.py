@@ -19,7 +19,6 @@ from app.numerics.rescue import Kernel, doubtful, on_wide, rescued
 from app.runtime import backend
 from app.runtime.fusion import traced
 from app.runtime.gpu.block import Block, downloaded, uploaded
-from app.runtime.stopping import Stopped
 from app.runtime.tensors import Doubles, Reread
 from app.runtime.tiles import BLOCK_SIZE, Tile
 
@@ -95,7 +94,7 @@ class Gpu:
                 return work()
         except Exception as error:
             if not _is_out_of_memory(error):
-                if self.least_size is None or isinstance(error, Stopped):
+                if self.least_size is None:
                     raise
                 # After most of CUDA's errors, nothing more works in the process.
                 _LOG.exception("The GPU failed, and NumPy does all work from now on")
