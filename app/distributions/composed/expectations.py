@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.distributions.composed.masses import weighted_sum
+from app.distributions.composed.masses import log_between, weighted_sum
 from app.distributions.composed.pieces import Piece, Pieces
 from app.distributions.composed.transforms import Transform, forward
 from app.distributions.composed.window import Window
@@ -17,7 +17,7 @@ from app.distributions.families.asymmetric_laplace import AsymmetricLaplace
 from app.distributions.families.laplace import Laplace
 from app.numerics.array import Array
 from app.numerics.branching import branch, patch, where
-from app.numerics.dual import primal
+from app.numerics.dual import primal, tangents, with_value
 from app.numerics.elementary import exp
 from app.numerics.estimates import Estimate
 from app.numerics.quadrature import estimate_in_logs
@@ -38,7 +38,7 @@ def expectation(pieces: Pieces, function: Function, *arguments: Any) -> Array:
         window = Window.of(piece.family, piece.first, piece.last)
         has_mass = window.log_mass > -inf
         integrand = _Integrand(function, piece.transforms, arguments)
-        means.append(patch(0.0, has_mass, _mean_over, window, integrand))
+        means.append(patch(0.0, has_mass, _mean_between, piece, integrand))
         weights.append(where(has_mass, piece.weight * exp(piece.log_factor + window.log_mass), 0.0))
     return weighted_sum(weights, means) / reduce(add, weights)
 
@@ -63,6 +63,19 @@ def _smooth_parts(piece: Piece) -> Iterator[Piece]:
     split = (kink > piece.first) & (kink < piece.last)
     yield piece._replace(last=where(split, kink, piece.last))
     yield piece._replace(first=where(split, kink, piece.first), weight=piece.weight * split)
+
+
+def _mean_between(piece: Piece, integrand: _Integrand) -> Array:
+    """The bounds are held still: what they move may lie too deep in a tail for any node to see."""
+    first, last = primal(piece.first), primal(piece.last)
+    mean = _mean_over(Window.of(piece.family, first, last), integrand)
+    for bound, ends in ((piece.first, (piece.first, last)), (piece.last, (first, piece.last))):
+        if tangents(bound):
+            added = log_between(piece.family._without_slopes(), *ends)
+            excess = primal(integrand.at(primal(bound)) - mean)
+            excess = where(np.isfinite(excess), excess, 0.0)
+            mean = mean + with_value(added * excess, 0.0)
+    return mean
 
 
 def _mean_over(window: Window, integrand: _Integrand) -> Array:

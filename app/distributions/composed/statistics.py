@@ -1,7 +1,8 @@
 """The statistics of a composition that have no closed form."""
 
 import operator
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 from math import inf, nan
 from typing import Self
 
@@ -26,7 +27,7 @@ from app.runtime.job import CLOSED_FORM_COST
 # About how many quantiles one expectation takes, and how many expectations each statistic does.
 _NODES = 600
 _EXPECTATIONS = {
-    "mean": 1, "variance": 2, "stddev": 2, "skewness": 3, "excess_kurtosis": 4, "mode": 1,
+    "mean": 1, "variance": 2, "stddev": 2, "skewness": 4, "excess_kurtosis": 5, "mode": 1,
 }  # fmt: skip
 # How many densities the entropy takes for each piece.
 _DENSITIES = 5000
@@ -55,42 +56,42 @@ class Integrated(Composed):
     def _tails(self) -> Tails:
         return Tails.of(self._without_slopes()._pieces)
 
-    @cached_property
-    def _moments(self) -> dict[int, Array]:
-        return {}
-
-    def _moment(self, order: int) -> Array:
-        """The mean, or else a moment about it as a constant. It is NaN where it diverges."""
+    def _moment(self, order: int, centre: Array) -> Array:
+        """The moment about a constant. It is NaN where it diverges."""
 
         def integrated(self: Self, centre: Array) -> Array:
             return expectation(self._pieces, lambda y, centre: _raised(y - centre, order), centre)
 
-        if order not in self._moments:
-            centre = primal(self._moment(1)) if order > 1 else np.float64(0)
-            below, above = self._tails.diverge(order)
-            exists = ~(below | above | self._tails.unknown) & np.isfinite(centre)
-            self._moments[order] = patch(np.float64(nan), exists, integrated, self, centre)
-        return self._moments[order]
+        below, above = self._tails.diverge(order)
+        exists = ~(below | above | self._tails.unknown) & np.isfinite(centre)
+        return patch(np.float64(nan), exists, integrated, self, centre)
 
-    def _central_moment(self, order: int) -> Array:
-        """The third or fourth, with the slopes of a centre that moves."""
-        drift = self._moment(1) - primal(self._moment(1))
-        return self._moment(order) - order * drift * self._moment(order - 1)
+    @cached_property
+    def _finite_mean(self) -> Array:
+        return self._moment(1, np.float64(0))
+
+    @cached_property
+    def _about_mean(self) -> Callable[[int], Array]:
+        """The moments about the mean as it was rounded, each worked out once."""
+        return cache(partial(self._moment, centre=primal(self._finite_mean)))
 
     def _mean(self) -> Array:
         below, above = self._tails.diverge(1)
         infinite = (below != above) & ~self._tails.unknown
-        return where(infinite, where(above, inf, -inf), self._moment(1))
+        return where(infinite, where(above, inf, -inf), self._finite_mean)
 
     def _variance(self) -> Array:
         undefined = np.logical_and(*self._tails.diverge(1))
-        return where(np.logical_or(*self._tails.diverge(2)) & ~undefined, inf, self._moment(2))
+        return where(np.logical_or(*self._tails.diverge(2)) & ~undefined, inf, self._about_mean(2))
 
     def _skewness(self) -> Array:
-        return self._central_moment(3) / spread_to_the(3, self._moment(2))
+        drift, second, third = map(self._about_mean, (1, 2, 3))
+        return (third - 3 * drift * second) / spread_to_the(3, second - square(drift))
 
     def _excess_kurtosis(self) -> Array:
-        return self._central_moment(4) / spread_to_the(4, self._moment(2)) - 3
+        drift, second, third, fourth = map(self._about_mean, (1, 2, 3, 4))
+        fourth = fourth - drift * (4 * third - 6 * drift * second)
+        return fourth / spread_to_the(4, second - square(drift)) - 3
 
     def _entropy(self) -> Array:
         return entropy_of(self)

@@ -141,10 +141,13 @@ def test_slopes_of_statistics(spec):
     def function(request, statistic):
         return getattr(oracles.setdefault(repr(request), remembering(request)), statistic)()
 
+    # Nodes are doubles: four ulps of one, in deviations, bound the error of a slope.
+    mean, variance = built(spec).evaluate(["mean", "variance"]).values()
+    floor = max(1e-11, 4 * 2.0**-52 * abs(mean) / variance)
     # The far tails need more digits, and only the thorough profile has those.
     with mp.workdps(30 if is_thorough() else 21):
         for statistic in STATISTICS:
             gradient = built(spec).gradient(statistic).gradient
             for path in inputs_of(spec, gradient):
                 want = float(slope(lambda r, s=statistic: function(r, s), spec, path))
-                assert gradient[path] == pytest.approx(want, rel=1e-9, abs=1e-11), (statistic, path)
+                assert gradient[path] == pytest.approx(want, rel=1e-9, abs=floor), (statistic, path)

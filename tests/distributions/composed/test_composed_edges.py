@@ -198,3 +198,8 @@ def test_slopes_off_a_certain_value_are_right_or_nan():
         assert [path for path, x in slopes.items() if x != x] == [
             "base.components.0.distribution.rate"
         ]
+
+
+def test_a_bound_deep_in_a_tail_has_its_tiny_slope():
+    slopes = built(truncated(plain("exponential", rate=1), upper=300)).gradient("mean").gradient
+    assert slopes == pytest.approx({"base.rate": -1, "upper": 299 * exp(-300)}, rel=1e-11, abs=0)
