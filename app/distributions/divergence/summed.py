@@ -37,7 +37,7 @@ def _over_bulk(pair: Pair, marks: list[Array], edges: list[Array]) -> Array:
     cuts = in_order([first, stop, *(clipped(x, first, stop) for x in marks)])
     # The slopes of a certain q's other masses would be lost if they were added to the terms.
     is_certain = pair.q._at_point("log_prob", pair.median) == 0
-    pair = pair._replace(distance=where(is_certain, inf, pair.distance))
+    pair = pair._replace(distance=pair.distance + where(is_certain, inf, 0.0))
     quick, thorough = (partial(_piece, reach) for reach in _REACHES)
     total = pair.added_up((quick, thorough), cuts, _mass_outside)
     return sum(pair.for_each(_spill, [(k,) for k in edges]), total) if tangents(total) else total

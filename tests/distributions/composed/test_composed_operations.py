@@ -156,3 +156,10 @@ def test_a_censored_likelihood_and_its_slopes():
         assert result == pytest.approx(float(likelihood(spec)), rel=1e-13)
         want = {path: float(slope(likelihood, spec, path)) for path in gradient}
     assert gradient == pytest.approx(want, rel=1e-11)
+
+
+def test_each_of_a_batch_of_counts_has_its_own_entropy():
+    def entropy(rate):
+        return built(truncated(plain("poisson", rate=rate), lower=1.0)).entropy()
+
+    assert_allclose(entropy(np.array([2.0, 9.0])), [entropy(2.0), entropy(9.0)], rtol=1e-13)
