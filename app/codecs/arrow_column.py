@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from app.numerics.array import Array, Mask
+from app.numerics.branching import where
 from app.runtime.errors import InvalidInput, shortened
 from app.runtime.tensors import Dense, Doubles, Flags, Tensor
 from app.runtime.tiles import Tile
@@ -20,7 +21,7 @@ _MOST_DIGITS = {32: 9, 64: 18, 128: 38, 256: 76}
 
 def read_column(chunks: pa.ChunkedArray, *, may_be_boolean: bool = False) -> Tensor:
     if chunks.type == pa.float64() and chunks.num_chunks == 1 and not chunks.null_count:
-        return Dense(chunks.chunk(0).to_numpy())
+        return Dense(_plain_doubles(chunks.chunk(0)))
     return _Column(chunks, may_be_boolean)
 
 
@@ -57,7 +58,7 @@ class _Column(Tensor):
             # Decoded first, as a dictionary's own nulls show no other way.
             chunks = chunks.cast(self._type)
         array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-        missing = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+        missing = _nulls(array) if array.null_count else None
         convert = _decimal_doubles if pa.types.is_decimal(self._type) else _plain_doubles
         return convert(array), missing
 
@@ -65,8 +66,15 @@ class _Column(Tensor):
 def _plain_doubles(array: pa.Array) -> Doubles:
     if array.type != pa.float64():
         array = array.cast(pa.float64(), safe=False)
-    values: Doubles = array.to_numpy(zero_copy_only=False)
+    # Not `to_numpy`, whose first call takes most of a second to import pandas if that is there.
+    values = np.frombuffer(array.buffers()[1] or b"", np.float64, len(array), 8 * array.offset)
+    if array.null_count:
+        values = where(_nulls(array), np.nan, values)
     return values
+
+
+def _nulls(array: pa.Array) -> Flags:
+    return np.from_dlpack(array.is_null().cast(pa.uint8())).view(bool)
 
 
 def _decimal_doubles(array: pa.Array) -> Doubles:
