@@ -70,7 +70,8 @@ class Call:
             self.preparation_size += parts * (math.prod(shape) + _PART_ELEMENTS) * _PART_NS
         # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
         self.memory = len(body) + 9 * self._slots.parsed_values
-        self.memory += self._table.inflated_bytes if self._table else 0
+        if table := self._table:
+            self.memory += table.inflated_bytes + table.plain_bytes * table.is_small
 
     @property
     def echoed(self) -> dict[str, Any]:
@@ -82,7 +83,7 @@ class Call:
             self._check_keep()
         if self._table:
             columns = self._table.read({*self._slots.column_names, *self._keep})
-            self._slots.fill_columns(columns)
+            self._slots.fill_columns(columns, may_copy=self._table.is_small)
             self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
         job = self.route.operation.job(**self._all_built(self._fields, ()))
         if isinstance(job, Report):

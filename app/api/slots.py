@@ -39,10 +39,12 @@ class Slots:
     def column_names(self) -> set[str]:
         return {name for _, name in self._waiting.values()}
 
-    def fill_columns(self, columns: pa.Table) -> None:
+    def fill_columns(self, columns: pa.Table, *, may_copy: bool) -> None:
         for path, (slot, name) in self._waiting.items():
             try:
-                slot.tensor = read_column(columns[name], may_be_boolean=path == _FLAGS)
+                slot.tensor = read_column(
+                    columns[name], may_copy=may_copy, may_be_boolean=path == _FLAGS
+                )
             except InvalidInput as error:
                 raise error.under(*path) from None
 

@@ -19,9 +19,14 @@ _EXACT_POWERS = range(23)
 _MOST_DIGITS = {32: 9, 64: 18, 128: 38, 256: 76}
 
 
-def read_column(chunks: pa.ChunkedArray, *, may_be_boolean: bool = False) -> Tensor:
-    if chunks.type == pa.float64() and chunks.num_chunks == 1 and not chunks.null_count:
-        return Dense(_plain_doubles(chunks.chunk(0)))
+def read_column(chunks: pa.ChunkedArray, *, may_copy: bool, may_be_boolean: bool) -> Tensor:
+    """With `may_copy`, doubles are joined once here and not again for each pass over them."""
+    if (
+        chunks.type == pa.float64()
+        and not chunks.null_count
+        and (chunks.num_chunks == 1 or may_copy)
+    ):
+        return Dense(_plain_doubles(_joined(chunks)))
     return _Column(chunks, may_be_boolean)
 
 
@@ -57,10 +62,14 @@ class _Column(Tensor):
         if chunks.type != self._type:
             # Decoded first, as a dictionary's own nulls show no other way.
             chunks = chunks.cast(self._type)
-        array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+        array = _joined(chunks)
         missing = _nulls(array) if array.null_count else None
         convert = _decimal_doubles if pa.types.is_decimal(self._type) else _plain_doubles
         return convert(array), missing
+
+
+def _joined(chunks: pa.ChunkedArray) -> pa.Array:
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
 
 
 def _plain_doubles(array: pa.Array) -> Doubles:

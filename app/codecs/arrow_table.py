@@ -12,6 +12,8 @@ from app.codecs.json_document import Body
 from app.runtime.errors import InvalidInput, Unreadable, shortened, suggestion
 from app.settings import Limits
 
+_SMALL_BYTES = 24 * 2**20
+
 
 class Table:
     """An Arrow stream or file that is within the limits. Columns are read only on request."""
@@ -25,6 +27,11 @@ class Table:
             schema = self._open(self._buffer).schema
             self.names: list[str] = schema.names
         self.request: bytes | None = (schema.metadata or {}).get(b"request")
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a copy of it matters little."""
+        return self.plain_bytes <= _SMALL_BYTES
 
     def require(self, name: str) -> None:
         if (count := self.names.count(name)) != 1:

@@ -9,7 +9,7 @@ from app.distributions.fitting.estimate import Edge, Estimate, Fixed, Solution
 from app.distributions.fitting.sample import Sample
 from app.distributions.risk.decay import decay_area
 from app.numerics.array import Array
-from app.numerics.branching import where
+from app.numerics.branching import patch, where
 from app.numerics.elementary import exp, expm1, log, log1mexp, log1p, log_ratio, sqrt, square
 
 
@@ -65,7 +65,10 @@ class Pareto(Continuous):
         return exp(self._log_sf(x))
 
     def _log_cdf(self, x: Array) -> Array:
-        return log1mexp(self._log_sf(x))
+        # At the scale itself the slope in alpha would be 0/0.
+        return patch(
+            log1mexp(self._log_sf(x)), x == self.scale, Pareto._log_cdf_near_scale, self, x
+        )
 
     def _log_sf(self, x: Array) -> Array:
         return -self.alpha * log_ratio(x, self.scale)
@@ -75,6 +78,9 @@ class Pareto(Continuous):
 
     def _isf(self, q: Array) -> Array:
         return self._at_log_sf(log(q))
+
+    def _log_cdf_near_scale(self, x: Array) -> Array:
+        return log(self.alpha) + log(log_ratio(x, self.scale))
 
     def _at_log_sf(self, log_sf: Array) -> Array:
         return self.scale * exp(log_sf / -self.alpha)
