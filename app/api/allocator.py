@@ -31,4 +31,9 @@ async def keep_resident_within(allowed: Callable[[], int]) -> None:
     while _IS_GLIBC:
         await asyncio.sleep(_TRIM_SECONDS)
         if process.memory_info().rss > allowed():
-            await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)
+            await give_back_freed_memory()
+
+
+async def give_back_freed_memory() -> None:
+    if _IS_GLIBC:
+        await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)

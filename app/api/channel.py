@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from app.api.allocator import LARGEST_REUSED
+from app.api.allocator import LARGEST_REUSED, give_back_freed_memory
 from app.api.media import JSON
 from app.api.problems import Refusal
 from app.api.protocol import Wire
@@ -28,6 +28,8 @@ _WHOLE_HEADERS = b"content-type: %b\r\ncontent-length: %b\r\nx-request-id: %b\r\
 _PROGRESS_BYTES = 16 * 2**10
 # Memory is reserved for at most this many times what has come, so a false length takes little.
 _TRUST = 4
+# Such a body gets pages of its own, which should not come on top of those that others have freed.
+_HUGE_BODY = 128 * 2**20
 
 
 class Room(Protocol):
@@ -128,6 +130,8 @@ class Channel:
         room.check(length)
         self._progress = 0
         await self._reserve(room, reserved := min(length, LARGEST_REUSED))
+        if length > _HUGE_BODY:
+            await give_back_freed_memory()
         chunk, more = await self._next_chunk()
         if not more:
             self._check_size(len(chunk))

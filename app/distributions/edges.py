@@ -40,7 +40,8 @@ def extended(
 
     # Moving the strays within costs less than gathering the rest.
     within = interval.contains(point)
-    harbour = np.minimum(np.maximum(lower, 0.0), upper)
+    # One half is inside most supports, and on an end a formula may underflow and call for a rescue.
+    harbour = np.minimum(np.maximum(lower, 0.5), upper)
     # Adding zero turns -0.0 into 0.0, as 1/x on an end at zero must have the sign of the inside.
     x = with_value(x, where(within, point, harbour) + 0.0)
     result = formula(family, x) if any_of(within) else nan

@@ -12,7 +12,13 @@ from app.numerics.stable import polynomial, sigmoid_slope
 
 _SINHC = [1 / math.factorial(2 * n + 1) for n in range(10)]
 
-tanh = primitive(lambda y, x: 4 * sigmoid_slope(2 * x))(np.tanh)
+
+@primitive(lambda y, x: 4 * sigmoid_slope(2 * x))
+def tanh(x: Array) -> Array:
+    """NumPy's own cannot be part of a compiled loop."""
+    # Past 20 the result is 1, and the bound keeps 2·x from overflowing.
+    fall = expm1(-2 * np.minimum(abs(x), 20.0))
+    return np.copysign(fall / (2 + fall), x)
 
 
 @primitive(lambda y, x: sinh(x))

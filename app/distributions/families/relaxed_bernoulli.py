@@ -14,6 +14,7 @@ from app.numerics.array import Array
 from app.numerics.branching import patch, where
 from app.numerics.dual import primal, with_partials
 from app.numerics.elementary import exp, expm1, log, side
+from app.numerics.hyperbolic import tanh
 from app.numerics.logit_logistic import LogitLogistic
 from app.numerics.stable import logit, sigmoid
 
@@ -91,7 +92,7 @@ def _log_density(temperature: Array, log_odds: Array, point: Array) -> Array:
     # |y| - |z|, so written that nothing large cancels at a temperature of 1.
     growth = y * (side(y) - t * side(z)) + side(z) * shift
     value = growth + 2 * log(np.sqrt(t) / (np.maximum(x, 1 - x) * (1 + exp(-abs(z)))))
-    pull = cache(lambda: np.tanh(z / 2))
+    pull = cache(lambda: tanh(z / 2))
     return with_partials(
         value,
         (temperature, lambda: 1 / t - y * pull()),
