@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import settings
 
 from app.distributions import (
     COMPOSITIONS,
@@ -27,8 +26,9 @@ from app.distributions.base import GRADIENT_JOBS
 from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
 from tests.gpu.backends import on_stand_in
 from tests.oracles.cases import for_each_family
+from tests.profiles import is_thorough
 
-THOROUGH = settings.get_current_profile_name() == "thorough"
+WILD = is_thorough()
 # Each of these takes a second run on wide numbers, which is most of the cost.
 WILD_POINTS = [-np.inf, 0, 1e-310, 0.3, 1, 4, 1e300, np.nan]
 WILD_LEVELS = [0, 1e-300, 0.03, 0.5, 0.9, 1, np.nan]
@@ -42,7 +42,7 @@ COMPOSED = {
 }
 
 
-def arguments(distribution, *, wild=THOROUGH):
+def arguments(distribution, *, wild=WILD):
     points = distribution.icdf([0.3, 0.9])
     return {
         **dict.fromkeys(POINTS, (WILD_POINTS if wild else points,)),
@@ -91,7 +91,7 @@ def test_nothing_is_left_out():
 
 @for_each_family()
 def test_a_family(oracle):
-    if not THOROUGH:
+    if not is_thorough():
         sweep(batch_of(oracle, oracle.typical[:1]))
         sweep(oracle.family(**oracle.typical[0]), ["log_prob"], wild=True)
     else:
@@ -102,7 +102,7 @@ def test_a_family(oracle):
 
 @pytest.mark.parametrize("name", COMPOSED)
 def test_a_composition(name):
-    operations = GRADIENT_JOBS if THOROUGH else ["log_prob", "cdf", "icdf", "sample", "mean"]
+    operations = GRADIENT_JOBS if is_thorough() else ["log_prob", "cdf", "icdf", "sample", "mean"]
     sweep(COMPOSED[name], set(operations) - {"mode"})
 
 
@@ -113,7 +113,7 @@ def test_a_fit(oracle):
     fixed = {k: x for k, x in parameters.items() if oracle.family.parameters[k].constraint.integer}
 
     def work():
-        censored = np.arange(250) % 8 == 7 if THOROUGH else None
+        censored = np.arange(250) % 8 == 7 if is_thorough() else None
         fit = oracle.family.fit(values, fixed=fixed, censored=censored)
         return fit.parameters, fit.log_likelihood, fit.standard_error
 

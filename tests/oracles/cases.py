@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import settings
 from mpmath import mp
 
 from tests.oracles import ORACLES
+from tests.profiles import is_thorough
 
 TAIL_LEVELS = [1e-300, 1e-80, 1e-17, 1e-6, 0.03, 0.3]
 LEVELS = [*TAIL_LEVELS, 0.5, 0.5 + 2**-30, 0.8, 1 - 1e-9, 1 - 2**-53]
@@ -18,7 +18,7 @@ def for_each_family(discrete=None):
 
 
 def for_each_parameter_set(*kinds, discrete=None):
-    if "extreme" in kinds and settings.get_current_profile_name() == "thorough":
+    if "extreme" in kinds and is_thorough():
         kinds = (*kinds, "slow")
     cases = [
         pytest.param(oracle, parameters, id=f"{name}({','.join(map(str, parameters.values()))})")

@@ -4,15 +4,11 @@ import json
 from functools import reduce
 
 import pytest
-from hypothesis import settings
 from mpmath import mp
 
 from app.distributions import COMPOSITIONS, FAMILIES, TRANSFORMS
 from tests.oracles.base import ORACLES
-
-
-def is_thorough():
-    return settings.get_current_profile_name() == "thorough"
+from tests.profiles import is_thorough
 
 
 def for_each(names, cases, dear=()):

@@ -2,16 +2,13 @@ from mpmath import mp
 
 from app.distributions.families.laplace import Laplace
 from tests.oracles.base import Oracle
+from tests.oracles.shared import LocationScaleOracle
 
 
 class LaplaceOracle(Oracle):
     family = Laplace
     digits = 2000
-    typical = (
-        {"loc": 0.0, "scale": 1.0},
-        {"loc": -3.25, "scale": 0.02},
-        {"loc": 40.0, "scale": 17.0},
-    )
+    typical = LocationScaleOracle.typical
     extreme = (
         {"loc": 0.0, "scale": 5e-324},
         {"loc": 0.0, "scale": 1e-308},

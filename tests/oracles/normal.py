@@ -4,6 +4,7 @@ from mpmath import mp
 
 from app.distributions.families.normal import Normal
 from tests.oracles.base import Oracle
+from tests.oracles.shared import LocationScaleOracle
 
 
 def by_tangent(value_and_slope):
@@ -51,11 +52,7 @@ def standard_quantile(p):
 class NormalOracle(Oracle):
     family = Normal
     digits = 2000
-    typical = (
-        {"loc": 0.0, "scale": 1.0},
-        {"loc": -3.25, "scale": 0.02},
-        {"loc": 40.0, "scale": 17.0},
-    )
+    typical = LocationScaleOracle.typical
     extreme = (
         {"loc": 0.0, "scale": 5e-324},
         {"loc": 1e15, "scale": 0.5},

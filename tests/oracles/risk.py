@@ -3,15 +3,15 @@
 import math
 from functools import cache
 
-from hypothesis import settings
 from mpmath import mp
+
+from tests.profiles import is_thorough
 
 RTOL = 1e-9
 # A slope that all but vanishes is held to this share of the result over the input.
 FLAT = 1e-13
 _DIGITS = 75
-THOROUGH = settings.get_current_profile_name() == "thorough"
-_NODES_PER_UNIT = 20 if THOROUGH else 12
+_NODES_PER_UNIT = 20 if is_thorough() else 12
 
 
 class Payouts:

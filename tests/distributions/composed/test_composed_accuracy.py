@@ -15,13 +15,13 @@ from tests.oracles.composed import (
     built,
     exact,
     for_each,
-    is_thorough,
     mixture,
     plain,
     slope,
     transformed,
     truncated,
 )
+from tests.profiles import is_thorough
 
 PARETO = plain("pareto", scale=1.0, alpha=6.0)
 

@@ -14,12 +14,12 @@ from tests.oracles.cases import for_each_family
 from tests.oracles.composed import (
     built,
     for_each,
-    is_thorough,
     mixture,
     plain,
     transformed,
     truncated,
 )
+from tests.profiles import is_thorough
 
 QUICK_STATISTICS = ("variance", "mode", "entropy")
 NORMAL = plain("normal", loc=0.25, scale=0.75)

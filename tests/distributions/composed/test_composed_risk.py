@@ -11,10 +11,10 @@ from mpmath import mp
 from app import distributions as d
 from tests.distributions.composed.test_composed_accuracy import CASES
 from tests.oracles.composed import built, exact
-from tests.oracles.risk import THOROUGH
+from tests.profiles import is_thorough
 
 QUICK = ["far tail", "around a kink", "falling", "softplus", "body and tail", "counts reversed"]
-NAMES = list(CASES) if THOROUGH else QUICK
+NAMES = list(CASES) if is_thorough() else QUICK
 for_each_case = pytest.mark.parametrize("spec", [CASES[name] for name in NAMES], ids=NAMES)
 
 # Small enough for a difference, whose cancellation the inner precision covers.

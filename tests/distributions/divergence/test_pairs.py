@@ -5,7 +5,6 @@ from math import inf
 
 import numpy as np
 import pytest
-from hypothesis import settings
 from numpy.testing import assert_array_equal
 
 from app import distributions
@@ -13,13 +12,12 @@ from app.distributions import FAMILIES, kl_divergence
 from app.distributions.divergence import methods
 from tests.oracles import ORACLES
 from tests.oracles.divergence import true_divergence
-
-THOROUGH = settings.get_current_profile_name() == "thorough"
+from tests.profiles import is_thorough
 
 
 def for_each(*pairs, thorough=()):
     """Each pair is the text of two distributions. The oracle is slow, so some are seldom run."""
-    pairs += thorough if THOROUGH else ()
+    pairs += thorough if is_thorough() else ()
     cases = [pytest.param(*eval(pair, vars(distributions)), id=pair) for pair in pairs]
     return pytest.mark.parametrize(("p", "q"), cases)
 
@@ -209,7 +207,7 @@ def test_one_distribution_under_two_names_leaves_only_rounding(p, q):
 def test_every_pair_has_an_answer(first):
     others = [name for name in FAMILIES if FAMILIES[name].discrete == FAMILIES[first].discrete]
     place = others.index(first)
-    for second in others if THOROUGH else others[place % 6 :: 13]:
+    for second in others if is_thorough() else others[place % 6 :: 13]:
         assert kl_divergence(typical(first), typical(second)) >= 0, second
 
 

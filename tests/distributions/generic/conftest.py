@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import settings
 
 from tests.gpu.backends import has_gpu, on_backend
+from tests.profiles import is_thorough
 
 
 def pytest_generate_tests(metafunc):
     available = ["numpy", *["cupy"] * has_gpu()]
-    available += ["stand-in"] * (settings.get_current_profile_name() == "thorough")
+    available += ["stand-in"] * is_thorough()
     chosen = metafunc.config.getoption("backend") or available
     metafunc.parametrize("backend", chosen, indirect=True, scope="module")
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import settings
 from numpy.testing import assert_allclose
 
 from app.distributions import InvalidInput
 from app.distributions.fitting.estimate import Kink
 from tests.oracles.cases import for_each_family
+from tests.profiles import is_thorough
 
 ROWS = 1000
 EDGES = {"pareto": {"scale"}, "generalized_pareto": {"loc"}, "uniform": {"low", "high"}}
@@ -71,11 +71,8 @@ def test_the_likelihood_and_its_gradient_are_the_sums_of_their_rows(oracle):
 @for_each_family()
 def test_a_large_grid_agrees_with_its_rows(oracle):
     truth, parameters, whole = truth_of(oracle)
-    if truth._cost("log_prob") > 10 and settings.get_current_profile_name() != "thorough":
-        # These take long to compile, and a grid this small is summed by NumPy.
-        sets = 3
-    else:
-        sets = 300
+    # Dear families take long to compile, and a grid of 3 sets is summed by NumPy.
+    sets = 3 if truth._cost("log_prob") > 10 and not is_thorough() else 300
     nudges = np.linspace(0.999, 1, sets)[:, None]
     batch = {
         k: x if k in whole else x / nudges if k == "high" else x * nudges

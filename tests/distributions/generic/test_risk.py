@@ -10,7 +10,8 @@ from app.runtime import fusion
 from app.runtime.job import Job
 from tests.oracles import ORACLES
 from tests.oracles.cases import for_each_family
-from tests.oracles.risk import THOROUGH, faults
+from tests.oracles.risk import faults
+from tests.profiles import is_thorough
 
 
 def layers(distribution):
@@ -23,8 +24,8 @@ def layers(distribution):
         (high + shift, inf),
         (higher + shift, higher + shift + 1e-8 * width),
     ]
-    found = found if THOROUGH else found[:: 1 if distribution.discrete else 2]
-    if THOROUGH or distribution.discrete:
+    found = found if is_thorough() else found[:: 1 if distribution.discrete else 2]
+    if is_thorough() or distribution.discrete:
         found += [(least - width, low - width / 4), (remote, remote + width), (farthest, inf)]
     lower, upper, _ = distribution.support
     # Nearer to an end than this, one ulp of the attachment matters.
@@ -33,7 +34,7 @@ def layers(distribution):
 
 
 def parameter_sets(oracle):
-    return oracle.typical if THOROUGH else oracle.typical[:1]
+    return oracle.typical if is_thorough() else oracle.typical[:1]
 
 
 @for_each_family()
@@ -52,7 +53,7 @@ def test_shortfalls(oracle):
     found = [
         fault
         for parameters in parameter_sets(oracle)
-        for level in ([1e-9, 0.21, 0.93, 1 - 1e-9] if THOROUGH else [0.93])
+        for level in ([1e-9, 0.21, 0.93, 1 - 1e-9] if is_thorough() else [0.93])
         for fault in faults(oracle, parameters, "expected_shortfall", value=level)
     ]
     assert found == []
@@ -101,7 +102,7 @@ def test_a_batch_has_the_bits_of_its_elements(oracle):
             np.testing.assert_equal(got, tuple(alone))
 
 
-@pytest.mark.parametrize("name", ORACLES if THOROUGH else ["pareto", "normal"])
+@pytest.mark.parametrize("name", ORACLES if is_thorough() else ["pareto", "normal"])
 def test_fused_equals_interpreted(name, monkeypatch):
     distribution = ORACLES[name].family(**ORACLES[name].typical[0])
     levels = np.array([0, 1e-9, 0.2, 0.5, 0.9, 1, nan])
