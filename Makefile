@@ -17,10 +17,10 @@ test-thorough: .venv/.developing $(EXAMPLES)
 	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
 
 test-gpu: .venv/.developing .venv/.gpu
-	$(BIN)/pytest -q -n 4 --backend cupy tests/gpu tests/distributions/generic $(ARGS)
+	$(BIN)/pytest -q -n 4 --backend cupy tests/runtime/backends/gpu tests/families/generic $(ARGS)
 
 fuzz: .venv/.developing
-	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough tests/fuzz $(ARGS)
+	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough tests/service/fuzz $(ARGS)
 
 soak: .venv/.serving
 	$(BIN)/python -m benchmarks.soak $(ARGS)

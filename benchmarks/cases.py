@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from app.distributions import FAMILIES
-from app.distributions.formulas import POINTS, QUANTILES, STATISTICS
+from variate import FAMILIES
+from variate.core.formulas import POINTS, QUANTILES, STATISTICS
 
 FIRST_FAMILIES = ("pareto", "laplace")
 OPERATIONS = (*POINTS, *QUANTILES, *STATISTICS, "sample")

@@ -16,7 +16,7 @@ import numpy as np
 JSON = "application/json"
 ARROW = "application/vnd.apache.arrow.stream"
 _KEEP_ALIVE_SECONDS = 4
-_OURS = ["-c", "from app.cli import main; main()", "serve"]
+_OURS = ["-c", "from variate.cli import main; main()", "serve"]
 _PEERS = ["-m", "uvicorn", "benchmarks.peers.service:app", "--no-access-log", "--no-proxy-headers"]
 
 

@@ -18,9 +18,9 @@ from multiprocessing import get_context
 import numpy as np
 import psutil
 
-from app.runtime.pool import available_cores
 from benchmarks import traffic
 from benchmarks.http import our_server
+from variate.runtime.pool import available_cores
 
 MB = 10**6
 # Short, so that many stalled clients come and go.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.distributions import FAMILIES
+from variate import FAMILIES
 
 OURS = "variate"
 _ROUNDS = 5

@@ -11,8 +11,8 @@ from urllib.parse import quote
 import numpy as np
 import pyarrow as pa
 
-from app.distributions import Beta, Gamma, Laplace, Pareto
 from benchmarks.http import ARROW, JSON, head
+from variate import Beta, Gamma, Laplace, Pareto
 
 PARETO = {"family": "pareto", "scale": 1, "alpha": 2}
 LAPLACE = {"family": "laplace", "loc": 0, "scale": 1}

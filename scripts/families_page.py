@@ -2,8 +2,8 @@
 
 from inspect import getdoc
 
-from app.distributions import FAMILIES, Distribution
-from app.distributions.equivalents import (
+from variate import FAMILIES, Distribution
+from variate.core.equivalents import (
     SCIPY_FAMILIES,
     SCIPY_OPERATIONS,
     TORCH_FAMILIES,

@@ -18,10 +18,10 @@ import pyarrow as pa
 import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.api.application import create_app
-from app.api.media import ARROW_STREAM
-from app.api.protocol import Wire
-from app.settings import Settings
+from variate.service.application import create_app
+from variate.service.codecs.media import ARROW_STREAM
+from variate.service.settings import Settings
+from variate.service.transport.protocol import Wire
 
 ROOT = Path(__file__).parents[1]
 LAPLACE = {"family": "laplace", "loc": 0, "scale": 1}
@@ -51,7 +51,7 @@ def server_process(**settings):
     """A client of `variate serve`, which also has its `process`, and its `logs()` so far."""
     settings = {"port": free_port(), "drain_seconds": 0} | settings
     variables = {f"VARIATE_{name.upper()}": str(value) for name, value in settings.items()}
-    command = [sys.executable, "-c", "from app.cli import main; main()", "serve"]
+    command = [sys.executable, "-c", "from variate.cli import main; main()", "serve"]
     with serving(command, settings["port"], os.environ | variables) as client:
         yield client
 

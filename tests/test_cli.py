@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from app import cli
+from variate import cli
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from app.settings import Settings
+from variate.service.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 MANUAL = "\n".join(

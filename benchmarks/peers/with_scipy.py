@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from app.distributions.equivalents import SCIPY_FAMILIES
+from variate.core.equivalents import SCIPY_FAMILIES
 
 METHODS = {
     "log_prob": "logpdf",

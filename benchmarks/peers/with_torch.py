@@ -2,7 +2,7 @@ import math
 
 import torch
 
-from app.distributions import FAMILIES
+from variate import FAMILIES
 
 _OPERATIONS = {
     "log_prob",

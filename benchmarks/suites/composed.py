@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from scipy import stats
 
-from app.distributions import Mixture, Normal, Tanh, Transformed, Truncated
 from benchmarks.timing import OURS, against_fastest, best_times
+from variate import Mixture, Normal, Tanh, Transformed, Truncated
 
 _SIZE = 10**5
 _OF_SCIPY = {"log_prob": "logpdf", "cdf": "cdf", "icdf": "ppf"}

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from app.distributions import FAMILIES
 from benchmarks.timing import OURS, against_fastest, best_times
+from variate import FAMILIES
 
 _SIZE = 10**6
 _PAIRS = [

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from scipy import stats
 
-from app.distributions import FAMILIES
 from benchmarks.cases import RNG, Case
 from benchmarks.peers import with_jax, with_torch
 from benchmarks.peers.with_scipy import EQUIVALENTS
 from benchmarks.timing import OURS, Row, against_fastest, best_times
+from variate import FAMILIES
 
 # Those that scipy fits without iterating.
 _CLOSED = {"exponential", "half_normal", "laplace", "log_normal", "normal", "pareto", "uniform"}

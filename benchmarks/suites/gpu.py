@@ -6,13 +6,13 @@ from functools import cache, partial
 import numpy as np
 import torch
 
-from app.distributions import FAMILIES, set_backend
-from app.distributions.formulas import QUANTILES
-from app.runtime import backend
 from benchmarks.cases import RNG, Case, cases
 from benchmarks.peers import with_torch
 from benchmarks.suites.library import compute
 from benchmarks.timing import OURS, Row, against_fastest, agrees, best_times
+from variate import FAMILIES, set_backend
+from variate.core.formulas import QUANTILES
+from variate.runtime.backends import selection as backend
 
 SIZES = (10**7, 2 * 10**7)
 LADDER = [2**power for power in range(16, 26)]

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from app.distributions import FAMILIES
 from benchmarks.cases import FIRST_FAMILIES, cases
 from benchmarks.peers import PEERS
 from benchmarks.timing import OURS, against_fastest, agrees, best_times
+from variate import FAMILIES
 
 
 def first_families(**choice):

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import orjson
 
-from app.distributions.formulas import POINTS
 from benchmarks.cases import RNG, cases
 from benchmarks.http import our_server, peer_server
 from benchmarks.timing import OURS, Row, against_fastest, agrees, best_times
+from variate.core.formulas import POINTS
 
 _LOAD_SECONDS = 0.2
 _LOAD_ROUNDS = 2

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 from scipy.integrate import quad
 
-from app.distributions import Gamma, GeneralizedPareto, Laplace, LogNormal, Pareto
 from benchmarks.timing import OURS, against_fastest, best_times
+from variate import Gamma, GeneralizedPareto, Laplace, LogNormal, Pareto
 
 _SIZE, _FEW = 10**6, 20
 _PAIRS = [

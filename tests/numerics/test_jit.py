@@ -5,10 +5,10 @@ import pytest
 from mpmath import mp
 from numpy.testing import assert_array_equal
 
-from app.numerics.branching import branch
-from app.numerics.jit import exponentials
-from app.numerics.jit.trace import Trace
-from app.numerics.jit.ufuncs import as_ufunc
+from variate.numerics.arithmetic.branching import branch
+from variate.numerics.jit import exponentials
+from variate.numerics.jit.trace import Trace
+from variate.numerics.jit.ufuncs import as_ufunc
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

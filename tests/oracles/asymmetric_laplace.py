@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.asymmetric_laplace import AsymmetricLaplace
 from tests.oracles.base import Oracle
 from tests.oracles.shared import RESOLVED
+from variate.families.continuous.asymmetric_laplace import AsymmetricLaplace
 
 
 class AsymmetricLaplaceOracle(Oracle):

@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.bernoulli import Bernoulli
 from tests.oracles.trials import TrialsOracle
+from variate.families.discrete.bernoulli import Bernoulli
 
 
 class BernoulliOracle(TrialsOracle):

@@ -1,9 +1,9 @@
 from mpmath import mp
 
-from app.distributions.families.beta import Beta
 from tests.oracles.incomplete_beta import beta_tail, log_beta
 from tests.oracles.inversion import InvertedOracle
 from tests.oracles.room import RoomyOracle
+from variate.families.continuous.beta import Beta
 
 
 def _sets(*pairs):

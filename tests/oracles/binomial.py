@@ -1,9 +1,9 @@
 from mpmath import mp
 
-from app.distributions.families.binomial import Binomial
 from tests.oracles.counts import CountOracle, with_room
 from tests.oracles.incomplete_beta import beta_tail
 from tests.oracles.trials import TrialsOracle
+from variate.families.discrete.binomial import Binomial
 
 
 class BinomialOracle(TrialsOracle, CountOracle):

@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.cauchy import Cauchy
 from tests.oracles.shared import LocationScaleOracle
+from variate.families.continuous.cauchy import Cauchy
 
 
 class CauchyOracle(LocationScaleOracle):

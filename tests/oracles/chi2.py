@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.chi2 import Chi2
 from tests.oracles.gamma import GammaOracle
+from variate.families.continuous.chi2 import Chi2
 
 
 class Chi2Oracle(GammaOracle):

@@ -6,9 +6,9 @@ from functools import reduce
 import pytest
 from mpmath import mp
 
-from app.distributions import COMPOSITIONS, FAMILIES, TRANSFORMS
 from tests.oracles.base import ORACLES
 from tests.profiles import is_thorough
+from variate import COMPOSITIONS, FAMILIES, TRANSFORMS
 
 
 def for_each(names, cases, dear=()):

@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.continuous_bernoulli import ContinuousBernoulli
 from tests.oracles.moments import RawMomentsOracle
+from variate.families.continuous.continuous_bernoulli import ContinuousBernoulli
 
 
 def log_odds(oracle):

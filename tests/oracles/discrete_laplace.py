@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.discrete_laplace import DiscreteLaplace
 from tests.oracles.base import Oracle
+from variate.families.discrete.discrete_laplace import DiscreteLaplace
 
 
 class DiscreteLaplaceOracle(Oracle):

@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.exponential import Exponential
 from tests.oracles.base import Oracle
 from tests.oracles.shared import ANY_SIZE
+from variate.families.continuous.exponential import Exponential
 
 
 class ExponentialOracle(Oracle):

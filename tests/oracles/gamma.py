@@ -1,9 +1,9 @@
 from mpmath import mp
 
-from app.distributions.families.gamma import Gamma
 from tests.oracles.incomplete_gamma import lower_gamma, upper_gamma
 from tests.oracles.inversion import InvertedOracle
 from tests.oracles.room import RoomyOracle
+from variate.families.continuous.gamma import Gamma
 
 
 class GammaScaleOracle(RoomyOracle, InvertedOracle):

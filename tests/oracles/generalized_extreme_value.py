@@ -2,9 +2,9 @@ from functools import cache
 
 from mpmath import mp
 
-from app.distributions.families.generalized_extreme_value import GeneralizedExtremeValue
 from tests.oracles.generalized_pareto import Bent
 from tests.oracles.gumbel import GumbelTails
+from variate.families.continuous.generalized_extreme_value import GeneralizedExtremeValue
 
 
 @cache

@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.generalized_pareto import GeneralizedPareto
 from tests.oracles.shared import RESOLVED, RawMoments
+from variate.families.continuous.generalized_pareto import GeneralizedPareto
 
 
 def shapes(*values):

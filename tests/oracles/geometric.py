@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.geometric import Geometric
 from tests.oracles.trials import TrialsOracle
+from variate.families.discrete.geometric import Geometric
 
 
 class GeometricOracle(TrialsOracle):

@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.gumbel import Gumbel
 from tests.oracles.base import Oracle
 from tests.oracles.shared import LocationScaleOracle, exp, one_minus_exp
+from variate.families.continuous.gumbel import Gumbel
 
 
 class GumbelTails(Oracle):

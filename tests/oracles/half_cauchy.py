@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.half_cauchy import HalfCauchy
 from tests.oracles.base import Oracle
 from tests.oracles.shared import ANY_SIZE
+from variate.families.continuous.half_cauchy import HalfCauchy
 
 
 class HalfCauchyOracle(Oracle):

@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.half_normal import HalfNormal
 from tests.oracles.base import Oracle
 from tests.oracles.normal import standard_cdf, standard_quantile
+from variate.families.continuous.half_normal import HalfNormal
 
 
 class HalfNormalOracle(Oracle):

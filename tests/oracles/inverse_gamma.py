@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.inverse_gamma import InverseGamma
 from tests.oracles.gamma import GammaScaleOracle
 from tests.oracles.incomplete_gamma import lower_gamma, upper_gamma
+from variate.families.continuous.inverse_gamma import InverseGamma
 
 
 class InverseGammaOracle(GammaScaleOracle):

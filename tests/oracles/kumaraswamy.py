@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.kumaraswamy import Kumaraswamy
 from tests.oracles.moments import RawMomentsOracle
+from variate.families.continuous.kumaraswamy import Kumaraswamy
 
 # Enough to see 1e-600 beside 1.
 _roomy = mp.extraprec(2400)

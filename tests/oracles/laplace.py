@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.laplace import Laplace
 from tests.oracles.base import Oracle
 from tests.oracles.shared import LocationScaleOracle
+from variate.families.continuous.laplace import Laplace
 
 
 class LaplaceOracle(Oracle):

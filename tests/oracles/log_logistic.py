@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.log_logistic import LogLogistic
 from tests.oracles.shared import ANY_SIZE, RawMoments
 from tests.oracles.weibull import shapes
+from variate.families.continuous.log_logistic import LogLogistic
 
 
 class LogLogisticOracle(RawMoments):

@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.log_normal import LogNormal
 from tests.oracles.base import Oracle
 from tests.oracles.normal import standard_cdf, standard_quantile
+from variate.families.continuous.log_normal import LogNormal
 
 
 class LogNormalOracle(Oracle):

@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.logistic import Logistic
 from tests.oracles.shared import LocationScaleOracle
+from variate.families.continuous.logistic import Logistic
 
 
 class LogisticOracle(LocationScaleOracle):

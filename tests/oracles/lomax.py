@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.lomax import Lomax
 from tests.oracles.shared import ANY_SIZE, RawMoments
+from variate.families.continuous.lomax import Lomax
 
 
 class LomaxOracle(RawMoments):

@@ -1,9 +1,9 @@
 from mpmath import mp
 
-from app.distributions.families.negative_binomial import NegativeBinomial
 from tests.oracles.counts import CountOracle, with_room
 from tests.oracles.incomplete_beta import beta_tail
 from tests.oracles.trials import TrialsOracle
+from variate.families.discrete.negative_binomial import NegativeBinomial
 
 
 class NegativeBinomialOracle(TrialsOracle, CountOracle):

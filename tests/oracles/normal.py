@@ -2,9 +2,9 @@ from functools import cache
 
 from mpmath import mp
 
-from app.distributions.families.normal import Normal
 from tests.oracles.base import Oracle
 from tests.oracles.shared import LocationScaleOracle
+from variate.families.continuous.normal import Normal
 
 
 def by_tangent(value_and_slope):

@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.pareto import Pareto
 from tests.oracles.base import Oracle
+from variate.families.continuous.pareto import Pareto
 
 
 class ParetoOracle(Oracle):

@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.poisson import Poisson
 from tests.oracles.counts import CountOracle, with_room
 from tests.oracles.incomplete_gamma import lower_gamma, upper_gamma
+from variate.families.discrete.poisson import Poisson
 
 
 class PoissonOracle(CountOracle):

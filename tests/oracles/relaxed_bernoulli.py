@@ -2,9 +2,9 @@ from functools import cache
 
 from mpmath import mp
 
-from app.distributions.families.relaxed_bernoulli import RelaxedBernoulli
 from tests.oracles.continuous_bernoulli import log_odds
 from tests.oracles.moments import RawMomentsOracle
+from variate.families.continuous.relaxed_bernoulli import RelaxedBernoulli
 
 # Enough to see 1e-600 beside 1.
 _roomy = mp.extraprec(2400)

@@ -1,10 +1,10 @@
 from mpmath import mp
 
-from app.distributions.families.student_t import StudentT
 from tests.oracles.fisher_snedecor import FisherSnedecorOracle
 from tests.oracles.incomplete_beta import beta_tail, log_beta
 from tests.oracles.room import RoomyOracle
 from tests.oracles.shared import RawMoments
+from variate.families.continuous.student_t import StudentT
 
 
 def _sets(*triples):

@@ -1,8 +1,8 @@
 from mpmath import mp
 
-from app.distributions.families.uniform import Uniform
 from tests.oracles.base import Oracle
 from tests.oracles.shared import ANY_SIZE
+from variate.families.continuous.uniform import Uniform
 
 
 class UniformOracle(Oracle):

@@ -1,7 +1,7 @@
 from mpmath import mp
 
-from app.distributions.families.weibull import Weibull
 from tests.oracles.shared import ANY_SIZE, RawMoments, exp, one_minus_exp
+from variate.families.continuous.weibull import Weibull
 
 
 def shapes(*values):

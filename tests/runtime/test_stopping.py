@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from app.distributions import NegativeBinomial, jobs
-from app.runtime.pool import executor, parallel_map, take_turns, threads
-from app.runtime.stopping import Stopped, stoppable
+from variate import NegativeBinomial
+from variate.algorithms import evaluate as jobs
+from variate.runtime.pool import executor, parallel_map, take_turns, threads
+from variate.runtime.stopping import Stopped, stoppable
 
 
 @pytest.fixture(params=[None, take_turns], ids=["working", "taking turns"])

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from app.runtime.pool import executor, parallel_map, threads
-from app.runtime.tensors import Dense
-from app.runtime.tiles import broadcast, tiles
+from variate.runtime.pool import executor, parallel_map, threads
+from variate.runtime.tensors import Dense
+from variate.runtime.tiles import broadcast, tiles
 
 
 @settings(max_examples=300)

@@ -1,6 +1,0 @@
-"""The application, for any ASGI server: `uvicorn app.main:app`."""
-
-from app.api.application import create_app
-from app.settings import Settings
-
-app = create_app(Settings())

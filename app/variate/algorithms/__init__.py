@@ -1,0 +1,1 @@
+"""Turns operations into jobs. These modules know the formulas' interface, and no family."""

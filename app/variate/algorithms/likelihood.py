@@ -1,0 +1,133 @@
+"""The log likelihood of observations: a term for each row, summed over the last axis."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from variate.algorithms.evaluate import GRADIENT_PREFIX, Wrt, chosen, differentiated
+from variate.algorithms.observations import ABSENT, Observations
+from variate.algorithms.tally import tallied
+from variate.core.formulas import Formulas
+from variate.numerics.arithmetic.array import Array, any_of
+from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.dual import primal, with_value
+from variate.runtime.job import Job
+from variate.runtime.missing import Gaps
+from variate.runtime.reduction import sums
+from variate.runtime.rules import Rule, enforce
+from variate.runtime.tensors import Dense, Tensor
+from variate.runtime.tile_sums import summed_to
+from variate.runtime.tiles import Shape, broadcast, tiles
+
+if TYPE_CHECKING:
+    from variate.distribution import Distribution
+
+
+@dataclass(slots=True)
+class Likelihood:
+    """The sums of a job's `terms`: the result, and a gradient in the shape of each of `wrt`."""
+
+    terms: Job
+    observations: Observations
+    rows: int
+    wrt: Sequence[str]
+
+    @property
+    def shape(self) -> Shape:
+        return self.terms.shape[:-1]
+
+    def run(self) -> dict[str, Dense]:
+        shapes = [self.terms.inputs[name].shape for name in self.wrt]
+        total, *slopes = sums(self.terms, [(*self.shape, 1), *shapes])
+        missing = None if total.missing is None else total.missing[..., 0]
+        outputs = {"log_likelihood": Dense(total.values[..., 0], missing)}
+        for name, slope in zip(self.wrt, slopes, strict=True):
+            outputs[GRADIENT_PREFIX + name] = self._gradient(name, slope.values, total)
+        return outputs
+
+    def _gradient(self, name: str, slope: Array, total: Dense) -> Dense:
+        """The slopes, but for those of the elements that went into a sum that is not a number."""
+
+        def reached_by(flags: Array) -> Array:
+            hits = summed_to(flags, slope.shape)[(0,) * (flags.ndim - slope.ndim)]
+            return np.broadcast_to(hits > 0, slope.shape)
+
+        if any_of(hopeless := ~(total.values > -inf)):
+            slope = np.where(reached_by(hopeless), np.nan, slope)
+        missing = None if total.missing is None else reached_by(total.missing)
+        given = self.observations.given.get(name)
+        if given is not None and given is not self.terms.inputs[name] and slope.size:
+            (whole,) = tiles(slope.shape, slope.size)
+            own = np.reshape(Gaps(given).read(whole)[0] == 1, slope.shape)
+            missing = own if missing is None else missing | own
+        return Dense(slope if missing is None else np.where(missing, np.nan, slope), missing)
+
+
+def likelihood(
+    distribution: "Distribution", value: Any = None, *, wrt: Wrt = (), **fields: Any
+) -> Likelihood:
+    observations = Observations(value, **fields)
+    unchecked = distribution._unchecked
+    if distribution.validate_args:
+        enforce(observations.rules, observations.inputs)
+    else:
+        unchecked = [*unchecked, *observations.rules]
+    parameters = distribution._differentiable()
+    smooth = ["weights"] if distribution.discrete else ["value", "weights", "truncated_below"]
+    offered = parameters + [name for name in smooth if name in observations.given]
+    job = row_terms(distribution, observations.inputs, unchecked)
+    names = chosen(parameters if wrt is None else wrt, offered, job.inputs)
+    rows = job.shape[-1]
+    rows_are_alike = distribution.batch_shape[-1:] in ((), (1,)) and "weights" not in names
+    if distribution.discrete and rows_are_alike and not unchecked:
+        job = row_terms(distribution, tallied(observations.inputs))
+    return Likelihood(differentiated(job, names, never), observations, rows, names)
+
+
+def row_terms(
+    distribution: "Distribution", observed: Mapping[str, Tensor], unchecked: Sequence[Rule] = ()
+) -> Job:
+    """The job of each row's share of the log likelihood."""
+    paths = list(distribution._inputs)
+
+    def kernel(block: dict[str, Array]) -> list[Array]:
+        return [_term(distribution._bind({path: block[path] for path in paths}), block)]
+
+    inputs = {**distribution._inputs, **observed}
+    shape = broadcast({name: tensor.shape for name, tensor in inputs.items()}) or (1,)
+    tails = ("censored" in observed) + ("truncated_below" in observed)
+    cost = distribution._cost("log_prob") + tails * distribution._cost("log_sf")
+    identity = distribution._structure(), "log_likelihood", *observed
+    return Job(kernel, identity, inputs, shape, ["log_likelihood"], cost, unchecked)
+
+
+def never(_: Array) -> np.bool_:
+    """No term need spoil its own slopes: the sum that it is in does that."""
+    return np.False_
+
+
+def _term(formulas: Formulas, row: Mapping[str, Array]) -> Array:
+    x = row["value"]
+    term = branch(row["censored"] == 1 if "censored" in row else False, _at_least, _at, formulas, x)
+    if (floor := row.get("truncated_below")) is not None:
+        unseen = x <= floor if formulas.discrete else x < floor
+        term = where(unseen | (term == -inf), -inf, term - formulas._at_point("log_sf", floor))
+    if (weight := row.get("weights")) is not None:
+        term = patch(weight * term, weight == 0, _weightless, weight, primal(term))
+    return where(row[ABSENT] == 1, 0.0, term) if ABSENT in row else term
+
+
+def _at(formulas: Formulas, x: Array) -> Array:
+    return formulas._at_point("log_prob", x)
+
+
+def _at_least(formulas: Formulas, x: Array) -> Array:
+    return formulas._at_point("log_sf", np.ceil(x) - 1 if formulas.discrete else x)
+
+
+def _weightless(weight: Array, term: Array) -> Array:
+    """A row of weight 0 counts for nothing, even if it is impossible."""
+    return with_value(weight * term, np.float64(0))

@@ -1,0 +1,80 @@
+"""The `variate` command."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from contextlib import ExitStack
+
+import uvicorn
+from pydantic import ValidationError
+
+from variate import __version__
+from variate.service.observability import logs
+from variate.service.settings import Settings
+
+_SERVE_OPTIONS = ("host", "port", "workers")
+
+
+def main(argv: list[str] | None = None) -> None:
+    arguments = _parser().parse_args(argv)
+    # Through the environment, so that worker processes see them too.
+    for name in _SERVE_OPTIONS:
+        if (given := getattr(arguments, name, None)) is not None:
+            os.environ[f"VARIATE_{name.upper()}"] = given
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        sys.exit(
+            "\n".join(f"VARIATE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        )
+    arguments.command(settings)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="variate", description="Probability distributions over HTTP."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    serve = commands.add_parser("serve", help="run the service")
+    serve.set_defaults(command=_serve)
+    for name in _SERVE_OPTIONS:
+        field = Settings.model_fields[name]
+        serve.add_argument(f"--{name}", help=f"{field.description} (default {field.default})")
+    commands.add_parser("openapi", help="print the OpenAPI schema").set_defaults(command=_openapi)
+    return parser
+
+
+def _serve(settings: Settings) -> None:
+    with ExitStack() as stack:
+        if settings.workers > 1:
+            # Where the workers' metrics meet. It must start empty.
+            shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="variate-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+        _run_uvicorn(settings)
+
+
+def _run_uvicorn(settings: Settings) -> None:
+    uvicorn.run(
+        "variate.main:app",
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        http="variate.service.transport.protocol:Wire",
+        ws="none",
+        log_config=logs.CONFIG,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=settings.grace_seconds,
+    )
+
+
+def _openapi(settings: Settings) -> None:
+    # Imported here, as a supervisor of workers and `--help` have no use for the application.
+    from variate.main import app
+
+    print(json.dumps(app.openapi(), indent=2))

@@ -1,0 +1,131 @@
+"""Every composition, however nested, is a weighted sum of plain families that are cut and mapped.
+
+Supports, the probabilities of intervals and expectations are all worked out piece by piece.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from math import inf, nan
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from variate.composed.masses import log_between, log_weighted_sum
+from variate.composed.transforms import Transform, falls, forward_end, inverse
+from variate.core.declaration import Support
+from variate.distribution import Distribution
+from variate.families.bases.discrete import Discrete
+from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.branching import where
+from variate.numerics.arithmetic.dual import with_value
+
+
+class Piece(NamedTuple):
+    """`family` from `first` to `last`, which `transforms` carry to `lower` and `upper`.
+
+    The family's probabilities count `weight`·exp(`log_factor`) times. An empty piece has weight 0.
+    """
+
+    family: Distribution
+    first: Array
+    last: Array
+    lower: Array
+    upper: Array
+    transforms: tuple[Transform, ...] = ()
+    weight: Array = np.float64(1)
+    log_factor: Array = np.float64(0)
+
+    def log_mass(self) -> Array:
+        """The piece's probability, but for its weight."""
+        return self.log_factor + log_between(self.family, self.first, self.last)
+
+    def reach(self) -> tuple[Array, Array]:
+        """The ends of the piece before its transforms."""
+        lower, upper, _ = self.family._support()
+        return where(self.first < lower, lower, self.first), where(
+            self.last > upper, upper, self.last
+        )
+
+    def mapped(self, transforms: Sequence[Transform]) -> Self:
+        ends = (forward_end(transforms, end) for end in (self.lower, self.upper))
+        lower, upper = swapped(falls(transforms), *ends)
+        return self._replace(lower=lower, upper=upper, transforms=(*self.transforms, *transforms))
+
+    def cut(self, lower: Array, upper: Array) -> Self:
+        """What lies between two inclusive bounds. A bound on an end counts as cutting it."""
+        falling = falls(self.transforms)
+        from_below = (lower >= self.lower) & (lower > -inf)
+        from_above = (upper <= self.upper) & (upper < inf)
+        start, stop = swapped(falling, self.first, self.last)
+        first, last = swapped(
+            falling,
+            where(from_below, inverse(self.transforms, lower), start),
+            where(from_above, inverse(self.transforms, upper), stop),
+        )
+        if self.family.discrete:
+            first, last = np.ceil(first), np.floor(last)
+            ends = (forward_end(self.transforms, end) for end in (first, last))
+            lower, upper = swapped(falling, *ends)
+            empty = (first > last) | (first == inf) | (last == -inf)
+        else:
+            empty = (lower >= self.upper) | (upper <= self.lower) | (first >= last)
+            lower, upper = (
+                where(from_below, lower, self.lower),
+                where(from_above, upper, self.upper),
+            )
+        return self._replace(
+            first=where(empty, self.first, first),
+            last=where(empty, self.last, last),
+            lower=where(empty, self.lower, lower),
+            upper=where(empty, self.upper, upper),
+            weight=where(empty, 0.0, self.weight),
+        )
+
+
+Pieces = Sequence[Piece]
+
+
+def pieces_of(distribution: Distribution) -> Pieces:
+    pieces: Pieces = getattr(distribution, "_pieces", ())
+    if pieces:
+        return pieces
+    lower, upper, _ = distribution._support()
+    if not isinstance(distribution, Discrete):
+        # An end that is no cut must not move as one: its density may be infinite.
+        return [Piece(distribution, np.float64(-inf), np.float64(inf), lower, upper)]
+    # The mass that a certain value would leak has no logarithm, so those slopes are unknown here.
+    unknown = with_value(distribution._variance() * nan, np.float64(1))
+    weight = where(distribution._is_certain(), unknown, 1.0)
+    return [Piece(distribution, lower, upper, lower, upper, weight=weight)]
+
+
+def log_mass_of(pieces: Pieces) -> Array:
+    logs = [piece.log_mass() for piece in pieces]
+    if len(pieces) == 1:
+        weight = pieces[0].weight
+        return where(weight > 0, logs[0] + with_value(weight, np.float64(0)), -inf)
+    return log_weighted_sum([piece.weight for piece in pieces], logs)
+
+
+def support_of(pieces: Pieces) -> Support:
+    lowers = (where(piece.weight > 0, piece.lower, inf) for piece in pieces)
+    uppers = (where(piece.weight > 0, piece.upper, -inf) for piece in pieces)
+    return Support(
+        reduce(lambda least, end: where(end < least, end, least), lowers),
+        reduce(lambda greatest, end: where(end > greatest, end, greatest), uppers),
+        pieces[0].family.discrete,
+    )
+
+
+def has_gap(pieces: Pieces) -> Mask:
+    """Whether some piece ends before the support does, with no other to carry on."""
+    spans = [(where(piece.weight > 0, piece.lower, inf), piece.upper) for piece in pieces]
+    top = support_of(pieces).upper
+    return either(
+        (start < inf) & (end < top) & ~either((a <= end) & (end < b) for a, b in spans)
+        for start, end in spans
+    )
+
+
+def swapped(mask: Mask, first: Array, second: Array) -> tuple[Array, Array]:
+    return where(mask, second, first), where(mask, first, second)

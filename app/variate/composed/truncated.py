@@ -1,0 +1,149 @@
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from math import inf, nan
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from variate.algorithms.risk.areas import tail
+from variate.algorithms.risk.measures import layer_mean
+from variate.composed.base import by_smaller_tail, require_distribution
+from variate.composed.pieces import Pieces
+from variate.composed.statistics import Integrated
+from variate.composed.window import Window
+from variate.core.boundaries import OUTSIDE, extended
+from variate.core.constraints import above_minus_infinity, below_infinity
+from variate.core.declaration import Parameter
+from variate.core.formulas import POINTS, QUANTILES
+from variate.distribution import Distribution
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import patch, patch_rare, where
+from variate.numerics.arithmetic.dual import primal
+from variate.numerics.arithmetic.elementary import exp
+from variate.runtime.errors import InvalidInput
+from variate.runtime.rules import Rule
+from variate.runtime.tensors import Tensor, as_tensor
+
+_LEFT_OUT = ("lower", -inf), ("upper", inf)
+# A difference keeps enough digits if it is this share of its terms, and clear of underflow.
+_AMPLE, _FAINT = 2.0**-8, 1e-280
+
+
+class Truncated(Integrated):
+    """Another distribution, given that it lies between two inclusive bounds.
+
+    Either bound may be infinite, or left out.
+
+    >>> from variate import Normal
+    >>> print(Truncated(Normal(0, 1), lower=40).cdf(40.015625).round(6))
+    0.465013
+    """
+
+    lower = Parameter(below_infinity, "the least value that is kept", example=0)
+    upper = Parameter(above_minus_infinity, "the greatest value that is kept", example=3)
+    support_text = "the base's, from lower to upper"
+    example: ClassVar[Mapping[str, Any]] = {
+        "base": {"family": "normal", "loc": 0, "scale": 1},
+        "lower": 0,
+        "upper": 3,
+    }
+
+    def __init__(
+        self,
+        base: Distribution,
+        lower: ArrayLike | Tensor | None = None,
+        upper: ArrayLike | Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        require_distribution(base, "base")
+        given = {"lower": lower, "upper": upper}
+        bounds = {name: as_tensor(name, x) for name, x in given.items() if x is not None}
+        if not bounds:
+            raise InvalidInput((), "needs lower, upper or both")
+        self.discrete = base.discrete
+        rules = [rule for name in bounds for rule in self.parameters[name].rules()]
+        if len(bounds) == 2 and base.discrete:
+            rules.append(Rule(("upper", "lower"), np.greater_equal, "must be at least lower"))
+        elif len(bounds) == 2:
+            rules.append(Rule(("upper", "lower"), np.greater, "must be greater than lower"))
+        self._compose({"base.": base}, bounds, rules, validate_args)
+
+    def __repr__(self) -> str:
+        return f"Truncated({self.base!r}, lower={self.lower}, upper={self.upper})"
+
+    @property
+    def base(self) -> Distribution:
+        base: Distribution = self._parts["base."]
+        return base
+
+    def _joint_rules(self) -> Iterator[Rule]:
+        blamed = "lower" if "lower" in self._inputs else "upper"
+        demand = "must leave some of the base's probability between the bounds"
+        yield self._rule(blamed, Truncated._has_mass, demand)
+
+    def _has_mass(self) -> Mask:
+        """A density between the bounds settles that, for far less than the mass itself takes."""
+        lower, upper = self._bounds()
+        inside = where(
+            upper < inf, where(lower > -inf, lower / 2 + upper / 2, upper - 1), lower + 1
+        )
+        log_prob = self.base._at_point("log_prob", inside)
+        sure = (log_prob > -inf) & (inside > lower) & (inside < upper)
+        return patch(1.0, ~sure, lambda at: 1.0 * (at._window.log_mass != -inf), self) > 0
+
+    def _bounds(self) -> list[Array]:
+        return [self._block.get(name, np.float64(end)) for name, end in _LEFT_OUT]
+
+    def _shifting(self) -> Sequence[str]:
+        return list(self._inputs)
+
+    def _cost(self, operation: str) -> int:
+        # However deep the base is, an interval's mass comes straight from its families.
+        mass = self._cost_in_families(log_sf=3, log_cdf=3, log_prob=3)
+        if operation in POINTS:
+            return self.base._cost("log_prob") + (1 if "prob" in operation else 2) * mass
+        if operation in (*QUANTILES, "median", "sample"):
+            return (1 + self.discrete) * self.base._cost("icdf") + 2 * self._cost("cdf")
+        return super()._cost(operation)
+
+    @cached_property
+    def _window(self) -> Window:
+        return Window.of(self.base, *self._bounds())
+
+    def _decomposed(self) -> Pieces:
+        _, pieces, _, _, log_mass = self._window
+        return [piece._replace(log_factor=piece.log_factor - log_mass) for piece in pieces]
+
+    def _at_point(self, operation: str, x: Array) -> Array:
+        def formula(window: Window, x: Array) -> Array:
+            return window._at_point(operation, x)
+
+        window = self._window
+        if not self.discrete:
+            return extended(formula, window, x, self._support(), OUTSIDE[operation])
+        below, above = OUTSIDE[operation]
+        result = where(x < window.lower, below, where(x > window.upper, above, formula(window, x)))
+        return patch_rare(result, np.isnan(x), lambda: nan)
+
+    def _quantile(self, level: Array, upper: bool) -> Array:
+        if self.discrete:
+            return self._window.quantile(level, upper)
+        return by_smaller_tail(Window.quantile, self._window, level, upper)
+
+    def _mean(self) -> Array:
+        def by_layer(self: Self) -> Array:
+            floor = self._support().lower
+            return floor + layer_mean(self, floor, np.float64(inf))
+
+        # The base's closed form reaches tails that are too heavy for quadrature.
+        mean = super()._mean()
+        return patch(mean, np.isnan(primal(mean)) & (self._support().lower > -inf), by_layer, self)
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        """From the base's own layer, unless the part that is cut off would take its digits."""
+        base, _, _, upper, log_mass = self._window
+        whole = layer_mean(base, start, stop)
+        kept = whole - where(upper < inf, (stop - start) * tail(base, upper, upper=True), 0.0)
+        ample = (kept > _AMPLE * primal(whole)) & (kept > _FAINT) & (kept < inf)
+        return patch(kept * exp(-log_mass), ~ample, Integrated._layer, self, start, stop)

@@ -1,0 +1,1 @@
+"""What a family's author needs: parameters, constraints, support and the formulas' interface."""

@@ -1,0 +1,143 @@
+"""Weighted values in memory, and the summaries that estimates are made of.
+
+Each pass over them goes tile by tile, on the pool.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.caching import lazy
+from variate.runtime.pool import parallel_map
+from variate.runtime.tensors import Doubles
+from variate.runtime.tiles import BLOCK_SIZE
+
+Outcome = TypeVar("Outcome")
+
+_THINNED_SIZE = 8192
+_MOST_SORTED_AT_ONCE = 2**21
+# Sums of weights this close are equal but for their rounding.
+_TIED = 2.0**-46
+
+
+class Sample:
+    """Values, each with a weight above 0. Without `weights`, those are 1."""
+
+    def __init__(self, values: Doubles, weights: Doubles | None = None) -> None:
+        self.values = values
+        self.weights = weights
+        self.size = len(values)
+        self.total = self.size if weights is None else sum(self._each(lambda _, w: w.sum()))
+
+    @lazy
+    def ends(self) -> tuple[Array, Array]:
+        """The least value and the greatest. Both are NaN if any value is."""
+        # On a short array, finding an index takes less than a reduction takes to set up.
+        pairs = self._each(lambda x, _: (x[x.argmin()], x[x.argmax()]))
+        return pairs[0] if len(pairs) == 1 else (np.min(pairs), np.max(pairs))
+
+    @property
+    def least(self) -> Array:
+        return self.ends[0]
+
+    @property
+    def greatest(self) -> Array:
+        return self.ends[1]
+
+    def mean(self, function: Callable[[Array], Array] | None = None) -> Array:
+        """The weighted mean of the values, or of each row that a function makes of them."""
+
+        def tile_sum(x: Array, weights: Array) -> Array:
+            terms = x if function is None else function(x)
+            return np.add.reduce(terms if weights is None else terms * weights, axis=-1)
+
+        first, *others = self._each(tile_sum)
+        return sum(others, first) / self.total
+
+    def deviation(self, centre: Array) -> Array:
+        """The root of the mean square distance from `centre`."""
+        least, greatest = self.ends
+        reach = max(greatest - centre, centre - least)
+        if 1e-100 < reach < 1e100:
+            return np.sqrt(self.mean(lambda x: np.square(gap := x - centre, out=gap)))
+        return reach * np.sqrt(self.mean(lambda x: np.square((x - centre) / reach)))
+
+    def quantile(self, level: float) -> Array:
+        """The value that has this share of the weight on either side: the midpoint if many do."""
+        ordered, share = self.ordered, level * self.total
+        if ordered.weights is None:
+            first, last = int(np.ceil(share * (1 - _TIED))) - 1, int(share * (1 + _TIED))
+        else:
+            first = int(ordered.running_weights.searchsorted(share * (1 - _TIED)))
+            last = int(ordered.running_weights.searchsorted(share * (1 + _TIED), "right"))
+        low, high = ordered.values[max(first, 0)], ordered.values[min(last, self.size - 1)]
+        return low if low == high else low / 2 + high / 2
+
+    def near(self, level: float) -> Array:
+        """About the quantile at `level`, at a cost that does not grow with the sample."""
+        return self.thinned.quantile(level)
+
+    def spread(self) -> Array:
+        """About the distance between the quartiles, or another length if they are tied."""
+        lower, upper = self.near(0.25), self.near(0.75)
+        return upper - lower if upper > lower else self.mean(lambda x: abs(x - lower))
+
+    def mapped(self, function: Callable[[Array], Array]) -> "Sample":
+        return Sample(joined(self._each(lambda x, _: function(x))), self.weights)
+
+    def where(self, condition: Callable[[Array], Mask]) -> "Sample":
+        def kept(x: Array, weights: Array) -> tuple[Array, Array]:
+            index = np.flatnonzero(condition(x))
+            return x[index], None if weights is None else weights[index]
+
+        return self._of(self._each(kept))
+
+    @lazy
+    def ordered(self) -> "Sample":
+        if self.size > _MOST_SORTED_AT_ONCE:
+            pivot = self.thinned.ordered.values[self.thinned.size // 2]
+            parts = [
+                self.where(lambda x: x < pivot).ordered,
+                self.where(lambda x: x == pivot),
+                self.where(lambda x: x > pivot).ordered,
+            ]
+            return self._of([(part.values, part.weights) for part in parts])
+        if self.weights is None:
+            return Sample(np.sort(self.values))
+        order = np.argsort(self.values)
+        return Sample(self.values[order], self.weights[order])
+
+    @lazy
+    def running_weights(self) -> Doubles:
+        """The weight of each value together with those before it."""
+        return np.arange(1.0, self.size + 1) if self.weights is None else self.weights.cumsum()
+
+    @lazy
+    def thinned(self) -> "Sample":
+        cut = slice(None, None, self.size // _THINNED_SIZE + 1)
+        return Sample(self.values[cut], None if self.weights is None else self.weights[cut])
+
+    def _of(self, parts: list[tuple[Array, Array]]) -> "Sample":
+        values, weights = zip(*parts, strict=True)
+        return Sample(joined(values), None if self.weights is None else joined(weights))
+
+    def _each(self, function: Callable[[Array, Array], Outcome]) -> list[Outcome]:
+        """`function` of each tile's values and weights."""
+        if self.size <= BLOCK_SIZE:
+            return [function(self.values, self.weights)]
+
+        def on_tile(start: int) -> Outcome:
+            cut = slice(start, start + BLOCK_SIZE)
+            with np.errstate(all="ignore"):
+                return function(
+                    self.values[cut], None if self.weights is None else self.weights[cut]
+                )
+
+        return parallel_map(on_tile, range(0, self.size, BLOCK_SIZE))
+
+
+def joined(parts: Array) -> Doubles:
+    whole: Doubles = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return whole

@@ -1,0 +1,151 @@
+"""The shape parameter ξ of extreme value theory, which bends a law's tail and is smooth at 0."""
+
+from abc import abstractmethod
+from math import inf
+
+import numpy as np
+
+from variate.core.boundaries import OUTSIDE, extended
+from variate.core.dataset import Sample
+from variate.core.declaration import Support
+from variate.core.estimate import Above, Edge, Estimate, Fixed
+from variate.families.bases.standardised import LocationScale
+from variate.numerics.arithmetic.array import Array, Mask, any_of
+from variate.numerics.arithmetic.branching import patch, where
+from variate.numerics.arithmetic.compensated import two_product, two_sum
+from variate.numerics.arithmetic.dual import primal, primitive, with_value
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
+from variate.numerics.arithmetic.stable import NEAR_ZERO, exprel, exprel_slope, log1prel_slope
+
+# Where ξ·z falls below this, 1 + ξ·z has lost too many digits to the rounding of z.
+_NEAR_END = -1 + 2.0**-8
+# From this |ξ| on, the slopes in scale of ξ·h and of log(scale) would cancel far from the end.
+_STEEP = 2.0**10
+# How far clear of the data a fit starts with the end of the support.
+_MARGIN = 1.1
+
+
+class Generalized(LocationScale):
+    """loc + scale·(exp(ξ·H) - 1) / ξ, where H follows `law` and ξ is `concentration`.
+
+    `bounds` are those at ξ = 0.
+    """
+
+    concentration: Array
+
+    @staticmethod
+    @abstractmethod
+    def _tilted_log_prob(h: Array, tilt: Array) -> Array:
+        """The law's log density less tilt·h, with a slope that holds at a tilt of -1."""
+
+    def _support(self) -> Support:
+        lower, upper, _ = super()._support()
+        xi, end = self.concentration, self._end()
+        return Support(where((xi > 0) & (lower == -inf), end, lower), where(xi < 0, end, upper))
+
+    def _at_point(self, operation: str, x: Array) -> Array:
+        # The end is dear to find, and matters only to points that come near it.
+        if any_of(self._is_near_end(x)):
+            return super()._at_point(operation, x)
+        formula = getattr(type(self), f"_{operation}")
+        return extended(formula, self, x, super()._support(), OUTSIDE[operation])
+
+    def _standardise(self, x: Array) -> Array:
+        h = _unbend(super()._standardise(x), self.concentration)
+        return patch(h, self._is_near_end(x), Generalized._standardise_near_end, self, x)
+
+    def _restore(self, h: Array) -> Array:
+        x = super()._restore(_bend(h, self.concentration))
+        near_end = primal(self.concentration) * primal(h) < log1p(_NEAR_END)
+        return with_value(x, patch(primal(x), near_end, Generalized._restore_near_end, self, h))
+
+    def _log_prob(self, x: Array) -> Array:
+        def steep(self: Generalized, x: Array, h: Array, log_prob: Array) -> Array:
+            far = self.concentration * h > 1
+            return where(far, self.law.log_prob(h) - log(self._local_scale(x)), log_prob)
+
+        h = self._standardise(x)
+        log_prob = self._tilted_log_prob(h, self.concentration) - log(self.scale)
+        is_steep = abs(primal(self.concentration)) > _STEEP
+        return patch(log_prob, is_steep, steep, self, x, h, log_prob)
+
+    def _room(self, order: int) -> Array:
+        """1 - order·ξ, exact near 0. The moment of that order exists where this is positive."""
+        xi = self.concentration
+        return (1 - 2 * xi) - xi if order == 3 else 1 - order * xi
+
+    def _end(self) -> Array:
+        """loc - scale / ξ, to within an ulp: the end of the support that the bend makes."""
+
+        def refined(self: Generalized, end: Array) -> Array:
+            return end - self._exact_local_scale(end) / primal(self.concentration)
+
+        reach = self.scale / self.concentration
+        end = self.loc - reach
+        cancels = abs(primal(end)) < abs(primal(reach))
+        return with_value(end, patch(primal(end), cancels, refined, self, primal(end)))
+
+    def _is_near_end(self, x: Array) -> Mask:
+        xi, loc, scale = map(primal, (self.concentration, self.loc, self.scale))
+        return xi * (primal(x) - loc) < _NEAR_END * scale
+
+    def _standardise_near_end(self, x: Array) -> Array:
+        return log(self._local_scale(x) / self.scale) / self.concentration
+
+    def _restore_near_end(self, h: Array) -> Array:
+        xi = primal(self.concentration)
+        return primal(self._end()) + primal(self.scale) / xi * exp(xi * primal(h))
+
+    def _local_scale(self, x: Array) -> Array:
+        """scale + ξ·(x - loc), which falls to 0 at the end."""
+        rounded = self.scale + self.concentration * (x - self.loc)
+        return with_value(rounded, np.maximum(self._exact_local_scale(primal(x)), 0.0))
+
+    def _exact_local_scale(self, x: Array) -> Array:
+        xi = primal(self.concentration)
+        gap, gap_error = two_sum(x, -primal(self.loc))
+        product, product_error = two_product(xi, gap)
+        return (primal(self.scale) + product) + product_error + xi * gap_error
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        # From one of these quantiles to the next, the gap grows by a factor of exp(ξ).
+        base, middle, top = map(data.near, cls.law.cdf(np.array([0.0, 1.0, 2.0])))
+        gap = middle - base if middle > base else data.spread()
+        growth = np.clip((top - middle) / gap, 0.7, 20)
+        xi = fixed.get("concentration", log(growth))
+        loc = fixed.get("loc", Edge(data.least) if cls.bounds.lower == "loc" else base)
+        scale = fixed.get("scale", (gap + abs(base - loc)) / exprel(xi))
+        # The scale at which the end of the support would touch the data.
+        least_scale = xi * (loc - (data.least if xi > 0 else data.greatest))
+        if scale < (needed := _MARGIN * least_scale):
+            if "concentration" not in fixed:
+                xi *= scale / needed
+            elif "scale" not in fixed:
+                scale = needed
+            elif not isinstance(loc, Edge):
+                loc -= (needed - scale) / _MARGIN / xi
+        # Below -1 the likelihood is unbounded.
+        return Estimate(loc=loc, scale=scale, concentration=Above(xi, -1))
+
+
+def _unbend_slope(h: Array, z: Array, xi: Array) -> Array:
+    w = xi * z
+    slope = (z / (1 + w) - h) / xi
+    return patch(slope, abs(w) < NEAR_ZERO, lambda z, w: square(z) * log1prel_slope(w), z, w)
+
+
+@primitive(lambda h, z, xi: 1 / (1 + xi * z), _unbend_slope)
+def _unbend(z: Array, xi: Array) -> Array:
+    return patch(log1p(xi * z) / xi, xi == 0, lambda z: z, z)
+
+
+def _bend_slope(z: Array, h: Array, xi: Array) -> Array:
+    w = xi * h
+    slope = (h * exp(w) - z) / xi
+    return patch(slope, abs(w) < NEAR_ZERO, lambda h, w: square(h) * exprel_slope(w), h, w)
+
+
+@primitive(lambda z, h, xi: exp(xi * h), _bend_slope)
+def _bend(h: Array, xi: Array) -> Array:
+    return patch(expm1(xi * h) / xi, xi == 0, lambda h: h, h)

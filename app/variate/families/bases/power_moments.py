@@ -1,0 +1,103 @@
+"""The moments of Y = exp(b·Z), from the cumulant function K(b) = log E[Y].
+
+Central moments cancel down to order b^r as b nears 0. There they are built from the forward
+differences of K instead, which a family can give without cancellation.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cache
+
+from variate.families.bases.continuous import Continuous
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import branch
+from variate.numerics.arithmetic.elementary import exp, expm1, side, sqrt, square
+from variate.numerics.arithmetic.stable import exprel, polynomial
+
+# Enough while 8·|b| is within the radius of convergence of K.
+_TERMS_PER_ORDER = 12
+
+
+class PowerMoments(Continuous):
+    """A family that is an increasing linear function of (Y - 1) / b."""
+
+    costs = dict.fromkeys(("mean", "variance", "stddev", "skewness", "excess_kurtosis"), 200)
+
+    @abstractmethod
+    def _power(self) -> Array:
+        """b."""
+
+    @abstractmethod
+    def _is_narrow(self) -> Mask:
+        """Where `_difference` holds. Elsewhere `_log_moment` must."""
+
+    @abstractmethod
+    def _difference(self, order: int) -> Array:
+        """The forward difference of K at 0 with step b, over b^order."""
+
+    @abstractmethod
+    def _log_moment(self, order: int) -> Array:
+        """K(order·b) - order·K(b)."""
+
+    def _relative_variance(self) -> Array:
+        """Var[Y] / (b·E[Y])²."""
+
+        def wide(self: PowerMoments) -> Array:
+            return expm1(self._log_moment(2)) / square(self._power())
+
+        return branch(self._is_narrow(), lambda self: self._growth(2)[1], wide, self)
+
+    def _third_moment(self) -> Array:
+        """The skewness, where it exists."""
+
+        def narrow(self: PowerMoments) -> Array:
+            (u, second), (_, third) = self._growth(2), self._growth(3)
+            lead = self._power() * (3 + u) * second
+            return (lead + _raised(1 + u, 3) * third / second) / sqrt(second)
+
+        def wide(self: PowerMoments) -> Array:
+            second, third = self._log_moment(2), self._log_moment(3)
+            central = 2 * expm1(-third) - 3 * expm1(second - third)
+            spread = -expm1(-second)
+            return side(self._power()) * exp(third - 1.5 * second) * central / spread / sqrt(spread)
+
+        return branch(self._is_narrow(), narrow, wide, self)
+
+    def _fourth_moment(self) -> Array:
+        """The excess kurtosis, where it exists."""
+
+        def narrow(self: PowerMoments) -> Array:
+            (u, second), (v, third), (_, fourth) = map(self._growth, (2, 3, 4))
+            cube = _raised(1 + u, 3)
+            skew = self._power() * cube * third / second
+            mixed = skew * (4 * polynomial(u, [3, 3, 1]) + skew * polynomial(v, [6, 4, 1]))
+            lead = square(cube * square(1 + v) / second) * fourth
+            return lead + mixed + polynomial(u, [0, 16, 15, 6, 1])
+
+        def wide(self: PowerMoments) -> Array:
+            second, third, fourth = map(self._log_moment, (2, 3, 4))
+            central = 6 * expm1(second - fourth) - 4 * expm1(third - fourth) - 3 * expm1(-fourth)
+            return exp(fourth - 2 * second) * central / square(expm1(-second)) - 3
+
+        return branch(self._is_narrow(), narrow, wide, self)
+
+    def _growth(self, order: int) -> tuple[Array, Array]:
+        """exp(D) - 1 for the difference D of this order, and the same over b^order."""
+        scaled, unit = self._difference(order), _raised(self._power(), order)
+        scaled = scaled * exprel(scaled * unit)
+        return scaled * unit, scaled
+
+
+@cache
+def difference_series(taylor: Callable[[int], float], order: int) -> list[float]:
+    """The series of `_difference`, from the Taylor coefficient of K at each power."""
+    weights = [(-1) ** (order - j) * math.comb(order, j) for j in range(order + 1)]
+    return [
+        taylor(power) * sum(weight * j**power for j, weight in enumerate(weights))
+        for power in range(order, _TERMS_PER_ORDER * (order + 1))
+    ]
+
+
+def _raised(x: Array, order: int) -> Array:
+    return math.prod([x] * order)

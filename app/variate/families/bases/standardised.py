@@ -1,0 +1,163 @@
+"""Families that an increasing map carries to one standard law, which has no parameters."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from variate.core.dataset import Sample
+from variate.core.estimate import Estimate, Fixed
+from variate.families.bases.continuous import Continuous
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import patch, where
+from variate.numerics.arithmetic.elementary import exp, log, log1p, log_ratio
+
+Function = Callable[[Array], Array]
+
+# A density this far into a power-law tail is all but a pure power.
+_DEEP = -8
+
+
+class Law(NamedTuple):
+    """A standard distribution. `draw` is `icdf` of a uniform u, for which 1 - u is exact."""
+
+    log_prob: Function
+    cdf: Function
+    sf: Function
+    log_cdf: Function
+    log_sf: Function
+    icdf: Function
+    isf: Function
+    draw: Function
+
+    @classmethod
+    def symmetric(
+        cls, log_prob: Function, cdf: Function, log_cdf: Function, icdf: Function, draw: Function
+    ) -> "Law":
+        return cls(
+            log_prob, cdf, _mirror(cdf), log_cdf, _mirror(log_cdf), icdf, _negate(icdf), draw
+        )
+
+    def negated(self) -> "Law":
+        """The law of -Z."""
+        points = map(_mirror, (self.log_prob, self.sf, self.cdf, self.log_sf, self.log_cdf))
+        quantiles = map(_negate, (self.isf, self.icdf, lambda u: self.draw(1 - u)))
+        return Law(*points, *quantiles)
+
+    def matched(self, median: Array, spread: Array) -> tuple[Array, Array]:
+        """The loc and scale that give this median, and this distance between the quartiles."""
+        lower, middle, upper = _quartiles(self.icdf)
+        scale = spread / (upper - lower)
+        return median - scale * middle, scale
+
+
+class Standardised(Continuous):
+    """X such that `_standardise(X)` follows `law`. `_restore` is the inverse map."""
+
+    law: ClassVar[Law]
+
+    @abstractmethod
+    def _standardise(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _restore(self, z: Array) -> Array: ...
+
+    def _cdf(self, x: Array) -> Array:
+        return self.law.cdf(self._standardise(x))
+
+    def _sf(self, x: Array) -> Array:
+        return self.law.sf(self._standardise(x))
+
+    def _log_cdf(self, x: Array) -> Array:
+        return self.law.log_cdf(self._standardise(x))
+
+    def _log_sf(self, x: Array) -> Array:
+        return self.law.log_sf(self._standardise(x))
+
+    def _icdf(self, p: Array) -> Array:
+        return self._restore(self.law.icdf(p))
+
+    def _isf(self, q: Array) -> Array:
+        return self._restore(self.law.isf(q))
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        return self._restore(self.law.draw(uniforms[0]))
+
+
+class LocationScale(Standardised):
+    """loc + scale·Z."""
+
+    loc: Array
+    scale: Array
+
+    def _standardise(self, x: Array) -> Array:
+        return (x - self.loc) / self.scale
+
+    def _restore(self, z: Array) -> Array:
+        return self.loc + self.scale * z
+
+    def _log_prob(self, x: Array) -> Array:
+        return self.law.log_prob(self._standardise(x)) - log(self.scale)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        loc, scale = cls.law.matched(data.near(0.5), data.spread())
+        return Estimate(loc=loc, scale=scale)
+
+
+class LogLocationScale(Standardised):
+    """scale·exp(Z / concentration), for a law whose density approaches exp(z) on the left."""
+
+    scale: Array
+    concentration: Array
+
+    @abstractmethod
+    def _log_damping(self, z: Array) -> Array:
+        """The law's log density, less z."""
+
+    def _standardise(self, x: Array) -> Array:
+        return self.concentration * log_ratio(x, self.scale)
+
+    def _restore(self, z: Array) -> Array:
+        return self.scale * exp(z / self.concentration)
+
+    def _log_prob(self, x: Array) -> Array:
+        z = self._standardise(x)
+        log_prob = self.law.log_prob(z) + log(self.concentration / x)
+        # Towards 0 those two terms cancel, if the concentration is about 1.
+        cancels = (z < _DEEP) & (self.concentration > 0.5)
+        return patch(log_prob, cancels, LogLocationScale._log_prob_near_zero, self, x)
+
+    def _mode_for(self, bend: float) -> Array:
+        """The mode, scale·(1 + bend / (k - 1))^(-1/k), if `_log_damping` starts as -bend·exp(z)."""
+        k = self.concentration
+        # At 1 the mode leaves 0, and its slope in k is the mean of the two sides.
+        kink = where(k == 1, self.scale * (k - 1) / (2 * bend), 0.0)
+        return where(k > 1, self._restore(-log1p(bend / (k - 1))), kink)
+
+    def _log_prob_near_zero(self, x: Array) -> Array:
+        k, distance = self.concentration, log_ratio(x, self.scale)
+        return log(k / self.scale) + (k - 1) * distance + self._log_damping(k * distance)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        logs = data.thinned.mapped(log)
+        loc, scale = cls.law.matched(
+            logs.near(0.5), logs.spread() or log(data.greatest / data.least)
+        )
+        return Estimate(scale=exp(loc), concentration=1 / scale)
+
+
+@cache
+def _quartiles(icdf: Function) -> Array:
+    return tuple(icdf(np.array([0.25, 0.5, 0.75])))
+
+
+def _mirror(function: Function) -> Function:
+    return lambda z: function(-z)
+
+
+def _negate(function: Function) -> Function:
+    return lambda p: -function(p)

@@ -1,0 +1,1 @@
+"""Families that have a density on an interval."""

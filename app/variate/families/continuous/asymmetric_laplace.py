@@ -1,0 +1,166 @@
+import numpy as np
+
+from variate.core.constraints import positive, real
+from variate.core.dataset import Sample
+from variate.core.declaration import Parameter
+from variate.core.estimate import Estimate, Fixed, Kink, Solution
+from variate.families.bases.continuous import Continuous
+from variate.families.bases.exponential_tails import two_sided_layer, two_sided_shortfall
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
+from variate.numerics.arithmetic.dual import primal, primitive, with_value
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side, sqrt, square
+
+# A probability below this has lost too many digits if it was taken from 1.
+_SMALL = 2.0**-6
+
+
+class AsymmetricLaplace(Continuous):
+    """Two exponential tails of different lengths, back to back.
+
+    With κ the asymmetry and z = (x - loc) / scale, the density is exp(z / κ) below loc and
+    exp(-z·κ) above it, over scale·(κ + 1/κ).
+
+    >>> print(AsymmetricLaplace(0, 1, 2).mean, AsymmetricLaplace(0, 1, 2).cdf(0))
+    -1.5 0.8
+    """
+
+    loc = Parameter(real, "the mode", example=0)
+    scale = Parameter(positive, "the geometric mean of the two tails' scales", example=1)
+    asymmetry = Parameter(
+        positive, "multiplies the left scale and divides the right one", example=2
+    )
+    tails_per_layer = 4
+
+    def _mean(self) -> Array:
+        return self.loc + self.scale * (1 / self.asymmetry - self.asymmetry)
+
+    def _variance(self) -> Array:
+        return square(self.scale * self.asymmetry) + square(self.scale / self.asymmetry)
+
+    def _skewness(self) -> Array:
+        ratio = self._short_over_long()
+        spread = 1 + square(ratio)
+        size = 2 * (1 - ratio * square(ratio)) / spread / sqrt(spread)
+        return where(self.asymmetry < 1, size, -size)
+
+    def _excess_kurtosis(self) -> Array:
+        ratio = self._short_over_long()
+        return 6 - 12 * square(ratio / (1 + square(ratio)))
+
+    def _mode(self) -> Array:
+        return self.loc
+
+    def _entropy(self) -> Array:
+        return 1 + log(self._breadth())
+
+    def _log_prob(self, x: Array) -> Array:
+        return _log_decay((x - self.loc) / self.scale, self.asymmetry) - log(self._breadth())
+
+    def _cdf(self, x: Array) -> Array:
+        return _standard_cdf((x - self.loc) / self.scale, self.asymmetry)
+
+    def _sf(self, x: Array) -> Array:
+        return _standard_cdf((self.loc - x) / self.scale, 1 / self.asymmetry)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return _standard_log_cdf((x - self.loc) / self.scale, self.asymmetry)
+
+    def _log_sf(self, x: Array) -> Array:
+        return _standard_log_cdf((self.loc - x) / self.scale, 1 / self.asymmetry)
+
+    def _icdf(self, p: Array) -> Array:
+        return self.loc + self.scale * _standard_icdf(p, self.asymmetry)
+
+    def _isf(self, q: Array) -> Array:
+        return self.loc - self.scale * _standard_icdf(q, 1 / self.asymmetry)
+
+    def _breadth(self) -> Array:
+        return self.scale * (self.asymmetry + 1 / self.asymmetry)
+
+    def _short_over_long(self) -> Array:
+        return square(where(self.asymmetry < 1, self.asymmetry, 1 / self.asymmetry))
+
+    def _layer(self, start: Array, stop: Array) -> Array:
+        kappa = self.asymmetry
+        return two_sided_layer(self, start, stop, self.scale * kappa, self.scale / kappa)
+
+    def _shortfall(self, level: Array) -> Array:
+        kappa = self.asymmetry
+        quantile = _standard_icdf(level, kappa)
+        shortfall = self.loc + self.scale * two_sided_shortfall(quantile, level, kappa, 1 / kappa)
+        # With nearly all the mass below the mode, what is left of the mean is mostly rounding.
+        cancels = (quantile < 0) & (level > 1 - _SMALL)
+        return patch_rare(shortfall, cancels, Continuous._shortfall, self, level)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        k, loc = fixed.get("asymmetry"), fixed.get("loc")
+        if loc is None:
+            loc = _likeliest_mode(data) if k is None else data.quantile(1 / (1 + 1 / square(k)))
+        below = data.mean(lambda x: np.maximum(loc - x, 0.0))
+        above = data.mean(lambda x: np.maximum(x - loc, 0.0))
+        if "scale" in fixed and k is None:
+            loc = loc if below and above else data.near(0.5)
+            return Estimate(loc=Kink(loc), asymmetry=1.0)
+        k = k or sqrt(sqrt(below / above))
+        return Solution(loc=Kink(loc), asymmetry=k, scale=below / k + above * k)
+
+    def _information(self) -> list[list[Array]]:
+        k = self.asymmetry
+        balance, lean = 2 / (k + 1 / k), (k - 1 / k) / (k + 1 / k)
+        return [[1, 0, -balance], [0, 1, lean], [-balance, lean, 1 + square(balance)]]
+
+
+def _log_decay_slope(_: Array, z: Array, kappa: Array) -> Array:
+    slope = where(z < 0, 1 / kappa, -kappa)
+    return patch(slope, z == 0, lambda kappa: 0.5 * (1 / kappa - kappa), kappa)
+
+
+@primitive(_log_decay_slope, lambda y, z, kappa: y * side(z) / kappa)
+def _log_decay(z: Array, kappa: Array) -> Array:
+    return np.minimum(z / kappa, z * -kappa)
+
+
+def _mass_above(kappa: Array) -> Array:
+    return 1 / (1 + square(kappa))
+
+
+def _standard_cdf(z: Array, kappa: Array) -> Array:
+    def from_the_mode(z: Array, kappa: Array) -> Array:
+        return _mass_above(kappa) * (square(kappa) - expm1(z * -kappa))
+
+    above = z >= 0
+    rate = where(above, -kappa, 1 / kappa)
+    cdf = above + where(above, -_mass_above(kappa), _mass_above(1 / kappa)) * exp(z * rate)
+    cancels = above & (cdf < _SMALL)
+    return with_value(cdf, patch(primal(cdf), cancels, from_the_mode, primal(z), primal(kappa)))
+
+
+def _standard_log_cdf(z: Array, kappa: Array) -> Array:
+    def above(z: Array, kappa: Array) -> Array:
+        rest = _mass_above(kappa) * exp(z * -kappa)
+        return patch(log1p(-rest), rest > 1 - _SMALL, lambda *at: log(_standard_cdf(*at)), z, kappa)
+
+    return branch(z < 0, lambda z, kappa: z / kappa - log1p(1 / square(kappa)), above, z, kappa)
+
+
+def _standard_icdf(p: Array, kappa: Array) -> Array:
+    def from_the_mode(p: Array, kappa: Array) -> Array:
+        return (log1p(-p) + log1p(square(kappa))) / -kappa
+
+    mass_below = _mass_above(1 / kappa)
+    above = p >= mass_below
+    share = where(above, (1 - p) * (1 + square(kappa)), p / mass_below)
+    z = where(above, -1 / kappa, kappa) * log(share)
+    return patch(z, above & (p < _SMALL), from_the_mode, p, kappa)
+
+
+def _likeliest_mode(data: Sample) -> Array:
+    """The value with the least sum of the roots of the mean distances below it and above it."""
+    x, weight = data.ordered.values, data.ordered.running_weights[:-1]
+    gaps = np.diff(x)
+    cost = np.zeros(len(x))
+    cost[1:] = np.sqrt(np.cumsum(gaps * weight))
+    cost[:-1] += np.sqrt(np.cumsum((gaps * (data.total - weight))[::-1]))[::-1]
+    return x[cost.argmin()]

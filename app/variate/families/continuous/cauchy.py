@@ -1,0 +1,72 @@
+from math import nan, pi
+
+import numpy as np
+
+from variate.core.constraints import positive, real
+from variate.core.declaration import Parameter
+from variate.families.bases.standardised import Law, LocationScale
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.elementary import log, square
+from variate.numerics.arithmetic.stable import arctan, log_of_share
+from variate.numerics.arithmetic.tangent import tangent
+
+
+@primitive(lambda y, z: 1 / pi / (1 + square(z)))
+def _cdf(z: Array) -> Array:
+    return (z >= 0) - arctan(1 / (z + 0.0)) / pi
+
+
+def _log_cdf(z: Array) -> Array:
+    return log_of_share(z < 0, _cdf, lambda z: _cdf(-z), z)
+
+
+@primitive(lambda z, p: pi * (1 + square(z)))
+def _icdf(p: Array) -> Array:
+    lean = 2 * p - 1
+    return np.copysign(tangent(abs(lean), 2 * np.minimum(p, 1 - p)), lean)
+
+
+@primitive(
+    lambda y, gap, scale: y * y * gap * (-2 * pi / scale),
+    lambda y, gap, scale: square(y / scale) * (gap - scale) * (gap + scale) * pi,
+)
+def density(gap: Array, scale: Array) -> Array:
+    """The density at a distance from the centre."""
+    return scale / pi / (square(scale) + square(gap))
+
+
+CAUCHY = Law.symmetric(lambda z: log(density(z, 1.0)), _cdf, _log_cdf, _icdf, draw=_icdf)
+
+
+class Cauchy(LocationScale):
+    """A bell whose tails are so heavy that it has no mean.
+
+    The density is 1 / (π·scale·(1 + z²)), where z = (x - loc) / scale.
+
+    >>> print(Cauchy(0, 1).cdf(1), f"{Cauchy(0, 1).icdf(1e-200):.4e}")
+    0.75 -3.1831e+199
+    """
+
+    loc = Parameter(real, "the centre", example=0)
+    scale = Parameter(positive, "the distance from the centre to a quartile", example=1)
+    law = CAUCHY
+
+    def _mean(self) -> Array:
+        return nan
+
+    _variance = _stddev = _skewness = _excess_kurtosis = _mean
+
+    def _mode(self) -> Array:
+        return self.loc
+
+    _median = _mode
+
+    def _entropy(self) -> Array:
+        return log(4 * pi * self.scale)
+
+    def _log_prob(self, x: Array) -> Array:
+        return log(self._prob(x))
+
+    def _prob(self, x: Array) -> Array:
+        return density(x - self.loc, self.scale)

@@ -1,0 +1,163 @@
+from math import nan, perm, pi
+
+from scipy import special
+
+from variate.core.constraints import open_unit_interval
+from variate.core.dataset import Sample
+from variate.core.declaration import Bounds, Parameter
+from variate.core.estimate import Estimate, Fixed
+from variate.families.bases.chance import Chance, as_chance, logits_parameter
+from variate.families.bases.continuous import Continuous
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side, sqrt, square
+from variate.numerics.arithmetic.stable import exprel, log1prel, polynomial
+
+# With t for the log odds, K(t) = log(sinh(t/2) / (t/2)) generates the cumulants of X - ½.
+# These are its coefficients of t², t⁴ and so on, enough for |t| < _GENTLE.
+_K = [(-1) ** (n + 1) * special.zeta(2 * n) / n / (2 * pi) ** (2 * n) for n in range(1, 37)]
+_GENTLE = 3
+_FLAT, _FLAT_TERMS = 0.5, 7
+# Past these log odds even a wide exponential is out of reach.
+_SHEER = 2000
+
+
+class ContinuousBernoulli(Chance, Continuous):
+    """An exponential curve on the unit interval, flat when `probs` is one half.
+
+    The density is proportional to probs^x·(1 - probs)^(1 - x) on [0, 1].
+
+    >>> ContinuousBernoulli(probs=[0.2, 0.5, 0.8]).mean.round(4)
+    array([0.388, 0.5  , 0.612])
+    """
+
+    probs = Parameter(open_unit_interval, "the weight of the end at 1", example=0.3)
+    logits = logits_parameter(example=-1)
+    bounds = Bounds(0, 1)
+    costs = dict.fromkeys(["cdf", "sf", "log_cdf", "log_sf", "icdf", "isf", "sample"], 40)
+
+    def _mean(self) -> Array:
+        def steep(t: Array) -> Array:
+            sign = side(t)
+            return (1 + sign) / 2 - sign * (1 - _damped(sign * t)) / (sign * t)
+
+        t = self._log_odds
+        return branch(square(t) < _GENTLE**2, lambda t: 0.5 + _derivative(t, 1), steep, t)
+
+    def _variance(self) -> Array:
+        t = self._log_odds
+        return _cumulant(t, 2) / where(square(t) < _GENTLE**2, 1.0, square(t))
+
+    def _skewness(self) -> Array:
+        variance = _cumulant(self._log_odds, 2)
+        return _cumulant(self._log_odds, 3) / (variance * sqrt(variance))
+
+    def _excess_kurtosis(self) -> Array:
+        return _cumulant(self._log_odds, 4) / square(_cumulant(self._log_odds, 2))
+
+    def _mode(self) -> Array:
+        return where(self._log_odds > 0, 1.0, where(self._log_odds < 0, 0.0, nan))
+
+    def _entropy(self) -> Array:
+        rate = side(self._log_odds) * self._log_odds
+        return branch(
+            rate < _GENTLE,
+            lambda rate: square(rate) * polynomial(square(rate), _K) - rate * _derivative(rate, 1),
+            lambda rate: 1 - _damped(rate) + log(exprel(-rate)),
+            rate,
+        )
+
+    def _log_prob(self, x: Array) -> Array:
+        t = self._log_odds
+        rate = side(t) * t
+        flat = rate < _FLAT
+        log_total = branch(
+            flat,
+            lambda rate: square(rate) * polynomial(square(rate), _K[:_FLAT_TERMS]),
+            lambda rate: log((1 - exp(-rate)) / rate),
+            rate,
+        )
+        return t * (x - where(flat, 0.5, (t > 0) * 1.0)) - log_total
+
+    def _cdf(self, x: Array) -> Array:
+        lower, share, decay = self._small_tail(x)
+        tail = share * exp(-decay)
+        return where(lower, tail, 1 - tail)
+
+    def _sf(self, x: Array) -> Array:
+        lower, share, decay = self._small_tail(x)
+        tail = share * exp(-decay)
+        return where(lower, 1 - tail, tail)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return _log_tail(*self._small_tail(x))
+
+    def _log_sf(self, x: Array) -> Array:
+        lower, share, decay = self._small_tail(x)
+        return _log_tail(~lower, share, decay)
+
+    def _icdf(self, p: Array) -> Array:
+        return _quantile(self._log_odds, p, 1 - p)
+
+    def _isf(self, q: Array) -> Array:
+        return _quantile(self._log_odds, 1 - q, q)
+
+    def _small_tail(self, x: Array) -> tuple[Mask, Array, Array]:
+        """Whether it is the lower one, and the tail of at most 0.64 as share·exp(-decay)."""
+        sign = side(self._log_odds)
+        rate, rising = sign * self._log_odds, sign > 0
+        from_mode = where(rising, 1 - x, x)
+        near = from_mode < 1 / (2 + rate)
+        lower = near ^ rising
+        width = where(lower, x, 1 - x)
+        share = width * exprel(-rate * width) / exprel(-rate)
+        return lower, share, where(near, 0.0, rate * from_mode)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        mean = data.mean()
+        return Estimate(as_chance(1 / (1 - mean) - 1 / mean))
+
+
+def _log_tail(small: Mask, share: Array, decay: Array) -> Array:
+    return branch(small, lambda s, d: log(s) - d, lambda s, d: log1p(-s * exp(-d)), share, decay)
+
+
+def _quantile(t: Array, below: Array, above: Array) -> Array:
+    x = _from_zero(t, below, above)
+    # Near 1, the slopes are those of the distance from 1.
+    far = ~(x < 0.9) | ((t > _SHEER) & (below > 0))
+    return patch(x, far, lambda t, p, q: 1 - _from_zero(-t, q, p), t, below, above)
+
+
+def _from_zero(t: Array, below: Array, above: Array) -> Array:
+    linear = below * exprel(t)
+    growth = linear * t
+    x = linear * log1prel(growth)
+    return patch(x, growth < -0.9, lambda t, p, q: log(q + p * exp(t)) / t, t, below, above)
+
+
+def _derivative(t: Array, order: int) -> Array:
+    """A derivative of K at gentle log odds."""
+    terms = [c * perm(2 * n, order) for n, c in enumerate(_K, 1) if 2 * n >= order]
+    series = polynomial(square(t), terms)
+    return t * series if order % 2 else series
+
+
+def _cumulant(t: Array, order: int) -> Array:
+    """Of order 2, 3 or 4. At steep log odds it is that of |t|·X, which has a limit."""
+
+    def steep(t: Array) -> Array:
+        rate = side(t) * t
+        damped = _damped(rate)
+        bump = damped * (rate + damped)
+        if order == 3:
+            return side(t) * (bump * (rate + 2 * damped) - 2)
+        return 1 - bump if order == 2 else 6 - bump * (square(rate) + 6 * bump)
+
+    return branch(square(t) < _GENTLE**2, lambda t: _derivative(t, order), steep, t)
+
+
+def _damped(rate: Array) -> Array:
+    """rate / (exp(rate) - 1)."""
+    return rate * exp(-rate) / -expm1(-rate)

@@ -1,0 +1,129 @@
+from collections.abc import Sequence
+from math import inf, nan
+
+import numpy as np
+
+from variate.core.constraints import positive
+from variate.core.dataset import Sample
+from variate.core.declaration import Bounds, Parameter
+from variate.core.estimate import Estimate, Fixed
+from variate.families.bases.continuous import Continuous
+from variate.families.bases.tail_areas import Centred
+from variate.families.continuous.beta import Beta
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.dual import chain, primal, tangents, with_value
+from variate.numerics.arithmetic.elementary import exp, kinked_abs, log, log1p, sqrt, square
+from variate.numerics.arithmetic.stable import xlogy
+from variate.numerics.special.beta import LARGE_SHAPE, BetaPoint, log_beta, log_odds_entropy, share
+from variate.numerics.special.beta_quantile import (
+    ODDS_UNIFORMS,
+    beta_quantile,
+    keeping_tails,
+    odds_draw,
+)
+from variate.numerics.special.gamma import digamma_less_log
+from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
+
+
+class FisherSnedecor(Continuous, Centred):
+    """The F distribution: a ratio of two chi-square variables, each over its degrees of freedom.
+
+    The density is proportional to x^(df1/2-1) / (df2 + df1·x)^((df1+df2)/2) on [0, ∞).
+
+    >>> print(FisherSnedecor(4, 6).cdf(1.5).round(9), FisherSnedecor(3, 20).isf(0.05).round(3))
+    0.6875 3.098
+    """
+
+    df1 = Parameter(positive, "the numerator's degrees of freedom", example=5)
+    df2 = Parameter(positive, "the denominator's degrees of freedom", example=12)
+    bounds = Bounds(lower=0)
+    uniforms_per_draw = ODDS_UNIFORMS
+    costs = Beta.costs
+
+    @property
+    def _shapes(self) -> tuple[Array, Array]:
+        """Those of the beta variable df1·x / (df1·x + df2)."""
+        return 0.5 * self.df1, 0.5 * self.df2
+
+    # The moments are written as limits plus remainders, or their slopes cancel at large degrees.
+
+    def _mean(self) -> Array:
+        return where(self.df2 > 2, 1 + 2 / (self.df2 - 2), inf)
+
+    def _variance(self) -> Array:
+        excess = self.df2 - 4
+        spread = 1 / excess + (1 + 2 / excess) / self.df1
+        return where(excess > 0, 2 * square(self._mean()) * spread, inf)
+
+    def _skewness(self) -> Array:
+        df1, rest, excess = self.df1, self.df2 - 2, self.df2 - 6
+        spread = (4 / rest + share(rest, df1) / df1) * (1 + 2 / excess) * (1 + 4 / excess)
+        return where(excess > 0, sqrt(8 * spread), nan)
+
+    def _excess_kurtosis(self) -> Array:
+        df1, df2 = self.df1, self.df2
+        from_df1 = (1 + 2 / (df2 - 6)) * (1 + 6 / (df2 - 8)) * share(df2 - 2, df1) / df1
+        return where(df2 > 8, 12 * ((5 + 8 / (df2 - 6)) / (df2 - 8) + from_df1), nan)
+
+    def _mode(self) -> Array:
+        return share(kinked_abs(self.df1 - 2) + (self.df1 - 2), 4) * share(self.df2, 2)
+
+    def _entropy(self) -> Array:
+        a, b = self._shapes
+        return log_odds_entropy(a, b) + digamma_less_log(a) - digamma_less_log(b)
+
+    def _log_prob(self, x: Array) -> Array:
+        a, b = map(primal, self._shapes)
+        r = primal(x)
+        value = branch(a < LARGE_SHAPE, _log_prob_by_powers, _log_prob_by_kernel, a, b, r)
+        if tangents(self.df1) or tangents(self.df2):
+            value = self._point(r).with_kernel_slopes(value)
+        if tangents(x):
+            value = value + chain(0.0, [(x, ((a - 1) / r - (a + a / b)) / (1 + a / b * r))])
+        return value
+
+    def _cdf(self, x: Array) -> Array:
+        return beta_cdf(self._point(x))
+
+    def _sf(self, x: Array) -> Array:
+        return beta_sf(self._point(x))
+
+    def _log_cdf(self, x: Array) -> Array:
+        return beta_log_cdf(self._point(x))
+
+    def _log_sf(self, x: Array) -> Array:
+        return beta_log_sf(self._point(x))
+
+    def _icdf(self, p: Array) -> Array:
+        return exp(beta_quantile(*self._shapes, p, 1 - p, relative=True))
+
+    def _isf(self, q: Array) -> Array:
+        return exp(beta_quantile(*self._shapes, 1 - q, q, relative=True))
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        a, b = self._shapes
+        odds = odds_draw(a, b, uniforms)
+        ratio = odds._replace(factor=odds.factor * (primal(b) / primal(a)))
+        if not (tangents(a) or tangents(b)):
+            return ratio.value()
+        return with_value(exp(keeping_tails(a, b, ratio.log(), relative=True)), ratio.value())
+
+    def _point(self, x: Array) -> BetaPoint:
+        return BetaPoint.at_ratio(*self._shapes, x)
+
+    def _imbalance(self, x: Array) -> Array:
+        return 2 * x * (self._mean() / self.df1 + x / (self.df2 - 2)) * self._prob(x)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        spread = np.log(data.near(0.75) / data.near(0.25)) or 1.0
+        return Estimate(dict.fromkeys(["df1", "df2"], (3 + 7 / spread) / spread))
+
+
+def _log_prob_by_powers(a: Array, b: Array, x: Array) -> Array:
+    return xlogy(a - 1, x) - (a + b) * log1p(a / b * x) + (a * log(a / b) - log_beta(a, b))
+
+
+def _log_prob_by_kernel(a: Array, b: Array, x: Array) -> Array:
+    return BetaPoint.at_ratio(a, b, x).log_kernel() - log(x)

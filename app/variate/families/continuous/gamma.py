@@ -1,0 +1,161 @@
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from variate.core.constraints import positive
+from variate.core.dataset import Sample
+from variate.core.declaration import Bounds, Parameter
+from variate.core.estimate import Estimate, Fixed, Solution
+from variate.families.bases.continuous import Continuous
+from variate.families.bases.tail_areas import Centred
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import branch, patch
+from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.elementary import exp, kinked_abs, log, sqrt, square
+from variate.numerics.special.gamma import (
+    MODERATE_SHAPE,
+    deviance,
+    digamma_less_log,
+    log_gamma_1p,
+    log_gamma_kernel,
+    log_less_digamma,
+    stirling_remainder,
+    stirling_slope,
+)
+from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
+from variate.numerics.special.gamma_quantile import gamma_icdf, gamma_isf
+from variate.numerics.special.incomplete_gamma import (
+    gamma_cdf,
+    gamma_log_cdf,
+    gamma_log_sf,
+    gamma_sf,
+)
+from variate.numerics.special.normal import LOG_SQRT_2PI
+
+_TINY_SHAPE = 1e-3
+
+
+class Gamma(Continuous, Centred):
+    """The waiting time until a number of events, and its extension to any positive number.
+
+    With a for the concentration, the density is rate^a·x^(a-1)·exp(-rate·x) / Γ(a) on [0, ∞).
+
+    >>> waiting = Gamma(concentration=3, rate=2)
+    >>> print(waiting.mean, waiting.icdf(0.99).round(4), waiting.log_sf(1000).round(2))
+    1.5 4.203 -1985.49
+    """
+
+    concentration = Parameter(positive, "the shape: the number of events", example=3)
+    rate = Parameter(positive, "the reciprocal of the scale", example=2)
+    bounds = Bounds(lower=0)
+    uniforms_per_draw = GAMMA_UNIFORMS
+    costs = (
+        dict.fromkeys(["log_prob", "prob", "sample"], 50)
+        | dict.fromkeys(["cdf", "sf", "log_cdf", "log_sf", "entropy"], 150)
+        | dict.fromkeys(["icdf", "isf", "median"], 500)
+    )
+
+    def _mean(self) -> Array:
+        return self.concentration / self.rate
+
+    def _variance(self) -> Array:
+        return self.concentration / square(self.rate)
+
+    def _skewness(self) -> Array:
+        return 2 / sqrt(self.concentration)
+
+    def _excess_kurtosis(self) -> Array:
+        return 6 / self.concentration
+
+    def _mode(self) -> Array:
+        excess = self.concentration - 1
+        return (excess + kinked_abs(excess)) / (2 * self.rate)
+
+    def _entropy(self) -> Array:
+        # The normal's entropy and a remainder: the textbook's terms cancel at a large shape.
+        of_normal = log(sqrt(self.concentration) / self.rate) + (LOG_SQRT_2PI + 0.5)
+        return of_normal - self._negentropy()
+
+    def _negentropy(self) -> Array:
+        """How far the entropy falls short of that of a normal distribution of the same variance."""
+        a = self.concentration
+        return 0.5 / a - (stirling_remainder(a) + (1 - a) * stirling_slope(a))
+
+    def _log_prob(self, x: Array) -> Array:
+        return _log_density(self.concentration, self.rate, x)
+
+    def _cdf(self, x: Array) -> Array:
+        return gamma_cdf(self.concentration, self.rate * x)
+
+    def _sf(self, x: Array) -> Array:
+        return gamma_sf(self.concentration, self.rate * x)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return gamma_log_cdf(self.concentration, self.rate * x)
+
+    def _log_sf(self, x: Array) -> Array:
+        return gamma_log_sf(self.concentration, self.rate * x)
+
+    def _icdf(self, p: Array) -> Array:
+        return gamma_icdf(self.concentration, p).value() / self.rate
+
+    def _isf(self, q: Array) -> Array:
+        return gamma_isf(self.concentration, q).value() / self.rate
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        return gamma_draw(self.concentration, uniforms).value() / self.rate
+
+    def _imbalance(self, x: Array) -> Array:
+        return exp(log_gamma_kernel(self.concentration, self.rate * x)) / self.rate
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        mean, shape = data.mean(), fixed.get("concentration")
+        if shape is None:
+            gap = -data.mean(lambda x: log(x / mean))
+            # That cancels if the values are close, and x / mean underflows if they are far apart.
+            if not 1e-3 < gap < np.inf:
+                close = gap < 1
+                gap = data.mean(lambda x: deviance(mean, x) / mean if close else log(mean) - log(x))
+            shape = _shape_at(gap)
+        kind = Estimate if "rate" in fixed else Solution
+        return kind(concentration=shape, rate=shape / mean)
+
+
+@primitive(
+    lambda y, a, rate, x: log_less_digamma(rate * x, a),
+    lambda y, a, rate, x: a / rate - x,
+    lambda y, a, rate, x: (a - 1) / x - rate,
+)
+def _log_density(a: Array, rate: Array, x: Array) -> Array:
+    def by_ratio(a: Array, rate: Array, x: Array) -> Array:
+        # The kernel's formula, with log x folded into its one logarithm.
+        ratio = rate * x / a
+        at_mean = log(rate / sqrt(a)) - LOG_SQRT_2PI - stirling_remainder(a)
+        return (a - 1) * log(ratio) - a * (ratio - 1) + at_mean
+
+    def by_kernel(a: Array, rate: Array, x: Array) -> Array:
+        return log_gamma_kernel(a, rate * x) - log(x)
+
+    def near_no_events(a: Array, rate: Array, x: Array) -> Array:
+        return log(a / x) + (a * log(rate * x) - rate * x - log_gamma_1p(a))
+
+    density = branch(a < MODERATE_SHAPE, by_ratio, by_kernel, a, rate, x)
+    # At these shapes the general forms would subtract equal terms.
+    density = patch(density, a < _TINY_SHAPE, near_no_events, a, rate, x)
+    return patch(density, a == 1, lambda rate, x: log(rate) - rate * x, rate, x)
+
+
+def _shape_at(gap: Array) -> Array:
+    """The a with log(a) - ψ(a) = gap, by secants: the left side is nearly linear in 1/a."""
+    u = 12 * gap / (3 - gap + sqrt(square(gap - 3) + 24 * gap))
+    # From u = 0, where the left side is 0, the first secant is as good as a tangent.
+    before, missed = 0.0, -gap
+    for _ in range(10):
+        miss = (-digamma_less_log(1 / u) if u < 0.01 else -log(u) - special.psi(1 / u)) - gap
+        step = miss * (u - before) / (miss - missed)
+        before, missed, u = u, miss, u - step
+        if abs(step) < 1e-11 * u:
+            return 1 / u
+    return np.nan

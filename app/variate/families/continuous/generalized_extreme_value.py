@@ -1,0 +1,143 @@
+import math
+from collections.abc import Callable
+from math import inf, nan, pi
+
+import numpy as np
+from scipy import special
+
+from variate.algorithms.risk.areas import tail
+from variate.core.boundaries import OUTSIDE
+from variate.core.constraints import positive, real
+from variate.core.declaration import Bounds, Parameter
+from variate.families.bases.generalized import Generalized
+from variate.families.bases.power_moments import PowerMoments, difference_series
+from variate.families.bases.tail_areas import TailAreas
+from variate.families.continuous.gamma import Gamma
+from variate.families.continuous.gumbel import GUMBEL, tilted_log_prob
+from variate.numerics.arithmetic.array import Array, Mask, any_of
+from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
+from variate.numerics.arithmetic.stable import log1prel, polynomial
+from variate.numerics.special.gamma import log_gamma, stirling_remainder
+
+# K(ξ) = log Γ(1 - ξ) has a pole at each positive integer. Its series converges quickly once this
+# many are taken out.
+_POLES = 3
+_STIRLING_FROM = 10
+# Nearer to 0 than this, the slope in ξ of a tail's area cancels.
+_BENT = 2.0**-5
+
+
+class GeneralizedExtremeValue(Generalized, PowerMoments, TailAreas):
+    """The greatest of many values.
+
+    With ξ the concentration and z = (x - loc) / scale, the CDF is exp(-(1 + ξ·z)^(-1/ξ)). At
+    ξ = 0 it is Gumbel's. SciPy's `genextreme` has the opposite sign of ξ.
+
+    >>> GeneralizedExtremeValue(0, 1, [-1e-9, 0, 1e-9]).skewness.round(8)
+    array([1.13954709, 1.1395471 , 1.13954711])
+    """
+
+    loc = Parameter(real, "where the CDF is 1/e", example=0)
+    scale = Parameter(positive, "the spread", example=1)
+    concentration = Parameter(
+        real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
+    )
+    bounds = Bounds(text="all x with scale + concentration·(x - loc) ≥ 0")
+    law = GUMBEL
+
+    def _mean(self) -> Array:
+        def narrow(self: GeneralizedExtremeValue) -> Array:
+            return self._growth(1)[1]
+
+        def wide(self: GeneralizedExtremeValue) -> Array:
+            return expm1(log_gamma(self._room(1))) / self.concentration
+
+        mean = self.loc + self.scale * branch(self._is_narrow(), narrow, wide, self)
+        return where(self.concentration < 1, mean, inf)
+
+    def _variance(self) -> Array:
+        unit = self.scale * exp(log_gamma(self._room(1)))
+        return where(self._room(2) > 0, square(unit) * self._relative_variance(), inf)
+
+    def _skewness(self) -> Array:
+        return where(self._room(3) > 0, self._third_moment(), nan)
+
+    def _excess_kurtosis(self) -> Array:
+        return where(self._room(4) > 0, self._fourth_moment(), nan)
+
+    def _mode(self) -> Array:
+        xi = self.concentration
+        # At -1 the mode meets the end, and its slope in ξ is the mean of the two sides.
+        kink = where(xi == -1, 0.5 * self.scale * (1 + xi), 0.0)
+        return where(xi > -1, self._restore(-log1p(xi)), self._end() - kink)
+
+    def _entropy(self) -> Array:
+        return log(self.scale) + np.euler_gamma * (self.concentration + 1) + 1
+
+    def _at_point(self, operation: str, x: Array) -> Array:
+        result = super()._at_point(operation, x)
+        if not any_of(self._is_near_end(x)):
+            return result
+        # The density vanishes at a lower end with all its slopes, but for a large ξ it does so
+        # within the last ulp, where no probe could see it.
+        flat = (self.concentration > 0) & (self._local_scale(x) == 0)
+        below, _ = OUTSIDE[operation]
+        if below == -inf:
+            return with_value(result, where(flat, below, primal(result)))
+        return where(flat, below, result)
+
+    _tilted_log_prob = staticmethod(tilted_log_prob)
+
+    def _power(self) -> Array:
+        return self.concentration
+
+    def _is_narrow(self) -> Mask:
+        return (self.concentration > -0.5) & (self.concentration < 0.125)
+
+    def _difference(self, order: int) -> Array:
+        xi = self.concentration
+        total = polynomial(xi, difference_series(_taylor_past_the_poles, order))
+        for pole in range(1, _POLES + 1):
+            excess = _EXCESS[order](pole, xi)
+            total = total - excess * log1prel(excess * math.prod([xi] * order))
+        return total
+
+    def _log_moment(self, order: int) -> Array:
+        def direct(self: GeneralizedExtremeValue) -> Array:
+            return log_gamma(self._room(order)) - order * log_gamma(self._room(1))
+
+        def by_stirling(self: GeneralizedExtremeValue) -> Array:
+            a = -self.concentration
+            leading = (order * a + 0.5) * math.log(order) - (order - 1) / 2 * log(2 * pi * a)
+            return leading + stirling_remainder(order * a) - order * stirling_remainder(a)
+
+        return branch(self.concentration > -_STIRLING_FROM, direct, by_stirling, self)
+
+    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        # exp(-h) is exponential, and X is linear in a power of it.
+        xi = self.concentration
+        usable = (abs(primal(xi)) > _BENT) & (xi < 1)
+        room = where(usable, 1 - xi, 1.0)
+        share = tail(Gamma._on(concentration=room, rate=1.0), exp(-self._standardise(x)), not upper)
+        factor = where(usable, (1 if upper else -1) / xi, nan)
+        moment = self.scale * exp(log_gamma(room)) * share
+        return factor * moment, -factor * self._local_scale(x) * tail(self, x, upper)
+
+
+def _taylor_past_the_poles(power: int) -> float:
+    first = _POLES + 1
+    return float(-special.psi(first) if power == 1 else special.zeta(power, first) / power)
+
+
+# The forward difference of log(n - j·ξ) over j, of order r, is log(1 + excess·ξ^r).
+_EXCESS: dict[int, Callable[[int, Array], Array]] = {
+    1: lambda n, xi: -1 / n,
+    2: lambda n, xi: -1 / square(n - xi),
+    3: lambda n, xi: (3 * xi / n - 2) / (n - 2 * xi) / square(n - 2 * xi),
+    4: lambda n, xi: (
+        -(2 * square(square(n - 2 * xi)) + square(2 * square(n - 2 * xi) - square(xi)))
+        / square(square((n - xi) * (n - 3 * xi)))
+    ),
+}

@@ -1,0 +1,109 @@
+from math import inf, nan, pi
+
+import numpy as np
+
+from variate.core.constraints import positive
+from variate.core.dataset import Sample
+from variate.core.declaration import Bounds, Parameter
+from variate.core.estimate import (
+    NEWTON_SETTLED,
+    NEWTON_STEPS,
+    Estimate,
+    Fixed,
+    Solution,
+)
+from variate.families.bases.standardised import Law, Standardised
+from variate.families.continuous.cauchy import CAUCHY, density
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.elementary import LOG_2, exp, log, square
+from variate.numerics.arithmetic.stable import arctan, log_of_share
+from variate.numerics.arithmetic.tangent import tangent
+
+
+def _cdf(z: Array) -> Array:
+    return arctan(z) * (2 / pi)
+
+
+def _sf(z: Array) -> Array:
+    return 2 * CAUCHY.sf(z)
+
+
+@primitive(lambda z, p: pi / 2 * (1 + square(z)))
+def _icdf(p: Array) -> Array:
+    return tangent(p, 1 - p)
+
+
+@primitive(lambda z, q: -pi / 2 * (1 + square(z)))
+def _isf(q: Array) -> Array:
+    return tangent(1 - q, q)
+
+
+class HalfCauchy(Standardised):
+    """The size of a Cauchy variable that is centred on 0.
+
+    The density is 2 / (π·scale·(1 + (x / scale)²)) on [0, ∞).
+
+    >>> HalfCauchy(3).cdf([-1, 3])
+    array([0. , 0.5])
+    """
+
+    scale = Parameter(positive, "the median", example=1)
+    bounds = Bounds(lower=0)
+    law = Law(
+        log_prob=lambda z: CAUCHY.log_prob(z) + LOG_2,
+        cdf=_cdf,
+        sf=_sf,
+        log_cdf=lambda z: log_of_share(z < 1, _cdf, _sf, z),
+        log_sf=lambda z: log_of_share(z > 1, _sf, _cdf, z),
+        icdf=_icdf,
+        isf=_isf,
+        draw=_icdf,
+    )
+
+    def _mean(self) -> Array:
+        return inf
+
+    _variance = _stddev = _mean
+
+    def _skewness(self) -> Array:
+        return nan
+
+    _excess_kurtosis = _skewness
+
+    def _mode(self) -> Array:
+        return 0.0
+
+    def _median(self) -> Array:
+        return self.scale
+
+    def _entropy(self) -> Array:
+        return log(2 * pi * self.scale)
+
+    def _log_prob(self, x: Array) -> Array:
+        return log(self._prob(x))
+
+    def _prob(self, x: Array) -> Array:
+        return 2 * density(x, self.scale)
+
+    def _standardise(self, x: Array) -> Array:
+        return x / self.scale
+
+    def _restore(self, z: Array) -> Array:
+        return self.scale * z
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        """By Newton's method: at the maximum, 1 / (1 + z²) has a mean of one half."""
+
+        def shares(x: Array) -> Array:
+            return np.array([share := 1 / (1 + square(x / scale)), share * share])
+
+        start = scale = data.near(0.5) or data.mean()
+        for _ in range(NEWTON_STEPS):
+            share, squared = data.mean(shares)
+            step = (0.25 - share / 2) / (share - squared)
+            scale *= exp(min(max(step, -1), 1))
+            if abs(step) < NEWTON_SETTLED:
+                return Solution(scale=scale)
+        return Estimate(scale=start)

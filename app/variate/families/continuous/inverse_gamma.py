@@ -1,0 +1,92 @@
+from collections.abc import Sequence
+from math import inf, nan
+
+from variate.core.constraints import positive
+from variate.core.dataset import Sample
+from variate.core.declaration import Bounds, Parameter
+from variate.core.estimate import Estimate, Fixed
+from variate.families.bases.continuous import Continuous
+from variate.families.bases.tail_areas import Centred
+from variate.families.continuous.gamma import Gamma
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import where
+from variate.numerics.arithmetic.elementary import log, sqrt, square
+from variate.numerics.special.gamma import digamma, log_gamma_kernel
+from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
+from variate.numerics.special.gamma_quantile import gamma_icdf, gamma_isf
+from variate.numerics.special.incomplete_gamma import (
+    gamma_cdf,
+    gamma_log_cdf,
+    gamma_log_sf,
+    gamma_sf,
+)
+
+
+class InverseGamma(Continuous, Centred):
+    """The reciprocal of a gamma variable: the conjugate prior of a normal variance.
+
+    With a for the concentration, the density is rate^a·x^(-a-1)·exp(-rate/x) / Γ(a) on [0, ∞).
+
+    >>> prior = InverseGamma(concentration=3, rate=2)
+    >>> print(prior.mean, prior.mode, prior.cdf(1).round(4))
+    1.0 0.5 0.6767
+    """
+
+    concentration = Parameter(positive, "the tail index: smaller is heavier", example=5)
+    rate = Parameter(positive, "the rate of the reciprocal, and so the scale", example=2)
+    bounds = Bounds(lower=0)
+    uniforms_per_draw = GAMMA_UNIFORMS
+    costs = Gamma.costs
+
+    def _mean(self) -> Array:
+        return where(self.concentration > 1, self.rate / (self.concentration - 1), inf)
+
+    def _variance(self) -> Array:
+        a = self.concentration
+        return where(a > 2, square(self.rate / (a - 1)) / (a - 2), inf)
+
+    def _skewness(self) -> Array:
+        a = self.concentration
+        return where(a > 3, 4 * sqrt(a - 2) / (a - 3), nan)
+
+    def _excess_kurtosis(self) -> Array:
+        a = self.concentration
+        return where(a > 4, (30 * a - 66) / ((a - 3) * (a - 4)), nan)
+
+    def _mode(self) -> Array:
+        return self.rate / (self.concentration + 1)
+
+    def _entropy(self) -> Array:
+        a = self.concentration
+        return Gamma._on(concentration=a, rate=1 / self.rate)._entropy() - 2 * digamma(a)
+
+    def _log_prob(self, x: Array) -> Array:
+        return log_gamma_kernel(self.concentration, self.rate / x) - log(x)
+
+    def _cdf(self, x: Array) -> Array:
+        return gamma_sf(self.concentration, self.rate / x)
+
+    def _sf(self, x: Array) -> Array:
+        return gamma_cdf(self.concentration, self.rate / x)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return gamma_log_sf(self.concentration, self.rate / x)
+
+    def _log_sf(self, x: Array) -> Array:
+        return gamma_log_cdf(self.concentration, self.rate / x)
+
+    def _icdf(self, p: Array) -> Array:
+        return self.rate * gamma_isf(self.concentration, p).reciprocal()
+
+    def _isf(self, q: Array) -> Array:
+        return self.rate * gamma_icdf(self.concentration, q).reciprocal()
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        return self.rate * gamma_draw(self.concentration, uniforms).reciprocal()
+
+    def _imbalance(self, x: Array) -> Array:
+        return square(x) * self._prob(x) / (self.concentration - 1)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Gamma._fit(data.mapped(lambda x: 1 / x), fixed)

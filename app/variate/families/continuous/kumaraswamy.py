@@ -1,0 +1,172 @@
+from collections.abc import Sequence
+from math import comb, prod
+
+import numpy as np
+
+from variate.core.constraints import positive
+from variate.core.dataset import Sample
+from variate.core.declaration import Bounds, Parameter
+from variate.core.estimate import Estimate, Fixed, Solution
+from variate.families.bases.power_moments import PowerMoments
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.dual import primal, primitive
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, sqrt, square
+from variate.numerics.arithmetic.stable import exprel, polynomial
+from variate.numerics.solvers.quadrature import integrate
+from variate.numerics.special.gamma import (
+    digamma_difference,
+    digamma_less_log,
+    log_gamma_1p,
+    log_gamma_difference,
+)
+
+# With log(E[X²] / E[X]²) below this, central moments made from raw ones would cancel.
+_NARROW = 0.5
+# Past here the integrands of the moments are below 1e-22.
+_FADED = 60.0
+# Below exp of this, a number is lost beside 1.
+_NEGLIGIBLE = -40
+
+
+class Kumaraswamy(PowerMoments):
+    """Shapes like the beta's on the unit interval, with a CDF and quantiles in closed form.
+
+    With a and b for the concentrations, the CDF is 1 - (1 - x^a)^b on [0, 1].
+
+    >>> print(Kumaraswamy(2, 3).cdf(0.5), Kumaraswamy(2, 3).mean.round(4))
+    0.578125 0.4571
+    """
+
+    concentration1 = Parameter(positive, "the power of the lower tail, a", example=2)
+    concentration0 = Parameter(positive, "the power of the upper tail, b", example=5)
+    bounds = Bounds(0, 1)
+    costs = (
+        dict.fromkeys(["mean", "entropy"], 300)
+        | dict.fromkeys(["variance", "stddev"], 60_000)
+        | dict.fromkeys(["skewness", "excess_kurtosis"], 200_000)
+    )
+
+    def _mean(self) -> Array:
+        return exp(_log_power_mean(self._power(), self.concentration0))
+
+    def _variance(self) -> Array:
+        return square(self._stddev())
+
+    def _stddev(self) -> Array:
+        log_second = _log_power_mean(2 * self._power(), self.concentration0)
+        return exp(log_second / 2) * sqrt(-expm1(-self._log_moment(2)))
+
+    def _skewness(self) -> Array:
+        return self._third_moment()
+
+    def _excess_kurtosis(self) -> Array:
+        return self._fourth_moment()
+
+    def _mode(self) -> Array:
+        a, b = self.concentration1, self.concentration0
+        peak = exp(log1p((b - 1) * (1 + 1 / (a - 1))) / -a)
+        # Where the mode leaves an end, its slope is the mean of the two sides.
+        from_zero = where(a == 1, (a - 1) / (2 * (b - 1)), 0.0)
+        from_one = where(b == 1, 1 - (b - 1) / (2 * (a - 1)), 1.0)
+        return where(b > 1, where(a > 1, peak, from_zero), where(a < 1, 0.0, from_one))
+
+    def _entropy(self) -> Array:
+        a, b = self.concentration1, self.concentration0
+        harmonic = digamma_difference(1.0, b)
+        # The harmonic number of a large b is all but its logarithm.
+        large = 1 + np.euler_gamma + digamma_less_log(b) - harmonic / a
+        return where(b > 10, large, (b - 1) / b + (1 - 1 / a) * harmonic - log(b)) - log(a)
+
+    def _log_prob(self, x: Array) -> Array:
+        a, b, log_x = self.concentration1, self.concentration0, log(x)
+
+        def with_a_apart(a: Array, b: Array, log_x: Array) -> Array:
+            return log(a * b) + (b - 1) * log1mexp(a * log_x)
+
+        def with_a_cancelled(a: Array, b: Array, log_x: Array) -> Array:
+            return log(-b / log_x) - log(exprel(a * log_x)) + b * log1mexp(a * log_x)
+
+        # The slopes of log a and -log(1 - x^a) cancel, and with a small b little else is left.
+        return (a - 1) * log_x + branch(b > 1e-3, with_a_apart, with_a_cancelled, a, b, log_x)
+
+    def _cdf(self, x: Array) -> Array:
+        return -expm1(self._log_sf(x))
+
+    def _sf(self, x: Array) -> Array:
+        return exp(self._log_sf(x))
+
+    def _log_cdf(self, x: Array) -> Array:
+        log_power, b = self.concentration1 * log(x), self.concentration0
+        leading = log_power + log(b)
+        return branch(
+            (log_power < _NEGLIGIBLE) & (leading < _NEGLIGIBLE),
+            lambda leading, *_: leading,
+            lambda _, log_power, b: log1mexp(b * log1mexp(log_power)),
+            leading,
+            log_power,
+            b,
+        )
+
+    def _log_sf(self, x: Array) -> Array:
+        return self.concentration0 * log1mexp(self.concentration1 * log(x))
+
+    def _icdf(self, p: Array) -> Array:
+        return self._at_log_sf(log1p(-p))
+
+    def _isf(self, q: Array) -> Array:
+        return self._at_log_sf(log(q))
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        # 1 - u is exact, and spares the slower log1p.
+        return self._isf(1 - uniforms[0])
+
+    def _at_log_sf(self, log_sf: Array) -> Array:
+        return exp(log1mexp(log_sf / self.concentration0) / self.concentration1)
+
+    # X is V^h, for h = 1/a and V of the beta distribution with shapes 1 and b. With
+    # z = 1 - exp(-h·s) and w = (1 - exp(-b·s)) / (s·(exp(s) - 1)), log E[X^k] is the integral of
+    # ((1 - z)^k - 1)·w over s > 0. Its differences in k are integrals with nothing to cancel.
+
+    def _power(self) -> Array:
+        return 1 / self.concentration1
+
+    def _is_narrow(self) -> Mask:
+        h, b = primal(self._power()), primal(self.concentration0)
+        return _log_power_mean(2 * h, b) - 2 * _log_power_mean(h, b) < _NARROW
+
+    def _difference(self, order: int) -> Array:
+        return (-1) ** order * self._integral(order, [1])
+
+    def _log_moment(self, order: int) -> Array:
+        factor = [(-1) ** k * comb(order, k) for k in range(2, order + 1)]
+        return square(self._power()) * self._integral(2, factor)
+
+    def _integral(self, order: int, factor: Sequence[int]) -> Array:
+        """That of (z / h)^order·w, times a polynomial in z."""
+
+        def integrand(s: Array, h: Array, b: Array) -> Array:
+            ramp = exprel(-h * s)
+            term = -expm1(-b * s) * square(ramp) / exprel(s) * polynomial(h * s * ramp, factor)
+            return prod([s * ramp] * (order - 2), start=term)
+
+        h, b = self._power(), self.concentration0
+        # The integrand turns at 1, 1/h and 1/b, and the last fades from the value as b grows.
+        scale = 1 / np.sqrt(1 + primal(h) + np.minimum(primal(b), 1e30))
+        return integrate(integrand, 0.0, _FADED, h, b, scale=scale)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        # The lowest values are nearly a power a of a uniform variable.
+        a = fixed.get("concentration1") or 1 / (log(data.near(0.25) / data.near(0.08)) or 1)
+        kind = Solution if "concentration1" in fixed else Estimate
+        return kind(concentration1=a, concentration0=-1 / data.mean(lambda x: log1mexp(a * log(x))))
+
+
+@primitive(
+    lambda y, h, b: -digamma_difference(1 + h, b), lambda y, h, b: -digamma_difference(1 + b, h)
+)
+def _log_power_mean(h: Array, b: Array) -> Array:
+    """log E[V^h], which is log(Γ(1 + h)·Γ(1 + b) / Γ(1 + h + b))."""
+    small, large = np.minimum(h, b), np.maximum(h, b)
+    return log_gamma_1p(small) - log_gamma_difference(1 + large, small)

@@ -1,0 +1,106 @@
+from math import pi
+
+import numpy as np
+
+from variate.core.constraints import positive, real
+from variate.core.dataset import Sample
+from variate.core.declaration import Parameter
+from variate.core.estimate import (
+    NEWTON_SETTLED,
+    NEWTON_STEPS,
+    Estimate,
+    Fixed,
+    Solution,
+)
+from variate.families.bases.standardised import Law, LocationScale
+from variate.families.bases.tail_areas import TailAreas
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import patch
+from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.elementary import exp, log, log1p, square
+from variate.numerics.arithmetic.stable import (
+    NEAR_ZERO,
+    log_sigmoid,
+    logit,
+    polynomial,
+    sigmoid,
+    softplus,
+)
+
+# -tanh(z/2) / z in powers of z².
+_PULL = [-1 / 2, 1 / 24, -1 / 240, 17 / 40320]
+
+
+def _log_prob_slope(_: Array, z: Array) -> Array:
+    return patch(
+        2 / (1 + exp(z)) - 1, abs(z) < NEAR_ZERO, lambda z: z * polynomial(z * z, _PULL), z
+    )
+
+
+@primitive(_log_prob_slope)
+def _log_prob(z: Array) -> Array:
+    decay = -abs(z)
+    return decay - 2 * log(1 + exp(decay))
+
+
+LOGISTIC = Law.symmetric(_log_prob, sigmoid, log_sigmoid, logit, draw=lambda u: log(u / (1 - u)))
+
+
+class Logistic(LocationScale, TailAreas):
+    """A bell with exponential tails, whose CDF is the sigmoid.
+
+    The CDF is 1 / (1 + exp(-z)), where z = (x - loc) / scale.
+
+    >>> print(Logistic(0, 1).prob(0), Logistic(0, 1).log_sf(900))
+    0.25 -900.0
+    """
+
+    loc = Parameter(real, "the centre", example=0)
+    scale = Parameter(positive, "the length over which the odds grow by e", example=1)
+    law = LOGISTIC
+
+    def _mean(self) -> Array:
+        return self.loc
+
+    _mode = _median = _mean
+
+    def _variance(self) -> Array:
+        return pi**2 / 3 * square(self.scale)
+
+    def _skewness(self) -> Array:
+        return 0.0
+
+    def _excess_kurtosis(self) -> Array:
+        return 1.2
+
+    def _entropy(self) -> Array:
+        return log(self.scale) + 2
+
+    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        z = self._standardise(x)
+        return self.scale * softplus(-z if upper else z), np.float64(0)
+
+    def _shortfall(self, level: Array) -> Array:
+        return self._restore(-level * log(level) / (1 - level) - log1p(-level))
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        """By Newton's method in 1 / scale and loc / scale, in which the likelihood is concave."""
+
+        def score_and_curvature(x: Array) -> Array:
+            z = (x - loc) / scale
+            pull = 2 / (1 + exp(-z)) - 1
+            bend = 0.5 - 0.5 * pull * pull
+            return np.array([pull, pull * z, bend, (bend := bend * z), bend * z])
+
+        loc = data.mean()
+        scale = 0.55 * data.deviation(loc)
+        for _ in range(0 if fixed else NEWTON_STEPS):
+            pull, leverage, bend, lean, reach = data.mean(score_and_curvature)
+            growth = (1 - leverage + pull * lean / bend) / (1 + reach - lean * lean / bend)
+            shift = (pull + lean * growth) / bend
+            scale /= 1 + max(growth, -0.75)
+            loc += shift * scale
+            if abs(growth) + abs(shift) < NEWTON_SETTLED:
+                return Solution(loc=loc, scale=scale)
+        return super()._fit(data, fixed)

@@ -1,0 +1,111 @@
+from functools import cache
+from math import nan
+
+import numpy as np
+
+from variate.core.constraints import open_unit_interval, positive
+from variate.core.dataset import Sample
+from variate.core.declaration import Bounds, Parameter
+from variate.core.estimate import Estimate, Fixed
+from variate.families.bases.chance import Chance, as_chance, logits_parameter
+from variate.families.bases.standardised import Standardised
+from variate.families.continuous.logistic import LOGISTIC
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import patch, where
+from variate.numerics.arithmetic.dual import primal, with_partials
+from variate.numerics.arithmetic.elementary import exp, expm1, log, side
+from variate.numerics.arithmetic.hyperbolic import tanh
+from variate.numerics.arithmetic.stable import logit, sigmoid
+from variate.numerics.special.logit_logistic import LogitLogistic
+
+
+class RelaxedBernoulli(Chance, Standardised):
+    """A coin flip made differentiable: the binary concrete, or Gumbel-softmax, distribution.
+
+    It is sigmoid((logits + L) / temperature) for a standard logistic L, on [0, 1].
+
+    >>> RelaxedBernoulli(temperature=[0.1, 2], probs=0.3).sf(0.5).round(4)
+    array([0.3, 0.3])
+    """
+
+    temperature = Parameter(positive, "lower is closer to a coin flip", example=0.5)
+    probs = Parameter(open_unit_interval, "the chance of exceeding one half", example=0.3)
+    logits = logits_parameter(example=-1)
+    bounds = Bounds(0, 1)
+    law = LOGISTIC
+    costs = (
+        {"log_prob": 30, "prob": 30, "mode": 1000}
+        | dict.fromkeys(["mean", "entropy"], 120_000)
+        | dict.fromkeys(["variance", "stddev", "skewness", "excess_kurtosis"], 350_000)
+    )
+
+    def _mean(self) -> Array:
+        return self._statistics().mean()
+
+    def _variance(self) -> Array:
+        return self._statistics().variance()
+
+    def _stddev(self) -> Array:
+        return self._statistics().stddev()
+
+    def _skewness(self) -> Array:
+        return self._statistics().skewness()
+
+    def _excess_kurtosis(self) -> Array:
+        return self._statistics().excess_kurtosis()
+
+    def _mode(self) -> Array:
+        t, log_odds = self.temperature, self._log_odds
+        # At a temperature of 1 the mode leaves 0, and its slope is the mean of the two sides.
+        monotone = where(log_odds < 0, (t - 1) / (4 * expm1(-log_odds)), 1.0)
+        at_end = where(t < 1, 0.0, where(log_odds == 0, nan, monotone))
+        return patch(at_end, t > 1, lambda self: self._statistics().peak(), self)
+
+    def _entropy(self) -> Array:
+        return self._statistics().entropy()
+
+    def _log_prob(self, x: Array) -> Array:
+        return _log_density(self.temperature, self._log_odds, x)
+
+    def _standardise(self, x: Array) -> Array:
+        return self.temperature * logit(x) - self._log_odds
+
+    def _restore(self, z: Array) -> Array:
+        return sigmoid((z + self._log_odds) / self.temperature)
+
+    def _statistics(self) -> LogitLogistic:
+        sign = side(self._log_odds)
+        return LogitLogistic(sign * self._log_odds, sign, self.temperature)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        logits = data.mapped(logit)
+        loc, scale = LOGISTIC.matched(logits.near(0.5), logits.spread())
+        temperature = fixed.get("temperature", 1 / scale)
+        return Estimate(as_chance(temperature * loc), temperature=temperature)
+
+
+def _log_density(temperature: Array, log_odds: Array, point: Array) -> Array:
+    t, shift, x = map(primal, (temperature, log_odds, point))
+    y = logit(x)
+    z = t * y - shift
+    # |y| - |z|, so written that nothing large cancels at a temperature of 1.
+    growth = y * (side(y) - t * side(z)) + side(z) * shift
+    value = growth + 2 * log(np.sqrt(t) / (np.maximum(x, 1 - x) * (1 + exp(-abs(z)))))
+    pull = cache(lambda: tanh(z / 2))
+    return with_partials(
+        value,
+        (temperature, lambda: 1 / t - y * pull()),
+        (log_odds, pull),
+        (point, lambda: _slope_in_logit(t, shift, x, y, pull()) / (x * (1 - x))),
+    )
+
+
+def _slope_in_logit(t: Array, shift: Array, x: Array, y: Array, pull: Array) -> Array:
+    def near_flat(t: Array, shift: Array, y: Array, pull: Array) -> Array:
+        gap = (1 - t) * y + shift
+        sign = side(gap)
+        apart = sigmoid(sign * y) * sigmoid(sign * (gap - y)) * expm1(-abs(gap))
+        return (1 - t) * pull - 2 * sign * apart
+
+    return patch(2 * x - 1 - t * pull, abs(t - 1) < 2**-6, near_flat, t, shift, y, pull)

@@ -1,0 +1,176 @@
+import math
+from collections.abc import Sequence
+from math import inf, nan
+
+import numpy as np
+
+from variate.core.constraints import positive, real
+from variate.core.dataset import Sample
+from variate.core.declaration import Parameter
+from variate.core.estimate import Estimate, Fixed
+from variate.families.bases.continuous import Continuous
+from variate.families.bases.tail_areas import Centred
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.dual import primal, primitive, tangents, with_value
+from variate.numerics.arithmetic.elementary import LOG_2, exp, expm1, log, log1p, side, sqrt, square
+from variate.numerics.arithmetic.stable import log1pmx, polynomial
+from variate.numerics.special.beta import BetaPoint
+from variate.numerics.special.beta_quantile import beta_quantile, keeping_tails
+from variate.numerics.special.gamma import digamma_excess, log_gamma_excess
+from variate.numerics.special.incomplete_beta import beta_log_sf, beta_sf
+from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
+
+# From here on no quantile moves, and its slope in the degrees of freedom underflows.
+_NORMAL = 1e200
+
+
+class StudentT(Continuous, Centred):
+    """A bell with power-law tails: Cauchy's at one degree of freedom, and normal in the limit.
+
+    With z = (x - loc) / scale, the density is proportional to (1 + z²/df)^(-(df+1)/2).
+
+    >>> print(StudentT(10, 0, 1).isf(0.025).round(3), StudentT(1, 0, 1).cdf(1).round(9))
+    2.228 0.75
+    """
+
+    df = Parameter(positive, "the degrees of freedom: fewer make heavier tails", example=5)
+    loc = Parameter(real, "the centre", example=0)
+    scale = Parameter(positive, "the width", example=2)
+    uniforms_per_draw = 2
+    costs = (
+        dict.fromkeys(["log_prob", "prob"], 60)
+        | {"sample": 50}
+        | dict.fromkeys(["cdf", "sf", "log_cdf", "log_sf", "entropy"], 200)
+        | dict.fromkeys(["icdf", "isf"], 500)
+    )
+
+    def _mean(self) -> Array:
+        return where(self.df > 1, self.loc, nan)
+
+    def _mode(self) -> Array:
+        return self.loc
+
+    _median = _mode
+
+    def _variance(self) -> Array:
+        variance = square(self.scale) * (1 + 2 / (self.df - 2))
+        return where(self.df > 2, variance, where(self.df > 1, inf, nan))
+
+    def _skewness(self) -> Array:
+        return where(self.df > 3, 0.0, nan)
+
+    def _excess_kurtosis(self) -> Array:
+        return where(self.df > 4, 6 / (self.df - 4), nan)
+
+    def _entropy(self) -> Array:
+        # (df + 1)/2·(ψ((df + 1)/2) - ψ(df/2)), as its limit ½ and terms that fade.
+        df = self.df
+        fading = df * log1pmx(1 / df) + log1p(1 / df) + (df + 1) * digamma_excess(0.5 * df, 0.5)
+        return 0.5 + 0.5 * fading + (log(self.scale) - _log_height(df))
+
+    def _log_prob(self, x: Array) -> Array:
+        z = (x - self.loc) / self.scale
+        return _log_decay(self.df, z) + (_log_height(self.df) - log(self.scale))
+
+    def _cdf(self, x: Array) -> Array:
+        return _standard_cdf(self.df, (x - self.loc) / self.scale)
+
+    def _sf(self, x: Array) -> Array:
+        return _standard_cdf(self.df, (self.loc - x) / self.scale)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return _standard_log_cdf(self.df, (x - self.loc) / self.scale)
+
+    def _log_sf(self, x: Array) -> Array:
+        return _standard_log_cdf(self.df, (self.loc - x) / self.scale)
+
+    def _icdf(self, p: Array) -> Array:
+        return self.loc + self.scale * _standard_icdf(self.df, p)
+
+    def _isf(self, q: Array) -> Array:
+        return self.loc - self.scale * _standard_icdf(self.df, q)
+
+    def _sample(self, uniforms: Sequence[Array]) -> Array:
+        # Bailey's method: one coordinate of a bivariate t, whose radius has a closed-form quantile.
+        df = primal(self.df)
+        power = log(uniforms[0]) * (-2 / df)
+        sine = np.sin(math.pi * (uniforms[1] - 0.5))
+        z = sqrt(df * expm1(power)) * sine
+        if tangents(self.df):
+            log_square = log(df * square(sine)) + _log_expm1(power)
+            log_square = keeping_tails(0.5, 0.5 * self.df, log_square, relative=True)
+            z = with_value(0.5 * z * log_square, z)
+        return self.loc + self.scale * z
+
+    def _imbalance(self, x: Array) -> Array:
+        z = (x - self.loc) / self.scale
+        return square(self.scale) * (1 + (1 + square(z)) / (self.df - 1)) * self._prob(x)
+
+    @classmethod
+    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+        return Estimate(df=4.0, loc=data.near(0.5), scale=data.spread() / 1.5)
+
+
+def _log_height(df: Array) -> Array:
+    return log_gamma_excess(0.5 * df, 0.5) - LOG_SQRT_2PI
+
+
+def _log_decay_slope(_: Array, df: Array, z: Array) -> Array:
+    odds = square(z) / df
+    x = odds / (1 + odds)
+    fading = patch(log1pmx(-x), odds > 1, lambda x, odds: x - log1p(odds), x, odds)
+    return 0.5 * (fading + x / df)
+
+
+@primitive(_log_decay_slope, lambda y, df, z: -(df + 1) * z / (df + square(z)))
+def _log_decay(df: Array, z: Array) -> Array:
+    return -0.5 * (df + 1) * log1p(square(z) / df)
+
+
+def _squared(df: Array, z: Array) -> BetaPoint:
+    """z² is an F variable with 1 and df degrees of freedom, and its upper tail is both of z's."""
+    return BetaPoint.at_ratio(np.float64(0.5), 0.5 * df, square(z))
+
+
+def _standard_cdf(df: Array, z: Array) -> Array:
+    half = 0.5 * side(z)
+    cdf = (0.5 + half) - half * beta_sf(_squared(df, z))
+    # Squaring hides the slope at the centre.
+    return patch(cdf, z == 0, lambda df, z: 0.5 + z * exp(_log_height(df)), df, z)
+
+
+def _standard_log_cdf(df: Array, z: Array) -> Array:
+    return branch(
+        z < 0,
+        lambda df, z: beta_log_sf(_squared(df, z)) - LOG_2,
+        lambda df, z: log1p(-_standard_cdf(df, -z)),
+        df,
+        z,
+    )
+
+
+def _standard_icdf(df: Array, p: Array) -> Array:
+    df = where(df < _NORMAL, df, _NORMAL)
+    sign = side(p - 0.5)
+    tail = (0.5 + 0.5 * sign) - sign * p
+    guess = _log_square_guess(primal(df), primal(tail))
+    log_square = beta_quantile(
+        np.float64(0.5), 0.5 * df, 1 - 2 * tail, 2 * tail, relative=True, guess=guess
+    )
+    z = sign * exp(0.5 * log_square)
+    return patch(z, p == 0.5, lambda df, p: (p - 0.5) / exp(_log_height(df)), df, p)
+
+
+def _log_square_guess(df: Array, tail: Array) -> Array:
+    """Hill's expansion about the normal quantile, cut short where it would diverge."""
+    z_squared, reduced = square(normal_quantile(tail)), np.maximum(df - 0.5, 0.5 * df)
+    order = 1 / (48 * square(reduced))
+    first = order * (z_squared + 3)
+    second = square(order) * polynomial(z_squared, [94.5, 36, 6.3, 0.4])
+    shrinkage = 1 - where(second < 0.5 * first, first - second, 0.0)
+    return log(df) + _log_expm1(z_squared * square(shrinkage) / reduced)
+
+
+def _log_expm1(x: Array) -> Array:
+    return x + log(-expm1(-x))

@@ -1,0 +1,1 @@
+"""Families that have all their mass on the integers."""

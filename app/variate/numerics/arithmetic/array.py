@@ -1,0 +1,67 @@
+"""What a formula computes with, and the questions that it may ask of a whole block."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import or_
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from variate.numerics.jit.trace import Symbol
+
+# One block of numbers: a float64 scalar or a 1-d array, a `Wide` of one, or a `Dual` of either.
+# They share their operators but no base class, so the type checker has nothing narrower to hold.
+Array: TypeAlias = Any
+# A boolean scalar or 1-d array.
+Mask: TypeAlias = Any
+
+_BLEND_FROM = 2048
+
+
+def any_of(mask: Mask) -> bool:
+    """For skipping work only. A traced block might hold anything, so there the answer is yes."""
+    if type(mask) is Symbol:
+        return True
+    return bool(np.count_nonzero(mask) if getattr(mask, "ndim", 0) else mask)
+
+
+def all_of(mask: Mask) -> bool:
+    """For skipping work only. For a traced block the answer is no."""
+    if type(mask) is Symbol:
+        return False
+    return bool(np.count_nonzero(mask) == mask.size if getattr(mask, "ndim", 0) else mask)
+
+
+def either(masks: Iterable[Mask]) -> Mask:
+    return reduce(or_, masks)
+
+
+def selector(mask: Mask) -> Callable[[Array, Array], Array]:
+    """`np.where` for one mask and many pairs of operands.
+
+    `np.where` branches on each element, and a mask that follows the data defeats the branch
+    predictor. Blending the bits is up to three times faster, and as blind to what it discards.
+    """
+    if not isinstance(mask, np.ndarray) or mask.size < _BLEND_FROM:
+        return lambda chosen, other: np.where(mask, chosen, other)
+    ones = np.negative(mask.view(np.int8)).astype(np.int64)
+
+    def blend(chosen: Array, other: Array) -> Array:
+        if not (_holds_doubles(chosen) and _holds_doubles(other)):
+            return np.where(mask, chosen, other)
+        if isinstance(other, float) and other == 0:
+            return (ones & _bits(chosen)).view(np.float64)
+        bits = _bits(chosen) ^ _bits(other)
+        bits &= ones
+        bits ^= _bits(other)
+        return bits.view(np.float64)
+
+    return blend
+
+
+def _holds_doubles(x: Array) -> bool:
+    return isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype == np.float64)
+
+
+def _bits(x: Array) -> Array:
+    return np.asarray(x).view(np.int64)

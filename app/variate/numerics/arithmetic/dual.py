@@ -1,0 +1,141 @@
+"""Forward-mode derivatives: numbers that carry their slope in each named input."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+
+from variate.numerics.arithmetic.array import Array, Mask
+
+# Recognised by identity, to spare a pass over the block.
+ONE = 1.0
+
+Tangents = dict[str, Array]
+
+
+class Dual:
+    """A value with its derivatives. An input that is not among the tangents has slope 0.
+
+    >>> x = Dual(3.0, {"x": ONE})
+    >>> (x * x + 1).tangents
+    {'x': 6.0}
+    """
+
+    __slots__ = ("tangents", "value")
+    # Makes NumPy defer to the reflected operators, and refuse ufuncs that would drop the slopes.
+    __array_ufunc__ = None
+
+    def __init__(self, value: Array, tangents: Tangents) -> None:
+        self.value = value
+        self.tangents = tangents
+
+    def __neg__(self) -> "Dual":
+        return Dual(-self.value, {name: -slope for name, slope in self.tangents.items()})
+
+    def __add__(self, other: Array) -> "Dual":
+        return Dual(self.value + primal(other), _sum(self.tangents, tangents(other)))
+
+    def __sub__(self, other: Array) -> "Dual":
+        slopes = dict(self.tangents)
+        for name, slope in tangents(other).items():
+            slopes[name] = slopes[name] - slope if name in slopes else -slope
+        return Dual(self.value - primal(other), slopes)
+
+    def __rsub__(self, other: Array) -> "Dual":
+        return Dual(other, {}) - self
+
+    def __mul__(self, other: Array) -> "Dual":
+        factor = primal(other)
+        return chain(self.value * factor, [(self, factor), (other, self.value)])
+
+    def __truediv__(self, other: Array) -> "Dual":
+        divisor = primal(other)
+        quotient = self.value / divisor
+        slopes = self.tangents
+        if isinstance(other, Dual):
+            slopes = _sum(slopes, _scaled(other.tangents, -quotient))
+        return Dual(quotient, {name: slope / divisor for name, slope in slopes.items()})
+
+    def __rtruediv__(self, other: Array) -> "Dual":
+        return Dual(other, {}) / self
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __lt__(self, other: Array) -> Mask:
+        return self.value < primal(other)
+
+    def __le__(self, other: Array) -> Mask:
+        return self.value <= primal(other)
+
+    def __gt__(self, other: Array) -> Mask:
+        return self.value > primal(other)
+
+    def __ge__(self, other: Array) -> Mask:
+        return self.value >= primal(other)
+
+    def __eq__(self, other: Array) -> Mask:
+        return self.value == primal(other)
+
+    def __ne__(self, other: Array) -> Mask:
+        return self.value != primal(other)
+
+
+def primal(x: Array) -> Array:
+    """The value of `x`, as a constant."""
+    return x.value if isinstance(x, Dual) else x
+
+
+def tangents(x: Array) -> Tangents:
+    return x.tangents if isinstance(x, Dual) else {}
+
+
+def with_value(x: Array, value: Array) -> Array:
+    """`value`, with the slopes of `x`."""
+    return Dual(value, x.tangents) if isinstance(x, Dual) else value
+
+
+def chain(value: Array, partials: Iterable[tuple[Array, Array]]) -> Dual:
+    """The chain rule: `value`, given its partial derivative in each of its arguments."""
+    slopes: Tangents = {}
+    for argument, partial in partials:
+        slopes = _sum(slopes, _scaled(tangents(argument), partial))
+    return Dual(value, slopes)
+
+
+def with_partials(value: Array, *partials: tuple[Array, Callable[[], Array]]) -> Array:
+    """Like `chain`, but a partial derivative is worked out only if its argument has slopes."""
+    needed = [(argument, partial()) for argument, partial in partials if tangents(argument)]
+    return chain(value, needed) if needed else value
+
+
+def primitive(
+    *partials: Callable[..., Array],
+) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
+    """Give a function of constants its own derivatives, one for each argument.
+
+    Each is called as `partial(result, *arguments)`, and only when that argument has slopes.
+    """
+
+    def decorate(function: Callable[..., Array]) -> Callable[..., Array]:
+        @wraps(function)
+        def differentiable(*arguments: Array) -> Array:
+            if Dual not in map(type, arguments):
+                return function(*arguments)
+            values = [primal(argument) for argument in arguments]
+            result = function(*values)
+            pairs = zip(arguments, partials, strict=True)
+            return chain(result, [(x, rule(result, *values)) for x, rule in pairs if tangents(x)])
+
+        return differentiable
+
+    return decorate
+
+
+def _scaled(slopes: Tangents, factor: Array) -> Tangents:
+    return {name: factor if slope is ONE else slope * factor for name, slope in slopes.items()}
+
+
+def _sum(first: Tangents, second: Tangents) -> Tangents:
+    total = dict(first)
+    for name, slope in second.items():
+        total[name] = total[name] + slope if name in total else slope
+    return total

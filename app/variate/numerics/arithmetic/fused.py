@@ -1,0 +1,101 @@
+"""Compiles one long stretch of arithmetic inside a formula that cannot be traced whole."""
+
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import map_arrays, patch
+from variate.numerics.arithmetic.dual import Dual
+from variate.numerics.jit.assembly import uses_scalars
+from variate.numerics.jit.loops import MOST_OPERANDS, MOST_STEPS, keep, loop_for
+from variate.numerics.jit.range_watch import RangeWatch
+from variate.numerics.jit.trace import Symbol, Trace
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# On a smaller block, compiling could not pay for itself.
+LEAST_BLOCK = 2048
+
+
+class _Stretch(NamedTuple):
+    loop: Any
+    scalars: list[Array]
+    # The traced result. Its symbols are the loop's outputs, in order.
+    template: Any
+
+
+_stretches: dict[Hashable, _Stretch | None] = {}
+
+
+def fused(function: Function) -> Function:
+    """Run `function` as one loop on large blocks. It must depend on its arguments alone."""
+
+    @wraps(function)
+    def on_block(*arguments: Any) -> Any:
+        blocks: list[Array] = []
+        outline = _outline(arguments, blocks)
+        if not blocks or not all(map(_is_worth_compiling, blocks)):
+            return function(*arguments)
+        kind: type = type(blocks[0])
+        key = function.__code__, outline, kind
+        if key not in _stretches:
+            _compile(key, function, arguments, kind)
+        if (stretch := _stretches.get(key)) is None:
+            return function(*arguments)
+        *outputs, deferred = stretch.loop(*blocks, *stretch.scalars)
+        result = _replaced(stretch.template, Symbol, lambda _: outputs.pop(0))
+        return patch(result, deferred, function, *arguments)
+
+    return cast(Function, on_block)
+
+
+def _compile(key: Hashable, function: Callable[..., Any], arguments: Any, kind: type) -> None:
+    trace = Trace(MOST_STEPS)
+    outputs: list[Symbol] = []
+    stand_ins = _replaced(arguments, kind, lambda _: trace.input())
+    try:
+        with RangeWatch() as watch:
+            template = function(*stand_ins)
+    except Exception:
+        # If the fault is real, NumPy will meet it too.
+        template = None
+    _replaced(template, Symbol, outputs.append)
+    compiler = getattr(kind, "loop_for", loop_for)
+    if watch.exceeded or not outputs or trace.inputs + len(outputs) + 2 > MOST_OPERANDS:
+        keep(_stretches, key, None)
+    elif loop := compiler(program := trace.program([*outputs, trace.deferred])):
+        scalars = [np.array(trace.scalars)] * uses_scalars(program)
+        keep(_stretches, key, _Stretch(loop, scalars, template))
+
+
+def _outline(tree: Any, blocks: list[Array]) -> Hashable:
+    """All that a trace depends on. The blocks are left out, and added to `blocks`."""
+    if isinstance(tree, Dual):
+        return Dual, _outline((tree.value, tree.tangents), blocks)
+    if isinstance(tree, dict):
+        return tuple((name, _outline(x, blocks)) for name, x in tree.items())
+    if isinstance(tree, tuple | list):
+        return tuple(_outline(x, blocks) for x in tree)
+    if isinstance(tree, float | int | np.generic):
+        return repr(tree)
+    blocks.append(tree)
+    return None
+
+
+def _is_worth_compiling(block: Array) -> bool:
+    if type(block) is np.ndarray:
+        return block.size >= LEAST_BLOCK and block.dtype == np.float64
+    # A GPU's block brings its own compiler, and there every launch that is spared pays.
+    return hasattr(type(block), "loop_for") and block.dtype == np.float64
+
+
+def _replaced(tree: Any, kind: type, replacement: Callable[[Any], Any]) -> Any:
+    def replace(x: Any) -> Any:
+        if isinstance(x, Dual):
+            return Dual(replace(x.value), map_arrays(replace, x.tangents))
+        return replacement(x) if isinstance(x, kind) else x
+
+    return map_arrays(replace, tree)

@@ -1,0 +1,71 @@
+"""Compiles a program into a ufunc that adds up its results, and stores none of them."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from variate.numerics.jit.assembly import Loop, signature, width_for
+from variate.numerics.jit.trace import Program, expanded
+from variate.numerics.jit.ufuncs import from_assembly
+
+# Each result has this many partial sums, one for each element of the widest vector.
+LANES = 16
+
+
+@lru_cache(maxsize=256)
+def summing_ufunc(program: Program) -> Any:
+    """`ufunc(*rows, scalars, out)` adds each result, over all rows, to its `LANES` of `out`.
+
+    Rows are contiguous. Each set of scalars, along their last axis, has its own row of `out`.
+    """
+    inputs = len(signature(program)[0])
+    layout = "(n)," * inputs + "(k)->(m)"
+    return from_assembly(_assembly(expanded(program)), "summed", "d" * (inputs + 1), "d", layout)
+
+
+def _assembly(program: Program) -> str:
+    inputs, width = len(signature(program)[0]), width_for(program)
+    lines = [
+        "define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {",
+        "entry:",
+        "%sets = load i64, ptr %dimensions",
+        "%count.at = getelementptr i64, ptr %dimensions, i64 1",
+        "%count = load i64, ptr %count.at",
+        f"%split = and i64 %count, -{width}",
+        "br label %set.test",
+        "set.test:",
+        "%set = phi i64 [0, %entry], [%set.next, %set.latch]",
+        "%set.more = icmp slt i64 %set, %sets",
+        "br i1 %set.more, label %set.body, label %end",
+        "set.body:",
+    ]
+    for n in range(inputs + 2):
+        lines += [
+            f"%argument{n} = getelementptr ptr, ptr %arguments, i64 {n}",
+            f"%first{n} = load ptr, ptr %argument{n}",
+            f"%leap{n}.at = getelementptr i64, ptr %strides, i64 {n}",
+            f"%leap{n} = load i64, ptr %leap{n}.at",
+            f"%skipped{n} = mul i64 %set, %leap{n}",
+            f"%base{n} = getelementptr i8, ptr %first{n}, i64 %skipped{n}",
+            f"%stride{n} = add i64 0, 8",
+        ]
+    lines += [
+        "br label %v.test",
+        *_Adding(program, "v", width).lines("[0, %set.body]", "%split", "s.test"),
+        *_Adding(program, "s", 1).lines("[%split, %v.test]", "%count", "set.latch"),
+        "set.latch:",
+        "%set.next = add i64 %set, 1",
+        "br label %set.test",
+    ]
+    return "\n".join([*lines, "end:", "ret void", "}"])
+
+
+class _Adding(Loop):
+    def _results(self) -> Iterator[str]:
+        doubles, out = self._of("double"), f"%base{self._inputs + 1}"
+        for number, position in enumerate(self._program.results):
+            total = f"%{self._name}.total{number}"
+            yield f"{total}.at = getelementptr double, ptr {out}, i64 {number * LANES}"
+            yield f"{total}.old = load {doubles}, ptr {total}.at, align 8"
+            yield f"{total} = fadd {doubles} {total}.old, {self._value(position)}"
+            yield f"store {doubles} {total}, ptr {total}.at, align 8"

@@ -1,0 +1,1 @@
+"""Roots, integrals, sums and integer searches, element by element."""

@@ -1,0 +1,100 @@
+"""Functions of a whole number: tables that spare repeated work, and the search for a threshold."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import iterate, patch, take, where
+
+# A table pays when it is this many times shorter than the block, and the block is not small.
+_ECONOMY = 8
+_LEAST_BLOCK = 1024
+# Past this, doubles skip integers.
+CONTIGUOUS = 2.0**53
+
+_CELLS = 4096
+_LARGEST = np.finfo(float).max
+# Some 50 strides cross all the doubles, and some 70 bisections part any two.
+_MOST_STEPS = 160
+
+
+def is_large(block: Array) -> bool:
+    """Whether a table might pay: `block` is many plain doubles."""
+    return bool(getattr(block, "size", 0) >= _LEAST_BLOCK)
+
+
+def span(first: Array, last: Array, block: Array) -> Array | None:
+    """The integers from `first` to `last`, if a table of them would pay for `block`."""
+    if not (last - first < block.size / _ECONOMY and abs(first) + abs(last) < CONTIGUOUS):
+        return None
+    return first + np.arange(int(last - first) + 1, like=block)
+
+
+def tabulated(function: Callable[[Array], Array], k: Array) -> Array:
+    """`function(k)`, worked out once for each number where `k` is a few integers many times."""
+    integers = span(k.min(), k.max(), k) if is_large(k) else None
+    if integers is None:
+        return function(k)
+    return take(function(integers), (k - integers[0]).astype(np.intp))
+
+
+def look_up(steps: Array, answers: Array, level: Array, direction: int) -> Array:
+    """The answer at the first of `steps` to reach each level in (0, 1), or else the last answer.
+
+    The steps rise if `direction` is 1, and fall if it is -1.
+    """
+
+    def search(level: Array) -> Array:
+        return answers[np.searchsorted(direction * steps, direction * level)]
+
+    # Most cells of a fine grid hold no step, and their levels need no search.
+    at_edges = search(np.arange(_CELLS + 1, like=level) / _CELLS)
+    in_cells = np.where(at_edges[:-1] == at_edges[1:], at_edges[1:], np.nan)
+    found = in_cells[(level * _CELLS).astype(np.intp)]
+    return patch(found, np.isnan(found), search, level)
+
+
+def least_integer(
+    surplus: Callable[..., Array],
+    guess: Array,
+    stride: Array,
+    lower: Array,
+    upper: Array,
+    *arguments: Any,
+) -> Array:
+    """The least k from `lower` on with `surplus(k, *arguments)` ≥ 0, or else `upper`.
+
+    The surplus rises, and is never asked for at `upper`. The search strides out from `guess`, ever
+    faster, and then bisects. A surplus that is NaN makes the answer NaN.
+
+    >>> least_integer(lambda k, n: k * k - n, 5.0, 1.0, 0.0, np.inf, np.array([0, 50, 1e20]))
+    array([0.e+00, 8.e+00, 1.e+10])
+    """
+
+    def probe(k: Array, stride: Array, short: Array, enough: Array, steps: int, rest: Any) -> Any:
+        found = surplus(k, *rest)
+        reached = found >= 0
+        short, enough = where(reached, short, k), where(reached, k, enough)
+        stride = np.maximum(stride, abs(k) * 2.0**-52)
+        k = _finite(np.floor(where(reached, k - stride, k + stride)))
+        k = patch(k, (k <= short) | (k >= enough), _middle, short, enough)
+        lost = np.isnan(found)
+        done = (k <= short) | (k >= enough) | lost
+        stride = np.minimum(stride * 2.0 ** max(1, steps - 4), enough - short)
+        return where(lost, np.nan, enough), done, (k, stride, short, enough, steps + 1, rest)
+
+    last = np.floor(np.nextafter(upper, -np.inf))
+    start = _finite(np.fmin(np.fmax(guess, lower), last))
+    stride = np.fmax(np.floor(stride), 1.0)
+    return iterate(probe, start, stride, lower - 1, upper, 0, arguments, limit=_MOST_STEPS)
+
+
+def _middle(short: Array, enough: Array) -> Array:
+    near, far = abs(short) + 1, _finite(enough)
+    return np.floor(where(far / 64 > near, np.sqrt(near) * np.sqrt(far), short / 2 + far / 2))
+
+
+def _finite(k: Array) -> Array:
+    return np.minimum(np.maximum(k, -_LARGEST), _LARGEST)

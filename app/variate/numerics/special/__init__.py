@@ -1,0 +1,1 @@
+"""Special functions, with their derivatives and their inverses."""

@@ -1,0 +1,120 @@
+"""Quantiles of the standard gamma distribution, however far below the doubles they lie."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.dual import primal, tangents
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, sqrt, square
+from variate.numerics.solvers.roots import implicit, solve
+from variate.numerics.special.gamma import log_gamma_1p
+from variate.numerics.special.incomplete_gamma import natural_tail
+from variate.numerics.special.normal import normal_quantile
+
+# Where log x is below this, P(a, x) is x^a / Γ(1 + a) to the last digit.
+POWER_LAW = -40.0
+# Past this shape the Cornish-Fisher expansion is exact, and a root is too coarse for its slopes.
+_NEARLY_NORMAL = 1e10
+# The error after a step is about the fourth power of the one before it.
+_LAST_STEP = 1.5e-4
+
+
+class Scaled(NamedTuple):
+    """The number factor·exp(exponent). A small shape puts gamma variables far past underflow."""
+
+    factor: Array
+    exponent: Array
+
+    def value(self) -> Array:
+        return self.factor * exp(self.exponent)
+
+    def reciprocal(self) -> Array:
+        return exp(-self.exponent) / self.factor
+
+    def log(self) -> Array:
+        return log(self.factor) + self.exponent
+
+
+def gamma_icdf(a: Array, p: Array) -> Scaled:
+    """The x with P(a, x) = p.
+
+    >>> print(gamma_icdf(2.0, 0.5).value().round(6), gamma_icdf(1e-3, 0.01).log().round(2))
+    1.678347 -4605.75
+    """
+    return _quantile(a, p, 1 - p, log(p))
+
+
+def gamma_isf(a: Array, q: Array) -> Scaled:
+    """The x with Q(a, x) = q."""
+    return _quantile(a, 1 - q, q, log1p(-q))
+
+
+def _quantile(a: Array, p: Array, q: Array, log_p: Array) -> Scaled:
+    def ordinary(a: Array, p: Array, q: Array, log_p: Array, leading: Array) -> Scaled:
+        x = branch(a > _NEARLY_NORMAL, _cornish_fisher, _root, a, p, q, log_p, leading)
+        return Scaled(x, 0.0)
+
+    leading = (log_p + log_gamma_1p(a)) / a
+    quantile: Scaled = branch(
+        leading < POWER_LAW,
+        lambda *known: Scaled(1.0, known[-1]),
+        ordinary,
+        a,
+        p,
+        q,
+        log_p,
+        leading,
+    )
+    return quantile
+
+
+def _cornish_fisher(a: Array, p: Array, q: Array, *_: Array) -> Array:
+    z, root = _normal_score(p, q), sqrt(a)
+    return a + (z * root + (square(z) - 1) / 3 + z * (square(z) - 7) / (36 * root))
+
+
+def _root(a: Array, p: Array, q: Array, log_p: Array, leading: Array) -> Array:
+    shape, log_q = primal(a), log(primal(q))
+    start = _guess(shape, primal(p), primal(q), log_q, primal(leading))
+    x = solve(_householder_step, start, 0.0, inf, shape, primal(log_p), log_q)
+    if not (tangents(a) or tangents(p)):
+        return x
+    tail = natural_tail(a, x)
+    return implicit(x, tail.log - log(where(tail.is_upper, q, p)), tail.elasticity / x)
+
+
+def _guess(a: Array, p: Array, q: Array, log_q: Array, leading: Array) -> Array:
+    def wilson_hilferty(a: Array, p: Array, q: Array, _: Array) -> Array:
+        cube_root = 1 - 1 / (9 * a) + _normal_score(p, q) / (3 * sqrt(a))
+        return a * cube_root * square(cube_root)
+
+    def exponential_tail(a: Array, _: Array, __: Array, log_q: Array) -> Array:
+        decay = np.maximum(log(a) - log_gamma_1p(a) - log_q, 0.0)
+        return decay - (1 - a) * log(1 + decay)
+
+    power_law = exp(leading)
+    ratio = power_law / (a + 1)
+    near_zero = power_law / (1 - np.minimum(ratio, 0.5))
+    beyond = branch(a < 1, exponential_tail, wilson_hilferty, a, p, q, log_q)
+    return where(ratio < 0.15, near_zero, np.maximum(beyond, near_zero))
+
+
+def _householder_step(x: Array, a: Array, log_p: Array, log_q: Array) -> tuple[Array, Mask]:
+    """A step of the fourth order on the logarithm of a tail, as a function of log x."""
+    tail = natural_tail(a, x)
+    newton = (where(tail.is_upper, log_q, log_p) - tail.log) / tail.elasticity
+    # The second and third derivatives over the first, times those powers of Newton's step.
+    bend = a - x - tail.elasticity
+    second = bend * newton
+    third = square(second) - (x + tail.elasticity * bend) * square(newton)
+    size = square(second) + abs(third)
+    step = newton * where(size < 0.5, (1 + second / 2) / (1 + second + third / 6), 1.0)
+    return x * expm1(step), size + square(newton) < square(_LAST_STEP)
+
+
+def _normal_score(p: Array, q: Array) -> Array:
+    lower = p < q
+    return where(lower, 1.0, -1.0) * normal_quantile(where(lower, p, q))

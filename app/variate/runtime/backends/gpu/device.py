@@ -1,0 +1,173 @@
+"""Computes a job's tiles on the GPU.
+
+Each thread has a stream of its own, so one tile's copies overlap another's arithmetic.
+"""
+
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import cupy
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import branch, map_arrays, patch, patch_rare
+from variate.numerics.arithmetic.extended_range import Kernel, doubtful, on_wide, rescued
+from variate.numerics.jit.assembly import uses_scalars
+from variate.numerics.jit.loops import keep
+from variate.runtime.backends import selection as backend
+from variate.runtime.backends.compiled import traced
+from variate.runtime.backends.gpu.block import Block, downloaded, uploaded
+from variate.runtime.tensors import Doubles, Reread
+from variate.runtime.tiles import BLOCK_SIZE, Tile
+
+if TYPE_CHECKING:
+    from variate.runtime.job import Job
+
+Outcome = TypeVar("Outcome")
+Values = dict[str, Array]
+
+# None of these has been measured. A launch takes as long for a few elements as for many, so
+# tiles are large, and a few stragglers are sooner done on the host.
+_TILE_SIZE = 2**22
+_LONGEST_TILE_NS = 2**34
+_FEWEST_WORTH_LAUNCHING = BLOCK_SIZE
+# Few threads read and copy the inputs of so few tiles, and uniforms must be made first.
+_LEAST_COST_AN_INPUT = 40
+
+# The same number in CUDA's runtime and in its driver.
+_OUT_OF_MEMORY = 2
+_LOG = logging.getLogger("variate")
+
+
+class Gpu:
+    """The current CUDA device. It takes every job, or else those from `least_size` that pay."""
+
+    def __init__(self, least_size: int | None) -> None:
+        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
+        self.name: str = properties["name"].decode()
+        self.least_size = least_size
+        self._loops: dict[Hashable, Callable[[Values], list[Block]] | None] = {}
+
+    def takes(self, job: "Job") -> bool:
+        if self.least_size is None:
+            return True
+        # A compiled loop on the host takes no longer than the copies.
+        if job.size < self.least_size or job.is_worth_compiling:
+            return False
+        # Integrals and long sums would be thousands of launches on short tiles.
+        return _LEAST_COST_AN_INPUT * len(job.inputs) < job.cost <= _LONGEST_TILE_NS / _TILE_SIZE
+
+    def tile_size(self, cost: int, crowding: int) -> int:
+        return min(_TILE_SIZE // crowding, _LONGEST_TILE_NS // cost + 1)
+
+    def fill(
+        self, job: "Job", tile: Tile, values: Values, usable: Mask, targets: Sequence[Doubles]
+    ) -> bool:
+        """Write each output to its target. False leaves that to NumPy."""
+
+        def work() -> bool:
+            results = self._outputs(job, tile, values, usable)
+            for target, result in zip(targets, results, strict=True):
+                # Adding zero turns -0.0 into 0.0.
+                np.add(downloaded(result), 0.0, out=target)
+            return True
+
+        return self.takes(job) and bool(self._attempt(work))
+
+    def totals(self, job: "Job", tile: Tile) -> Doubles | None:
+        """The sum of each output, so that no more than that comes back. None leaves it to NumPy."""
+
+        def total(x: Array) -> Array:
+            return np.sum(x) * (tile.size // x.size) if type(x) is Block else x * tile.size
+
+        def work() -> Doubles:
+            values, usable, _ = job.read(tile)
+            return np.array([total(x) for x in self._outputs(job, tile, values, usable)])
+
+        return self._attempt(work) if self.takes(job) else None
+
+    def _attempt(self, work: Callable[[], Outcome]) -> Outcome | None:
+        try:
+            with cupy.cuda.Stream.ptds, np.errstate(all="ignore"):
+                return work()
+        except Exception as error:
+            if not _is_out_of_memory(error):
+                if self.least_size is None:
+                    raise
+                # After most of CUDA's errors, nothing more works in the process.
+                _LOG.exception("The GPU failed, and NumPy does all work from now on")
+                backend.gpu = None
+                return None
+        # Only here has the error let go of its frames, and they of their blocks.
+        cupy.get_default_memory_pool().free_all_blocks()
+        cupy.get_default_pinned_memory_pool().free_all_blocks()
+        raise MemoryError("The GPU is out of memory")
+
+    def _outputs(self, job: "Job", tile: Tile, values: Values, usable: Mask) -> Any:
+        if any(x.ndim for x in values.values()):
+            blocks = {name: _resident(job.inputs[name], tile, x) for name, x in values.items()}
+        else:
+            blocks = {name: uploaded(np.atleast_1d(x)) for name, x in values.items()}
+        return branch(uploaded(usable), partial(self._results, job), job.blanks, blocks)
+
+    def _results(self, job: "Job", blocks: Values) -> Any:
+        if (loop := self._loop(job, blocks)) is None:
+            return self._step_by_step(job.kernel, blocks)
+        *results, unfinished = loop(blocks)
+        return patch(results, unfinished, self._step_by_step, job.kernel, blocks)
+
+    def _step_by_step(self, kernel: Kernel, blocks: Values) -> Any:
+        if self._are_few(blocks):
+            return _on_host(kernel, blocks)
+        results = kernel(blocks)
+        # A GPU has no flags that tell of an overflow, so every doubt is followed up.
+        return patch(results, doubtful(blocks, results), self._rescued, kernel, blocks)
+
+    def _rescued(self, kernel: Kernel, blocks: Values) -> Any:
+        return _on_host(kernel, blocks) if self._are_few(blocks) else on_wide(kernel, blocks)
+
+    def _are_few(self, blocks: Values) -> bool:
+        size = max(x.size for x in blocks.values())
+        return self.least_size is not None and size < min(self.least_size, _FEWEST_WORTH_LAUNCHING)
+
+    def _loop(self, job: "Job", blocks: Values) -> Callable[[Values], list[Block]] | None:
+        """The job as one kernel for these very scalars: its outputs, and what is unfinished."""
+        key = job.identity, *(None if x.ndim else x.tobytes() for x in blocks.values())
+        try:
+            return self._loops[key]
+        except KeyError:
+            return keep(self._loops, key, _fused(job.kernel, blocks))
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or getattr(error, "status", None) == _OUT_OF_MEMORY
+
+
+def _fused(kernel: Kernel, blocks: Values) -> Callable[[Values], list[Block]] | None:
+    def deferring_doubts(symbols: Values) -> Any:
+        results = kernel(symbols)
+        return patch_rare(results, doubtful(symbols, results), on_wide, kernel, symbols)
+
+    names = [name for name, x in blocks.items() if x.ndim]
+    if (found := traced(deferring_doubts, blocks, names)) is None:
+        return None
+    program, numbers = found
+    loop, scalars = Block.loop_for(program), [np.array(numbers)] * uses_scalars(program)
+    return lambda blocks: loop(*map(blocks.get, names), *scalars)
+
+
+def _on_host(kernel: Kernel, blocks: Values) -> Any:
+    return map_arrays(uploaded, rescued(kernel, map_arrays(downloaded, blocks)))
+
+
+def _resident(tensor: object, tile: Tile, x: Array) -> Array:
+    if not isinstance(tensor, Reread):
+        return uploaded(x)
+    if (place := (tile.whole, tile.start, tile.stop)) not in tensor.copies:
+        block = uploaded(x)
+        # The next pass may read it on another stream.
+        cupy.cuda.get_current_stream().synchronize()
+        tensor.copies[place] = block
+    return tensor.copies[place]

@@ -1,0 +1,105 @@
+"""The threads that blocks run on. NumPy releases the GIL, so they use every core."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import chain, islice
+from typing import TypeVar
+
+from loky import cpu_count
+
+from variate.runtime.stopping import checkpoint, current_signal, stoppable
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_chosen_threads: int | None = None
+_role = threading.local()
+
+
+def set_threads(count: int | None) -> None:
+    """Compute on `count` threads from now on. `None` is one for each core."""
+    global _chosen_threads  # noqa: PLW0603
+    _chosen_threads = count
+    executor.cache_clear()
+
+
+@cache
+def available_cores() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    return int(cpu_count())
+
+
+def threads() -> int:
+    return _chosen_threads or available_cores()
+
+
+@cache
+def executor() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads(), thread_name_prefix="variate")
+
+
+def take_turns() -> None:
+    """Have this thread's maps share the pool with others, item by item, while it only waits."""
+    _role.takes_turns = True
+
+
+def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """`function` of each item, in order. Each item is a checkpoint at which the work can stop.
+
+    The caller works too and never waits for a helper that has not started, so this may be called
+    from the pool's own threads.
+    """
+    if hasattr(_role, "takes_turns"):
+        return _in_turns(function, items)
+    checkpoint()
+    rest = iter(items)
+    first = list(islice(rest, 2))
+    if len(first) < 2:
+        return [function(item) for item in first]
+
+    queue, lock, stop = enumerate(chain(first, rest)), threading.Lock(), threading.Event()
+    outcomes: dict[int, Outcome] = {}
+
+    def work() -> None:
+        try:
+            while not stop.is_set():
+                with lock:
+                    entry = next(queue, None)
+                if entry is None:
+                    return
+                checkpoint()
+                outcomes[entry[0]] = function(entry[1])
+        finally:
+            stop.set()
+
+    helpers = [executor().submit(stoppable, current_signal(), work) for _ in range(threads() - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [outcomes[number] for number in range(len(outcomes))]
+
+
+def _in_turns(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    started = (executor().submit(stoppable, current_signal(), function, item) for item in items)
+    ahead = deque(islice(started, 2 * threads()))
+    outcomes = []
+    try:
+        while ahead:
+            outcomes.append(ahead.popleft().result())
+            ahead.extend(islice(started, 1))
+    finally:
+        for future in ahead:
+            future.cancel()
+    return outcomes
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool but none of its threads.
+    os.register_at_fork(after_in_child=executor.cache_clear)

@@ -1,0 +1,78 @@
+"""Conditions on inputs, and the search for the first element that breaks one."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Mask, all_of
+from variate.runtime.errors import Fault, InvalidInput
+from variate.runtime.pool import parallel_map
+from variate.runtime.tensors import Dense, Tensor
+from variate.runtime.tiles import BLOCK_SIZE, Tile, broadcast, tiles
+
+# Up to this many, Python finds the least and the greatest sooner than NumPy starts to.
+_FEW = 128
+
+
+class Rule(NamedTuple):
+    """A condition on the named inputs. The first of them is the one to blame.
+
+    One that `is_interval` holds for all elements if it does for the least and the greatest.
+    """
+
+    names: tuple[str, ...]
+    holds: Callable[..., Mask]
+    demand: str
+    is_interval: bool = False
+
+    def under(self, prefix: str) -> "Rule":
+        """The same condition, where the names of its inputs start with `prefix`."""
+        return self._replace(names=tuple(prefix + name for name in self.names))
+
+
+def enforce(rules: Iterable[Rule], tensors: Mapping[str, Tensor]) -> None:
+    """Raise `InvalidInput` naming the first bad element for each broken rule."""
+    faults = []
+    for rule in rules:
+        if not _plainly_holds(rule, tensors[rule.names[0]]):
+            faults += _first_fault(rule, tensors)
+    if faults:
+        raise InvalidInput(*faults[0], faults[1:])
+
+
+def _plainly_holds(rule: Rule, tensor: Tensor) -> bool:
+    if not (rule.is_interval and type(tensor) is Dense and 0 < tensor.values.size <= _FEW):
+        return False
+    if not tensor.shape:
+        return bool(rule.holds(tensor.values.item()))
+    numbers = tensor.values.ravel().tolist()
+    # A NaN can hide from Python's min and max, but not from its sum.
+    return not math.isnan(sum(numbers)) and _holds_between(rule, min(numbers), max(numbers))
+
+
+def _holds_between(rule: Rule, least: float, greatest: float) -> bool:
+    return bool(least <= greatest and rule.holds(least) and rule.holds(greatest))
+
+
+def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
+    operands = [tensors[name] for name in rule.names]
+    shape = broadcast({name: tensors[name].shape for name in rule.names})
+
+    def first_bad(tile: Tile) -> int | None:
+        blocks, gaps = zip(*(operand.read(tile) for operand in operands), strict=True)
+        if rule.is_interval and _holds_between(rule, blocks[0].min(), blocks[0].max()):
+            return None
+        fine = rule.holds(*blocks)
+        for missing in gaps:
+            fine = fine if missing is None else fine | missing
+        return None if all_of(fine) else tile.start + int(np.argmin(fine))
+
+    for position in parallel_map(first_bad, tiles(shape, 4 * BLOCK_SIZE)):
+        if position is not None:
+            own_shape = operands[0].shape
+            index = np.unravel_index(position, shape)[len(shape) - len(own_shape) :]
+            own_index = (int(i) % length for i, length in zip(index, own_shape, strict=True))
+            return [Fault((*rule.names[0].split("."), *own_index), rule.demand)]
+    return []

@@ -1,0 +1,1 @@
+"""The HTTP service: everything that knows of FastAPI, pydantic or Arrow."""

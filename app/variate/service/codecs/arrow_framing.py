@@ -1,0 +1,173 @@
+"""Measures an Arrow body from its headers alone, before anything is decompressed or allocated.
+
+pyarrow does not expose these headers, reads a stream that was cut between batches as a whole one,
+and allocates whatever a compressed buffer claims to need.
+"""
+
+import struct
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import flatbuffers
+
+from variate.runtime.errors import Unreadable
+from variate.service.codecs.json_document import Body
+from variate.service.settings import Limits
+
+FILE_MAGIC = b"ARROW1"
+
+_PREFIX = struct.Struct("<Ii")
+_CONTINUATION = 0xFFFFFFFF
+_INT64 = struct.Struct("<q")
+_STORED_PLAIN = -1
+_DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
+# Before the format had a field for compression, pyarrow took this metadata key for one.
+_UNDECLARED_COMPRESSION = b"ARROW:experimental_compression"
+
+
+class Extent(NamedTuple):
+    rows: int
+    # The size of all buffers once decompressed.
+    plain_bytes: int
+    # The part of that which is compressed in the body, and so takes memory of its own when read.
+    inflated_bytes: int
+    # For each batch, the part of the body that is of no more use once it is decompressed.
+    spent: list[range]
+
+
+class _Header(NamedTuple):
+    body_bytes: int
+    is_batch: bool = False
+    rows: int = 0
+    chunks: int = 1
+    buffer_bytes: int = 0
+    # Where in the message's body each compressed buffer starts, and its length.
+    compressed: tuple[tuple[int, int], ...] = ()
+
+
+def is_file(body: Body) -> bool:
+    return body[: len(FILE_MAGIC)] == FILE_MAGIC
+
+
+def measure(body: Body, limits: Limits) -> Extent:
+    rows = chunks = plain_bytes = inflated_bytes = 0
+    spent = []
+    try:
+        for header, start in _file_messages(body) if is_file(body) else _stream_messages(body):
+            rows += header.rows
+            chunks += header.chunks
+            plain_bytes += header.buffer_bytes
+            all_packed = bool(header.compressed)
+            for offset, length in header.compressed:
+                (size,) = _INT64.unpack_from(body, start + offset)
+                plain_bytes += length if size == _STORED_PLAIN else abs(size)
+                inflated_bytes += max(size, 0)
+                all_packed &= size != _STORED_PLAIN
+            if header.is_batch:
+                spent.append(range(start, start + header.body_bytes * all_packed))
+            if chunks > limits.max_arrow_chunks:
+                break
+    except (struct.error, IndexError, TypeError, OverflowError):
+        raise _broken("it is cut short or damaged") from None
+    limits.check("max_arrow_chunks", chunks, "The table's count of batches times columns")
+    limits.check("max_arrow_bytes", plain_bytes, "The table's decompressed size in bytes")
+    limits.check("max_arrow_bytes", rows, "The table's count of rows")
+    return Extent(rows, plain_bytes, inflated_bytes, spent)
+
+
+def _broken(why: str) -> Unreadable:
+    return Unreadable(f"The body is not a whole Arrow stream or file: {why}")
+
+
+def _stream_messages(body: Body) -> Iterator[tuple[_Header, int]]:
+    """Each message's header, and where its body starts."""
+    # Batches of one size have one header, so a table in many small batches is quick to measure.
+    read_header = lru_cache(maxsize=16)(_read_header)
+    position = 0
+    while position < len(body):
+        metadata, start = _metadata(body, position)
+        if not metadata:
+            if start != len(body):
+                raise _broken("something follows its end marker")
+            return
+        header = read_header(metadata)
+        yield header, start
+        position = start + header.body_bytes
+    raise _broken("its end marker is missing, so it may be cut short")
+
+
+def _file_messages(body: Body) -> Iterator[tuple[_Header, int]]:
+    if body[-len(FILE_MAGIC) :] != FILE_MAGIC:
+        raise _broken("its footer is missing, so it may be cut short")
+    read_header = lru_cache(maxsize=16)(_read_header)
+    end = len(body) - len(FILE_MAGIC) - 4
+    (length,) = struct.unpack_from("<I", body, end)
+    footer = _Flatbuffer.root(body[max(end - length, 0) : end])
+    for field in (2, 3):
+        for offset, metadata_bytes, _ in footer.structs(field, "<qi4xq"):
+            metadata, start = _metadata(body, offset)
+            if start != offset + metadata_bytes:
+                raise _broken("its footer and its batches disagree")
+            yield read_header(metadata), start
+
+
+def _metadata(body: Body, position: int) -> tuple[bytes, int]:
+    """The metadata of the message at `position`, and where that ends."""
+    marker, length = _PREFIX.unpack_from(body, position)
+    if marker != _CONTINUATION or length < 0 or position < 0:
+        raise _broken("it is damaged, or in another format")
+    start = position + _PREFIX.size
+    return body[start : start + length], start + length
+
+
+def _read_header(metadata: bytes) -> _Header:
+    message = _Flatbuffer.root(metadata)
+    kind, body_bytes = message.number(1, "<B"), message.number(3, "<q")
+    if body_bytes < 0 or _UNDECLARED_COMPRESSION in metadata:
+        raise _broken("it is damaged, or from before Arrow 1.0")
+    if kind not in (_DICTIONARY_BATCH, _RECORD_BATCH):
+        return _Header(body_bytes)
+    batch = message.child(2) if kind == _RECORD_BATCH else message.child(2).child(1)
+    rows = batch.number(0, "<q") if kind == _RECORD_BATCH else 0
+    buffers = [(offset, length) for offset, length in batch.structs(2, "<qq") if length]
+    if rows < 0 or any(min(span) < 0 or sum(span) > body_bytes for span in buffers):
+        raise _broken("a batch has impossible lengths")
+    chunks = max(sum(1 for _ in batch.structs(1, "<qq")), 1)
+    if batch.has(3):
+        return _Header(body_bytes, kind == _RECORD_BATCH, rows, chunks, compressed=tuple(buffers))
+    return _Header(
+        body_bytes, kind == _RECORD_BATCH, rows, chunks, sum(length for _, length in buffers)
+    )
+
+
+class _Flatbuffer:
+    """A flatbuffer table whose fields are read by their numbers in Arrow's schema files."""
+
+    def __init__(self, data: bytes, position: int) -> None:
+        self._table = flatbuffers.Table(data, position)
+
+    @classmethod
+    def root(cls, data: bytes) -> "_Flatbuffer":
+        return cls(data, struct.unpack_from("<I", data)[0])
+
+    def has(self, field: int) -> bool:
+        return bool(self._offset(field))
+
+    def number(self, field: int, layout: str) -> int:
+        position = self._table.Pos + self._offset(field)
+        return struct.unpack_from(layout, self._table.Bytes, position)[0] if self.has(field) else 0
+
+    def child(self, field: int) -> "_Flatbuffer":
+        position = self._table.Indirect(self._table.Pos + self._offset(field))
+        return _Flatbuffer(self._table.Bytes, position)
+
+    def structs(self, field: int, layout: str) -> Iterator[tuple[int, ...]]:
+        if not (offset := self._offset(field)):
+            return iter(())
+        start = self._table.Vector(offset)
+        stop = start + self._table.VectorLen(offset) * struct.calcsize(layout)
+        return struct.iter_unpack(layout, self._table.Bytes[start:stop])
+
+    def _offset(self, field: int) -> int:
+        return int(self._table.Offset(4 + 2 * field))

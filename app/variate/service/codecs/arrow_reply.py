@@ -1,0 +1,81 @@
+"""Writes a job's results as an Arrow stream, a batch for each tile."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from variate.runtime.job import Job
+from variate.runtime.tiles import Tile
+
+_PLAIN_TEXT = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+
+
+class _Parts(list[Any]):
+    """A file for pyarrow to write to, which holds on to each buffer and copies none."""
+
+    closed = False
+    write = list.append
+
+
+class ArrowReply:
+    """`batch` may run on any thread. `encode` takes the batches in order, and `end` comes last."""
+
+    def __init__(self, job: Job, kept: pa.Table | None, metadata: Mapping[str, Any]) -> None:
+        self._job = job
+        self._kept = [] if kept is None else kept.columns
+        self._schema = pa.schema(
+            [
+                *([] if kept is None else kept.schema),
+                *((name, pa.float64()) for name in job.outputs),
+            ],
+            {key: orjson.dumps(value) for key, value in metadata.items()},
+        )
+        self._parts = _Parts()
+        self._writer = pa.ipc.new_stream(self._parts, self._schema)
+
+    def batch(self, tile: Tile) -> pa.Table:
+        results = [np.empty(tile.size) for _ in self._job.outputs]
+        missing = self._job.compute(tile, results)
+        validity = None
+        if missing is not None:
+            present = np.broadcast_to(~missing, tile.size)
+            validity = pa.py_buffer(np.packbits(present, bitorder="little"))
+        columns = [_compact(column.slice(tile.start, tile.size)) for column in self._kept]
+        for result in results:
+            values = pa.py_buffer(result)
+            columns.append(pa.Array.from_buffers(pa.float64(), tile.size, [validity, values]))
+        return pa.Table.from_arrays(columns, schema=self._schema)
+
+    def encode(self, batch: pa.Table) -> list[Any]:
+        self._writer.write_table(batch)
+        return self._drained()
+
+    def end(self) -> list[Any]:
+        self._writer.close()
+        return self._drained()
+
+    def _drained(self) -> list[Any]:
+        parts = self._parts.copy()
+        self._parts.clear()
+        return parts
+
+
+def _compact(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A slice of a column of views carries all the column's text. Copied, it carries its own."""
+    plain = _without_views(column.type)
+    if plain == column.type:
+        return column
+    return pa.concat_arrays(column.chunks).cast(plain).cast(column.type)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    fields = [kind.field(number) for number in range(kind.num_fields)]
+    fields = [field.with_type(_without_views(field.type)) for field in fields]
+    if pa.types.is_struct(kind):
+        return pa.struct(fields)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return (pa.list_ if pa.types.is_list(kind) else pa.large_list)(fields[0])
+    return _PLAIN_TEXT.get(kind.id, kind)

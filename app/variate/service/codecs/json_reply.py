@@ -1,0 +1,59 @@
+"""Writes JSON whose tensors go straight from their arrays to text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+
+from variate.numerics.arithmetic.array import all_of
+from variate.runtime.tensors import Dense, Doubles, Flags
+
+PIECE_SIZE = 32_768
+
+_WORDS = np.array([b'"NaN"', b'"Infinity"', b'"-Infinity"', b"null"], object)
+
+
+def encode_whole(document: Any) -> bytes:
+    return orjson.dumps(document, lambda x: orjson.Fragment(_text(x.values, x.missing)))
+
+
+def encode(node: Any) -> Iterator[bytes]:
+    """The text of a document in pieces, none of more than `PIECE_SIZE` numbers."""
+    if isinstance(node, Dense):
+        yield from _tensor(node.values, node.missing)
+    elif isinstance(node, dict) and node:
+        for number, (key, value) in enumerate(node.items()):
+            yield b"%b%b:" % (b"," if number else b"{", orjson.dumps(key))
+            yield from encode(value)
+        yield b"}"
+    else:
+        yield orjson.dumps(node)
+
+
+def _tensor(values: Doubles, missing: Flags | None) -> Iterator[bytes]:
+    if values.size <= PIECE_SIZE:
+        yield _text(values, missing)
+        return
+    rows = PIECE_SIZE * len(values) // values.size
+    for first in range(0, len(values), rows or 1):
+        yield b"," if first else b"["
+        part = slice(first, first + rows) if rows else first
+        gaps = None if missing is None else missing[part]
+        yield from [_text(values[part], gaps)[1:-1]] if rows else _tensor(values[part], gaps)
+    yield b"]"
+
+
+def _text(values: Doubles, missing: Flags | None) -> bytes:
+    text = orjson.dumps(values if values.ndim else float(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    if b"n" not in text:
+        return text
+    # orjson wrote null for every number that is not finite.
+    index = np.flatnonzero(~np.isfinite(values))
+    odd = values.take(index)
+    kinds = (odd > 0) + 2 * (odd < 0)
+    if missing is not None:
+        kinds += 3 * missing.take(index)
+    if all_of(kinds == kinds[0]):
+        return text.replace(b"null", _WORDS[kinds[0]])
+    return text.replace(b"null", b"%b") % tuple(_WORDS[kinds])

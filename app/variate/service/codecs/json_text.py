@@ -1,0 +1,132 @@
+"""Reads a large tensor straight from its JSON text, piece by piece, making no Python objects."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import simdjson
+
+from variate.runtime.errors import InvalidInput, Unreadable
+from variate.runtime.tensors import Dense, Doubles, Flags
+from variate.runtime.tiles import Shape
+from variate.service.codecs.json_document import TensorText, parse
+from variate.service.codecs.json_lists import RAGGED, BadElement, as_doubles, shaped
+from variate.service.settings import Limits
+
+# Small enough for the parser's tape to stay in cache, and for the GIL to change hands often.
+_PIECE_BYTES = 256 * 2**10
+_LONGEST_PIECE_BYTES = 8 * _PIECE_BYTES
+_ALL_BUT_SKELETON = bytes(set(range(256)) - set(b"[],"))
+# Each word that stands for a number, under a letter that no other word and no number has.
+_WORDS = {b"u": [b"null"], b"N": [b'"NaN"'], b"y": [b'"Infinity"', b'"-Infinity"']}
+
+
+def read_text(text: TensorText, limits: Limits) -> Dense:
+    nested = text.body.find(b"[", text.start + 1, text.stop) >= 0
+    shape = _shape(text, limits) if nested else None
+    parser = simdjson.Parser()
+    parts: list[tuple[Doubles, Flags | None]] = []
+    for piece in _balanced(_pieces(text)) if nested else map(b"[%b]".__mod__, _pieces(text)):
+        try:
+            parts.append(_quickly(piece, parser) or as_doubles(list(_leaves(parse(piece)))))
+        except BadElement as bad:
+            bad.position += sum(len(values) for values, _ in parts)
+            raise bad.within(shape or (bad.position + 1,)) from None
+
+    values = np.concatenate([values for values, _ in parts])
+    missing = None
+    if any(gaps is not None for _, gaps in parts):
+        missing = np.concatenate([np.zeros(len(x), bool) if m is None else m for x, m in parts])
+    if shape is None:
+        if len(parts) > 1 and not all(len(values) for values, _ in parts):
+            raise Unreadable("The request is not whole JSON: a list has a comma too many")
+        return Dense(values, missing)
+    if not values.size and shape[-1] == 1:
+        shape = (*shape[:-1], 0)
+    if values.size != math.prod(shape):
+        raise InvalidInput((), RAGGED)
+    return shaped(values, missing, shape)
+
+
+def _pieces(text: TensorText) -> Iterator[bytes]:
+    """The text inside the outer brackets, cut at commas. The commas at the cuts are dropped."""
+    body, start, stop = text.body, text.start + 1, text.stop - 1
+    while start <= stop:
+        cut = body.find(b",", min(start + _PIECE_BYTES, stop), stop)
+        cut = stop if cut < 0 else cut
+        if cut - start > _LONGEST_PIECE_BYTES:
+            raise InvalidInput((), "has an element that is far too long to be a number")
+        yield body[start:cut]
+        start = cut + 1
+
+
+def _balanced(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Each piece as JSON of its own, in the brackets that were open where it was cut."""
+    depth = 1
+    for piece in pieces:
+        opening = b"[" * depth
+        depth += _count(piece, b"[") - _count(piece, b"]")
+        yield opening + piece + b"]" * depth
+
+
+def _shape(text: TensorText, limits: Limits) -> Shape:
+    """The shape that the first rows spell. All brackets and commas must then be that shape's."""
+    skeletons = (piece.translate(None, _ALL_BUT_SKELETON) for piece in _pieces(text))
+    skeleton = b"[%b]" % b",".join(skeletons)
+    rank = len(skeleton) - len(skeleton.lstrip(b"["))
+    limits.check("max_rank", rank, "The rank of a tensor")
+    shape: Shape = ()
+    row = b""
+    for depth in range(1, rank + 1):
+        first_row_bytes = skeleton.find(b"]" * depth) + 2 * depth - rank
+        length = max((first_row_bytes - 1) // (len(row) + 1), 1)
+        row = b"[%b%b]" % ((row + b",") * (length - 1), row)
+        shape = (length, *shape)
+    if row != skeleton:
+        raise InvalidInput((), RAGGED)
+    return shape
+
+
+def _quickly(piece: bytes, parser: simdjson.Parser) -> tuple[Doubles, Flags | None] | None:
+    """The piece's numbers, or None if it has a fault or an integer past 64 bits."""
+    letters = [letter for letter in _WORDS if letter in piece]
+    numbers = piece
+    for word in (word for letter in letters for word in _WORDS[letter]):
+        numbers = numbers.replace(word, b" 0".ljust(len(word)))
+    try:
+        document: Any = parser.parse(numbers)
+        values = np.frombuffer(document.as_buffer(of_type="d"))
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    if not letters:
+        return values, None
+
+    text = np.frombuffer(piece, np.uint8)
+    is_comma = text == ord(",")
+    if np.count_nonzero(is_comma) != len(values) - 1:
+        return None
+    missing = None
+    for letter in letters:
+        # The commas before a letter count the elements before its word.
+        places = np.flatnonzero(is_comma | (text == ord(letter)))
+        ranks = np.flatnonzero(~is_comma[places])
+        index = ranks - np.arange(len(ranks))
+        if letter == b"y":
+            is_negative = text[places[ranks] - len("Infinity")] == ord("-")
+            values[index] = np.where(is_negative, -np.inf, np.inf)
+        else:
+            values[index] = np.nan
+        if letter == b"u":
+            missing = np.zeros(len(values), bool)
+            missing[index] = True
+    return values, missing
+
+
+def _count(piece: bytes, character: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(character)))
+
+
+def _leaves(node: list[Any]) -> Iterator[Any]:
+    for item in node:
+        yield from _leaves(item) if type(item) is list else (item,)

@@ -1,0 +1,1 @@
+"""The routes, and a request's way from its body to its reply."""

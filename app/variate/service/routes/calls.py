@@ -1,0 +1,175 @@
+"""One call of an operation, from the bytes of its request to a job that is safe to run."""
+
+import math
+from typing import Any
+from urllib.parse import parse_qs
+
+import pyarrow as pa
+from pydantic import ValidationError
+
+from variate import TRANSFORMS, Component, Distribution
+from variate.runtime.errors import InvalidInput, Path, shortened
+from variate.runtime.job import Job
+from variate.runtime.tiles import Shape, broadcast
+from variate.service.codecs.arrow_table import Table
+from variate.service.codecs.json_document import Body, read_document
+from variate.service.codecs.media import ARROW_STREAM, JSON
+from variate.service.routes.tensor_fields import Slots
+from variate.service.schema.endpoints import ROUTES, Route
+from variate.service.schema.faults import invalid_input
+from variate.service.schema.fields import OBSERVATION, Kind
+from variate.service.schema.models import ABSENT, KINDS, ComposedForm, DistributionForm, Form, Slot
+from variate.service.schema.nesting import count_parts
+from variate.service.schema.reductions import Report
+from variate.service.settings import Limits
+
+_PLAIN_LISTS = {f.name for route in ROUTES.values() for f in route.fields if f.kind is Kind.NAMES}
+# The rules of a composed distribution run its formulas: about this long an element for each part,
+# with a fixed cost of this many elements.
+_PART_NS, _PART_ELEMENTS = 200, 500
+
+
+class Call:
+    """Making one costs time in proportion to the body. `prepare` costs up to `preparation_size`."""
+
+    def __init__(
+        self, route: Route, body: Body, query: bytes, media: tuple[str, str], limits: Limits
+    ) -> None:
+        self.route = route
+        self.reply_media = JSON if route.operation.sum_limit else media[1]
+        self.kept: pa.Table | None = None
+        self._limits = limits
+        self._table = Table(body, limits) if media[0] == ARROW_STREAM else None
+        document = read_document(self._request_text(body, query), limits, _PLAIN_LISTS)
+        if isinstance(document, dict) and None in document.values():
+            document = {
+                k: v for k, v in document.items() if v is not None or k not in route.options
+            }
+        try:
+            request = route.validate(document)
+        except ValidationError as error:
+            raise invalid_input(error, route.form) from None
+        self._fields = dict(vars(request))
+        for name in route.operation.also_needs(self._fields):
+            self._fields[name].required = True
+        self._validate_args = self._fields.pop("validate_args")
+        self._keep = self._fields.pop("keep")
+        parts = 0
+        for node in self._fields.values():
+            if ComposedForm in type(node).__mro__:
+                parts += count_parts(node, limits)
+        self._slots = Slots(request, self._table, limits)
+        # Checked before any rule is, since a rule between two inputs walks their common shape.
+        shape = broadcast(self._slots.shapes)
+        if route.operation.sum_limit:
+            self._check_sum(shape, *route.operation.sum_limit)
+        else:
+            self._check_size(shape, 1)
+        self.preparation_size = math.prod(shape) + (self._table.plain_bytes if self._table else 0)
+        if parts:
+            self.preparation_size += parts * (math.prod(shape) + _PART_ELEMENTS) * _PART_NS
+        # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
+        self.memory = len(body) + 9 * self._slots.parsed_values
+        if table := self._table:
+            self.memory += table.inflated_bytes + table.plain_bytes * table.is_small
+
+    @property
+    def echoed(self) -> dict[str, Any]:
+        return {name: self._fields[name] for name in self.route.operation.echoes}
+
+    def prepare(self) -> Job | Report:
+        """Read the columns, and validate every input."""
+        if self._keep:
+            self._check_keep()
+        if self._table:
+            columns = self._table.read({*self._slots.column_names, *self._keep})
+            self._slots.fill_columns(columns, may_copy=self._table.is_small)
+            self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
+        job = self.route.operation.job(**self._all_built(self._fields, ()))
+        if isinstance(job, Report):
+            self._limits.check("max_json_result", job.numbers, "The count of numbers in the reply")
+            return job
+        self._check_size(job.shape, len(job.outputs))
+        if self.kept is not None:
+            self._check_kept_beside(job, len(self.kept))
+        return job
+
+    def _request_text(self, body: Body, query: bytes) -> Body:
+        in_query = (
+            parse_qs(query.decode("latin-1"), encoding="latin-1").get("request") if query else None
+        )
+        if self._table is None:
+            if in_query:
+                raise InvalidInput((), "The query parameter 'request' goes with an Arrow body only")
+            return body
+        if in_query and len(in_query) > 1:
+            raise InvalidInput((), "The query parameter 'request' is given more than once")
+        text = in_query[0].encode("latin-1") if in_query else self._table.request
+        if text is None:
+            detail = "A table needs a JSON 'request', in the query or in its schema's metadata"
+            raise InvalidInput((), detail)
+        return text
+
+    def _all_built(self, fields: dict[str, Any], path: Path) -> dict[str, Any]:
+        built = dict(fields)
+        for name, node in fields.items():
+            if type(node) is Slot:
+                built[name] = node.tensor
+            elif DistributionForm in type(node).__mro__:
+                built[name] = self._distribution(node, (*path, name))
+            elif path and type(node) is list:
+                built[name] = [self._item(item, (*path, name, n)) for n, item in enumerate(node)]
+        return built
+
+    def _item(self, node: Form, path: Path) -> Any:
+        """A transform, or a mixture's component."""
+        fields = self._all_built(vars(node), path)
+        return TRANSFORMS[fields.pop("type")](**fields) if "type" in fields else Component(**fields)
+
+    def _distribution(self, node: DistributionForm, path: Path) -> Distribution:
+        fields = self._all_built(vars(node), path)
+        try:
+            return KINDS[fields.pop("family")](**fields, validate_args=self._validate_args)
+        except InvalidInput as error:
+            raise error.under(*path) from None
+
+    def _check_size(self, shape: Shape, outputs: int) -> None:
+        self._limits.check("max_rank", len(shape), "The rank of the result")
+        # An empty axis does not excuse the others: they are still spelt out, or indexed.
+        size = math.prod(filter(None, shape))
+        if self.reply_media == JSON:
+            what = "The count of numbers in the JSON reply (Arrow takes more)"
+            self._limits.check("max_json_result", size * outputs, what)
+        else:
+            self._limits.check("max_arrow_result", size, "The count of elements in the result")
+
+    def _check_sum(self, shape: Shape, setting: str, what: str) -> None:
+        self._limits.check(setting, math.prod(filter(None, shape)), what)
+        idle = set(self._table.names) - self._slots.column_names if self._table else set()
+        for name in (field.name for field in OBSERVATION):
+            if name in idle and self._fields[name].sent is ABSENT:
+                detail = (
+                    "is a column of the table that the request does not mention: "
+                    f'send {{"column": "{name}"}} to use it, or null to leave it out'
+                )
+                raise InvalidInput((name,), detail)
+
+    def _check_keep(self) -> None:
+        for position, name in enumerate(self._keep):
+            if self._table is None or self.reply_media == JSON:
+                raise InvalidInput(
+                    ("keep",), "needs an Arrow table as the body, and an Arrow reply"
+                )
+            try:
+                self._table.require(name)
+            except InvalidInput as error:
+                raise error.under("keep", position) from None
+
+    def _check_kept_beside(self, job: Job, rows: int) -> None:
+        if job.size != rows:
+            detail = f"needs one result for each of the {rows} rows, not shape {list(job.shape)}"
+            raise InvalidInput(("keep",), detail)
+        for position, name in enumerate(self._keep):
+            if name in job.outputs:
+                detail = f"is {shortened(name)!r}, which is also the name of an output"
+                raise InvalidInput(("keep", position), detail)

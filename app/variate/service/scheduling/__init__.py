@@ -1,0 +1,1 @@
+"""Decides when a request may run, and on which thread."""

@@ -1,0 +1,107 @@
+"""The table of operations. Routes, request models and the schema all come from its rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from inspect import getdoc
+from typing import Any
+
+from variate import Distribution
+from variate.algorithms import evaluate as jobs
+from variate.algorithms.divergence.job import divergence_job
+from variate.algorithms.risk.jobs import layer_job, shortfall_job
+from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.runtime.job import Job
+from variate.service.schema import fields
+from variate.service.schema import reductions as reports
+from variate.service.schema.fields import Field
+from variate.service.schema.reductions import Report
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One row. `job` takes the fields by name, and `wrt` if gradients are wanted."""
+
+    name: str
+    group: str
+    # Requests with the same fields share a model of this name.
+    request: str
+    fields: tuple[Field, ...]
+    job: Callable[..., Job | Report]
+    has_gradient: bool = True
+    has_many_results: bool = False
+    # The fields that the reply repeats.
+    echoes: tuple[str, ...] = ()
+    # The optional tensors that the rest of a request makes necessary.
+    also_needs: Callable[[Mapping[str, Any]], set[str]] = lambda request: set()
+    # For one that makes a `Report`: the limit on the elements that it sums, and what those are.
+    sum_limit: tuple[str, str] | None = None
+
+    @property
+    def description(self) -> str:
+        return getdoc(getattr(Distribution, self.name)) or ""
+
+
+def _single(name: str, group: str, request: str, *value: Field) -> Operation:
+    return Operation(name, group, request, (fields.DISTRIBUTION, *value), jobs.single(name))
+
+
+def _value_if_needed(request: Mapping[str, Any]) -> set[str]:
+    return set() if set(request["outputs"]).isdisjoint(POINTS + QUANTILES) else {"value"}
+
+
+_ROWS = [
+    *(_single(name, "Points", "Point", fields.POINT) for name in POINTS),
+    *(_single(name, "Quantiles", "Quantile", fields.PROBABILITY) for name in QUANTILES),
+    *(_single(name, "Statistics", "Statistic") for name in STATISTICS),
+    Operation(
+        "expected_shortfall",
+        "Tail risk",
+        "Shortfall",
+        (fields.DISTRIBUTION, fields.LEVEL),
+        shortfall_job,
+    ),
+    Operation(
+        "layer_mean",
+        "Tail risk",
+        "Layer",
+        (fields.DISTRIBUTION, fields.ATTACHMENT, fields.EXHAUSTION),
+        layer_job,
+    ),
+    Operation(
+        "sample",
+        "Draws",
+        "Sample",
+        (fields.DISTRIBUTION, fields.SAMPLE_SHAPE, fields.SEED, fields.OFFSET),
+        jobs.sampling,
+        echoes=("seed",),
+    ),
+    Operation("kl_divergence", "Divergence", "Divergence", (fields.P, fields.Q), divergence_job),
+    Operation(
+        "evaluate",
+        "Several at once",
+        "Evaluate",
+        (fields.DISTRIBUTION, fields.OUTPUTS, fields.POINT_OR_PROBABILITY),
+        jobs.evaluation,
+        has_gradient=False,
+        has_many_results=True,
+        also_needs=_value_if_needed,
+    ),
+    Operation(
+        "log_likelihood",
+        "Fitting",
+        "Likelihood",
+        (fields.CANDIDATES, fields.OBSERVED, *fields.OBSERVATION),
+        reports.log_likelihood,
+        sum_limit=("max_likelihood_terms", "The count of parameter sets times rows"),
+    ),
+    Operation(
+        "fit",
+        "Fitting",
+        "Fit",
+        (fields.FAMILY, fields.FIXED, fields.OBSERVED, *fields.OBSERVATION),
+        reports.fit,
+        has_gradient=False,
+        sum_limit=("max_fit_rows", "The count of rows to fit"),
+    ),
+]
+OPERATIONS = {operation.name: operation for operation in _ROWS}

@@ -1,0 +1,86 @@
+"""The operations that sum over rows. Their reply is one JSON document, whatever the request."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from variate import COMPOSITIONS, FAMILIES, Distribution
+from variate.algorithms.evaluate import GRADIENT_PREFIX
+from variate.algorithms.likelihood import Likelihood, likelihood
+from variate.core.hints import family_hint
+from variate.runtime.errors import InvalidInput, shortened
+from variate.runtime.job import CLOSED_FORM_COST
+from variate.runtime.tensors import Dense, Tensor
+
+# A fit holds each column twice while it gathers it, and a sorted copy with its weights.
+_FIT_BYTES_PER_COLUMN = 16
+_FIT_WORKING_BYTES = 48
+# A typical search with its covariance, in passes of the uncompiled formulas.
+_FIT_PASSES = 8
+# Even on a few rows, a search is too long for the event loop.
+_FIT_LEAST_NS = 5_000_000
+
+
+class Report(NamedTuple):
+    """What makes the document, with estimates of its cost. `numbers` counts those in the reply."""
+
+    run: Callable[[], dict[str, Any]]
+    elements: int
+    nanoseconds: int
+    numbers: int
+    working_memory: int = 0
+
+
+def log_likelihood(distribution: Distribution, **fields: Any) -> Report:
+    total = likelihood(distribution, **fields)
+    terms = total.terms
+    # As in any reply, an empty axis does not excuse the others.
+    numbers = math.prod(filter(None, total.shape))
+    numbers += sum(terms.inputs[name].size for name in total.wrt)
+    run = partial(_likelihood_document, total, with_gradient="wrt" in fields)
+    return Report(run, terms.size, terms.nanoseconds, numbers)
+
+
+def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -> Report:
+    if (found := FAMILIES.get(family) or COMPOSITIONS.get(family)) is None:
+        hint = family_hint(family, FAMILIES)
+        raise InvalidInput(("family",), f"is {shortened(family)!r}, which is not a family: {hint}")
+    given = [name for name, tensor in fields.items() if tensor is not None]
+    formulas = ["log_prob", *("log_sf" for name in given if name != "weights")]
+    row_ns = sum(found.costs.get(name, CLOSED_FORM_COST) for name in formulas)
+    return Report(
+        partial(_fit_document, found, value, fixed=fixed, **fields),
+        value.size,
+        _FIT_LEAST_NS + value.size * row_ns * _FIT_PASSES,
+        numbers=0,
+        working_memory=value.size * (_FIT_WORKING_BYTES + _FIT_BYTES_PER_COLUMN * len(given)),
+    )
+
+
+def _likelihood_document(total: Likelihood, with_gradient: bool) -> dict[str, Any]:
+    (_, result), *slopes = total.run().items()
+    document = {"shape": total.shape, "result": result}
+    if with_gradient:
+        document["gradient"] = {name.removeprefix(GRADIENT_PREFIX): x for name, x in slopes}
+    n, n_missing = total.observations.counts(total.rows)
+    return document | {"n": n, "n_missing": n_missing.values.astype(int).tolist()}
+
+
+def _fit_document(family: type[Distribution], value: Any, **fields: Any) -> dict[str, Any]:
+    fitted = family.fit(value, **fields)
+    measures = ("standard_error", "covariance", "log_likelihood", "aic", "n")
+    return {
+        "distribution": {"family": family.family, **fitted.parameters},
+        **{name: _spelt(getattr(fitted, name)) for name in measures},
+        "n_missing": fitted.n_missing,
+    }
+
+
+def _spelt(node: Any) -> Any:
+    """Numbers as tensors, so that one that is not finite is not written as null."""
+    if isinstance(node, dict):
+        return {name: _spelt(part) for name, part in node.items()}
+    return None if node is None else Dense(np.array(node))

@@ -1,0 +1,1 @@
+"""Moves a request's bytes: the connection, the body and the reply."""

@@ -1,0 +1,176 @@
+"""uvicorn's HTTP protocol, with a short cut for large bodies, and with limits on a connection.
+
+On its usual way a body is copied four times between the socket and the application. This offers
+the application a `Wire`, which copies nothing. Under any other server the usual way is taken.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import httptools
+from starlette.requests import ClientDisconnect
+from starlette.types import Scope
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from variate.service.problems import problem
+
+# The key of the application's lifespan state that says how long a connection may be stuck.
+STALL_SECONDS = "stall_seconds"
+
+_EXTENSION = "variate.wire"
+# The parser keeps a request's head, however long it grows.
+_LONGEST_HEAD = 256 * 2**10
+_LOOKS_PER_STALL = 4
+
+
+class Wire(HttpToolsProtocol):
+    """One connection."""
+
+    _head_bytes = 0
+    # What is still to come of a body that was refused midway.
+    _unwanted_bytes = 0
+    _chunks_written = 0
+
+    @staticmethod
+    def of(scope: Scope) -> "Wire | None":
+        """The connection of a request, unless another is pipelined behind that one."""
+        wire: Wire | None = scope.get("extensions", {}).get(_EXTENSION)
+        return wire if wire and wire.cycle.scope is scope else None
+
+    @property
+    def has_whole_body(self) -> bool:
+        return not self.cycle.more_body
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch(None, 0)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watchdog.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        if self._unwanted_bytes:
+            skipped = min(self._unwanted_bytes, len(data))
+            self._unwanted_bytes -= skipped
+            data = data[skipped:]
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > _LONGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response(f"The request's head is over {_LONGEST_HEAD:,} bytes")
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_bytes = 0
+        self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        reply = problem(400, msg, headers={"Connection": "close"})
+        headers = [b"%b: %b\r\n" % header for header in reply.raw_headers]
+        self.transport.write(b"".join([STATUS_LINE[400], *headers, b"\r\n", reply.body]))
+        self.transport.close()
+
+    def write_whole(self, headers: bytes, body: bytes) -> bool:
+        """Send a 200 reply in one write, where ASGI takes two. False if it needs uvicorn's care."""
+        cycle = self.cycle
+        if cycle.access_log or cycle.disconnected or self.flow.write_paused or not cycle.keep_alive:
+            return False
+        usual = [b"%b: %b\r\n" % header for header in cycle.default_headers]
+        self.transport.write(b"".join([STATUS_LINE[200], *usual, headers, b"\r\n", body]))
+        cycle.response_started = cycle.response_complete = True
+        cycle.message_event.set()
+        cycle.on_response()
+        return True
+
+    @contextmanager
+    def direct_reading(
+        self, remaining: int, on_progress: Callable[[int], None]
+    ) -> Iterator[Callable[[memoryview], Awaitable[None]]]:
+        """A way to fill buffers with what remains of a body. Enter straight after a `receive()`."""
+        filler = _Filler(self, on_progress)
+        # The loop looks at a protocol's kind only when reading starts.
+        self.flow.pause_reading()
+        self.transport.set_protocol(filler)
+        try:
+            yield filler.fill
+        finally:
+            if not self.transport.is_closing():
+                self.flow.pause_reading()
+                self.transport.set_protocol(self)
+                # The old parser still waits for the bytes that went past it.
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+                self._unwanted_bytes = remaining - filler.received
+                self.cycle.more_body = False
+                self.flow.resume_reading()
+
+    async def write_chunk(self, parts: Sequence[Any]) -> None:
+        """Send buffers as one chunk of a reply whose headers have gone out."""
+        if self.flow.write_paused:
+            await self.flow.drain()
+        if (size := sum(map(len, parts))) and not self.transport.is_closing():
+            views = [memoryview(part) for part in parts]
+            self.transport.writelines([b"%x\r\n" % size, *views, b"\r\n"])
+            self._chunks_written += 1
+
+    def break_off(self) -> None:
+        """End the connection in the middle of a reply."""
+        self.cycle.disconnected = True
+        self.transport.close()
+
+    def _watch(self, seen: Any, looks: int) -> None:
+        """Drop a connection that waits on its client for a request's head, or to take a reply."""
+        state = self.cycle, self._chunks_written, self.transport.get_write_buffer_size()
+        is_our_turn = self.cycle and not (self.cycle.response_complete or state[-1])
+        looks = 0 if is_our_turn or state != seen else looks + 1
+        interval = self.app_state.get(STALL_SECONDS, 30) / _LOOKS_PER_STALL
+        self._watchdog = self.loop.call_later(interval, self._watch, state, looks)
+        if looks >= _LOOKS_PER_STALL:
+            self.transport.abort()
+
+
+class _Filler(asyncio.BufferedProtocol):
+    """Stands in for a `Wire` while a body is read."""
+
+    def __init__(self, wire: Wire, on_progress: Callable[[int], None]) -> None:
+        self.received = 0
+        self._wire = wire
+        self._on_progress = on_progress
+        self._filled = wire.loop.create_future()
+        self.pause_writing = wire.pause_writing  # type: ignore[method-assign]
+        self.resume_writing = wire.resume_writing  # type: ignore[method-assign]
+
+    async def fill(self, buffer: memoryview) -> None:
+        if not self._wire.transport.is_closing():
+            self._rest, self._filled = buffer, self._wire.loop.create_future()
+            self._wire.flow.resume_reading()
+            await self._filled
+            buffer.release()
+        if self._wire.transport.is_closing():
+            raise ClientDisconnect
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._rest
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self.received += nbytes
+        self._rest = self._rest[nbytes:]
+        self._on_progress(nbytes)
+        if not self._rest:
+            self._rest.release()
+            self._wire.flow.pause_reading()
+            self._wake()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._wire.connection_lost(exc)
+        self._wake()
+
+    def _wake(self) -> None:
+        if not self._filled.done():
+            self._filled.set_result(None)

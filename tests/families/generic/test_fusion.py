@@ -1,0 +1,42 @@
+"""A compiled kernel gives the very bits that NumPy does."""
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from tests.oracles.cases import LEVELS, for_each_family, points_inside
+from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.numerics.arithmetic import fused
+from variate.runtime.backends import compiled as fusion
+from variate.runtime.job import Job
+
+
+@for_each_family()
+def test_fused_equals_interpreted(oracle, monkeypatch):
+    first = oracle.typical[0]
+    sets = [each for each in (*oracle.typical, *oracle.extreme) if each.keys() == first.keys()]
+    columns = {name: [[each[name]] for each in sets] + [[np.nan]] for name in first}
+    batch = oracle.family(**columns, validate_args=False)
+    points = [-np.inf, np.nan, -1.0, 0.0, 1.0, *points_inside(oracle, first)[::2]]
+    levels = [0, *LEVELS[::2], 1]
+
+    def everything():
+        results = [
+            *batch.evaluate(POINTS + STATISTICS, points).values(),
+            *batch.evaluate(QUANTILES, levels).values(),
+            batch.sample(3, seed=1),
+        ]
+        for distribution in (batch, oracle.family(**first)):
+            for operation, value in [("log_prob", points), ("log_sf", points), ("icdf", levels)]:
+                result, gradient = distribution.gradient(operation, value)
+                results += [result, *gradient.values()]
+        return results
+
+    def always(job, tile, values):
+        return fusion.for_large_job(job.identity, job.kernel, values, may_compile=True)
+
+    monkeypatch.setattr(Job, "_fused", lambda *_: None)
+    interpreted = everything()
+    monkeypatch.setattr(fused, "LEAST_BLOCK", 2)
+    monkeypatch.setattr(Job, "_fused", always)
+    for got, want in zip(everything(), interpreted, strict=True):
+        assert_array_equal(got, want)
