@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from variate import FAMILIES
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 
 FIRST_FAMILIES = ("pareto", "laplace")
 OPERATIONS = (*POINTS, *QUANTILES, *STATISTICS, "sample")

@@ -21,7 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from variate.service.application import create_app
 from variate.service.codecs.media import ARROW_STREAM
 from variate.service.settings import Settings
-from variate.service.transport.protocol import Wire
+from variate.service.transport.protocol import HttpProtocol
 
 ROOT = Path(__file__).parents[1]
 LAPLACE = {"family": "laplace", "loc": 0, "scale": 1}
@@ -29,7 +29,7 @@ PARETO = {"family": "pareto", "scale": 1, "alpha": 2}
 
 
 @contextmanager
-def live_server(http=Wire, **settings):
+def live_server(http=HttpProtocol, **settings):
     app = create_app(Settings(access_log=False, **settings))
     config = uvicorn.Config(app, http=http, log_config=None)
     server = uvicorn.Server(config)

@@ -12,7 +12,7 @@ from variate.families.continuous.normal import Normal
 from variate.families.continuous.pareto import Pareto
 from variate.families.discrete.poisson import Poisson
 from variate.numerics.arithmetic.array import Array
-from variate.runtime.backends import selection as backend
+from variate.runtime.backends import selection
 
 _LOG = logging.getLogger("variate")
 _TOLERANCE = 1e-11
@@ -25,20 +25,20 @@ class NoGpu(RuntimeError):
     """The `cupy` backend was asked for, and no GPU works."""
 
 
-def set_backend(choice: backend.Choice, *, gpu_from: int = backend.GPU_FROM) -> None:
+def set_backend(choice: selection.Choice, *, gpu_from: int = selection.GPU_FROM) -> None:
     """Compute with `numpy`, with `cupy`, or by `auto` on a GPU from `gpu_from` dear elements on.
 
     Call it before any work starts.
     """
-    if choice not in get_args(backend.Choice):
+    if choice not in get_args(selection.Choice):
         raise ValueError(f"The backend must be auto, numpy or cupy, not {choice!r}")
-    backend.gpu = None
+    selection.gpu = None
     if choice == "numpy" or (choice == "auto" and not find_spec("cupy")):
         return
     try:
         _start_gpu(None if choice == "cupy" else gpu_from)
     except Exception as error:
-        backend.gpu = None
+        selection.gpu = None
         reason = f"{type(error).__name__}: {error}"
         if choice == "cupy":
             raise NoGpu(f"The cupy backend does not work here ({reason}). {_ADVICE}") from None
@@ -49,7 +49,7 @@ def _start_gpu(least_size: int | None) -> None:
     from variate.runtime.backends.gpu.device import Gpu
 
     gpu, expected = Gpu(None), _sample()
-    backend.gpu = gpu
+    selection.gpu = gpu
     for name, outputs in _sample().items():
         if not np.allclose(outputs, expected[name], _TOLERANCE, 0, equal_nan=True):
             raise ArithmeticError(f"the GPU and NumPy disagree on {name}")

@@ -6,15 +6,18 @@ import os
 import sys
 import tempfile
 from contextlib import ExitStack
+from typing import Any
 
 import uvicorn
 from pydantic import ValidationError
+from uvicorn.importer import import_from_string
 
-from variate import __version__
 from variate.service.observability import logs
+from variate.service.process import tune_process
 from variate.service.settings import Settings
+from variate.version import __version__
 
-_SERVE_OPTIONS = ("host", "port", "workers")
+_SERVE_OPTIONS = ("host", "port", "workers", "app")
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -30,6 +33,17 @@ def main(argv: list[str] | None = None) -> None:
             "\n".join(f"VARIATE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         )
     arguments.command(settings)
+
+
+def load_app() -> Any:
+    """The application that each worker serves. The process is the service's, so it is tuned."""
+    name = Settings().app
+    if not name.startswith("variate."):
+        # As uvicorn does, so that a project's own module is found.
+        sys.path.insert(0, os.getcwd())
+    app = import_from_string(name)
+    tune_process()
+    return app
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,11 +72,12 @@ def _serve(settings: Settings) -> None:
 
 def _run_uvicorn(settings: Settings) -> None:
     uvicorn.run(
-        "variate.main:app",
+        "variate.cli:load_app",
+        factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
-        http="variate.service.transport.protocol:Wire",
+        http="variate.service.transport.protocol:HttpProtocol",
         ws="none",
         log_config=logs.CONFIG,
         access_log=False,

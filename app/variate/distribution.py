@@ -1,42 +1,29 @@
-"""The public face of every distribution."""
+"""The object that users hold: a batch of distributions that is validated and never changes."""
 
-import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from inspect import Parameter as Argument
-from inspect import Signature
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
-from numpy.typing import ArrayLike
-
-from variate.algorithms import evaluate as jobs
+from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
+from variate.algorithms.divergence.job import divergence_job
+from variate.algorithms.evaluate import evaluation, support_job
 from variate.algorithms.fitting.fit import fit
 from variate.algorithms.fitting.result import Fit
+from variate.algorithms.jobs import GRADIENT_JOBS
 from variate.algorithms.likelihood import Likelihood, likelihood
 from variate.algorithms.observations import Observations
 from variate.algorithms.risk.jobs import layer_job, shortfall_job
-from variate.core.declaration import Parameter, Support
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS, Formulas
+from variate.algorithms.sample import sampling
+from variate.core.batch import Batch
+from variate.core.formulas import Formulas
 from variate.core.hints import operation_hint
-from variate.numerics.arithmetic.array import Array
+from variate.core.support import Support
+from variate.core.univariate import Univariate
+from variate.immutable import Immutable
 from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.job import Job
-from variate.runtime.rules import Rule, enforce
-from variate.runtime.tensors import Tensor, as_tensor
-from variate.runtime.tiles import Shape, broadcast
-
-# Every family by its snake_case name. Declaring a parameter is what enters one.
-FAMILIES: dict[str, type["Distribution"]] = {}
-
-# The operations that have a gradient. Each makes its job from a distribution, the arguments of
-# the method of its name, and `wrt`.
-GRADIENT_JOBS: dict[str, Callable[..., Job | Likelihood]] = {
-    **{name: jobs.single(name) for name in POINTS + QUANTILES + STATISTICS},
-    "sample": jobs.sampling,
-    "rsample": jobs.sampling,
-    "log_likelihood": likelihood,
-    "expected_shortfall": shortfall_job,
-    "layer_mean": layer_job,
-}
+from variate.runtime.tensors import Doubles, Numbers
+from variate.runtime.tiles import Shape
 
 
 class Gradient(NamedTuple):
@@ -45,242 +32,201 @@ class Gradient(NamedTuple):
     For `log_likelihood` alone, each has the shape of its input and is that of the result's sum.
     """
 
-    result: Array
-    gradient: dict[str, Array]
+    result: Doubles
+    gradient: dict[str, Doubles]
 
 
-class Distribution(Formulas):
-    """A batch of distributions of one family.
+class Distribution(Immutable):
+    """A batch of distributions of one kind.
 
     Parameters and arguments are numbers or arrays that broadcast together. A result is a float64
     scalar or array. Invalid input raises `InvalidInput`, a `ValueError`; with `validate_args=False`
     the elements concerned are NaN instead.
     """
 
+    # The name of this kind of distribution in a request.
     family: ClassVar[str]
-    parameters: ClassVar[dict[str, Parameter]] = {}
-    __signature__: ClassVar[Signature]
-    _family_rules: ClassVar[list[Rule]]
-    # The pairs of parameters of which exactly one is given.
-    _alternatives: ClassVar[list[tuple[str, str]]]
-    # The names of the arguments that are required, and of all.
-    _keywords: ClassVar[tuple[set[str], set[str]]]
+    formulas: ClassVar[type[Formulas]]
+    _name_field = "family"
 
-    batch_shape: Shape
-    validate_args: bool
-    _inputs: dict[str, Tensor]
-    _unchecked: Sequence[Rule]
+    # What the algorithms take in place of this object.
+    batch: Batch[Any]
 
-    def __init_subclass__(cls) -> None:
-        declared = {name: p for name, p in vars(cls).items() if isinstance(p, Parameter)}
-        if not declared:
-            return
-        cls.family = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
-        cls.parameters = declared
-        cls._family_rules = [rule for parameter in declared.values() for rule in parameter.rules()]
-        cls._alternatives = [(p.instead_of, name) for name, p in declared.items() if p.instead_of]
-        optional = {"validate_args"}.union(*cls._alternatives)
-        cls._keywords = declared.keys() - optional, declared.keys() | optional
-        cls.__signature__ = Signature(
-            [
-                Argument(
-                    name,
-                    Argument.POSITIONAL_OR_KEYWORD,
-                    default=None if name in optional else Argument.empty,
-                )
-                for name in [*declared, "validate_args"]
-            ]
-        )
-        FAMILIES[cls.family] = cls
+    def __getstate__(self) -> tuple[dict[str, Any], bool]:
+        # A batch holds functions, which do not pickle, so it is built again from the arguments.
+        return {k: x for k, x in vars(self).items() if k != "batch"}, self.validate_args
 
-    def __init__(
-        self, *args: ArrayLike | Tensor | None, **kwargs: ArrayLike | Tensor | None
-    ) -> None:
-        given = kwargs
-        # Binding is slow, and with keywords alone it has only names to check.
-        if args or not self._keywords[0] <= kwargs.keys() <= self._keywords[1]:
-            given = self.__signature__.bind(*args, **kwargs).arguments
-        inputs = {
-            name: as_tensor(name, x)
-            for name in self.parameters
-            if (x := given.get(name)) is not None
-        }
-        rules = self._family_rules
-        if len(inputs) < len(self.parameters) or self._alternatives:
-            self._check_present(inputs)
-            rules = [rule for rule in rules if rule.names[0] in inputs]
-        self._adopt(inputs, rules, given.get("validate_args"))
+    def __setstate__(self, state: tuple[dict[str, Any], bool]) -> None:
+        vars(self).update(state[0])
+        self._initialise(self._arguments, state[1])
 
-    def _check_present(self, inputs: dict[str, Tensor]) -> None:
-        for first, second in self._alternatives:
-            if (first in inputs) == (second in inputs):
-                raise InvalidInput((), f"needs exactly one of {first} and {second}")
-        if absent := sorted(self._keywords[0] - inputs.keys()):
-            raise InvalidInput((absent[0],), "is required")
+    @abstractmethod
+    def _batch_of(self, arguments: Mapping[str, Any], validate_args: bool | None) -> Batch[Any]: ...
 
-    def _adopt(self, inputs: dict[str, Tensor], rules: Sequence[Rule], validate_args: Any) -> None:
-        """Take these tensors as the inputs. The rules are enforced now, or else block by block."""
-        self._inputs = inputs
-        self.batch_shape = broadcast({name: tensor.shape for name, tensor in inputs.items()})
-        self.validate_args = validate_args is None or bool(validate_args)
-        self._unchecked = () if self.validate_args else rules
-        if self.validate_args:
-            enforce(rules, inputs)
+    def _initialise(self, arguments: Mapping[str, Any], validate_args: bool | None) -> None:
+        vars(self).update(_arguments=arguments, batch=self._batch_of(arguments, validate_args))
 
-    def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={getattr(self, name)}" for name in self._inputs)
-        return f"{type(self).__name__}({arguments})"
+    @property
+    def validate_args(self) -> bool:
+        """Whether invalid input raises an error. If not, it gives NaN."""
+        return self.batch.validate_args
 
-    @classmethod
-    def summary(cls) -> str:
-        """What the family is, in one line."""
-        return (cls.__doc__ or "").partition("\n")[0]
+    @property
+    def discrete(self) -> bool:
+        """Whether all the mass is on the integers."""
+        return bool(self.batch.formulas.discrete)
+
+    @property
+    def batch_shape(self) -> Shape:
+        """The common shape of the parameters."""
+        return self.batch.shape
+
+    @property
+    def event_shape(self) -> Shape:
+        """The shape of one outcome. It is () for a distribution of one number."""
+        return self.batch.event_shape
 
     @property
     def support(self) -> Support:
         """The least and greatest possible values of each element of the batch."""
-
-        def kernel(block: dict[str, Array]) -> list[Array]:
-            return list(self._bind(block)._support()[:2])
-
-        identity, outputs = (self._structure(), "support"), ["lower", "upper"]
-        job = Job(kernel, identity, self._inputs, self.batch_shape, outputs, 1, self._unchecked)
-        lower, upper = _run(job).values()
+        lower, upper = _run(support_job(self.batch)).values()
         return Support(lower, upper, self.discrete)
 
     @property
-    def mean(self) -> Array:
+    def mean(self) -> Doubles:
         """The expected value: +∞ where it diverges, NaN where it is undefined."""
         return self._single("mean")
 
     @property
-    def variance(self) -> Array:
+    def variance(self) -> Doubles:
         """The expected squared distance from the mean."""
         return self._single("variance")
 
     @property
-    def stddev(self) -> Array:
+    def stddev(self) -> Doubles:
         """The square root of the variance."""
         return self._single("stddev")
 
     @property
-    def skewness(self) -> Array:
+    def skewness(self) -> Doubles:
         """The third standardised moment."""
         return self._single("skewness")
 
     @property
-    def excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Doubles:
         """The fourth standardised moment, less the normal distribution's 3."""
         return self._single("excess_kurtosis")
 
     @property
-    def mode(self) -> Array:
+    def mode(self) -> Doubles:
         """The likeliest value: the least of several, and NaN for a flat density."""
         return self._single("mode")
 
     @property
-    def median(self) -> Array:
+    def median(self) -> Doubles:
         """The quantile at one half."""
         return self._single("median")
 
-    def entropy(self) -> Array:
+    def entropy(self) -> Doubles:
         """The entropy, in nats."""
         return self._single("entropy")
 
-    def log_prob(self, value: ArrayLike) -> Array:
+    def log_prob(self, value: Numbers) -> Doubles:
         """The logarithm of the density, or of the mass, at each point."""
         return self._single("log_prob", value)
 
-    def prob(self, value: ArrayLike) -> Array:
+    def prob(self, value: Numbers) -> Doubles:
         """The density, or the mass, at each point."""
         return self._single("prob", value)
 
-    def cdf(self, value: ArrayLike) -> Array:
+    def cdf(self, value: Numbers) -> Doubles:
         """P(X ≤ value)."""
         return self._single("cdf", value)
 
-    def sf(self, value: ArrayLike) -> Array:
+    def sf(self, value: Numbers) -> Doubles:
         """P(X > value), with all its digits where the CDF rounds to 1."""
         return self._single("sf", value)
 
-    def log_cdf(self, value: ArrayLike) -> Array:
+    def log_cdf(self, value: Numbers) -> Doubles:
         """log P(X ≤ value), also where the probability underflows."""
         return self._single("log_cdf", value)
 
-    def log_sf(self, value: ArrayLike) -> Array:
+    def log_sf(self, value: Numbers) -> Doubles:
         """log P(X > value), also where the probability underflows."""
         return self._single("log_sf", value)
 
-    def icdf(self, value: ArrayLike) -> Array:
+    def icdf(self, value: Numbers) -> Doubles:
         """The lower quantile: the least x with P(X ≤ x) ≥ value."""
         return self._single("icdf", value)
 
-    def isf(self, value: ArrayLike) -> Array:
+    def isf(self, value: Numbers) -> Doubles:
         """The upper quantile: the least x with P(X > x) ≤ value."""
         return self._single("isf", value)
 
-    def kl_divergence(self, q: "Distribution") -> Array:
+    def kl_divergence(self, q: "Distribution") -> Doubles:
         """KL(p ‖ q), the mean under p of log(p / q), in nats: +∞ if p has mass where q has none."""
-        return _run(GRADIENT_JOBS["kl_divergence"](self, q))["kl_divergence"]
+        return kl_divergence(self, q)
 
-    def expected_shortfall(self, value: ArrayLike) -> Array:
+    def expected_shortfall(self, value: Numbers) -> Doubles:
         """The mean of the quantiles above the level `value`: +∞ where that diverges."""
-        return _run(shortfall_job(self, value))["expected_shortfall"]
+        return _run(shortfall_job(self.batch, value))["expected_shortfall"]
 
-    def layer_mean(self, attachment: ArrayLike, exhaustion: ArrayLike) -> Array:
+    def layer_mean(self, attachment: Numbers, exhaustion: Numbers) -> Doubles:
         """The expected payout of a layer: the integral of `sf` between its two ends."""
-        return _run(layer_job(self, attachment, exhaustion))["layer_mean"]
+        return _run(layer_job(self.batch, attachment, exhaustion))["layer_mean"]
 
-    def evaluate(self, outputs: Sequence[str], value: ArrayLike | None = None) -> dict[str, Array]:
+    def evaluate(self, outputs: Sequence[str], value: Numbers | None = None) -> dict[str, Doubles]:
         """Several statistics, with points or with quantiles, in one pass and one shape."""
-        return _run(jobs.evaluation(self, outputs, value))
+        return _run(evaluation(self.batch, outputs, value))
 
     def sample(
         self, sample_shape: int | Sequence[int] = (), *, seed: int | None = None, offset: int = 0
-    ) -> Array:
+    ) -> Doubles:
         """Random draws, of shape `sample_shape + batch_shape`.
 
         Element i of the flattened result is draw number `offset + i` of the seed, however the job
         is split. Draws are not for cryptography or differential privacy.
         """
-        return _run(jobs.sampling(self, sample_shape, seed=seed, offset=offset))["sample"]
+        return _run(sampling(self.batch, sample_shape, seed=seed, offset=offset))["sample"]
 
     rsample = sample
 
     def log_likelihood(
         self,
-        value: ArrayLike,
+        value: Numbers,
         *,
-        weights: ArrayLike | None = None,
-        censored: ArrayLike | None = None,
-        truncated_below: ArrayLike | None = None,
-    ) -> Array:
+        weights: Numbers | None = None,
+        censored: Numbers | None = None,
+        truncated_below: Numbers | None = None,
+    ) -> Doubles:
         """The log likelihood of the observations along the last axis.
 
         Give K candidate parameter sets the shape [K, 1]. A row whose value is missing is left out.
         """
         observed = {"weights": weights, "censored": censored, "truncated_below": truncated_below}
-        return _run(likelihood(self, value, wrt=(), **observed))["log_likelihood"]
+        return _run(likelihood(self.batch, value, wrt=(), **observed))["log_likelihood"]
 
     @classmethod
     def fit(
         cls,
-        value: ArrayLike,
+        value: Numbers,
         *,
         fixed: Mapping[str, float] | None = None,
-        weights: ArrayLike | None = None,
-        censored: ArrayLike | None = None,
-        truncated_below: ArrayLike | None = None,
+        weights: Numbers | None = None,
+        censored: Numbers | None = None,
+        truncated_below: Numbers | None = None,
     ) -> Fit[Self]:
         """The parameters of greatest likelihood, with their standard errors and covariance.
 
         A row whose value is missing is left out. Data that have no maximum are refused.
         """
-        if cls.family not in FAMILIES:
+        if not issubclass(cls.formulas, Univariate) or "fit" not in cls.formulas.operations:
             raise InvalidInput(("family",), "must be a plain family, and not a composed one")
-        return fit(cls, Observations(value, weights, censored, truncated_below), fixed)
+        # A fit reads its data again later, for its standard errors, so it needs its own copy.
+        observations = Observations(value, weights, censored, truncated_below, copy=True)
+        return fit(cls.formulas, observations, fixed, cls)
 
-    def gradient(self, operation: str, *args: Any, wrt: jobs.Wrt = None, **kwargs: Any) -> Gradient:
+    def gradient(self, operation: str, *args: Any, wrt: Wrt = None, **kwargs: Any) -> Gradient:
         """An operation's result with its exact derivatives, in all inputs or in those of `wrt`.
 
         The other arguments are the operation's own.
@@ -288,27 +234,28 @@ class Distribution(Formulas):
         if operation not in GRADIENT_JOBS:
             hint = operation_hint(operation, GRADIENT_JOBS)
             raise InvalidInput(("operation",), f"{shortened(operation)!r} has no gradient: {hint}")
-        job = GRADIENT_JOBS[operation](self, *args, wrt=wrt, **kwargs)
-        (_, result), *slopes = _run(job).items()
-        return Gradient(result, {name.removeprefix(jobs.GRADIENT_PREFIX): x for name, x in slopes})
+        kwargs = {name: _unwrapped(x) for name, x in kwargs.items()}
+        job = GRADIENT_JOBS[operation](self.batch, *map(_unwrapped, args), wrt=wrt, **kwargs)
+        (_, result), *derivatives = _run(job).items()
+        return Gradient(result, {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives})
 
-    def _single(self, operation: str, value: ArrayLike | None = None) -> Array:
-        return self.evaluate([operation], value)[operation]
-
-    def _differentiable(self) -> list[str]:
-        return [name for name in self._inputs if not self.parameters[name].constraint.integer]
-
-    def _differentiable_in_draws(self, wrt: jobs.Wrt) -> list[str]:
-        """The inputs that a draw has slopes in. It may refuse those of `wrt` with a reason."""
-        return self._differentiable()
-
-    def _check_has_mode(self) -> None:
-        """Refuse, if this kind of distribution has no mode."""
-
-    def _structure(self) -> Hashable:
-        """All that the formulas depend on, apart from the numbers in the inputs."""
-        return type(self), *self._inputs
+    def _single(self, operation: str, value: Numbers | None = None) -> Doubles:
+        return _run(evaluation(self.batch, [operation], value))[operation]
 
 
-def _run(job: Job | Likelihood) -> dict[str, Array]:
+def kl_divergence(p: Distribution, q: Distribution) -> Doubles:
+    """KL(p ‖ q) in nats, for each element of the two batches broadcast together.
+
+    >>> from variate import Laplace, Normal
+    >>> kl_divergence(Normal([0, 1], 1), Laplace(0, 1)).round(4)
+    array([0.0721, 0.4408])
+    """
+    return _run(divergence_job(_unwrapped(p), _unwrapped(q)))["kl_divergence"]
+
+
+def _unwrapped(argument: Any) -> Any:
+    return argument.batch if isinstance(argument, Distribution) else argument
+
+
+def _run(job: Job | Likelihood) -> dict[str, Doubles]:
     return {name: tensor.to_numpy() for name, tensor in job.run().items()}

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from variate.core.equivalents import SCIPY_FAMILIES
+from variate.registry import FAMILIES
 
 METHODS = {
     "log_prob": "logpdf",
@@ -27,7 +27,7 @@ def _arguments(equivalent):
 
 
 # Each family's name in scipy.stats, and its arguments there: shapes, then loc, then scale.
-EQUIVALENTS = {ours: (theirs.name, _arguments(theirs)) for ours, theirs in SCIPY_FAMILIES.items()}
+EQUIVALENTS = {ours: (f.scipy.name, _arguments(f.scipy)) for ours, f in FAMILIES.items() if f.scipy}
 
 native = np.asarray
 

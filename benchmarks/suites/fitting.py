@@ -35,7 +35,7 @@ def fits(only="", share=1.0):
         data = family(**Case(name, "fit", False, False, size).filled().inputs).sample(size)
         fixed = {"loc": data.min()} if name == "generalized_pareto" else {}
         held = {"fscale": 1} if name in _UNSCALED else {}
-        if fixed or family.bounds.lower == 0 or name == "pareto":
+        if fixed or family.formulas.bounds.lower == 0 or name == "pareto":
             held["floc"] = fixed.get("loc", 0)
         ours, theirs = partial(family.fit, data, fixed=fixed), partial(peer.fit, data, **held)
         shortfall = peer.logpdf(data, *theirs()).sum() - ours().log_likelihood

@@ -11,7 +11,7 @@ from benchmarks.peers import with_torch
 from benchmarks.suites.library import compute
 from benchmarks.timing import OURS, Row, against_fastest, agrees, best_times
 from variate import FAMILIES, set_backend
-from variate.core.formulas import QUANTILES
+from variate.core.operations import QUANTILES
 from variate.runtime.backends import selection as backend
 
 SIZES = (10**7, 2 * 10**7)

@@ -9,7 +9,7 @@ import orjson
 from benchmarks.cases import RNG, cases
 from benchmarks.http import our_server, peer_server
 from benchmarks.timing import OURS, Row, against_fastest, agrees, best_times
-from variate.core.formulas import POINTS
+from variate.core.operations import POINTS
 
 _LOAD_SECONDS = 0.2
 _LOAD_ROUNDS = 2

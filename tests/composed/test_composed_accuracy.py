@@ -21,7 +21,7 @@ from tests.oracles.composed import (
     truncated,
 )
 from tests.profiles import is_thorough
-from variate.core.formulas import POINTS
+from variate.core.operations import POINTS
 
 PARETO = plain("pareto", scale=1.0, alpha=6.0)
 

@@ -175,7 +175,7 @@ def test_costs_multiply_through_nesting():
     once = mixture((1, NORMAL), (1, NORMAL))
     twice = mixture((1, once), (1, once))
     for operation in ("cdf", "icdf", "entropy"):
-        costs = [built(spec)._cost(operation) for spec in (NORMAL, once, twice)]
+        costs = [built(spec).batch.formulas.cost(operation) for spec in (NORMAL, once, twice)]
         assert costs[2] >= 2 * costs[1] >= 4 * costs[0]
 
 

@@ -17,9 +17,8 @@ from tests.oracles.composed import (
 )
 from tests.profiles import is_thorough
 from variate import Affine, Mixture, Transformed, Truncated
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
-from variate.runtime.backends import compiled as fusion
-from variate.runtime.job import Job
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
+from variate.runtime.backends import compiled
 
 QUICK_STATISTICS = ("variance", "mode", "entropy")
 NORMAL = plain("normal", loc=0.25, scale=0.75)
@@ -164,12 +163,12 @@ def test_an_element_depends_neither_on_its_neighbours_nor_on_the_compiler(spec, 
             results += [result, *gradient.values()]
         return np.array(results)
 
-    def always(job, tile, values):
-        return fusion.for_large_job(job.identity, job.kernel, values, may_compile=True)
+    def always(backend, job, tile, values):
+        return compiled.for_large_job(job.identity, job.kernel, values, may_compile=True)
 
-    monkeypatch.setattr(Job, "_fused", lambda *_: None)
+    monkeypatch.setattr(compiled.CompiledBackend, "loop_for", lambda *_: None)
     together = everything(points, levels)
     alone = [everything(*pair) for pair in zip(points[::2], levels[::2], strict=True)]
     assert_array_equal(np.concatenate(alone, axis=-1), together[..., ::2])
-    monkeypatch.setattr(Job, "_fused", always)
+    monkeypatch.setattr(compiled.CompiledBackend, "loop_for", always)
     assert_array_equal(everything(points, levels), together)

@@ -60,7 +60,7 @@ def test_layers_and_shortfalls(spec, start, stop):
         return oracle.expect(lambda x: min(max(x, start), stop) - start)
 
     distribution = built(spec)
-    wrt = distribution._differentiable()
+    wrt = distribution.batch.formulas.differentiable()
     assert_close_with_slopes(
         distribution.gradient("layer_mean", start, stop, wrt=wrt), payout, spec
     )
@@ -112,7 +112,10 @@ def test_divergences(p, q):
         return p.expect(lambda x: p.log_prob(x) - q.log_prob(x))
 
     first = built(p)
-    wrt = [f"p.{first._differentiable()[-1]}", f"q.{built(q)._differentiable()[-1]}"]
+    wrt = [
+        f"p.{first.batch.formulas.differentiable()[-1]}",
+        f"q.{built(q).batch.formulas.differentiable()[-1]}",
+    ]
     found = first.gradient("kl_divergence", built(q), wrt=wrt[:1] if p is PAIRS["gaps"][0] else wrt)
     assert_close_with_slopes(found, divergence, {"p": p, "q": q})
 

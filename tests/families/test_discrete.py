@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from variate import InvalidInput
-from variate.core.formulas import POINTS
+from variate.core.operations import POINTS
 from variate.families.discrete.bernoulli import Bernoulli
 from variate.families.discrete.binomial import Binomial
 from variate.families.discrete.discrete_laplace import DiscreteLaplace

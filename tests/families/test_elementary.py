@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 from variate.families.continuous.asymmetric_laplace import AsymmetricLaplace
 from variate.families.continuous.cauchy import Cauchy
 from variate.families.continuous.exponential import Exponential

@@ -10,7 +10,7 @@ from scipy import stats
 
 from scripts.families_page import page
 from variate import FAMILIES
-from variate.core.equivalents import SCIPY_FAMILIES, SCIPY_OPERATIONS, TORCH_FAMILIES
+from variate.core.equivalents import SCIPY_OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PEERS_PYTHON = ROOT / ".venv-bench" / "bin" / "python"
@@ -37,11 +37,11 @@ def telling_parameters(name):
     }
 
 
-@pytest.mark.parametrize("name", SCIPY_FAMILIES)
+@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].scipy])
 def test_scipys_equivalent(name):
     parameters = telling_parameters(name)
     ours = FAMILIES[name](**parameters)
-    theirs = eval(f"stats.{SCIPY_FAMILIES[name]}", {"stats": stats, "exp": np.exp}, parameters)
+    theirs = eval(f"stats.{FAMILIES[name].scipy}", {"stats": stats, "exp": np.exp}, parameters)
     points = ours.icdf(LEVELS)
     np.testing.assert_allclose(theirs.cdf(points), ours.cdf(points), rtol=1e-10)
     # The benchmark passes the arguments by position.
@@ -73,7 +73,7 @@ def test_torchs_equivalents():
         ours[name] = family(**parameters).log_prob(points)
     command = [PEERS_PYTHON, "-c", IN_TORCH]
     theirs = json.loads(subprocess.check_output(command, input=json.dumps(asked), text=True))
-    assert theirs.keys() == TORCH_FAMILIES
+    assert theirs.keys() == {name for name, family in FAMILIES.items() if family.in_torch}
     for name, log_prob in theirs.items():
         np.testing.assert_allclose(log_prob, ours[name], rtol=1e-10, err_msg=name)
 

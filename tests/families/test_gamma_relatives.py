@@ -10,7 +10,7 @@ from scipy import stats
 
 from tests.oracles.gamma import GammaOracle
 from tests.oracles.standard import shortfalls
-from variate.core.formulas import POINTS, QUANTILES
+from variate.core.operations import POINTS, QUANTILES
 from variate.families.continuous.chi2 import Chi2
 from variate.families.continuous.gamma import Gamma
 from variate.families.continuous.inverse_gamma import InverseGamma

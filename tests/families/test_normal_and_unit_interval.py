@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from variate import InvalidInput
-from variate.core.formulas import POINTS
+from variate.core.operations import POINTS
 from variate.families.continuous.continuous_bernoulli import ContinuousBernoulli
 from variate.families.continuous.half_normal import HalfNormal
 from variate.families.continuous.kumaraswamy import Kumaraswamy

@@ -24,7 +24,7 @@ def true_divergence(p, q):
 
     def at(inputs, balanced):
         first, second = (
-            ORACLES[d.family](**{name: inputs[f"{side}.{name}"] for name in d._inputs})
+            ORACLES[d.family](**{name: inputs[f"{side}.{name}"] for name in d.batch.inputs})
             for side, d in sides.items()
         )
         (lower, upper), (least, greatest) = first.support(), second.support()
@@ -38,12 +38,16 @@ def true_divergence(p, q):
         inputs = {
             f"{side}.{name}": mp.mpf(float(getattr(d, name)))
             for side, d in sides.items()
-            for name in d._inputs
+            for name in d.batch.inputs
         }
         value, slopes = at(inputs, False), {}
         if balanced := value < _SMALL:
             value = at(inputs, True)
-        for name in (f"{side}.{name}" for side, d in sides.items() for name in d._differentiable()):
+        for name in (
+            f"{side}.{name}"
+            for side, d in sides.items()
+            for name in d.batch.formulas.differentiable()
+        ):
             for step in (mp.mpf(_NUDGE), -mp.mpf(_NUDGE)):
                 if (moved := at(inputs | {name: inputs[name] + step}, balanced)) < mp.inf:
                     slopes[name] = float((moved - value) / step)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from variate import NegativeBinomial
-from variate.algorithms import evaluate as jobs
+from variate.algorithms import evaluate
 from variate.runtime.pool import executor, parallel_map, take_turns, threads
 from variate.runtime.stopping import Stopped, stoppable
 
@@ -44,5 +44,5 @@ def test_an_endless_map_that_takes_turns_leaves_room_on_the_pool():
 
 
 def test_dear_elements_come_in_small_tiles():
-    job = jobs.evaluation(NegativeBinomial(np.arange(1, 4000), probs=0.5), ["entropy"])
+    job = evaluate.evaluation(NegativeBinomial(np.arange(1, 4000), probs=0.5).batch, ["entropy"])
     assert max(tile.size for tile in job.tiles()) * job.cost <= 10**8

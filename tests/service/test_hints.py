@@ -4,7 +4,9 @@ import pytest
 
 from tests.servers import LAPLACE, PARETO, post_table, problem_of
 from variate import FAMILIES, InvalidInput, Normal
-from variate.core.equivalents import SCIPY_FAMILIES, SCIPY_OPERATIONS
+from variate.core.equivalents import SCIPY_OPERATIONS
+
+SCIPY_FAMILIES = {name: family.scipy for name, family in FAMILIES.items() if family.scipy}
 
 
 def detail_of(client, path, request, status=422):
@@ -12,8 +14,8 @@ def detail_of(client, path, request, status=422):
 
 
 def test_scipys_families(client):
-    for ours, (theirs, _) in SCIPY_FAMILIES.items():
-        if theirs != ours:
+    for ours, equivalent in SCIPY_FAMILIES.items():
+        if (theirs := equivalent.name) != ours:
             hint = f"did you mean {ours}? Our {ours} is scipy's {theirs}("
             assert hint in detail_of(client, "mean", {"distribution": {"family": theirs}})
             assert hint in detail_of(client, "fit", {"family": theirs, "value": [1]})

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from tests.oracles import ORACLES
 from tests.servers import LAPLACE, PARETO, table_of
 from variate import FAMILIES, Laplace, Pareto
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 from variate.service.codecs.media import ARROW_STREAM
 
 

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from tests.servers import PARETO
-from variate.service.routes.request_cache import Repeats
-from variate.service.schema.endpoints import ROUTES
+from variate.service.routes.request_cache import CompiledRequestCache
+from variate.service.schema.endpoints import ENDPOINTS
 from variate.service.settings import Limits
 
 USUAL_WAY = {"validate_args": True}
@@ -16,8 +16,8 @@ ODD = [None, "NaN", "2", True, [], [1, None], [[1], [2, 3]], {"column": "x"}, 10
 
 
 def warmed(path, request):
-    repeats, deadline = Repeats(Limits()), time.monotonic() + 60
-    while not repeats.answer(ROUTES[path], json.dumps(request).encode()):
+    repeats, deadline = CompiledRequestCache(Limits()), time.monotonic() + 60
+    while not repeats.answer(ENDPOINTS[path], json.dumps(request).encode()):
         assert time.monotonic() < deadline
         time.sleep(0.001)
     return repeats
@@ -40,7 +40,7 @@ def test_the_short_cut_changes_no_answer(client, path, fields):
     variants += [request | {"extra": 1}, request | {"wrt": "x"}, {"distribution": PARETO}]
     answered = 0
     for variant in variants:
-        if known := repeats.answer(ROUTES[path], json.dumps(variant).encode()):
+        if known := repeats.answer(ENDPOINTS[path], json.dumps(variant).encode()):
             assert known[0] == client.post(path, json=variant | USUAL_WAY).content, variant
             answered += 1
     assert answered >= 5

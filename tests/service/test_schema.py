@@ -5,7 +5,7 @@ import operator
 import pytest
 
 from variate import FAMILIES
-from variate.service.schema.models import KINDS
+from variate.registry import DISTRIBUTIONS
 
 ENDS = {
     "minimum": operator.ge,
@@ -29,7 +29,7 @@ def test_an_operations_id_is_its_path(schema):
 def test_the_family_tells_the_distributions_apart(schema):
     discriminator = schema["components"]["schemas"]["Distribution"]["discriminator"]
     assert discriminator["propertyName"] == "family"
-    assert discriminator["mapping"].keys() == KINDS.keys()
+    assert discriminator["mapping"].keys() == DISTRIBUTIONS.keys()
 
 
 def test_each_parameters_schema_allows_what_its_constraint_does(schema):

@@ -11,13 +11,13 @@ from tests.servers import LAPLACE, arrow_bytes, connect, live_server, post_table
 from variate import Laplace
 from variate.runtime.job import Job
 from variate.service.codecs.media import ARROW_STREAM
-from variate.service.transport.protocol import Wire
+from variate.service.transport.protocol import HttpProtocol
 
 END_MARKER = b"\xff\xff\xff\xff\0\0\0\0"
 DRAWS = {"distribution": LAPLACE, "sample_shape": [2**31]}
 
 
-@pytest.fixture(scope="module", params=[Wire, "httptools", "h11"])
+@pytest.fixture(scope="module", params=[HttpProtocol, "httptools", "h11"])
 def client(request):
     with live_server(http=request.param) as connected:
         yield connected

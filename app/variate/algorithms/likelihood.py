@@ -3,27 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from variate.algorithms.evaluate import GRADIENT_PREFIX, Wrt, chosen, differentiated
+from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt, chosen, differentiated, never
 from variate.algorithms.observations import ABSENT, Observations
 from variate.algorithms.tally import tallied
+from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_value
 from variate.runtime.job import Job
 from variate.runtime.missing import Gaps
-from variate.runtime.reduction import sums
-from variate.runtime.rules import Rule, enforce
-from variate.runtime.tensors import Dense, Tensor
-from variate.runtime.tile_sums import summed_to
-from variate.runtime.tiles import Shape, broadcast, tiles
-
-if TYPE_CHECKING:
-    from variate.distribution import Distribution
+from variate.runtime.reduction import summed_to, sums
+from variate.runtime.rules import Rule
+from variate.runtime.tensors import Dense, Tensor, shape_of
+from variate.runtime.tiles import Shape, tiles
 
 
 @dataclass(slots=True)
@@ -67,46 +64,40 @@ class Likelihood:
 
 
 def likelihood(
-    distribution: "Distribution", value: Any = None, *, wrt: Wrt = (), **fields: Any
+    batch: Batch[Formulas], value: Any = None, *, wrt: Wrt = (), **fields: Any
 ) -> Likelihood:
+    formulas = batch.formulas
+    formulas.require("log_likelihood")
+    value = None if value is None else batch.as_outcomes("value", value)
     observations = Observations(value, **fields)
-    unchecked = distribution._unchecked
-    if distribution.validate_args:
-        enforce(observations.rules, observations.inputs)
-    else:
-        unchecked = [*unchecked, *observations.rules]
-    parameters = distribution._differentiable()
-    smooth = ["weights"] if distribution.discrete else ["value", "weights", "truncated_below"]
+    unchecked = batch.check(observations.rules, observations.inputs)
+    parameters = formulas.differentiable()
+    smooth = ["weights"] if formulas.discrete else ["value", "weights", "truncated_below"]
     offered = parameters + [name for name in smooth if name in observations.given]
-    job = row_terms(distribution, observations.inputs, unchecked)
+    job = row_terms(batch, observations.inputs, unchecked)
     names = chosen(parameters if wrt is None else wrt, offered, job.inputs)
     rows = job.shape[-1]
-    rows_are_alike = distribution.batch_shape[-1:] in ((), (1,)) and "weights" not in names
-    if distribution.discrete and rows_are_alike and not unchecked:
-        job = row_terms(distribution, tallied(observations.inputs))
+    rows_are_alike = batch.shape[-1:] in ((), (1,)) and "weights" not in names
+    if formulas.discrete and rows_are_alike and not unchecked:
+        job = row_terms(batch, tallied(observations.inputs))
     return Likelihood(differentiated(job, names, never), observations, rows, names)
 
 
 def row_terms(
-    distribution: "Distribution", observed: Mapping[str, Tensor], unchecked: Sequence[Rule] = ()
+    batch: Batch[Formulas], observed: Mapping[str, Tensor], unchecked: Sequence[Rule] = ()
 ) -> Job:
     """The job of each row's share of the log likelihood."""
-    paths = list(distribution._inputs)
+    formulas = batch.formulas
 
     def kernel(block: dict[str, Array]) -> list[Array]:
-        return [_term(distribution._bind({path: block[path] for path in paths}), block)]
+        return [_term(batch.bind(block), block)]
 
-    inputs = {**distribution._inputs, **observed}
-    shape = broadcast({name: tensor.shape for name, tensor in inputs.items()}) or (1,)
+    inputs = {**batch.inputs, **observed}
+    shape = shape_of(inputs) or (1,)
     tails = ("censored" in observed) + ("truncated_below" in observed)
-    cost = distribution._cost("log_prob") + tails * distribution._cost("log_sf")
-    identity = distribution._structure(), "log_likelihood", *observed
+    cost = formulas.cost("log_prob") + tails * formulas.cost("log_sf")
+    identity = formulas.structure(), "log_likelihood", *observed
     return Job(kernel, identity, inputs, shape, ["log_likelihood"], cost, unchecked)
-
-
-def never(_: Array) -> np.bool_:
-    """No term need spoil its own slopes: the sum that it is in does that."""
-    return np.False_
 
 
 def _term(formulas: Formulas, row: Mapping[str, Array]) -> Array:
@@ -114,18 +105,18 @@ def _term(formulas: Formulas, row: Mapping[str, Array]) -> Array:
     term = branch(row["censored"] == 1 if "censored" in row else False, _at_least, _at, formulas, x)
     if (floor := row.get("truncated_below")) is not None:
         unseen = x <= floor if formulas.discrete else x < floor
-        term = where(unseen | (term == -inf), -inf, term - formulas._at_point("log_sf", floor))
+        term = where(unseen | (term == -inf), -inf, term - formulas.at_point("log_sf", floor))
     if (weight := row.get("weights")) is not None:
         term = patch(weight * term, weight == 0, _weightless, weight, primal(term))
     return where(row[ABSENT] == 1, 0.0, term) if ABSENT in row else term
 
 
 def _at(formulas: Formulas, x: Array) -> Array:
-    return formulas._at_point("log_prob", x)
+    return formulas.at_point("log_prob", x)
 
 
 def _at_least(formulas: Formulas, x: Array) -> Array:
-    return formulas._at_point("log_sf", np.ceil(x) - 1 if formulas.discrete else x)
+    return formulas.at_point("log_sf", np.ceil(x) - 1 if formulas.discrete else x)
 
 
 def _weightless(weight: Array, term: Array) -> Array:

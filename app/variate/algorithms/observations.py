@@ -8,12 +8,13 @@ import numpy as np
 from variate.core.constraints import non_negative
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where
+from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
 from variate.runtime.missing import Filled, Gaps, first_missing
 from variate.runtime.reduction import sums
 from variate.runtime.rules import Rule
-from variate.runtime.tensors import Dense, Tensor, as_tensor
+from variate.runtime.tensors import Dense, Tensor
 from variate.runtime.tiles import Shape, broadcast
 
 # The input that marks the rows whose value is missing. No parameter or field has this name.
@@ -30,15 +31,21 @@ class Observations:
     """The fields that were `given`, and the `inputs` of a job, in which nothing is missing."""
 
     def __init__(
-        self, value: Any, weights: Any = None, censored: Any = None, truncated_below: Any = None
+        self,
+        value: Any,
+        weights: Any = None,
+        censored: Any = None,
+        truncated_below: Any = None,
+        *,
+        copy: bool = False,
     ) -> None:
         if value is None:
             raise InvalidInput(("value",), "is required")
-        self.given = {"value": as_tensor("value", value)}
+        self.given = {"value": as_tensor("value", value, None, copy=copy)}
         self.rules = []
         for rule, x in zip(_RULES, (weights, censored, truncated_below), strict=True):
             if x is not None:
-                self.given[rule.names[0]] = as_tensor(rule.names[0], x)
+                self.given[rule.names[0]] = as_tensor(rule.names[0], x, copy=copy)
                 self.rules.append(rule)
         self.inputs: dict[str, Tensor] = dict(self.given)
         for name, tensor in self.given.items():

@@ -16,7 +16,7 @@ def tallied(rows: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
     value, weights = rows["value"], rows.get("weights")
     if rows.keys() - {"value", "weights"} or len(value.shape) != 1 or not is_large(value):
         return rows
-    if weights and weights.shape != value.shape:
+    if value.event_shape or (weights and weights.shape != value.shape):
         return rows
 
     def tally(tile: Tile) -> Array:

@@ -9,20 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from variate.composed.maps import Map, forward
 from variate.composed.masses import log_between, weighted_sum
 from variate.composed.pieces import Piece, Pieces
-from variate.composed.transforms import Transform, forward
 from variate.composed.window import Window
-from variate.families.continuous.asymmetric_laplace import AsymmetricLaplace
-from variate.families.continuous.laplace import Laplace
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp
 from variate.numerics.arithmetic.wide import narrow
-from variate.numerics.solvers.approximation import Estimate
-from variate.numerics.solvers.quadrature import estimate_in_logs
-from variate.numerics.solvers.summation import estimate_sum
+from variate.numerics.solvers.approximation import Approximation
+from variate.numerics.solvers.quadrature import integrate_in_logs
+from variate.numerics.solvers.summation import approximate_sum
 
 Function = Callable[..., Array]
 
@@ -47,7 +45,7 @@ class _Integrand(NamedTuple):
     """A function of the family's own variable, less a constant."""
 
     function: Function
-    transforms: tuple[Transform, ...]
+    transforms: tuple[Map, ...]
     arguments: Any
     baseline: Array = 0.0
 
@@ -56,13 +54,14 @@ class _Integrand(NamedTuple):
 
 
 def _smooth_parts(piece: Piece) -> Iterator[Piece]:
-    if not isinstance(piece.family, Laplace | AsymmetricLaplace):
-        yield piece
-        return
-    kink = primal(piece.family._mode())
-    split = (kink > piece.first) & (kink < piece.last)
-    yield piece._replace(last=where(split, kink, piece.last))
-    yield piece._replace(first=where(split, kink, piece.first), weight=piece.weight * split)
+    """The piece, cut at each of its family's kinks. A part that is empty has weight 0."""
+    for kink in map(primal, piece.family.kinks()):
+        is_inside = (kink > piece.first) & (kink < piece.last)
+        yield piece._replace(
+            last=where(is_inside, kink, piece.last), weight=piece.weight * is_inside
+        )
+        piece = piece._replace(first=where(is_inside, kink, piece.first))
+    yield piece
 
 
 def _mean_between(piece: Piece, integrand: _Integrand) -> Array:
@@ -71,7 +70,7 @@ def _mean_between(piece: Piece, integrand: _Integrand) -> Array:
     mean = _mean_over(Window.of(piece.family, first, last), integrand)
     for bound, ends in ((piece.first, (piece.first, last)), (piece.last, (first, piece.last))):
         if tangents(bound):
-            added = log_between(piece.family._without_slopes(), *ends)
+            added = log_between(piece.family.detached(), *ends)
             excess = primal(integrand.at(primal(bound)) - mean)
             excess = where(np.isfinite(excess), excess, 0.0)
             mean = mean + with_value(added * excess, 0.0)
@@ -84,7 +83,7 @@ def _mean_over(window: Window, integrand: _Integrand) -> Array:
     baseline = where(np.isfinite(typical), typical, 0.0)
     method = _summed if window.base.discrete else _integrated
     estimate = method(window, integrand._replace(baseline=baseline))
-    excess = estimate.plus(Estimate(magnitude=abs(baseline))).within(_TOLERANCE)
+    excess = estimate.plus(Approximation(magnitude=abs(baseline))).within(_TOLERANCE)
     return baseline + excess / _unit(window)
 
 
@@ -97,7 +96,7 @@ def _unit(window: Window) -> Array:
     return exp(window.log_mass - primal(window.log_mass))
 
 
-def _integrated(window: Window, integrand: _Integrand) -> Estimate:
+def _integrated(window: Window, integrand: _Integrand) -> Approximation:
     def term(odds: Array, window: Window, integrand: _Integrand) -> Array:
         share = np.minimum(odds, 1.0) / (1 + odds)
         x = branch(
@@ -109,20 +108,22 @@ def _integrated(window: Window, integrand: _Integrand) -> Estimate:
         )
         return integrand.at(x) * (share * (1 - share)) * _unit(window)
 
-    return estimate_in_logs(term, window, integrand)
+    return integrate_in_logs(term, window, integrand)
 
 
-def _summed(window: Window, integrand: _Integrand) -> Estimate:
+def _summed(window: Window, integrand: _Integrand) -> Approximation:
     def term(k: Array, window: Window, integrand: _Integrand) -> Array:
-        log_prob = window.base._at_point("log_prob", k)
+        log_prob = window.base.at_point("log_prob", k)
         return integrand.at(k) * exp(log_prob - primal(window.log_mass))
 
     least, most = (window.quantile(np.float64(_NEGLIGIBLE), upper) for upper in (False, True))
     first = narrow(np.maximum(least - 2, window.lower))
     last = narrow(np.minimum(most + 2, window.upper))
-    peak = np.minimum(np.maximum(narrow(primal(window.base._mode())), first), last)
+    peak = np.minimum(np.maximum(narrow(primal(window.base.mode())), first), last)
     known = window, integrand
     block = 0 * narrow(integrand.baseline + primal(window.log_mass))
-    rising = estimate_sum(term, first, peak - first + 1 + block, *known)
+    rising = approximate_sum(term, first, peak - first + 1 + block, *known)
     count = last - peak + block
-    return rising.plus(patch(Estimate(), count > 0, estimate_sum, term, peak + 1, count, *known))
+    return rising.plus(
+        patch(Approximation(), count > 0, approximate_sum, term, peak + 1, count, *known)
+    )

@@ -8,7 +8,7 @@ from operator import add
 
 import numpy as np
 
-from variate.core.formulas import Formulas
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
@@ -22,14 +22,14 @@ NARROW = 2.0**-8
 _ROUNDING = 2.0**-46
 
 
-def log_between(family: Formulas, first: Array, last: Array) -> Array:
+def log_between(family: Univariate, first: Array, last: Array) -> Array:
     """log P(first ≤ X ≤ last), far in a tail too, and however near the two are.
 
     The bounds are in order. For a discrete family they are whole or infinite.
     """
 
-    def difference(tail: str, family: Formulas, near: Array, far: Array) -> tuple[Array, Array]:
-        larger, smaller = (family._at_point(f"log_{tail}", x) for x in (near, far))
+    def difference(tail: str, family: Univariate, near: Array, far: Array) -> tuple[Array, Array]:
+        larger, smaller = (family.at_point(f"log_{tail}", x) for x in (near, far))
         gap = smaller - larger
         rest = log1mexp(with_value(gap, np.minimum(primal(gap), 0.0)))
         if tangents(smaller):
@@ -39,7 +39,7 @@ def log_between(family: Formulas, first: Array, last: Array) -> Array:
 
     before = first - 1 if family.discrete else first
     log_mass, log_tail = branch(
-        family._at_point("sf", primal(before)) < 0.5,
+        family.at_point("sf", primal(before)) < 0.5,
         lambda family, before, last: difference("sf", family, before, last),
         lambda family, before, last: difference("cdf", family, last, before),
         family,
@@ -70,42 +70,42 @@ def log_weighted_sum(weights: Sequence[Array], logs: Sequence[Array]) -> Array:
     return where(np.isinf(top), top, top + log(weighted_sum(weights, terms)))
 
 
-def _less_nothing(family: Formulas, tail: str, end: Array, log_larger: Array) -> Array:
-    nothing = family._at_point(tail, end)
+def _less_nothing(family: Univariate, tail: str, end: Array, log_larger: Array) -> Array:
+    nothing = family.at_point(tail, end)
     return log1p(-nothing * where(log_larger > -inf, exp(-log_larger), 0.0))
 
 
 def _by_density(
-    family: Formulas, first: Array, last: Array, rough: Array, log_tail: Array
+    family: Univariate, first: Array, last: Array, rough: Array, log_tail: Array
 ) -> Array:
     """The mass from a few densities, where that is within the rounding error of `rough`."""
     if family.discrete:
         fine = _under_parabola(family, first, last)
     else:
         # A density has its kink, if any, at the mode.
-        mode = primal(family._mode())
+        mode = primal(family.mode())
         split = (mode > first) & (mode < last)
         fine = branch(split, _about, _gauss, family, first, last)
     error = abs(exp(primal(fine) - log_tail) - exp(primal(rough) - log_tail))
     return where(error <= _ROUNDING * (1 + abs(log_tail)), fine, rough)
 
 
-def _about(family: Formulas, first: Array, last: Array) -> Array:
-    mode = family._mode()
+def _about(family: Univariate, first: Array, last: Array) -> Array:
+    mode = family.mode()
     return log_add_exp(_gauss(family, first, mode), _gauss(family, mode, last))
 
 
-def _gauss(family: Formulas, first: Array, last: Array) -> Array:
+def _gauss(family: Univariate, first: Array, last: Array) -> Array:
     width = last - first
-    heights = (family._at_point("log_prob", first + node * width) for node in TWO_NODES)
+    heights = (family.at_point("log_prob", first + node * width) for node in TWO_NODES)
     return log_add_exp(*heights) + log(width / 2)
 
 
-def _under_parabola(family: Formulas, first: Array, last: Array) -> Array:
+def _under_parabola(family: Univariate, first: Array, last: Array) -> Array:
     """The logarithm of a sum of masses, from the first, the last and one in the middle."""
     width = last - first
     half = np.floor(width / 2)
-    start, centre, stop = (family._at_point("log_prob", k) for k in (first, first + half, last))
+    start, centre, stop = (family.at_point("log_prob", k) for k in (first, first + half, last))
     start, stop = exp(start - centre), exp(stop - centre)
     sag = (start + (stop - start) * half / width - 1) * width * (width - 1) / (width - half) / half
     return centre + log((width + 1) * ((start + stop) / 2 - where(width > 1, sag / 6, 0.0)))

@@ -1,33 +1,38 @@
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, reduce
-from itertools import accumulate, starmap
+from functools import reduce
+from itertools import accumulate
 from math import inf
 from operator import add
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from variate.algorithms.risk.measures import layer_mean
-from variate.composed.base import by_smaller_tail, require_distribution
+from variate.composed.base import by_smaller_tail
+from variate.composed.composition import Composition, require_univariate
 from variate.composed.masses import log_weighted_sum, weighted_sum
 from variate.composed.pieces import Pieces, pieces_of
 from variate.composed.quantiles import keeping_tail, least_step, root_of
 from variate.composed.statistics import Integrated, spread_to_the
 from variate.core.constraints import non_negative
-from variate.core.declaration import Parameter, Support
-from variate.core.formulas import POINTS, QUANTILES
+from variate.core.declaration import Declaration, Parameter
+from variate.core.operations import POINTS, QUANTILES
+from variate.core.support import Support
+from variate.core.univariate import Univariate
 from variate.distribution import Distribution
+from variate.immutable import read_only
 from variate.numerics.arithmetic.array import Array, Mask, either
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents
 from variate.numerics.arithmetic.elementary import LOG_2, exp, log, log1p, square
 from variate.numerics.arithmetic.stable import log_add_exp
+from variate.numerics.caching import lazy_property
 from variate.numerics.solvers.approximation import partwise
 from variate.numerics.uniforms import Lane
+from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
-from variate.runtime.tensors import Tensor, as_tensor
+from variate.runtime.tensors import Numbers
 
 # A tail above this is taken from the other one, or it would lose digits in its distance from 1.
 _NEARLY_ALL = 0.99
@@ -42,11 +47,11 @@ _MOMENTS = ("mean", "variance", "skewness", "excess_kurtosis")
 class Component(NamedTuple):
     """One distribution of a mixture, with its weight."""
 
-    weight: ArrayLike | Tensor
+    weight: Any
     distribution: Distribution
 
 
-class Mixture(Integrated):
+class Mixture(Composition):
     """One of several distributions, chosen at random in proportion to their weights.
 
     The components are all continuous or all discrete.
@@ -57,7 +62,14 @@ class Mixture(Integrated):
     3.0 6.0 0.0
     """
 
-    weight = Parameter(non_negative, "a component's share, before it is normalised", example=1)
+    declaration = Declaration(
+        "mixture",
+        {
+            "weight": Parameter(
+                non_negative, "a component's share, before it is normalised", example=1
+            )
+        },
+    )
     support_text = "the union of the components'"
     example: ClassVar[Mapping[str, Any]] = {
         "components": [
@@ -68,51 +80,60 @@ class Mixture(Integrated):
 
     def __init__(
         self,
-        components: Sequence[tuple[ArrayLike | Tensor, Distribution]],
+        components: Sequence[tuple[Numbers, Distribution]],
         validate_args: bool | None = None,
     ) -> None:
         if not components:
             raise InvalidInput(("components",), "must have at least one component")
-        parts, weights = {}, {}
+        checked = []
         for number, (weight, part) in enumerate(components):
             place = "components", number, "distribution"
-            require_distribution(part, *place)
+            require_univariate(part, *place)
             if part.discrete != components[0][1].discrete:
                 kinds = ("discrete", "continuous")[:: 1 if part.discrete else -1]
                 why = "no one density describes both"
                 raise InvalidInput(place, "is {}, and the first is {}: ".format(*kinds) + why)
-            parts[f"components.{number}.distribution."] = part
             name = f"components.{number}.weight"
-            weights[name] = as_tensor(name, weight)
-        self.discrete = components[0][1].discrete
-        (rule,) = self.parameters["weight"].rules()
-        rules = [rule._replace(names=(name,)) for name in weights]
-        self.components = list(starmap(Component, components))
-        self._compose(parts, weights, rules, validate_args)
+            checked.append(Component(as_tensor(name, weight, copy=True), part))
+        self._initialise({"components": tuple(checked)}, validate_args)
+
+    @property
+    def components(self) -> list[Component]:
+        return [Component(read_only(x), part) for x, part in self._arguments["components"]]
 
     def __repr__(self) -> str:
-        return f"Mixture({list(map(tuple, self.components))})"
+        pairs = (f"({weight}, {part!r})" for weight, part in self.components)
+        return f"Mixture([{', '.join(pairs)}])"
 
-    def _joint_rules(self) -> Iterator[Rule]:
+
+@Mixture.implemented_by
+class MixtureFormulas(Integrated):
+    operations = tuple(name for name in Integrated.operations if name != "mode")
+
+    def own_rules(self) -> list[Rule]:
+        (rule,) = self.declaration.parameters["weight"].rules()
+        return [rule._replace(names=(name,)) for name in self.share_inputs()]
+
+    def joint_rules(self) -> Iterator[Rule]:
         def some_is_positive(*weights: Array) -> Mask:
             return reduce(np.maximum, weights) != 0
 
         demand = "must not be 0 where all the other weights are"
-        yield Rule(tuple(self._shifting()), some_is_positive, demand)
+        yield Rule(tuple(self.share_inputs()), some_is_positive, demand)
 
-    def _shifting(self) -> Sequence[str]:
-        return [f"components.{number}.weight" for number in range(len(self._parts))]
+    def share_inputs(self) -> Sequence[str]:
+        return [f"components.{number}.weight" for number in range(len(self.parts))]
 
-    def _is_step(self, name: str) -> bool:
+    def is_integer_valued(self, name: str) -> bool:
         return False
 
-    def _has_mixture(self) -> bool:
+    def has_mixture(self) -> bool:
         return True
 
-    def _cost(self, operation: str) -> int:
+    def cost(self, operation: str) -> int:
         def of_all(*operations: str) -> int:
-            parts = self._parts.values()
-            return sum(part._cost(name) + _TERM_COST for part in parts for name in operations)
+            parts = self.parts.values()
+            return sum(part.cost(name) + _TERM_COST for part in parts for name in operations)
 
         if operation in POINTS or operation == "sample":
             return of_all(operation)
@@ -120,25 +141,25 @@ class Mixture(Integrated):
             return of_all("icdf") + _STEPS_TO_A_ROOT * of_all("log_cdf", "log_sf", "log_prob")
         if operation in _MOMENTS or operation == "stddev":
             return of_all(*_MOMENTS[: _MOMENTS.index(operation.replace("stddev", "variance")) + 1])
-        return super()._cost(operation)
+        return super().cost(operation)
 
-    def _cost_of_layer(self) -> int:
-        return sum(part._cost_of_layer() for part in self._parts.values())
+    def cost_of_layer(self) -> int:
+        return sum(part.cost_of_layer() for part in self.parts.values())
 
-    def _lanes(self) -> list[Lane]:
+    def lanes(self) -> list[Lane]:
         """One lane picks the component. The components share the rest, since only one draws."""
-        below = ((0, *lane) for part in self._parts.values() for lane in part._lanes())
+        below = ((0, *lane) for part in self.parts.values() for lane in part.lanes())
         return [(), *dict.fromkeys(below)]
 
-    @cached_property
+    @lazy_property
     def _weights(self) -> list[Array]:
-        return [self._block[name] for name in self._shifting()]
+        return [self.block[name] for name in self.share_inputs()]
 
-    @cached_property
+    @lazy_property
     def _total(self) -> Array:
         return reduce(add, self._weights)
 
-    @cached_property
+    @lazy_property
     def _shares(self) -> list[Array]:
         return [weight / self._total for weight in self._weights]
 
@@ -146,14 +167,14 @@ class Mixture(Integrated):
         # Dividing last keeps the average of ones at exactly 1.
         return weighted_sum(self._weights, terms) / self._total
 
-    def _decomposed(self) -> Pieces:
+    def decompose(self) -> Pieces:
         return [
             piece._replace(weight=piece.weight * share)
-            for share, part in zip(self._shares, self._parts.values(), strict=True)
+            for share, part in zip(self._shares, self.parts.values(), strict=True)
             for piece in pieces_of(part)
         ]
 
-    def _at_point(self, operation: str, x: Array) -> Array:
+    def at_point(self, operation: str, x: Array) -> Array:
         def from_the_rest(self: Self, x: Array) -> Array:
             rest = self._mixed(_OTHER_TAIL[tail], x)
             return 1 - rest if tail == operation else log1p(-rest)
@@ -165,7 +186,7 @@ class Mixture(Integrated):
         return patch(result, result > nearly_all, from_the_rest, self, x)
 
     def _mixed(self, operation: str, x: Array) -> Array:
-        terms = [part._at_point(operation, x) for part in self._parts.values()]
+        terms = [part.at_point(operation, x) for part in self.parts.values()]
         if not operation.startswith("log_"):
             return self._average(terms)
         # Each share has a slope in every weight, so the total is taken out of the sum.
@@ -175,24 +196,22 @@ class Mixture(Integrated):
         if not (self.discrete and tangents(result)):
             return result
         # A certain component gives masses of 0 that have slopes, which no logarithm carries.
-        pairs = zip(terms, self._parts.values(), strict=True)
+        pairs = zip(terms, self.parts.values(), strict=True)
         linear = operation.removeprefix("log_")
-        leak = self._average(
-            [where(t == -inf, part._at_point(linear, x), 0.0) for t, part in pairs]
-        )
+        leak = self._average([where(t == -inf, part.at_point(linear, x), 0.0) for t, part in pairs])
         factor = exp(-primal(result))
         return result + partwise(
             lambda part: where((part == 0) | (result == -inf), 0.0, part * factor), leak
         )
 
-    def _quantile(self, level: Array, upper: bool) -> Array:
+    def quantile(self, level: Array, upper: bool) -> Array:
         if self.discrete:
             return least_step(self, level, upper, *self._bracket(level, upper))
-        return by_smaller_tail(Mixture._root, self, level, upper)
+        return by_smaller_tail(MixtureFormulas._continuous_quantile, self, level, upper)
 
     def _bracket(self, level: Array, upper: bool) -> tuple[Array, Support]:
         """A guess, and two bounds: a quantile lies among those of the components."""
-        found = [part._at_level(QUANTILES[upper], level) for part in self._parts.values()]
+        found = [part.at_level(QUANTILES[upper], level) for part in self.parts.values()]
         pairs = list(zip(self._weights, found, strict=True))
         lower = reduce(np.minimum, (where(weight > 0, x, inf) for weight, x in pairs))
         top = reduce(np.maximum, (where(weight > 0, x, -inf) for weight, x in pairs))
@@ -202,21 +221,21 @@ class Mixture(Integrated):
         guess = np.minimum(np.maximum(where(np.isnan(guess), 0.0, guess), -1e308), 1e308)
         return np.floor(guess) if self.discrete else guess, Support(lower, top)
 
-    def _root(self, share: Array, upper: bool) -> Array:
+    def _continuous_quantile(self, share: Array, upper: bool) -> Array:
         def imbalance(x: Array, plain: Self, share: Array) -> tuple[Array, Array]:
-            return plain._imbalance(x, share, upper)
+            return plain._residual(x, share, upper)
 
         def solved(plain: Self, share: Array, guess: Array, ends: Support) -> Array:
             return root_of(imbalance, guess, ends, plain, share)
 
-        plain = self._without_slopes()
+        plain = self.detached()
         guess, ends = plain._bracket(primal(share), upper)
         x = patch(ends.lower, ends.lower != ends.upper, solved, plain, primal(share), guess, ends)
-        if not any(map(tangents, (share, *self._block.values()))):
+        if not any(map(tangents, (share, *self.block.values()))):
             return x
         return keeping_tail(self, x, upper, share)
 
-    def _imbalance(self, x: Array, share: Array, upper: bool) -> tuple[Array, Array]:
+    def _residual(self, x: Array, share: Array, upper: bool) -> tuple[Array, Array]:
         """How the tail at `x` compares with `share`, and Newton's step to where they are equal.
 
         A component that lies mostly in the tail counts as its weight less its other tail. So both
@@ -224,11 +243,11 @@ class Mixture(Integrated):
         """
         own, other = ("log_sf", "log_cdf") if upper else ("log_cdf", "log_sf")
         passed, tails, densities = [], [], []
-        for part in self._parts.values():
-            tail = part._at_point(own, x)
+        for part in self.parts.values():
+            tail = part.at_point(own, x)
             passed.append(tail > -LOG_2)
-            tails.append(patch(tail, passed[-1], type(part)._at_point, part, other, x))
-            densities.append(part._at_point("log_prob", x))
+            tails.append(patch(tail, passed[-1], type(part).at_point, part, other, x))
+            densities.append(part.at_point("log_prob", x))
 
         behind = self._average([mask * 1.0 for mask in passed])
         ahead = behind - share
@@ -245,12 +264,12 @@ class Mixture(Integrated):
         stride = (exp(loss) - exp(gain)) / (rise * exp(gain) + fall * exp(loss))
         return excess, where(far, -stride if upper else stride, -excess / (rise + fall))
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
-        plain = self._without_slopes()
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        plain = self.detached()
         ends = list(accumulate(plain._weights))
-        lanes = dict(zip(self._lanes(), uniforms, strict=True))
-        x = _drawn(list(plain._parts.values()), ends, lanes[()] * ends[-1], lanes)
-        if not any(map(tangents, self._block.values())):
+        lanes = dict(zip(self.lanes(), uniforms, strict=True))
+        x = _drawn(list(plain.parts.values()), ends, lanes[()] * ends[-1], lanes)
+        if not any(map(tangents, self.block.values())):
             return x
         return branch(
             plain._mixed("cdf", x) > 0.5,
@@ -260,39 +279,39 @@ class Mixture(Integrated):
             x,
         )
 
-    def _layer(self, start: Array, stop: Array) -> Array:
-        return self._average([layer_mean(part, start, stop) for part in self._parts.values()])
+    def layer(self, start: Array, stop: Array) -> Array:
+        return self._average([layer_mean(part, start, stop) for part in self.parts.values()])
 
-    def _has_endless_tail(self) -> Mask:
-        pairs = zip(self._weights, self._parts.values(), strict=True)
-        return either((weight > 0) & part._has_endless_tail() for weight, part in pairs)
+    def has_infinite_upper_mean(self) -> Mask:
+        pairs = zip(self._weights, self.parts.values(), strict=True)
+        return either((weight > 0) & part.has_infinite_upper_mean() for weight, part in pairs)
 
-    @cached_property
+    @lazy_property
     def _means(self) -> list[Array]:
-        return [part._mean() for part in self._parts.values()]
+        return [part.mean() for part in self.parts.values()]
 
-    @cached_property
+    @lazy_property
     def _variances(self) -> list[Array]:
-        return [part._variance() for part in self._parts.values()]
+        return [part.variance() for part in self.parts.values()]
 
-    @cached_property
+    @lazy_property
     def _offsets(self) -> list[Array]:
-        mean = self._mean()
+        mean = self.mean()
         return [each - mean for each in self._means]
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return self._average(self._means)
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         terms = [v + square(d) for v, d in zip(self._variances, self._offsets, strict=True)]
-        return where(np.isinf(primal(self._mean())), inf, self._average(terms))
+        return where(np.isinf(primal(self.mean())), inf, self._average(terms))
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         columns = zip(self._cumulants(3), self._variances, self._offsets, strict=True)
         third = self._average([k3 + d * (3 * v + square(d)) for k3, v, d in columns])
-        return third / spread_to_the(3, self._variance())
+        return third / spread_to_the(3, self.variance())
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         within, between = map(self._average, (self._variances, list(map(square, self._offsets))))
         terms = []
         columns = self._cumulants(4), self._cumulants(3), self._variances, self._offsets
@@ -300,25 +319,25 @@ class Mixture(Integrated):
             spread = v - within
             terms.append(k4 + 4 * k3 * d + 3 * spread * (spread + 2 * d * d) + square(d * d))
         fourth = self._average(terms) - 3 * square(between)
-        return fourth / spread_to_the(4, self._variance())
+        return fourth / spread_to_the(4, self.variance())
 
     def _cumulants(self, order: int) -> list[Array]:
-        def of(part: Distribution, mean: Array, variance: Array) -> Array:
-            shape = part._skewness() if order == 3 else part._excess_kurtosis()
+        def of(part: Univariate, mean: Array, variance: Array) -> Array:
+            shape = part.skewness() if order == 3 else part.excess_kurtosis()
             cumulant = shape * spread_to_the(order, variance)
             # A certain value has no shape. It starts to spread by leaking to the next integer.
-            sign = where(mean > part._support().lower, -1.0, 1.0) if order == 3 else 1.0
+            sign = where(mean > part.support().lower, -1.0, 1.0) if order == 3 else 1.0
             return where(variance == 0, sign * variance, cumulant)
 
-        return list(map(of, self._parts.values(), self._means, self._variances))
+        return list(map(of, self.parts.values(), self._means, self._variances))
 
 
 def _drawn(
-    parts: list[Distribution], ends: list[Array], position: Array, lanes: dict[Lane, Array]
+    parts: list[Univariate], ends: list[Array], position: Array, lanes: dict[Lane, Array]
 ) -> Array:
     """A draw from the first of `parts` whose cumulative weight is past `position`."""
     if len(parts) == 1:
-        return parts[0]._sample([lanes[0, *lane] for lane in parts[0]._lanes()])
+        return parts[0].sample([lanes[0, *lane] for lane in parts[0].lanes()])
     half = len(parts) // 2
     return branch(
         position < ends[half - 1],

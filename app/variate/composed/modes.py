@@ -8,8 +8,8 @@ import numpy as np
 
 from variate.algorithms.divergence.breakpoints import clipped
 from variate.composed.base import Composed
+from variate.composed.maps import are_affine, forward, log_jacobian
 from variate.composed.pieces import Piece
-from variate.composed.transforms import are_affine, forward, log_slope
 from variate.composed.window import Window
 from variate.numerics.arithmetic.array import Array, Mask, either
 from variate.numerics.arithmetic.branching import patch, where
@@ -31,17 +31,17 @@ Candidate = tuple[Array, Array]
 
 def mode_of(whole: Composed) -> Array:
     """The highest peak, unless one of the ends is higher."""
-    (piece,), plain = whole._pieces, whole._without_slopes()
+    (piece,), plain = whole.pieces, whole.detached()
 
     def candidate(y: Array) -> Candidate:
-        return y, plain._at_point("log_prob", primal(y))
+        return y, plain.at_point("log_prob", primal(y))
 
     end, end_height = _highest([candidate(piece.lower), candidate(piece.upper)])
     if are_affine(piece.transforms):
         peak, height = _highest([candidate(y) for y in _own_peaks(piece)])
-        unknown = np.isnan(primal(piece.family._mode()))
+        unknown = np.isnan(primal(piece.family.mode()))
     else:
-        (peak, height), unknown = _found_peak(piece, plain._pieces[0], end_height)
+        (peak, height), unknown = _found_peak(piece, plain.pieces[0], end_height)
     on_end = (height == -inf) | (end_height > height) & ~_tied(end_height, height)
     lost = unknown | (np.maximum(height, end_height) == -inf)
     return where(lost, nan, where(on_end, end, peak))
@@ -62,8 +62,8 @@ def _tied(height: Array, top: Array, tolerance: float = _TIE) -> Mask:
 
 def _own_peaks(piece: Piece) -> list[Array]:
     """What is left nearest to the family's peak. The next integer may be as likely."""
-    mode = piece.family._mode()
-    lower, upper, discrete = piece.family._support()
+    mode = piece.family.mode()
+    lower, upper, discrete = piece.family.support()
     points = [mode, mode + 1] if discrete else [where((mode > lower) & (mode < upper), mode, nan)]
     return [clipped(forward(piece.transforms, x), piece.lower, piece.upper) for x in points]
 
@@ -92,8 +92,8 @@ def _grid(window: Window) -> Iterator[Array]:
 
 def _height(piece: Piece, x: Array) -> Array:
     """The log density at the image of `x`."""
-    log_prob = piece.family._at_point("log_prob", x)
-    return piece.log_factor + log_prob - log_slope(piece.transforms, x)
+    log_prob = piece.family.at_point("log_prob", x)
+    return piece.log_factor + log_prob - log_jacobian(piece.transforms, x)
 
 
 def _height_and_slope(still: Piece, x: Array) -> tuple[Array, Array]:
@@ -108,7 +108,7 @@ def _peak(piece: Piece, still: Piece, window: Window, left: Array, right: Array)
 
     x = solve(uphill, left / 2 + right / 2, left, right, still)
     # Bisection ends within an ulp of a kink, which is at the family's own mode.
-    kink = piece.family._mode()
+    kink = piece.family.mode()
     on_kink = abs(primal(kink) - x) <= 2.0**-50 * abs(x) + 1e-300
     height, _ = _height_and_slope(still, x)
     if tangents(_height(piece, x)):

@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from variate.composed.maps import Map, falls, forward_end, inverse
 from variate.composed.masses import log_between, log_weighted_sum
-from variate.composed.transforms import Transform, falls, forward_end, inverse
-from variate.core.declaration import Support
-from variate.distribution import Distribution
+from variate.core.support import Support
+from variate.core.univariate import Univariate
 from variate.families.bases.discrete import Discrete
 from variate.numerics.arithmetic.array import Array, Mask, either
 from variate.numerics.arithmetic.branching import where
@@ -26,12 +26,12 @@ class Piece(NamedTuple):
     The family's probabilities count `weight`·exp(`log_factor`) times. An empty piece has weight 0.
     """
 
-    family: Distribution
+    family: Univariate
     first: Array
     last: Array
     lower: Array
     upper: Array
-    transforms: tuple[Transform, ...] = ()
+    transforms: tuple[Map, ...] = ()
     weight: Array = np.float64(1)
     log_factor: Array = np.float64(0)
 
@@ -41,12 +41,12 @@ class Piece(NamedTuple):
 
     def reach(self) -> tuple[Array, Array]:
         """The ends of the piece before its transforms."""
-        lower, upper, _ = self.family._support()
+        lower, upper, _ = self.family.support()
         return where(self.first < lower, lower, self.first), where(
             self.last > upper, upper, self.last
         )
 
-    def mapped(self, transforms: Sequence[Transform]) -> Self:
+    def mapped(self, transforms: Sequence[Map]) -> Self:
         ends = (forward_end(transforms, end) for end in (self.lower, self.upper))
         lower, upper = swapped(falls(transforms), *ends)
         return self._replace(lower=lower, upper=upper, transforms=(*self.transforms, *transforms))
@@ -85,17 +85,17 @@ class Piece(NamedTuple):
 Pieces = Sequence[Piece]
 
 
-def pieces_of(distribution: Distribution) -> Pieces:
-    pieces: Pieces = getattr(distribution, "_pieces", ())
+def pieces_of(distribution: Univariate) -> Pieces:
+    pieces: Pieces = getattr(distribution, "pieces", ())
     if pieces:
         return pieces
-    lower, upper, _ = distribution._support()
+    lower, upper, _ = distribution.support()
     if not isinstance(distribution, Discrete):
         # An end that is no cut must not move as one: its density may be infinite.
         return [Piece(distribution, np.float64(-inf), np.float64(inf), lower, upper)]
     # The mass that a certain value would leak has no logarithm, so those slopes are unknown here.
-    unknown = with_value(distribution._variance() * nan, np.float64(1))
-    weight = where(distribution._is_certain(), unknown, 1.0)
+    unknown = with_value(distribution.variance() * nan, np.float64(1))
+    weight = where(distribution.is_degenerate(), unknown, 1.0)
     return [Piece(distribution, lower, upper, lower, upper, weight=weight)]
 
 

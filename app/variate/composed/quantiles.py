@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from variate.core.declaration import Support
+from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import patch_rare, where
 from variate.numerics.arithmetic.dual import primal, with_partials, with_value
@@ -23,18 +23,18 @@ _LEAST, _HUGE = 5e-324, 1.797693134862315e308
 class Tailed(Protocol):
     """A distribution, as far as a quantile depends on it."""
 
-    def _at_point(self, operation: str, x: Array) -> Array: ...
+    def at_point(self, operation: str, x: Array) -> Array: ...
 
-    def _support(self) -> Support: ...
+    def support(self) -> Support: ...
 
 
 def on_end(distribution: Tailed, upper: Mask, level: Array, direction: float) -> Array:
     """An end of the support as the quantile at `level`, which it follows in this direction."""
-    support = distribution._support()
+    support = distribution.support()
     end = where(upper, support.upper, support.lower)
     if support.integer:
         return end
-    rate = level, lambda: direction / primal(distribution._at_point("prob", primal(end)))
+    rate = level, lambda: direction / primal(distribution.at_point("prob", primal(end)))
     return end + with_partials(0.0, rate)
 
 
@@ -44,14 +44,14 @@ def keeping_tail(distribution: Tailed, x: Array, upper: bool, share: Array = Non
     For a quantile, that is equal to `share`.
     """
     direction = -1.0 if upper else 1.0
-    log_tail = distribution._at_point("log_sf" if upper else "log_cdf", x)
-    log_density = primal(distribution._at_point("log_prob", x))
+    log_tail = distribution.at_point("log_sf" if upper else "log_cdf", x)
+    log_density = primal(distribution.at_point("log_prob", x))
     moved = with_partials(
         x,
         (log_tail, lambda: -direction * exp(primal(log_tail) - log_density)),
         (share, lambda: direction * exp(-log_density)),
     )
-    lower, top, _ = distribution._support()
+    lower, top, _ = distribution.support()
     ended = (x <= lower) | (x >= top)
     moved = patch_rare(moved, ended, on_end, distribution, x >= top, share, direction)
     if share is not None:
@@ -63,7 +63,7 @@ def keeping_tail(distribution: Tailed, x: Array, upper: bool, share: Array = Non
 
 
 def _further(distribution: Tailed, x: Array, mass: Array) -> Array:
-    distance = mass * exp(-distribution._at_point("log_prob", x))
+    distance = mass * exp(-distribution.at_point("log_prob", x))
     return x + partwise(lambda part: where(np.isfinite(part), part, 0.0), distance)
 
 
@@ -97,7 +97,7 @@ def least_step(
     """The quantile of a discrete distribution, as its own tail decides it."""
 
     def surplus(k: Array, distribution: Tailed, level: Array) -> Array:
-        tail = distribution._at_point("sf" if upper else "cdf", k)
+        tail = distribution.at_point("sf" if upper else "cdf", k)
         return narrow(level - tail if upper else tail - level)
 
     lower, top = narrow(ends.lower), narrow(ends.upper)

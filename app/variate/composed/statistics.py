@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from math import inf, nan
 from typing import Self
 
@@ -10,19 +10,21 @@ import numpy as np
 
 from variate.algorithms.risk.areas import numerical_layer, tail
 from variate.composed.base import Composed
-from variate.composed.divergence import entropy_of
+from variate.composed.divergence import breakpoints_of, entropy_of, shifted_log_prob_of
 from variate.composed.expectations import expectation
+from variate.composed.maps import AffineMap, ExpMap, Map, PowerMap, SoftplusMap
 from variate.composed.modes import mode_of
 from variate.composed.pieces import Pieces, log_mass_of, pieces_of
 from variate.composed.tail_indices import Tails
-from variate.composed.transforms import Affine, Exp, Power, Softplus, Transform
-from variate.distribution import Distribution
+from variate.core.support import Breakpoints
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask, either
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, sqrt, square
+from variate.numerics.caching import lazy_property
 from variate.numerics.solvers.approximation import parts, partwise
-from variate.runtime.job import CLOSED_FORM_COST
+from variate.runtime.specification import CLOSED_FORM_COST
 
 # About how many quantiles one expectation takes, and how many expectations each statistic does.
 _NODES = 600
@@ -36,70 +38,76 @@ _DENSITIES = 5000
 class Integrated(Composed):
     """A composition whose statistics are expectations over its pieces, unless it knows better."""
 
-    def _cost(self, operation: str) -> int:
+    def cost(self, operation: str) -> int:
         if operation == "entropy":
-            return _DENSITIES * self._piece_count() * self._cost("log_prob")
+            return _DENSITIES * self.piece_count() * self.cost("log_prob")
         return _NODES * _EXPECTATIONS[operation] * self._cost_of_a_node()
 
-    def _cost_of_layer(self) -> int:
+    def cost_of_layer(self) -> int:
         return _NODES * self._cost_of_a_node()
 
     def _cost_of_a_node(self) -> int:
-        return self._cost_in_families(icdf=1, log_cdf=4, log_prob=4) + CLOSED_FORM_COST * len(
-            self._inputs
+        return self.cost_in_families(icdf=1, log_cdf=4, log_prob=4) + CLOSED_FORM_COST * len(
+            self.block
         )
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return mode_of(self)
 
-    @cached_property
+    @lazy_property
     def _tails(self) -> Tails:
-        return Tails.of(self._without_slopes()._pieces)
+        return Tails.of(self.detached().pieces)
 
     def _moment(self, order: int, centre: Array) -> Array:
         """The moment about a constant. It is NaN where it diverges."""
 
         def integrated(self: Self, centre: Array) -> Array:
-            return expectation(self._pieces, lambda y, centre: _raised(y - centre, order), centre)
+            return expectation(self.pieces, lambda y, centre: _raised(y - centre, order), centre)
 
         below, above = self._tails.diverge(order)
         exists = ~(below | above | self._tails.unknown) & np.isfinite(centre)
         return patch(np.float64(nan), exists, integrated, self, centre)
 
-    @cached_property
+    @lazy_property
     def _finite_mean(self) -> Array:
         return self._moment(1, np.float64(0))
 
-    @cached_property
+    @lazy_property
     def _about_mean(self) -> Callable[[int], Array]:
         """The moments about the mean as it was rounded, each worked out once."""
         return cache(partial(self._moment, centre=primal(self._finite_mean)))
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         below, above = self._tails.diverge(1)
         infinite = (below != above) & ~self._tails.unknown
         return where(infinite, where(above, inf, -inf), self._finite_mean)
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         undefined = np.logical_and(*self._tails.diverge(1))
         return where(np.logical_or(*self._tails.diverge(2)) & ~undefined, inf, self._about_mean(2))
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         drift, second, third = map(self._about_mean, (1, 2, 3))
         return (third - 3 * drift * second) / spread_to_the(3, second - square(drift))
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         drift, second, third, fourth = map(self._about_mean, (1, 2, 3, 4))
         fourth = fourth - drift * (4 * third - 6 * drift * second)
         return fourth / spread_to_the(4, second - square(drift)) - 3
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return entropy_of(self)
 
-    def _has_endless_tail(self) -> Mask:
+    def breakpoints(self) -> Breakpoints:
+        return breakpoints_of(self)
+
+    def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
+        return shifted_log_prob_of(self, anchor, offset)
+
+    def has_infinite_upper_mean(self) -> Mask:
         return self._tails.diverge(1)[1]
 
-    def _layer(self, start: Array, stop: Array) -> Array:
+    def layer(self, start: Array, stop: Array) -> Array:
         """What the values within the layer pay, and those above it."""
 
         def paid_within(pieces: Pieces, log_mass: Array, start: Array) -> Array:
@@ -107,8 +115,8 @@ class Integrated(Composed):
             return exp(log_mass) * expectation(scaled, operator.sub, start)
 
         # A layer that reaches the end of the support follows that as it moves.
-        top = where(stop < self._support().upper, stop, inf)
-        pieces = [piece.cut(start, top) for piece in self._pieces]
+        top = where(stop < self.support().upper, stop, inf)
+        pieces = [piece.cut(start, top) for piece in self.pieces]
         log_mass = log_mass_of(pieces)
         layer = patch(0.0, log_mass != -inf, paid_within, pieces, log_mass, start)
         layer = layer + where(top < inf, (stop - start) * tail(self, stop, upper=True), 0.0)
@@ -124,18 +132,18 @@ def spread_to_the(order: int, variance: Array) -> Array:
     return variance * sqrt(variance) if order == 3 else square(variance)
 
 
-def mean_log_slope(distribution: Distribution, step: Transform) -> Array:
+def mean_log_jacobian(distribution: Univariate, step: Map) -> Array:
     """What a transform adds to the entropy of a distribution."""
-    if isinstance(step, Affine):
-        return step._log_slope(nan)
-    if isinstance(step, Exp):
-        return distribution._mean()
-    mean = expectation(pieces_of(distribution), lambda x, step: step._log_slope(x), step)
-    if isinstance(step, Power):
+    if isinstance(step, AffineMap):
+        return step.log_jacobian(nan)
+    if isinstance(step, ExpMap):
+        return distribution.mean()
+    mean = expectation(pieces_of(distribution), lambda x, step: step.log_jacobian(x), step)
+    if isinstance(step, PowerMap):
         return mean
     # Where the others level off, the logarithm of their slope falls as -|x|.
-    below, above = Tails.of(pieces_of(distribution._without_slopes())).diverge(1)
-    return where(below if isinstance(step, Softplus) else below | above, -inf, mean)
+    below, above = Tails.of(pieces_of(distribution.detached())).diverge(1)
+    return where(below if isinstance(step, SoftplusMap) else below | above, -inf, mean)
 
 
 def _raised(x: Array, order: int) -> Array:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from variate.composed.maps import falls, log_size
 from variate.composed.masses import log_between
 from variate.composed.pieces import Piece, Pieces, swapped
-from variate.composed.transforms import falls, log_size
 from variate.composed.window import Window
 from variate.numerics.arithmetic.array import Array, Mask, either
 from variate.numerics.arithmetic.branching import patch, where

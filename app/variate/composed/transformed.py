@@ -5,28 +5,32 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from variate.algorithms.divergence.methods import method_for, numerical_method
 from variate.algorithms.risk.measures import layer_mean
-from variate.composed.base import require_distribution
-from variate.composed.pieces import Pieces, pieces_of, swapped
-from variate.composed.statistics import Integrated, mean_log_slope
-from variate.composed.transforms import (
-    Affine,
-    Power,
-    Transform,
+from variate.composed.composition import Composition, require_univariate
+from variate.composed.maps import (
+    AffineMap,
+    Map,
+    PowerMap,
     are_affine,
     falls,
     forward,
     inverse,
-    inverse_with_log_slope,
-    log_slope,
+    inverse_with_log_jacobian,
+    log_jacobian,
     snapped,
 )
+from variate.composed.pieces import Pieces, pieces_of, swapped
+from variate.composed.statistics import Integrated, mean_log_jacobian
+from variate.composed.transforms import Affine, Transform
 from variate.core.boundaries import OUTSIDE, extended
-from variate.core.formulas import POINTS, QUANTILES
+from variate.core.declaration import Declaration
+from variate.core.operations import POINTS, QUANTILES
+from variate.core.univariate import Method, PairFormula, Univariate
 from variate.distribution import Distribution
-from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.array import Array, Mask, either
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
-from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, side, square
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.uniforms import Lane
@@ -39,7 +43,7 @@ _THIN = 2.0**-12
 _STAYS_WHOLE = "a discrete base must stay on the integers"
 
 
-class Transformed(Integrated):
+class Transformed(Composition):
     """Another distribution, carried through a list of monotone transforms, first to last.
 
     A discrete base takes only affine transforms by whole numbers.
@@ -49,6 +53,7 @@ class Transformed(Integrated):
     0.125
     """
 
+    declaration = Declaration("transformed", {})
     support_text = "the image of the base's"
     example: ClassVar[Mapping[str, Any]] = {
         "base": {"family": "normal", "loc": 0, "scale": 1},
@@ -61,103 +66,114 @@ class Transformed(Integrated):
         transforms: Transform | Sequence[Transform],
         validate_args: bool | None = None,
     ) -> None:
-        require_distribution(base, "base")
-        self.discrete = base.discrete
-        parts: dict[str, Distribution | Transform] = {"base.": base}
-        rules: list[Rule] = []
-        for number, step in enumerate(
-            [transforms] if isinstance(transforms, Transform) else transforms
-        ):
+        require_univariate(base, "base")
+        steps = (transforms,) if isinstance(transforms, Transform) else tuple(transforms)
+        for number, step in enumerate(steps):
             if not isinstance(step, Transform):
                 raise InvalidInput(("transforms", number), "must be a transform")
             if base.discrete and not isinstance(step, Affine):
                 raise InvalidInput(("transforms", number), f"must be affine: {_STAYS_WHOLE}")
-            parts[at := f"transforms.{number}."] = step
-            for name, parameter in step.parameters.items():
-                rules += [rule.under(at) for rule in parameter.rules()]
-                if base.discrete:
-                    demand = f"must be a whole number: {_STAYS_WHOLE}"
-                    rules.append(Rule((at + name,), lambda x: x == np.floor(x), demand))
-        self._compose(parts, {}, rules, validate_args)
+        self._initialise({"base": base, "transforms": steps}, validate_args)
 
     def __repr__(self) -> str:
         return f"Transformed({self.base!r}, {self.transforms})"
 
     @property
     def base(self) -> Distribution:
-        base: Distribution = self._parts["base."]
+        base: Distribution = self._arguments["base"]
         return base
 
     @property
     def transforms(self) -> list[Transform]:
-        return list(self._parts.values())[1:]
+        return list(self._arguments["transforms"])
 
-    def _joint_rules(self) -> Iterator[Rule]:
+
+@Transformed.implemented_by
+class TransformedFormulas(Integrated):
+    @property
+    def base(self) -> Univariate:
+        base: Univariate = self.parts["base."]
+        return base
+
+    @property
+    def transforms(self) -> list[Map]:
+        return list(self.parts.values())[1:]
+
+    def own_rules(self) -> list[Rule]:
+        rules = []
+        for number, step in enumerate(self.transforms):
+            own = list(step.input_rules())
+            if self.discrete:
+                demand = f"must be a whole number: {_STAYS_WHOLE}"
+                own += [Rule((name,), lambda x: x == np.floor(x), demand) for name in step.block]
+            rules += [rule.under(f"transforms.{number}.") for rule in own]
+        return rules
+
+    def joint_rules(self) -> Iterator[Rule]:
         def follows_no_negatives(number: int, at: Self) -> Mask:
-            return ~(at._up_to(number)._support().lower < 0)
+            return ~(at._up_to(number).support().lower < 0)
 
         for number, step in enumerate(self.transforms):
-            if isinstance(step, Power):
+            if isinstance(step, PowerMap):
                 holds = partial(follows_no_negatives, number)
                 demand = (
                     "cannot apply to negative values, which the distribution takes by this step"
                 )
-                yield self._rule(f"transforms.{number}.exponent", holds, demand)
+                yield self.rule(f"transforms.{number}.exponent", holds, demand)
 
-    def _cost(self, operation: str) -> int:
+    def cost(self, operation: str) -> int:
         steps = _STEP_COST * len(self.transforms)
         if operation in (*POINTS, *QUANTILES, "median", "sample"):
-            return self.base._cost(operation) + steps
+            return self.base.cost(operation) + steps
         if operation != "mode" and are_affine(self.transforms):
-            return self.base._cost(operation) + steps
+            return self.base.cost(operation) + steps
         if operation == "entropy":
-            return self.base._cost(operation) + len(self.transforms) * super()._cost("mean")
-        return super()._cost(operation)
+            return self.base.cost(operation) + len(self.transforms) * super().cost("mean")
+        return super().cost(operation)
 
-    def _lanes(self) -> list[Lane]:
-        return self.base._lanes()
+    def lanes(self) -> list[Lane]:
+        return self.base.lanes()
 
-    def _up_to(self, count: int) -> Distribution:
+    def _up_to(self, count: int) -> Univariate:
         """The formulas of the base after its first `count` transforms."""
         if not count:
             return self.base
-        shorter = self._on(**self._block)
-        shorter.discrete, shorter._paths = self.discrete, self._paths
-        shorter._parts = dict(list(self._parts.items())[: count + 1])
-        return shorter
+        return type(self)(dict(list(self.parts.items())[: count + 1]), self.block, self.paths)
 
-    def _decomposed(self) -> Pieces:
+    def decompose(self) -> Pieces:
         return [piece.mapped(self.transforms) for piece in pieces_of(self.base)]
 
-    def _at_point(self, operation: str, x: Array) -> Array:
+    def at_point(self, operation: str, x: Array) -> Array:
         if self.discrete:
             return self._at_integer(operation, x)
-        formula = partial(Transformed._inside, operation=operation)
-        return extended(formula, self, x, self._support(), OUTSIDE[operation])
+        formula = partial(TransformedFormulas._inside, operation=operation)
+        return extended(formula, self, x, self.support(), OUTSIDE[operation])
 
     def _inside(self, y: Array, operation: str) -> Array:
-        x, log_stretch = inverse_with_log_slope(self.transforms, y)
-        lower, upper, _ = self.base._support()
+        x, log_stretch = inverse_with_log_jacobian(self.transforms, y)
+        lower, upper, _ = self.base.support()
         start, stop = swapped(falling := falls(self.transforms), primal(lower), primal(upper))
-        ends = self._support()
+        ends = self.support()
         x = with_value(x, where(y == ends.lower, start, where(y == ends.upper, stop, primal(x))))
         x = snapped(x, lower, upper)
         if operation in _MIRRORED:
             return _either_way(falling, self.base, operation, x, x)
-        log_density = self.base._at_point("log_prob", x)
+        log_density = self.base.at_point("log_prob", x)
         # A density of 0 on an end may still be stretched into anything, and the limit decides.
         gap = (log_density == -inf) & (x > lower) & (x < upper)
         log_prob = where(gap, -inf, log_density - log_stretch)
-        log_prob = patch_rare(log_prob, np.isinf(primal(x)), Transformed._far_out, self, primal(x))
+        log_prob = patch_rare(
+            log_prob, np.isinf(primal(x)), TransformedFormulas._far_out, self, primal(x)
+        )
         return log_prob if operation == "log_prob" else exp(log_prob)
 
     def _far_out(self, end: Array) -> Array:
         """The log density on the image of an infinite end, if it grows or falls without bound."""
-        plain = self._without_slopes()
-        tails = (plain.base._at_level(name, np.float64(1e-3)) for name in QUANTILES)
+        plain = self.detached()
+        tails = (plain.base.at_level(name, np.float64(1e-3)) for name in QUANTILES)
         reach = side(end) * sum(map(abs, tails))
         near, far = (
-            plain.base._at_point("log_prob", x) - log_slope(plain.transforms, x)
+            plain.base.at_point("log_prob", x) - log_jacobian(plain.transforms, x)
             for x in (reach * 2.0**20, reach * 2.0**30)
         )
         steady = abs(far - near) < 2.0**-16 * abs(reach) + 1e-3
@@ -167,88 +183,119 @@ class Transformed(Integrated):
         x = inverse(self.transforms, y)
         if operation in _MIRRORED:
             return _either_way(falls(self.transforms), self.base, operation, x, np.ceil(x) - 1)
-        return self.base._at_point(operation, x)
+        return self.base.at_point(operation, x)
 
-    def _quantile(self, level: Array, upper: bool) -> Array:
-        def reversed_order(base: Distribution, level: Array) -> Array:
+    def quantile(self, level: Array, upper: bool) -> Array:
+        def reversed_order(base: Univariate, level: Array) -> Array:
             # Where the CDF is flat at the level, the least y comes from the far side of that.
             past = with_value(level, np.nextafter(narrow(primal(level)), 1.0 if upper else 0.0))
-            x = base._at_level(QUANTILES[not upper], past if base.discrete else level)
-            if base.discrete or not self._has_mixture():
+            x = base.at_level(QUANTILES[not upper], past if base.discrete else level)
+            if base.discrete or not self.has_mixture():
                 return x
-            far = base._at_level(QUANTILES[not upper], past)
-            return where(base._at_point("log_prob", primal(x + far) / 2) == -inf, far, x)
+            far = base.at_level(QUANTILES[not upper], past)
+            return where(base.at_point("log_prob", primal(x + far) / 2) == -inf, far, x)
 
-        def same_order(base: Distribution, level: Array) -> Array:
-            return base._at_level(QUANTILES[upper], level)
+        def same_order(base: Univariate, level: Array) -> Array:
+            return base.at_level(QUANTILES[upper], level)
 
         x = branch(falls(self.transforms), reversed_order, same_order, self.base, level)
         return forward(self.transforms, x)
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
-        return forward(self.transforms, self.base._sample(uniforms))
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return forward(self.transforms, self.base.sample(uniforms))
 
-    def _affine_ending(self) -> tuple[Distribution, list[Transform], Array]:
+    def _affine_ending(self) -> tuple[Univariate, list[Map], Array]:
         """The distribution before the affine transforms at the end, those, and their factor."""
         steps, count, factor = self.transforms, len(self.transforms), np.float64(1)
-        while count and isinstance(step := steps[count - 1], Affine):
+        while count and isinstance(step := steps[count - 1], AffineMap):
             count, factor = count - 1, factor * step.scale
         return self._up_to(count), steps[count:], factor
 
     def _ends_affinely(self) -> bool:
         return are_affine(self.transforms[-1:])
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         if not self._ends_affinely():
-            return super()._mean()
+            return super().mean()
         before, steps, _ = self._affine_ending()
-        return forward(steps, before._mean())
+        return forward(steps, before.mean())
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         if not self._ends_affinely():
-            return super()._variance()
+            return super().variance()
         before, _, factor = self._affine_ending()
-        return square(factor) * before._variance()
+        return square(factor) * before.variance()
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         if not self._ends_affinely():
-            return super()._skewness()
+            return super().skewness()
         before, _, factor = self._affine_ending()
-        return side(factor) * before._skewness()
+        return side(factor) * before.skewness()
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         if not self._ends_affinely():
-            return super()._excess_kurtosis()
-        return self._affine_ending()[0]._excess_kurtosis()
+            return super().excess_kurtosis()
+        return self._affine_ending()[0].excess_kurtosis()
 
-    def _layer(self, start: Array, stop: Array) -> Array:
+    def layer(self, start: Array, stop: Array) -> Array:
         def stretched(self: Self, start: Array, stop: Array) -> Array:
             before, steps, factor = self._affine_ending()
             stop = where(stop < inf, inverse(steps, stop), inf)
             return factor * layer_mean(before, inverse(steps, start), stop)
 
         if not self._ends_affinely():
-            return super()._layer(start, stop)
+            return super().layer(start, stop)
         # The ends of a thin layer would lose its width on their way back.
         keeps_width = stop - start > _THIN * abs(start)
         rises = self._affine_ending()[2] > 0
-        return branch(rises & keeps_width, stretched, Integrated._layer, self, start, stop)
+        return branch(rises & keeps_width, stretched, Integrated.layer, self, start, stop)
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         """The base's entropy, and the mean logarithm of each transform's slope."""
-        entropy = self.base._entropy()
+        entropy = self.base.entropy()
         for count, step in enumerate(() if self.discrete else self.transforms):
-            entropy = entropy + mean_log_slope(self._up_to(count), step)
+            entropy = entropy + mean_log_jacobian(self._up_to(count), step)
         return entropy
+
+    def divergence_to(self, q: Univariate) -> Method | None:
+        if not isinstance(q, TransformedFormulas) or self._kinds() != q._kinds():
+            return None
+        of_bases, numerical = method_for(self.base, q.base), numerical_method(self, q)
+        has_no_parameters = len(self.block) == len(self.base.block)
+        formula = partial(_divergence_of_images, of_bases.formula, numerical.formula)
+        return Method(formula, (of_bases if has_no_parameters else numerical).cost)
+
+    def _kinds(self) -> list[type]:
+        return [type(step) for step in self.transforms]
+
+
+def _divergence_of_images(
+    of_bases: PairFormula, numerical: PairFormula, p: TransformedFormulas, q: TransformedFormulas
+) -> Array:
+    """Where both sides apply the very same map, the divergence is that of their bases."""
+    names = [name for name in p.block if name.startswith("transforms.")]
+
+    def with_constant_base(whole: TransformedFormulas) -> TransformedFormulas:
+        return whole.bind({k: x if k in names else primal(x) for k, x in whole.block.items()})
+
+    def unmapped(p: TransformedFormulas, q: TransformedFormulas) -> Array:
+        result = of_bases(p.base, q.base)
+        if not any(tangents(d.block[name]) for d in (p, q) for name in names):
+            return result
+        # A change in only one of the two maps makes them differ, so that derivative is integrated.
+        return result + with_value(numerical(with_constant_base(p), with_constant_base(q)), 0.0)
+
+    differ = either([np.False_, *(p.block[name] != q.block[name] for name in names)])
+    return branch(differ, numerical, unmapped, p, q)
 
 
 def _either_way(
-    falling: Mask, base: Distribution, operation: str, x: Array, x_if_falling: Array
+    falling: Mask, base: Univariate, operation: str, x: Array, x_if_falling: Array
 ) -> Array:
     return branch(
         falling,
-        lambda base, _, x: base._at_point(_MIRRORED[operation], x),
-        lambda base, x, _: base._at_point(operation, x),
+        lambda base, _, x: base.at_point(_MIRRORED[operation], x),
+        lambda base, x, _: base.at_point(operation, x),
         base,
         x,
         x_if_falling,

@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from variate.composed.maps import snapped
 from variate.composed.masses import NARROW
 from variate.composed.pieces import Pieces, log_mass_of, pieces_of, support_of
 from variate.composed.quantiles import keeping_tail, least_step, root_of
-from variate.composed.transforms import snapped
-from variate.core.declaration import Support
-from variate.distribution import Distribution
+from variate.core.support import Support
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
@@ -31,28 +31,28 @@ _LOG_NEARLY_ALL = math.log(0.99)
 class Window(NamedTuple):
     """`base`, given that it lies between two bounds. `log_mass` is the chance of that."""
 
-    base: Distribution
+    base: Univariate
     pieces: Pieces
     lower: Array
     upper: Array
     log_mass: Array
 
     @classmethod
-    def of(cls, base: Distribution, lower: Array, upper: Array) -> Self:
+    def of(cls, base: Univariate, lower: Array, upper: Array) -> Self:
         pieces = [piece.cut(lower, upper) for piece in pieces_of(base)]
         return cls(base, pieces, *support_of(pieces)[:2], log_mass_of(pieces))
 
-    def _support(self) -> Support:
+    def support(self) -> Support:
         return Support(self.lower, self.upper, self.base.discrete)
 
-    def _at_point(self, operation: str, x: Array) -> Array:
+    def at_point(self, operation: str, x: Array) -> Array:
         """One of the point operations, within the window."""
         if not operation.startswith("log_"):
-            share = exp(self._at_point(f"log_{operation}", x))
+            share = exp(self.at_point(f"log_{operation}", x))
             # A share of 0 is as uncertain in its slopes as the mass is.
             return share + 0 * self.log_mass if self.base.discrete else share
         if operation == "log_prob":
-            log_prob = self.base._at_point(operation, x)
+            log_prob = self.base.at_point(operation, x)
             return where(log_prob == -inf, -inf, log_prob - self.log_mass)
         upper = operation == "log_sf"
         log_tail = self._log_tail(x, upper)
@@ -60,21 +60,21 @@ class Window(NamedTuple):
 
     def quantile(self, share: Array, upper: bool) -> Array:
         """The point with `share` of the mass below it, or above it. That is neither 0 nor 1."""
-        has_slopes = any(map(tangents, (self.lower, self.upper, *self.base._block.values())))
-        plain = self._without_slopes() if has_slopes else self
+        has_slopes = any(map(tangents, (self.lower, self.upper, *self.base.block.values())))
+        plain = self.detached() if has_slopes else self
         x = plain._constant_quantile(primal(share), upper)
         if self.base.discrete or not (has_slopes or tangents(share)):
             return x
         return keeping_tail(self, x, upper, share)
 
-    def _without_slopes(self) -> "Window":
-        return self.of(self.base._without_slopes(), primal(self.lower), primal(self.upper))
+    def detached(self) -> "Window":
+        return self.of(self.base.detached(), primal(self.lower), primal(self.upper))
 
     def _log_tail(self, x: Array, upper: bool) -> Array:
         def on_end(window: Window, x: Array) -> Array:
             # The tail starts out as the density times the distance.
             distance = window.upper - x if upper else x - window.lower
-            return with_value(window._at_point("log_prob", x) + log(distance), -inf)
+            return with_value(window.at_point("log_prob", x) + log(distance), -inf)
 
         after = np.floor(x) + 1 if self.base.discrete else x
         bounds = (after, np.float64(inf)) if upper else (np.float64(-inf), x)
@@ -92,15 +92,15 @@ class Window(NamedTuple):
         own, other = log(share) + self.log_mass, log1p(-share) + self.log_mass
         below, above = (other, own) if upper else (own, other)
         before = self.lower - 1 if self.base.discrete else self.lower
-        below = log_add_exp(self.base._at_point("log_cdf", before), below)
-        above = log_add_exp(self.base._at_point("log_sf", self.upper), above)
+        below = log_add_exp(self.base.at_point("log_cdf", before), below)
+        above = log_add_exp(self.base.at_point("log_sf", self.upper), above)
         log_level = np.minimum(below, above)
 
         def of_base(nudge: float) -> Array:
             x = branch(
                 below < above,
-                lambda base, level: base._at_level("icdf", level),
-                lambda base, level: base._at_level("isf", level),
+                lambda base, level: base.at_level("icdf", level),
+                lambda base, level: base.at_level("isf", level),
                 self.base,
                 exp(np.maximum(log_level, _LOG_FAINT)) * nudge,
             )
@@ -109,7 +109,7 @@ class Window(NamedTuple):
         if self.base.discrete:
             k = of_base(1 - _NEAR_STEP)
             unsure = (k != of_base(1 + _NEAR_STEP)) | (log_level < _LOG_FAINT)
-            return patch_rare(k, unsure, least_step, self, share, upper, k, self._support())
+            return patch_rare(k, unsure, least_step, self, share, upper, k, self.support())
         x = of_base(1.0)
         blur = own - log_level
         rough = (blur < math.log(NARROW)) | (log_level < _LOG_FAINT)
@@ -120,8 +120,8 @@ class Window(NamedTuple):
         direction = -1.0 if upper else 1.0
 
         def imbalance(x: Array, window: Window, log_share: Array) -> tuple[Array, Array]:
-            log_tail = window._at_point("log_sf" if upper else "log_cdf", x)
-            log_density = window._at_point("log_prob", x)
+            log_tail = window.at_point("log_sf" if upper else "log_cdf", x)
+            log_density = window.at_point("log_prob", x)
             excess = log_tail - log_share
             step = -excess * exp(log_tail - log_density)
             step = where(log_tail == -inf, exp(log_share - log_density), step)
@@ -130,9 +130,9 @@ class Window(NamedTuple):
         # Near its own end a tail is linear, and from the other it falls exponentially.
         own, other = (self.upper, self.lower) if upper else (self.lower, self.upper)
         log_share = log(share)
-        height = self._at_point("log_prob", own)
+        height = self.at_point("log_prob", own)
         linear = where(height < inf, own + direction * exp(log_share - height), nan)
-        decayed = other + direction * log_share * exp(-self._at_point("log_prob", other))
+        decayed = other + direction * log_share * exp(-self.at_point("log_prob", other))
         guess = where(np.isfinite(guess), guess, snapped(np.float64(0), self.lower, self.upper))
         for start in (decayed, linear):
             fits = (start >= self.lower) & (start <= self.upper) & np.isfinite(start)
@@ -141,7 +141,7 @@ class Window(NamedTuple):
         return branch(
             (linear == own) & np.isfinite(own),
             lambda window, *_: window.upper if upper else window.lower,
-            lambda window, x, level: root_of(imbalance, x, window._support(), window, level),
+            lambda window, x, level: root_of(imbalance, x, window.support(), window, level),
             self,
             guess,
             log_share,

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from variate.core.declaration import Support
+from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of, either
-from variate.numerics.arithmetic.branching import patch_rare, presumed, where
+from variate.numerics.arithmetic.branching import assume, patch_rare, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents, with_value
 from variate.numerics.arithmetic.wide import Wide, narrow
 
@@ -35,7 +35,7 @@ def extended(
     """`formula(family, x)` inside `interval`, its limit on a finite end, and constant outside."""
     point, lower, upper = primal(x), primal(interval.lower), primal(interval.upper)
     inside = (point > lower) & (point < upper)
-    if all_of(inside) or presumed(inside):
+    if all_of(inside) or assume(inside):
         return formula(family, x)
 
     # Moving the strays within costs less than gathering the rest.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from variate.core.bijections import Bijection, onto_positives, onto_reals, onto_unit_interval
 from variate.numerics.arithmetic.array import Array, Mask
 
 
@@ -17,11 +18,16 @@ class Constraint(NamedTuple):
     demand: str
     integer: bool = False
     is_interval: bool = True
+    # Makes the map that a fit searches through, from a starting value and a unit of length.
+    bijection: Callable[[float, float], Bijection] | None = None
 
 
-real = Constraint("real", lambda x: abs(x) < inf, "must be finite")
+real = Constraint("real", lambda x: abs(x) < inf, "must be finite", bijection=onto_reals)
 positive = Constraint(
-    "positive", lambda x: (x > 0) & (x < inf), "must be greater than 0 and finite"
+    "positive",
+    lambda x: (x > 0) & (x < inf),
+    "must be greater than 0 and finite",
+    bijection=onto_positives,
 )
 non_zero = Constraint(
     "non_zero", lambda x: (x != 0) & (abs(x) < inf), "must be finite and not 0", is_interval=False
@@ -31,7 +37,10 @@ above_minus_infinity = Constraint(
     "above_minus_infinity", lambda x: x > -inf, "must be finite or Infinity"
 )
 non_negative = Constraint(
-    "non_negative", lambda x: (x >= 0) & (x < inf), "must be at least 0 and finite"
+    "non_negative",
+    lambda x: (x >= 0) & (x < inf),
+    "must be at least 0 and finite",
+    bijection=onto_positives,
 )
 non_negative_integer = Constraint(
     "non_negative_integer",
@@ -41,14 +50,26 @@ non_negative_integer = Constraint(
     is_interval=False,
 )
 unit_interval = Constraint(
-    "unit_interval", lambda x: (x >= 0) & (x <= 1), "must be between 0 and 1"
+    "unit_interval",
+    lambda x: (x >= 0) & (x <= 1),
+    "must be between 0 and 1",
+    bijection=onto_unit_interval,
 )
 open_unit_interval = Constraint(
-    "open_unit_interval", lambda x: (x > 0) & (x < 1), "must be greater than 0 and less than 1"
+    "open_unit_interval",
+    lambda x: (x > 0) & (x < 1),
+    "must be greater than 0 and less than 1",
+    bijection=onto_unit_interval,
 )
 unit_interval_above_0 = Constraint(
-    "unit_interval_above_0", lambda x: (x > 0) & (x <= 1), "must be greater than 0 and at most 1"
+    "unit_interval_above_0",
+    lambda x: (x > 0) & (x <= 1),
+    "must be greater than 0 and at most 1",
+    bijection=onto_unit_interval,
 )
 unit_interval_below_1 = Constraint(
-    "unit_interval_below_1", lambda x: (x >= 0) & (x < 1), "must be at least 0 and less than 1"
+    "unit_interval_below_1",
+    lambda x: (x >= 0) & (x < 1),
+    "must be at least 0 and less than 1",
+    bijection=onto_unit_interval,
 )

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.caching import lazy
+from variate.numerics.caching import lazy_property
 from variate.runtime.pool import parallel_map
 from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import BLOCK_SIZE
@@ -22,7 +22,7 @@ _MOST_SORTED_AT_ONCE = 2**21
 _TIED = 2.0**-46
 
 
-class Sample:
+class Dataset:
     """Values, each with a weight above 0. Without `weights`, those are 1."""
 
     def __init__(self, values: Doubles, weights: Doubles | None = None) -> None:
@@ -31,7 +31,7 @@ class Sample:
         self.size = len(values)
         self.total = self.size if weights is None else sum(self._each(lambda _, w: w.sum()))
 
-    @lazy
+    @lazy_property
     def ends(self) -> tuple[Array, Array]:
         """The least value and the greatest. Both are NaN if any value is."""
         # On a short array, finding an index takes less than a reduction takes to set up.
@@ -84,18 +84,18 @@ class Sample:
         lower, upper = self.near(0.25), self.near(0.75)
         return upper - lower if upper > lower else self.mean(lambda x: abs(x - lower))
 
-    def mapped(self, function: Callable[[Array], Array]) -> "Sample":
-        return Sample(joined(self._each(lambda x, _: function(x))), self.weights)
+    def mapped(self, function: Callable[[Array], Array]) -> "Dataset":
+        return Dataset(joined(self._each(lambda x, _: function(x))), self.weights)
 
-    def where(self, condition: Callable[[Array], Mask]) -> "Sample":
+    def where(self, condition: Callable[[Array], Mask]) -> "Dataset":
         def kept(x: Array, weights: Array) -> tuple[Array, Array]:
             index = np.flatnonzero(condition(x))
             return x[index], None if weights is None else weights[index]
 
         return self._of(self._each(kept))
 
-    @lazy
-    def ordered(self) -> "Sample":
+    @lazy_property
+    def ordered(self) -> "Dataset":
         if self.size > _MOST_SORTED_AT_ONCE:
             pivot = self.thinned.ordered.values[self.thinned.size // 2]
             parts = [
@@ -105,23 +105,23 @@ class Sample:
             ]
             return self._of([(part.values, part.weights) for part in parts])
         if self.weights is None:
-            return Sample(np.sort(self.values))
+            return Dataset(np.sort(self.values))
         order = np.argsort(self.values)
-        return Sample(self.values[order], self.weights[order])
+        return Dataset(self.values[order], self.weights[order])
 
-    @lazy
+    @lazy_property
     def running_weights(self) -> Doubles:
         """The weight of each value together with those before it."""
         return np.arange(1.0, self.size + 1) if self.weights is None else self.weights.cumsum()
 
-    @lazy
-    def thinned(self) -> "Sample":
+    @lazy_property
+    def thinned(self) -> "Dataset":
         cut = slice(None, None, self.size // _THINNED_SIZE + 1)
-        return Sample(self.values[cut], None if self.weights is None else self.weights[cut])
+        return Dataset(self.values[cut], None if self.weights is None else self.weights[cut])
 
-    def _of(self, parts: list[tuple[Array, Array]]) -> "Sample":
+    def _of(self, parts: list[tuple[Array, Array]]) -> "Dataset":
         values, weights = zip(*parts, strict=True)
-        return Sample(joined(values), None if self.weights is None else joined(weights))
+        return Dataset(joined(values), None if self.weights is None else joined(weights))
 
     def _each(self, function: Callable[[Array, Array], Outcome]) -> list[Outcome]:
         """`function` of each tile's values and weights."""

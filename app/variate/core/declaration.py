@@ -1,75 +1,108 @@
 """What a family declares about itself. Validation, the schema, the catalogue and tests follow."""
 
-from dataclasses import dataclass, field
-from math import inf
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Self, overload
 
 import numpy as np
 
 from variate.core.constraints import Constraint
-from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.arithmetic.dual import primal
+from variate.core.equivalents import Equivalent
+from variate.runtime.conversion import as_tensor
+from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
+from variate.runtime.tensors import Doubles, Numbers, Tensor
 
 
 @dataclass
 class Parameter:
-    """One parameter of a family.
-
-    `above` names a parameter that this one must exceed. `instead_of` names one that it may
-    replace: exactly one of the two is given, and the other is `None` in the formulas.
-    """
+    """One parameter of a family or a transform, and the read-only attribute that gives it back."""
 
     constraint: Constraint
     description: str
-    example: float = field(kw_only=True)
-    above: str | None = field(default=None, kw_only=True)
-    instead_of: str | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    example: Any
+    # How many last axes make one value of it: 1 for a vector, 2 for a matrix.
+    event_rank: int = 0
+    # A parameter that this one must exceed.
+    above: str | None = None
+    # A parameter that this one may replace. The one that is not given is None in the formulas.
+    instead_of: str | None = None
+    # A parameter that is the natural unit of this one. A fit takes its steps in that unit.
+    unit: str | None = None
     name: str = field(init=False)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, instance: Any, owner: type) -> Array:
-        # Formulas never come here: the block that they run on shadows this descriptor.
-        if instance is None:
-            return self
-        tensor = instance._inputs.get(self.name)
-        return None if tensor is None else tensor.to_numpy()
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+
+    @overload
+    def __get__(self, instance: object, owner: type) -> Doubles: ...
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self if instance is None else instance.parameter(self.name)
+
+    # Type checkers take the type of the constructor's argument from here.
+    def __set__(self, instance: object, value: Numbers | None) -> None:
+        raise AttributeError(f"{self.name} is read-only")
 
     def rules(self) -> list[Rule]:
-        _, holds, demand, _, is_interval = self.constraint
-        rules = [Rule((self.name,), holds, demand, is_interval)]
+        constraint = self.constraint
+        rules = [Rule((self.name,), constraint.holds, constraint.demand, constraint.is_interval)]
         if self.above:
             demand = f"must be greater than {self.above}"
             rules.append(Rule((self.name, self.above), np.greater, demand))
         return rules
 
 
-class Bounds(NamedTuple):
-    """The ends of a family's support: numbers, or the names of attributes that hold them.
+class Declaration:
+    """A kind of distribution or transform: its name in a request, and its parameters.
 
-    `text` describes ends that are neither numbers nor parameters.
+    Of each of the `optional_pairs`, either parameter or both may be given.
     """
 
-    lower: float | str = -inf
-    upper: float | str = inf
-    text: str = ""
+    def __init__(
+        self,
+        name: str,
+        parameters: Mapping[str, Parameter],
+        scipy: Equivalent | None = None,
+        optional_pairs: Iterable[tuple[str, str]] = (),
+    ) -> None:
+        for key, parameter in parameters.items():
+            parameter.name = key
+        self.name = name
+        self.parameters = parameters
+        self.scipy = scipy
+        # The pairs of which exactly one is given.
+        self.alternatives = [(p.instead_of, key) for key, p in parameters.items() if p.instead_of]
+        pairs = [*self.alternatives, *optional_pairs]
+        # For each parameter that may be left out, the one that must then be given.
+        self.partners = {a: b for pair in pairs for a, b in (pair, pair[::-1])}
+        self.required = parameters.keys() - self.partners.keys()
+        self._rules = [rule for parameter in parameters.values() for rule in parameter.rules()]
 
-    def __str__(self) -> str:
-        opening = "(-∞" if self.lower == -inf else f"[{self.lower}"
-        closing = "∞)" if self.upper == inf else f"{self.upper}]"
-        return self.text or f"{opening}, {closing}"
+    @property
+    def example(self) -> dict[str, Any]:
+        return {name: p.example for name, p in self.parameters.items() if not p.instead_of}
 
+    def rules(self, given: Collection[str]) -> list[Rule]:
+        """The rules that concern only the given parameters."""
+        if len(given) == len(self.parameters):
+            return self._rules
+        return [rule for rule in self._rules if all(name in given for name in rule.names)]
 
-class Support(NamedTuple):
-    """Where a distribution has its mass, for each element of its batch. Finite ends belong."""
-
-    lower: Array
-    upper: Array
-    integer: bool = False
-
-    def contains(self, value: Array) -> Mask:
-        x = primal(value)
-        within = (x >= primal(self.lower)) & (x <= primal(self.upper)) & np.isfinite(x)
-        return within & (x == np.floor(x)) if self.integer else within
+    def tensors(self, given: Mapping[str, Any]) -> dict[str, Tensor]:
+        """The parameters that are not None, as tensors that share no memory with the caller."""
+        tensors = {
+            name: as_tensor(name, numbers, parameter.event_rank, copy=True)
+            for name, parameter in self.parameters.items()
+            if (numbers := given.get(name)) is not None
+        }
+        for first, second in self.alternatives:
+            if (first in tensors) == (second in tensors):
+                raise InvalidInput((), f"needs exactly one of {first} and {second}")
+        if not self.required <= tensors.keys():
+            raise InvalidInput((min(self.required - tensors.keys()),), "is required")
+        return tensors

@@ -1,37 +1,26 @@
-"""What a family can say about its fit to a sample, were no row of it censored or truncated."""
+"""What a family can say about its fit to data of which no row is censored or truncated."""
 
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 # The parameters that the caller has fixed.
 Fixed = Mapping[str, float]
 
-# For a family that solves its own equations. A step this short leaves an error of its square.
-NEWTON_STEPS, NEWTON_SETTLED = 12, 1e-7
+# For a family that solves its own likelihood equations by Newton's method. A step shorter than the
+# tolerance leaves an error of about its square.
+NEWTON_STEPS, NEWTON_TOLERANCE = 12, 1e-7
 
 
-class Estimate(dict[str, float]):
-    """A place to start the search from. What it has for a fixed parameter is ignored."""
+@dataclass(slots=True)
+class Estimate:
+    """A value for each parameter. Whatever it says of a fixed parameter is ignored."""
 
-
-class Solution(Estimate):
-    """The very maximum, given the fixed parameters."""
-
-
-class Edge(float):
-    """An estimate on the edge of the data, where the likelihood is greatest without being flat."""
-
-
-class Kink(float):
-    """A parameter in which the likelihood has a kink at each observed value."""
-
-
-class Above(float):
-    """A parameter whose search must stay above a floor."""
-
-    floor: float
-
-    def __new__(cls, value: float, floor: float) -> Self:
-        above = super().__new__(cls, value)
-        above.floor = floor
-        return above
+    parameters: Mapping[str, float]
+    # Whether this is the maximum itself, given the fixed parameters. If not, a search starts here.
+    is_exact: bool = False
+    # The parameters that lie on the edge of the data, where the score is not 0 at the maximum.
+    on_edge: Collection[str] = ()
+    # A parameter in which the likelihood has a kink at each observed value.
+    kink: str | None = None
+    # For some parameters, a value that the search must stay above.
+    floors: Mapping[str, float] = field(default_factory=dict)

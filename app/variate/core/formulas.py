@@ -1,173 +1,102 @@
-"""The formulas that make a family, as they run on one block."""
+"""The interface of a distribution's formulas, whatever the shape of its events."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from math import inf
+from collections.abc import Hashable, Mapping, Sequence
 from typing import ClassVar, Self
 
-import numpy as np
-
-from variate.algorithms.risk.areas import numerical_layer
-from variate.algorithms.risk.shortfall import by_layer, general_shortfall
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Support
-from variate.core.estimate import Estimate, Fixed
-from variate.numerics.arithmetic.array import Array, Mask
+from variate.core.declaration import Declaration
+from variate.core.support import Bounds
+from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import take
 from variate.numerics.arithmetic.dual import primal
-from variate.numerics.arithmetic.elementary import exp, sqrt
 from variate.numerics.uniforms import Lane
-from variate.runtime.job import CLOSED_FORM_COST
-
-POINTS = ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf")
-QUANTILES = ("icdf", "isf")
-STATISTICS = (
-    "mean", "variance", "stddev", "skewness", "excess_kurtosis", "mode", "median", "entropy",
-)  # fmt: skip
+from variate.runtime.errors import InvalidInput
+from variate.runtime.rules import Rule
+from variate.runtime.specification import CLOSED_FORM_COST
+from variate.runtime.tiles import Shape
 
 
-class Formulas(ABC):
-    """What a family writes. Each formula serves values and gradients alike.
+class Parametric:
+    """Functions of one block of parameters, which are attributes. Nothing is validated here.
 
-    Parameters are valid, points are inside the support, and a probability is in [0, 1]. Products
-    and quotients may leave the range of doubles: the elements concerned are computed again, wide.
-    What is left to the formula is to avoid cancellation, in its value and in its derivatives, and
-    to keep the logarithm of an exponential as a logarithm.
+    A `Batch` holds one whose `block` has the whole input tensors. That one only answers questions
+    about structure and cost, and `bind` makes from it those that compute.
     """
 
+    declaration: ClassVar[Declaration]
+    block: Mapping[str, Array]
+
+    def __init__(self, **block: Array) -> None:
+        vars(self).update(block, block=block)
+
+    def bind(self, block: Mapping[str, Array]) -> Self:
+        """The same formulas on other numbers, named by their paths."""
+        return type(self)(**block)
+
+    def gather(self, index: Array) -> Self:
+        """The same formulas on some of the block's elements."""
+        return self.bind(take(self.block, index))
+
+    def detached(self) -> Self:
+        """The same formulas on constants: their results have no derivatives."""
+        return self.bind({name: primal(x) for name, x in self.block.items()})
+
+    def structure(self) -> Hashable:
+        """All that the formulas depend on, apart from the numbers in the block."""
+        return type(self), *self.block
+
+    def input_rules(self) -> Sequence[Rule]:
+        """The conditions under which it is safe to run the formulas."""
+        return self.declaration.rules(self.block)
+
+    def differentiable(self) -> list[str]:
+        """The inputs that results have derivatives in."""
+        parameters = self.declaration.parameters
+        return [name for name in self.block if not parameters[name].constraint.integer]
+
+
+class Formulas(Parametric, ABC):
+    """A distribution on one block. It has a method for each statistic among its `operations`."""
+
+    operations: ClassVar[Sequence[str]]
     bounds: ClassVar[Bounds] = Bounds()
+    # How many axes one outcome has: 0 for a number, 1 for a vector, 2 for a matrix.
+    event_rank: ClassVar[int] = 0
     # Rough nanoseconds an element, for the operations that take far longer than a closed form.
     costs: ClassVar[Mapping[str, int]] = {}
-    # How many uniforms one draw takes.
     uniforms_per_draw: ClassVar[int] = 1
-    # Roughly how many tails one layer is worth in time.
-    tails_per_layer: ClassVar[int] = 1000
 
     discrete: bool = False
-    _block: Mapping[str, Array]
 
     @abstractmethod
-    def _mean(self) -> Array: ...
-
-    @abstractmethod
-    def _variance(self) -> Array: ...
-
-    def _stddev(self) -> Array:
-        return sqrt(self._variance())
-
-    @abstractmethod
-    def _skewness(self) -> Array: ...
-
-    @abstractmethod
-    def _excess_kurtosis(self) -> Array: ...
-
-    @abstractmethod
-    def _mode(self) -> Array: ...
-
-    def _median(self) -> Array:
-        return self._icdf(np.float64(0.5))
-
-    @abstractmethod
-    def _entropy(self) -> Array: ...
-
-    @abstractmethod
-    def _log_prob(self, x: Array) -> Array: ...
-
-    def _prob(self, x: Array) -> Array:
-        return exp(self._log_prob(x))
-
-    @abstractmethod
-    def _cdf(self, x: Array) -> Array: ...
-
-    @abstractmethod
-    def _sf(self, x: Array) -> Array: ...
-
-    @abstractmethod
-    def _log_cdf(self, x: Array) -> Array: ...
-
-    @abstractmethod
-    def _log_sf(self, x: Array) -> Array: ...
-
-    @abstractmethod
-    def _icdf(self, p: Array) -> Array: ...
-
-    @abstractmethod
-    def _isf(self, q: Array) -> Array: ...
-
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
-        return self._icdf(uniforms[0])
-
-    def _layer(self, start: Array, stop: Array) -> Array:
-        """The integral of the upper tail, if finite, between two constants of the support."""
-        return numerical_layer(self, start, stop)
-
-    def _shortfall(self, level: Array) -> Array:
-        """The expected shortfall, if finite, at a level in (0, 1)."""
-        return general_shortfall(self, level)
-
-    def _shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
-        """The same, given a constant quantile and what its CDF exceeds the level by."""
-        return by_layer(self, x, level)
-
-    def _has_endless_tail(self) -> Mask:
-        """Where the area under the upper tail is infinite. An undefined mean says so too."""
-        return ~np.less(self._without_slopes()._mean(), inf)
-
-    @abstractmethod
-    def _at_point(self, operation: str, x: Array) -> Array:
+    def at_point(self, operation: str, x: Array) -> Array:
         """One of `POINTS` at any `x`: outside the support, on its ends, infinite or NaN."""
 
     @abstractmethod
-    def _at_level(self, operation: str, p: Array) -> Array:
-        """One of `QUANTILES` at any `p`. It is NaN outside [0, 1]."""
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        """A draw for each element, from one uniform of each of the `lanes`."""
 
-    @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        """An estimate of each parameter, from values in the support that are not all the same."""
+    def event_shape(self, inputs: Mapping[str, Shape]) -> Shape:
+        """The shape of one outcome, from the event shapes of the inputs, which it may refuse."""
+        return ()
+
+    def derived_parameter(self, name: str) -> Array:
+        """A parameter that was not given, from the one that was given instead."""
         raise NotImplementedError
 
-    def _information(self) -> list[list[Array]]:
-        """One value's expected information, where `_fit` has a `Kink`.
-
-        It is in loc / scale, and in the logarithms of the other parameters.
-        """
-        raise NotImplementedError
-
-    def _support(self) -> Support:
-        lower, upper, _ = self.bounds
-        return Support(
-            getattr(self, lower) if isinstance(lower, str) else np.float64(lower),
-            getattr(self, upper) if isinstance(upper, str) else np.float64(upper),
-            self.discrete,
-        )
-
-    def _lanes(self) -> list[Lane]:
-        """The lanes whose uniforms `_sample` is given."""
+    def lanes(self) -> list[Lane]:
+        """The independent streams of uniforms that one draw reads."""
         return [(), *((lane,) for lane in range(1, self.uniforms_per_draw))]
 
-    def _cost(self, operation: str) -> int:
+    def cost(self, operation: str) -> int:
         return self.costs.get(operation, CLOSED_FORM_COST)
 
-    def _cost_of_layer(self) -> int:
-        return self._cost("sf") * self.tails_per_layer
+    def differentiable_in_draws(self, wrt: Sequence[str]) -> list[str]:
+        """The inputs that a draw has derivatives in. It may refuse one of `wrt` with a reason."""
+        return self.differentiable()
 
-    def _piece_count(self) -> int:
-        """How many plain families this is made of. Each splits an integral's range further."""
-        return 1
-
-    @classmethod
-    def _on(cls, **block: Array) -> Self:
-        """The family's formulas on one block of its parameters, unchecked."""
-        formulas = object.__new__(cls)
-        vars(formulas).update(block, _block=block, _inputs={})
-        return formulas
-
-    def _bind(self, block: Mapping[str, Array]) -> Self:
-        """This distribution's formulas on one block of its inputs, named by their paths."""
-        return self._on(**block)
-
-    def _take(self, index: Array) -> Self:
-        return self._bind(take(self._block, index))
-
-    def _without_slopes(self) -> Self:
-        return self._bind({name: primal(x) for name, x in self._block.items()})
+    def require(self, operation: str) -> None:
+        """Refuse an operation that this distribution does not have."""
+        if operation not in self.operations:
+            detail = f"has no {operation}: its operations are {', '.join(self.operations)}"
+            raise InvalidInput(("distribution",), detail)

@@ -3,24 +3,23 @@
 import re
 from collections.abc import Collection, Mapping
 
-from variate.core.equivalents import SCIPY_FAMILIES, SCIPY_FIELDS, SCIPY_OPERATIONS
+from variate.core.declaration import Declaration
+from variate.core.equivalents import SCIPY_FIELDS, SCIPY_OPERATIONS
 from variate.runtime.errors import suggestion
 
-_FAMILIES_BY_SCIPY_NAME = {theirs.name: ours for ours, theirs in SCIPY_FAMILIES.items()}
+
+def family_hint(name: str, known: Collection[Declaration]) -> str:
+    for family in known:
+        if family.scipy and family.scipy.name == name:
+            return f"did you mean {family.name}? {_equivalence(family)}"
+    return suggestion(name.lower(), [family.name for family in known])
 
 
-def family_hint(name: str, known: Collection[str]) -> str:
-    ours = _FAMILIES_BY_SCIPY_NAME.get(name)
-    if ours and ours in known:
-        return f"did you mean {ours}? {_equivalence(ours)}"
-    return suggestion(name.lower(), known)
-
-
-def parameter_hint(name: str, known: Collection[str], family: str) -> str:
+def parameter_hint(name: str, known: Collection[str], family: Declaration) -> str:
     """The whole equivalence comes along, since scipy's argument is often a function of ours."""
-    if family not in SCIPY_FAMILIES or name not in SCIPY_FAMILIES[family].arguments:
+    if not family.scipy or name not in family.scipy.arguments:
         return suggestion(name, known)
-    words = re.findall(r"\w+", SCIPY_FAMILIES[family].arguments[name])
+    words = re.findall(r"\w+", family.scipy.arguments[name])
     meant = [word for word in words if word in known]
     hint = f"did you mean {meant[0]}?" if meant else f"the choices are {', '.join(known)}."
     return f"{hint} {_equivalence(family)}"
@@ -45,5 +44,5 @@ def _translation(name: str, known: Collection[str], ours: Mapping[str, str]) -> 
     return suggestion(name, known)
 
 
-def _equivalence(family: str) -> str:
-    return f"Our {family} is scipy's {SCIPY_FAMILIES[family]}"
+def _equivalence(family: Declaration) -> str:
+    return f"Our {family.name} is scipy's {family.scipy}"

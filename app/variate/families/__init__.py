@@ -1,1 +1,69 @@
-"""One file for each family of distributions."""
+"""One file for each family of distributions. Listing a family here is what makes it built in."""
+
+from variate.families.continuous.asymmetric_laplace import AsymmetricLaplace
+from variate.families.continuous.beta import Beta
+from variate.families.continuous.cauchy import Cauchy
+from variate.families.continuous.chi2 import Chi2
+from variate.families.continuous.continuous_bernoulli import ContinuousBernoulli
+from variate.families.continuous.exponential import Exponential
+from variate.families.continuous.fisher_snedecor import FisherSnedecor
+from variate.families.continuous.gamma import Gamma
+from variate.families.continuous.generalized_extreme_value import GeneralizedExtremeValue
+from variate.families.continuous.generalized_pareto import GeneralizedPareto
+from variate.families.continuous.gumbel import Gumbel
+from variate.families.continuous.half_cauchy import HalfCauchy
+from variate.families.continuous.half_normal import HalfNormal
+from variate.families.continuous.inverse_gamma import InverseGamma
+from variate.families.continuous.kumaraswamy import Kumaraswamy
+from variate.families.continuous.laplace import Laplace
+from variate.families.continuous.log_logistic import LogLogistic
+from variate.families.continuous.log_normal import LogNormal
+from variate.families.continuous.logistic import Logistic
+from variate.families.continuous.lomax import Lomax
+from variate.families.continuous.normal import Normal
+from variate.families.continuous.pareto import Pareto
+from variate.families.continuous.relaxed_bernoulli import RelaxedBernoulli
+from variate.families.continuous.student_t import StudentT
+from variate.families.continuous.uniform import Uniform
+from variate.families.continuous.weibull import Weibull
+from variate.families.discrete.bernoulli import Bernoulli
+from variate.families.discrete.binomial import Binomial
+from variate.families.discrete.discrete_laplace import DiscreteLaplace
+from variate.families.discrete.geometric import Geometric
+from variate.families.discrete.negative_binomial import NegativeBinomial
+from variate.families.discrete.poisson import Poisson
+
+__all__ = [
+    "AsymmetricLaplace",
+    "Bernoulli",
+    "Beta",
+    "Binomial",
+    "Cauchy",
+    "Chi2",
+    "ContinuousBernoulli",
+    "DiscreteLaplace",
+    "Exponential",
+    "FisherSnedecor",
+    "Gamma",
+    "GeneralizedExtremeValue",
+    "GeneralizedPareto",
+    "Geometric",
+    "Gumbel",
+    "HalfCauchy",
+    "HalfNormal",
+    "InverseGamma",
+    "Kumaraswamy",
+    "Laplace",
+    "LogLogistic",
+    "LogNormal",
+    "Logistic",
+    "Lomax",
+    "NegativeBinomial",
+    "Normal",
+    "Pareto",
+    "Poisson",
+    "RelaxedBernoulli",
+    "StudentT",
+    "Uniform",
+    "Weibull",
+]

@@ -1,16 +1,16 @@
-"""An attribute that is worked out when it is first read."""
+"""Two caches that take no lock, so that one slow computation never holds up another thread."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+Key = TypeVar("Key")
 Value = TypeVar("Value")
 
+_MOST_ENTRIES = 512
 
-class lazy(Generic[Value]):
-    """`functools.cached_property` without its lock, which all instances share before Python 3.12.
 
-    Under that, one fit's pass over its data would hold up every other fit.
-    """
+class lazy_property(Generic[Value]):
+    """`functools.cached_property` without the lock that all instances share before Python 3.12."""
 
     def __init__(self, function: Callable[[Any], Value]) -> None:
         self._function = function
@@ -21,3 +21,13 @@ class lazy(Generic[Value]):
             return self  # type: ignore[return-value]
         value = vars(instance)[self._function.__name__] = self._function(instance)
         return value
+
+
+class BoundedCache(dict[Key, Value]):
+    """A dict that empties itself when it is full."""
+
+    def __setitem__(self, key: Key, value: Value) -> None:
+        # Clearing is atomic, whereas evicting the oldest entry would need a lock on every use.
+        if len(self) >= _MOST_ENTRIES:
+            self.clear()
+        super().__setitem__(key, value)

@@ -5,7 +5,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where
 from variate.runtime.pool import parallel_map
-from variate.runtime.tensors import Dense, Tensor
+from variate.runtime.tensors import Dense, Tensor, over_events
 from variate.runtime.tiles import Tile, tiles
 
 
@@ -13,12 +13,16 @@ class Filled(Tensor):
     """A tensor with a number in place of each missing element."""
 
     def __init__(self, tensor: Tensor, filling: float) -> None:
-        self.shape = tensor.shape
+        self.shape, self.event_shape = tensor.shape, tensor.event_shape
         self._tensor, self._filling = tensor, filling
 
     def read(self, tile: Tile) -> tuple[Array, None]:
         values, missing = self._tensor.read(tile)
-        return values if missing is None else where(missing, self._filling, values), None
+        if missing is None:
+            return values, None
+        if self.event_shape:
+            return np.where(over_events(missing, self.event_shape), self._filling, values), None
+        return where(missing, self._filling, values), None
 
 
 class Gaps(Tensor):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Mask, all_of
+from variate.numerics.arithmetic.array import Array, Mask, all_of
 from variate.runtime.errors import Fault, InvalidInput
 from variate.runtime.pool import parallel_map
 from variate.runtime.tensors import Dense, Tensor
@@ -27,6 +27,11 @@ class Rule(NamedTuple):
     demand: str
     is_interval: bool = False
 
+    def holds_on(self, *blocks: Array) -> Mask:
+        """Which elements meet the condition. A vector or a matrix does if all its numbers do."""
+        fine = self.holds(*blocks)
+        return fine if getattr(fine, "ndim", 0) < 2 else fine.all(axis=tuple(range(1, fine.ndim)))
+
     def under(self, prefix: str) -> "Rule":
         """The same condition, where the names of its inputs start with `prefix`."""
         return self._replace(names=tuple(prefix + name for name in self.names))
@@ -45,7 +50,7 @@ def enforce(rules: Iterable[Rule], tensors: Mapping[str, Tensor]) -> None:
 def _plainly_holds(rule: Rule, tensor: Tensor) -> bool:
     if not (rule.is_interval and type(tensor) is Dense and 0 < tensor.values.size <= _FEW):
         return False
-    if not tensor.shape:
+    if not tensor.values.ndim:
         return bool(rule.holds(tensor.values.item()))
     numbers = tensor.values.ravel().tolist()
     # A NaN can hide from Python's min and max, but not from its sum.
@@ -64,7 +69,7 @@ def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
         blocks, gaps = zip(*(operand.read(tile) for operand in operands), strict=True)
         if rule.is_interval and _holds_between(rule, blocks[0].min(), blocks[0].max()):
             return None
-        fine = rule.holds(*blocks)
+        fine = rule.holds_on(*blocks)
         for missing in gaps:
             fine = fine if missing is None else fine | missing
         return None if all_of(fine) else tile.start + int(np.argmin(fine))

@@ -15,16 +15,34 @@ BLOCK_SIZE = 65_536
 
 
 class Tile(NamedTuple):
-    """A box of an array of shape `whole` that is also one run of its flattened elements."""
+    """A box of an array of shape `whole` that is also one run of its flattened elements.
+
+    It takes the whole of each axis that `box` leaves out. Event axes are never part of `whole`.
+    """
 
     whole: Shape
-    box: tuple[int | slice, ...]
+    box: tuple[slice, ...]
     start: int
     stop: int
 
     @property
     def size(self) -> int:
         return self.stop - self.start
+
+    @property
+    def extent(self) -> Shape:
+        """The shape of the box."""
+        return (*(cut.stop - cut.start for cut in self.box), *self.whole[len(self.box) :])
+
+    def split(self, size: int) -> Iterator["Tile"]:
+        """Tiles of at most `size` elements that cover this one in row-major order."""
+        for part in tiles(self.extent, size):
+            corner = [*(cut.start for cut in self.box), *[0] * len(part.box)]
+            moved = (
+                slice(at + c.start, at + c.stop) for at, c in zip(corner, part.box, strict=False)
+            )
+            box = (*moved, *self.box[len(part.box) :])
+            yield Tile(self.whole, box, self.start + part.start, self.start + part.stop)
 
 
 def tiles(shape: Shape, size: int = BLOCK_SIZE) -> Iterator[Tile]:
@@ -38,7 +56,8 @@ def tiles(shape: Shape, size: int = BLOCK_SIZE) -> Iterator[Tile]:
     length, row = shape[axis], math.prod(shape[axis + 1 :])
     step = size // row
     for number in range(math.prod(shape[:axis])):
-        outer = tuple(map(int, np.unravel_index(number, shape[:axis]))) if axis else ()
+        corner = map(int, np.unravel_index(number, shape[:axis])) if axis else ()
+        outer = [slice(index, index + 1) for index in corner]
         origin = number * length
         for low in range(0, length, step):
             high = min(low + step, length)

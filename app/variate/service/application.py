@@ -1,66 +1,71 @@
-"""Assembles the ASGI application."""
+"""Assembles the FastAPI application."""
 
 import asyncio
-import gc
-import logging
-import sys
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from variate import __version__, set_backend
+from variate.backend_selection import set_backend
 from variate.core.hints import path_hint
-from variate.runtime.pool import available_cores, set_threads
+from variate.runtime.pool import set_threads
 from variate.service.observability.metrics import Metrics
-from variate.service.observability.recorder import Journal
-from variate.service.problems import Refusal, problem, problem_for
-from variate.service.routes import catalogue, health, pages
+from variate.service.observability.record import RequestRecord
+from variate.service.observability.recorder import RequestRecorder
+from variate.service.problems import no_room, problem, problem_for
+from variate.service.process import tune_process
+from variate.service.routes.catalogue import add_catalogue
+from variate.service.routes.health import add_probes
 from variate.service.routes.operations import Operations
+from variate.service.routes.pages import add_pages
+from variate.service.routes.route import recorded_route
 from variate.service.scheduling.memory import PROCESS_BYTES
-from variate.service.scheduling.work import Workshop
-from variate.service.schema import openapi
-from variate.service.schema.endpoints import ROUTES
+from variate.service.scheduling.work import Executors
+from variate.service.schema.endpoints import ENDPOINTS
+from variate.service.schema.openapi import DESCRIPTION, describe_operations
 from variate.service.settings import Settings
-from variate.service.transport.allocator import keep_resident_within, reuse_freed_memory
-from variate.service.transport.protocol import STALL_SECONDS
-from variate.service.transport.request_io import Channel
-
-# How long the event loop may have to wait for a thread that holds the GIL.
-_SWITCH_SECONDS = 0.001
+from variate.service.transport.allocator import keep_resident_within
+from variate.service.transport.protocol import STALL_SECONDS, HttpProtocol
+from variate.version import __version__
 
 
 class Service(FastAPI):
-    """Finds an operation by one look-up, ahead of FastAPI's middleware and its routes."""
+    """An ordinary FastAPI application, inside CORS and the request recorder.
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(
-            title="Variate",
-            version=__version__,
-            description=openapi.DESCRIPTION,
-            lifespan=Service._lifespan,
-            docs_url=None,
-            redoc_url=None,
-            generate_unique_id_function=lambda route: route.name,
-            exception_handlers={Refusal: _refused, HTTPException: _no_such_route},
-            responses={"default": openapi.problem_reply("A problem.")},
-            # Its spans would record the query, and that holds the caller's request.
-            telemetry={"exclude": lambda scope: True},
-        )
+    Those two are outermost, so that they also see the replies of any middleware that is added.
+    """
+
+    def __init__(self, settings: Settings, **options: Any) -> None:
+        defaults: dict[str, Any] = {
+            "title": "Variate",
+            "version": __version__,
+            "description": DESCRIPTION,
+            "docs_url": None,
+            "redoc_url": None,
+            "generate_unique_id_function": lambda route: route.name,
+        }
+        super().__init__(**defaults | options)
         self.settings = settings
-        workshop = Workshop(settings)
-        self._admission = workshop.admission
-        self.journal = Journal(Metrics(workshop.admission))
-        self._operations = Operations(workshop)
-        self._entrance: ASGIApp = self._answer
+        self._executors = Executors(settings)
+        self._recorder = RequestRecorder(
+            Metrics(self._executors.admission), with_log=settings.access_log
+        )
+        self._given_lifespan = self.router.lifespan_context
+        self.router.lifespan_context = self._lifespan
+        self.exception_handlers.update(
+            {HTTPException: _as_problem} | options.get("exception_handlers", {})
+        )
+        self._add_routes()
+        self._entrance: ASGIApp = partial(self._recorder.observe, self._until_shutdown)
         if settings.cors_origins:
             self._entrance = CORSMiddleware(
-                self._answer,
+                self._entrance,
                 allow_origins=settings.cors_origins,
                 allow_methods=["GET", "POST"],
                 allow_headers=["Authorization", "X-Request-ID"],
@@ -71,70 +76,57 @@ class Service(FastAPI):
         serve = self._entrance if scope["type"] == "http" else super().__call__
         await serve(scope, receive, send)
 
-    def openapi(self) -> dict[str, Any]:
-        if self.openapi_schema is None:
-            self.openapi_schema = openapi.with_operations(super().openapi())
-        return self.openapi_schema
+    def _add_routes(self) -> None:
+        self.router.route_class = recorded_route(self._recorder)
+        Operations(self._executors, self._recorder).add_routes(self.router)
+        add_catalogue(self.router, self.settings)
+        add_probes(self.router, self._recorder)
+        add_pages(self.router)
+        self.router.route_class = APIRoute
+        describe_operations(self)
 
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        began, clock, journal = time.time(), time.perf_counter(), self.journal
-        channel = Channel(scope, receive, send, self.settings)
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
-        route = ROUTES.get(path)
-        journal.in_progress += route is not None
+    async def _until_shutdown(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answers 503 when the server cancels a request that has outlasted its grace period."""
+        is_mounted = "router" in scope
         try:
-            if route:
-                await self._operations.answer(route, scope, channel)
-            else:
-                await super().__call__(scope, receive, channel.send)
-        finally:
-            journal.in_progress -= route is not None
-            # The route's pattern, since any other path is the caller's text.
-            label = path if route else getattr(scope.get("route"), "path", "other")
-            status, seconds = channel.status or 500, time.perf_counter() - clock
-            journal.visits.append(
-                (began, channel.request_id, label, status, seconds, channel.elements)
-            )
+            await super().__call__(scope, receive, send)
+        except asyncio.CancelledError:
+            if is_mounted:
+                # Then it may be the outer application's own timeout, which is for it to answer.
+                raise
+            if not (record := RequestRecord.of(scope)).status:
+                return await problem_for(no_room())(scope, receive, send)
+            record.status = no_room().status
+            if protocol := HttpProtocol.of(scope):
+                protocol.break_off()
 
     @asynccontextmanager
-    async def _lifespan(self) -> AsyncIterator[dict[str, Any]]:
+    async def _lifespan(self, app: Any) -> AsyncIterator[dict[str, Any]]:
+        """`app` is the application being served: this one, or one that includes its router."""
+        set_threads(self.settings.threads_per_worker)
         set_backend(self.settings.backend, gpu_from=self.settings.gpu_from)
-        # A full collection over what start-up made would hold up every request for 70 ms.
-        gc.freeze()
-        trimming = asyncio.create_task(
-            keep_resident_within(lambda: PROCESS_BYTES + self._admission.memory)
-        )
-        async with self.journal.kept(with_log=self.settings.access_log):
-            yield {STALL_SECONDS: self.settings.stall_seconds}
-        trimming.cancel()
+        async with AsyncExitStack() as stack:
+            stack.callback(self._recorder.close)
+            state = await stack.enter_async_context(self._given_lifespan(app))
+            if app is self:
+                tune_process()
+                admission = self._executors.admission
+                trimming = keep_resident_within(lambda: PROCESS_BYTES + admission.memory)
+                stack.callback(asyncio.create_task(trimming).cancel)
+            yield {**(state or {}), STALL_SECONDS: self.settings.stall_seconds}
 
 
-def create_app(settings: Settings) -> Service:
-    reuse_freed_memory()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    set_threads(settings.threads or max(available_cores() // settings.workers, 1))
-    logging.getLogger("uvicorn.access").addFilter(_drop_query)
-    app = Service(settings)
-    app.include_router(catalogue.router)
-    app.include_router(health.router)
-    pages.add_pages(app)
-    return app
+def create_app(settings: Settings | None = None, **options: Any) -> Service:
+    """The service. Settings come from the environment by default, and `options` are FastAPI's."""
+    return Service(settings or Settings(), **options)
 
 
-async def _refused(request: Request, refusal: Exception) -> Response:
-    return problem_for(refusal)
-
-
-async def _no_such_route(request: Request, error: HTTPException) -> Response:
-    if error.status_code != 404:
-        return problem(error.status_code, error.detail, headers=error.headers)
-    path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-    paths = [*ROUTES, "/v1/distributions", "/v1/info", "/health/live", "/health/ready", "/docs"]
-    return problem(404, f"There is no such path: {path_hint(path, paths)}")
-
-
-def _drop_query(record: logging.LogRecord) -> bool:
-    """Keeps the `request` parameter out of uvicorn's access log, however the app was started."""
-    if isinstance(record.args, tuple):
-        record.args = tuple(x.partition("?")[0] if isinstance(x, str) else x for x in record.args)
-    return True
+async def _as_problem(request: Request, error: HTTPException) -> Response:
+    route, detail = request.scope.get("route"), error.detail
+    if error.status_code == 404 and not isinstance(route, APIRoute):
+        path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+        others = ["/v1/distributions", "/v1/info", "/health/live", "/health/ready", "/docs"]
+        detail = f"There is no such path: {path_hint(path, [*ENDPOINTS, *others])}"
+    elif error.status_code == 405 and isinstance(route, APIRoute):
+        detail = f"{route.path} takes {' or '.join(route.methods or ())} only"
+    return problem(error.status_code, detail, headers=error.headers)

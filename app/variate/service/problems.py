@@ -29,7 +29,7 @@ class Problem(BaseModel):
     errors: list[InputError] = Field([], description="For bad input, the first few faults.")
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """A request that is turned away for a reason of HTTP's own."""
 
     def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None) -> None:
@@ -38,16 +38,16 @@ class Refusal(Exception):
         self.headers = headers
 
 
-EXPECTED_ERRORS = (Refusal, InvalidInput, TooLarge, Unreadable)
+EXPECTED_ERRORS = (HttpError, InvalidInput, TooLarge, Unreadable)
 
 
-def no_room() -> Refusal:
-    return Refusal(503, "There is no room for this request now", {"Retry-After": "1"})
+def no_room() -> HttpError:
+    return HttpError(503, "There is no room for this request now", {"Retry-After": "1"})
 
 
 def problem_for(error: Exception) -> Response:
     """The reply to one of `EXPECTED_ERRORS`."""
-    if isinstance(error, Refusal):
+    if isinstance(error, HttpError):
         return problem(error.status, str(error), headers=error.headers)
     if isinstance(error, InvalidInput):
         faults = error.faults[:_MOST_FAULTS]

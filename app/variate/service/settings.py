@@ -16,6 +16,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from variate.runtime.backends.selection import GPU_FROM, Choice
 from variate.runtime.errors import TooLarge
+from variate.runtime.pool import available_cores
 
 
 def _split(given: Any) -> Any:
@@ -69,6 +70,7 @@ class Settings(BaseSettings, Limits):
         env_prefix="VARIATE_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
+    app: str = Field(default="variate.main:app", description="the ASGI application to serve")
     host: str = Field(default="127.0.0.1", description="the address to listen on")
     port: int = Field(default=8000, ge=0, le=65535, description="the port to listen on")
     workers: PositiveInt = Field(default=1, description="server processes")
@@ -101,3 +103,7 @@ class Settings(BaseSettings, Limits):
         default=[], description="origins whose pages may call the service"
     )
     access_log: bool = Field(default=True, description="whether to log a line for each request")
+
+    @property
+    def threads_per_worker(self) -> int:
+        return self.threads or max(available_cores() // self.workers, 1)

@@ -218,7 +218,7 @@ def test_every_pair_has_an_answer(first):
 )
 def test_an_element_does_not_depend_on_its_neighbours(p, q):
     def element(d, i):
-        return type(d)(**{name: np.broadcast_to(getattr(d, name), 4)[i] for name in d._inputs})
+        return type(d)(**{name: np.broadcast_to(getattr(d, name), 4)[i] for name in d.batch.inputs})
 
     together = p.gradient("kl_divergence", q)
     for i in range(4):

@@ -186,7 +186,9 @@ def test_a_large_search_lands_where_the_closed_form_does():
 
 
 def test_a_search_stops_when_it_is_called_off(monkeypatch):
-    signal, estimate = threading.Event(), Cauchy._fit
-    monkeypatch.setattr(Cauchy, "_fit", lambda *given: signal.set() or estimate(*given))
+    signal, estimate = threading.Event(), Cauchy.formulas.estimate
+    monkeypatch.setattr(
+        Cauchy.formulas, "estimate", lambda *given: signal.set() or estimate(*given)
+    )
     with pytest.raises(Stopped):
         stoppable(signal, Cauchy.fit, EVENLY)

@@ -9,7 +9,7 @@ from tests.oracles import ORACLES
 from tests.oracles.cases import LEVELS, for_each_parameter_set, points_inside
 from tests.oracles.standard import exact, shortfalls
 from variate import FAMILIES
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 
 
 def test_every_family_has_an_oracle():

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from tests.oracles.cases import for_each_family, for_each_parameter_set
 from variate import InvalidInput
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 
 BELOW = {"log_prob": -inf, "prob": 0, "cdf": 0, "sf": 1, "log_cdf": -inf, "log_sf": 0}
 ABOVE = {"log_prob": -inf, "prob": 0, "cdf": 1, "sf": 0, "log_cdf": 0, "log_sf": -inf}

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from tests.oracles.cases import for_each_family
 from tests.profiles import is_thorough
 from variate import InvalidInput
-from variate.core.estimate import Kink
 
 ROWS = 1000
 EDGES = {"pareto": {"scale"}, "generalized_pareto": {"loc"}, "uniform": {"low", "high"}}
@@ -52,7 +51,7 @@ def observed(truth, kind):
 def test_the_likelihood_and_its_gradient_are_the_sums_of_their_rows(oracle):
     truth, _, _ = truth_of(oracle)
     rows = observed(truth, "partial")
-    value, wrt = rows["value"], truth._differentiable()
+    value, wrt = rows["value"], truth.batch.formulas.differentiable()
     exact, at_least, seen = (
         np.array([result, *gradient.values()])
         for result, gradient in (
@@ -72,7 +71,7 @@ def test_the_likelihood_and_its_gradient_are_the_sums_of_their_rows(oracle):
 def test_a_large_grid_agrees_with_its_rows(oracle):
     truth, parameters, whole = truth_of(oracle)
     # Dear families take long to compile, and a grid of 3 sets is summed by NumPy.
-    sets = 3 if truth._cost("log_prob") > 10 and not is_thorough() else 300
+    sets = 3 if truth.batch.formulas.cost("log_prob") > 10 and not is_thorough() else 300
     nudges = np.linspace(0.999, 1, sets)[:, None]
     batch = {
         k: x if k in whole else x / nudges if k == "high" else x * nudges
@@ -122,7 +121,7 @@ def test_the_covariance_inverts_the_information(oracle):
     fit = oracle.family.fit(value, fixed=whole)
     names = list(errors_of(fit))
     covariance = np.array([[fit.covariance[a][b] for b in names] for a in names])
-    if any(isinstance(x, Kink) for x in fit._best.values()):
+    if fit._estimate.kink in names:
         grid = fit.distribution.icdf((np.arange(100_000) + 0.5) / 100_000)
         scores = np.array([*fit.distribution.gradient("log_prob", grid, wrt=names)[1].values()])
         information, tolerance = scores @ scores.T / len(grid) * ROWS, 2e-3
@@ -178,7 +177,7 @@ def test_rescaling_the_data_rescales_the_fit(oracle):
 @for_each_family()
 def test_data_that_cannot_be_fitted_are_refused_with_the_reason(oracle):
     truth, _, whole = truth_of(oracle)
-    lower, upper, _ = oracle.family.bounds
+    lower, upper, _ = oracle.family.formulas.bounds
     usual = float(truth.median)
     cases = [([], "empty"), ([usual] * 3, "constant"), ([usual, np.inf], "finite")]
     outside = [usual + 0.5] * truth.discrete + [-1] * (lower == 0) + [2] * (upper == 1)
@@ -195,5 +194,5 @@ def assert_is_maximum(fit, rows):
         moved = fit.parameters[name] + np.array([[-1e-3], [1e-3]]) * (error or 1)
         beside = type(fit.distribution)(**fit.parameters | {name: moved})
         assert np.all(beside.log_likelihood(**rows) <= best + 1e-10)
-        if error and not isinstance(fit._best[name], Kink):
+        if error and name != fit._estimate.kink:
             assert abs(gradient[name] * error) < 1e-8

@@ -4,10 +4,9 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from tests.oracles.cases import LEVELS, for_each_family, points_inside
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 from variate.numerics.arithmetic import fused
-from variate.runtime.backends import compiled as fusion
-from variate.runtime.job import Job
+from variate.runtime.backends import compiled
 
 
 @for_each_family()
@@ -31,12 +30,12 @@ def test_fused_equals_interpreted(oracle, monkeypatch):
                 results += [result, *gradient.values()]
         return results
 
-    def always(job, tile, values):
-        return fusion.for_large_job(job.identity, job.kernel, values, may_compile=True)
+    def always(backend, job, tile, values):
+        return compiled.for_large_job(job.identity, job.kernel, values, may_compile=True)
 
-    monkeypatch.setattr(Job, "_fused", lambda *_: None)
+    monkeypatch.setattr(compiled.CompiledBackend, "loop_for", lambda *_: None)
     interpreted = everything()
     monkeypatch.setattr(fused, "LEAST_BLOCK", 2)
-    monkeypatch.setattr(Job, "_fused", always)
+    monkeypatch.setattr(compiled.CompiledBackend, "loop_for", always)
     for got, want in zip(everything(), interpreted, strict=True):
         assert_array_equal(got, want)

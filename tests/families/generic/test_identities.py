@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.oracles.cases import LEVELS, for_each_family, for_each_parameter_set, points_inside
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 
 BULK = np.linspace(0.02, 0.98, 25)
 

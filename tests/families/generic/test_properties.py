@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.oracles.cases import for_each_family, inside
 from tests.oracles.standard import shortfalls
 from variate import InvalidInput
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 
 
 def magnitudes(least, greatest):

@@ -10,8 +10,7 @@ from tests.oracles.cases import for_each_family
 from tests.oracles.risk import faults
 from tests.profiles import is_thorough
 from variate.numerics.arithmetic import fused
-from variate.runtime.backends import compiled as fusion
-from variate.runtime.job import Job
+from variate.runtime.backends import compiled
 
 
 def layers(distribution):
@@ -113,11 +112,11 @@ def test_fused_equals_interpreted(name, monkeypatch):
         ("expected_shortfall", levels),
     ]
 
-    def always(job, tile, values):
-        return fusion.for_large_job(job.identity, job.kernel, values, may_compile=True)
+    def always(backend, job, tile, values):
+        return compiled.for_large_job(job.identity, job.kernel, values, may_compile=True)
 
-    monkeypatch.setattr(Job, "_fused", lambda *_: None)
+    monkeypatch.setattr(compiled.CompiledBackend, "loop_for", lambda *_: None)
     interpreted = [distribution.gradient(*call) for call in calls]
     monkeypatch.setattr(fused, "LEAST_BLOCK", 2)
-    monkeypatch.setattr(Job, "_fused", always)
+    monkeypatch.setattr(compiled.CompiledBackend, "loop_for", always)
     np.testing.assert_equal([distribution.gradient(*call) for call in calls], interpreted)

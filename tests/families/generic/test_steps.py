@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.oracles.cases import LEVELS, for_each_family, for_each_parameter_set
 from variate import InvalidInput
-from variate.core.formulas import POINTS
+from variate.core.operations import POINTS
 
 
 def integers_through(distribution):

@@ -8,7 +8,7 @@ from mpmath import mp
 
 from variate.numerics.arithmetic import stable
 from variate.numerics.arithmetic.dual import ONE, Dual
-from variate.numerics.arithmetic.extended_range import rescued
+from variate.numerics.arithmetic.extended_range import with_extended_range
 
 SIZES = [1e-140, 1e-9, 0.015, 0.016, 0.39, 0.41, 0.66, 0.67, 1 - 1e-9]
 ABOVE_MINUS_ONE = [*SIZES, *(-size for size in SIZES), 30.0, 700.0]
@@ -22,7 +22,9 @@ def slopes_of(function, *arguments):
         result = function(*(Dual(x, {name: ONE}) for name, x in block.items()))
         return [result.value, *(result.tangents[name] for name in block)]
 
-    return rescued(kernel, {str(i): np.array(x, float) for i, x in enumerate(arguments)})
+    return with_extended_range(
+        kernel, {str(i): np.array(x, float) for i, x in enumerate(arguments)}
+    )
 
 
 @pytest.mark.parametrize(

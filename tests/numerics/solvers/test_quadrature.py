@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from variate import Pareto
+from variate.families.continuous.pareto import ParetoFormulas
 from variate.numerics.arithmetic.dual import ONE, Dual
 from variate.numerics.arithmetic.elementary import exp, log
 from variate.numerics.arithmetic.wide import Wide, narrow
@@ -80,8 +80,8 @@ def test_an_element_is_the_same_alone_in_a_block_and_with_slopes():
 
 def test_a_family_may_be_an_argument():
     scale, alpha = np.array([1e-20, 3.0]), np.array([1.5, 40.0])
-    family = Pareto._on(scale=scale, alpha=alpha)
-    result = integrate(lambda x, family: family._sf(x), scale, inf, family, scale=scale)
+    family = ParetoFormulas(scale=scale, alpha=alpha)
+    result = integrate(lambda x, family: family.sf(x), scale, inf, family, scale=scale)
     assert_allclose(result, scale / (alpha - 1), rtol=1e-13)
 
 

@@ -7,7 +7,7 @@ import pytest
 from mpmath import mp
 
 from variate.numerics.arithmetic.dual import ONE, Dual
-from variate.numerics.arithmetic.extended_range import rescued
+from variate.numerics.arithmetic.extended_range import with_extended_range
 from variate.numerics.special import gamma
 
 SIZES = [1e-305, 1e-9, 0.03, 0.7, 0.9, 1.2, 1.7, 3.3, 9.99, 10.0, 47.5, 3e14, 1e150]
@@ -39,7 +39,7 @@ def test_values_and_slopes(name):
         result = getattr(gamma, name)(*(Dual(x, {axis: ONE}) for axis, x in block.items()))
         return [result.value, *(result.tangents[axis] for axis in block)]
 
-    values, *slopes = rescued(kernel, dict(enumerate(np.array(cases).T)))
+    values, *slopes = with_extended_range(kernel, dict(enumerate(np.array(cases).T)))
     with mp.workdps(400):
         for row, case in enumerate(cases):
             point = [mp.mpf(x) for x in case]

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from tests.servers import LAPLACE, arrow_bytes, problem_of, table_of
 from variate import FAMILIES
 from variate.service.codecs.media import ARROW_STREAM, JSON
-from variate.service.schema.endpoints import ROUTES
+from variate.service.schema.endpoints import ENDPOINTS
 
 # Each example is a seed for this many bodies.
 ROUNDS = 20
 seeded = given(random=st.randoms(use_true_random=True))
 
-EXAMPLES = [(path, route.example) for path, route in ROUTES.items()]
+EXAMPLES = [(path, route.example) for path, route in ENDPOINTS.items()]
 # Large enough to be read from its text, by another parser.
 LARGE = {"distribution": LAPLACE, "value": [[1.25e-3, None, "-Infinity", 10**20, -7]] * 250}
 TOKENS = [*b'[ ] { } , : " \\ - . e 0 null true NaN 1e999 \\ud800 \\u0000 \xff \0'.split(b" ")]

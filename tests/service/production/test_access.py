@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from tests.servers import LAPLACE, live_server, problem_of
-from variate.service.schema.endpoints import ROUTES
+from variate.service.schema.endpoints import ENDPOINTS
 from variate.service.settings import Settings
 
 MEAN = {"distribution": LAPLACE}
@@ -18,7 +18,7 @@ def guarded():
 
 
 def test_every_operation_needs_a_key(guarded):
-    for path in ROUTES:
+    for path in ENDPOINTS:
         problem_of(reply := guarded.post(path, json=MEAN), 401)
         assert reply.headers["www-authenticate"] == "Bearer"
     for path in ("/health/live", "/health/ready", "/metrics", "/v1/info", "/v1/distributions"):

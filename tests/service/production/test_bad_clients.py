@@ -16,7 +16,7 @@ from tests.servers import (
     status_on,
 )
 from variate.service.codecs.media import ARROW_STREAM, JSON
-from variate.service.transport.protocol import Wire
+from variate.service.transport.protocol import HttpProtocol
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,9 @@ def test_a_trickling_body_times_out(impatient, length):
     assert metric(impatient, "refusals_total", reason="stalled") == before + 1
 
 
-@pytest.mark.parametrize(("http", "accept"), [(Wire, JSON), (Wire, ARROW_STREAM), ("h11", JSON)])
+@pytest.mark.parametrize(
+    ("http", "accept"), [(HttpProtocol, JSON), (HttpProtocol, ARROW_STREAM), ("h11", JSON)]
+)
 def test_a_reader_that_stalls_is_dropped(http, accept):
     request = {"distribution": LAPLACE, "sample_shape": [3_000_000]}
     with (

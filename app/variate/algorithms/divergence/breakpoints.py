@@ -1,30 +1,7 @@
-"""The points at which a density is not smooth, or has its bulk. Ranges are split there."""
+"""Puts the breakpoints of two distributions in order, element by element."""
 
-from functools import singledispatch
-from typing import NamedTuple
-
-from variate.distribution import Distribution
-from variate.families.continuous.asymmetric_laplace import AsymmetricLaplace
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where
-from variate.numerics.arithmetic.dual import primal
-
-
-class Landmarks(NamedTuple):
-    """`centres` are constants, at peaks and kinks. `ends` move, and the density may jump there."""
-
-    centres: list[Array]
-    ends: list[Array]
-
-
-@singledispatch
-def landmarks(formulas: Distribution) -> Landmarks:
-    return Landmarks([primal(formulas._median())], list(formulas._support()[:2]))
-
-
-@landmarks.register
-def _at_kink(formulas: AsymmetricLaplace) -> Landmarks:
-    return Landmarks([primal(formulas.loc)], [])
 
 
 def clipped(x: Array, lower: Array, upper: Array) -> Array:

@@ -7,8 +7,7 @@ take both rates from slopes, which stay true where even a wide exponential level
 
 import numpy as np
 
-from variate.algorithms.divergence.beside import log_prob_beside
-from variate.algorithms.divergence.pair import Pair, recast
+from variate.algorithms.divergence.pair import Pair
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
@@ -35,7 +34,7 @@ def _growth_over_fading(pair: Pair, end: Array, outward: float, power: int) -> A
     offset = where(is_finite, Wide(-outward, -power), Wide(outward, power))
     stretch = where(is_finite, -1.0, 1.0)
     anchor, probe = where(is_finite, end, 0.0), Dual(offset, {"out": stretch * offset})
-    log_p, log_q = (log_prob_beside(recast(primal, d), anchor, probe) for d in (pair.p, pair.q))
+    log_p, log_q = (d.detached().shifted_log_prob(anchor, probe) for d in (pair.p, pair.q))
     fading = -tangents(log_p).get("out", 0.0) - stretch
     growth = tangents(log_q).get("out", 0.0) / primal(log_q)
     return where((growth > _LOGARITHMIC) & (fading > 0), narrow(growth / fading), 0.0)

@@ -13,15 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from variate.algorithms.divergence.beside import log_prob_beside
-from variate.distribution import Distribution
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask, either
 from variate.numerics.arithmetic.branching import branch, patch, take, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 from variate.numerics.arithmetic.elementary import exp, log, log1p, sqrt
-from variate.numerics.arithmetic.extended_range import doubtful
+from variate.numerics.arithmetic.extended_range import needs_recompute
 from variate.numerics.arithmetic.wide import narrow, widen
-from variate.numerics.solvers.approximation import Estimate, parts, partwise, settled
+from variate.numerics.solvers.approximation import Approximation, parts, partwise, settled
 from variate.numerics.special.bregman import TWO_NODES, deviance_of_logs
 
 # A node's anchor, its offset from that, and its weight.
@@ -51,22 +50,22 @@ class Pair(NamedTuple):
     the greatest |log(q/p)| in p's bulk, with an element for each of the block's.
     """
 
-    p: Distribution
-    q: Distribution
+    p: Univariate
+    q: Univariate
     path: frozenset[str]
     distance: Array
     median: Array
     spread: Array
 
     @classmethod
-    def of(cls, p: Distribution, q: Distribution, path: frozenset[str]) -> "Pair":
+    def of(cls, p: Univariate, q: Univariate, path: frozenset[str]) -> "Pair":
         p, q = (recast(partial(partwise, narrow), d) for d in (p, q))
         still_p, still_q = recast(primal, p), recast(primal, q)
-        bulk = [still_p._at_level("icdf", np.float64(level)) for level in _LEVELS]
+        bulk = [still_p.at_level("icdf", np.float64(level)) for level in _LEVELS]
         gaps = [
-            abs(still_q._at_point("log_prob", x) - still_p._at_point("log_prob", x)) for x in bulk
+            abs(still_q.at_point("log_prob", x) - still_p.at_point("log_prob", x)) for x in bulk
         ]
-        block = either(np.isnan(x) for d in (still_p, still_q) for x in d._block.values())
+        block = either(np.isnan(x) for d in (still_p, still_q) for x in d.block.values())
         distance = reduce(np.fmax, gaps) + block
         return cls(p, q, path, where(distance < inf, distance, inf), bulk[2], bulk[3] - bulk[1])
 
@@ -90,9 +89,9 @@ class Pair(NamedTuple):
         term, is_faint = self._term(anchor, offset, weight)
         # A remote node can hide an underflow as an extreme parameter can, but few of them count.
         remote = where(abs(primal(term)) > _UNSEEN, offset, 0.0)
-        inputs = map(primal, [remote, *self.p._block.values(), *self.q._block.values()])
+        inputs = map(primal, [remote, *self.p.block.values(), *self.q.block.values()])
         finite = {str(i): where(np.isinf(x), 0.0, x) for i, x in enumerate(inputs)}
-        harmed = is_faint | doubtful(finite, [1 + 0 * part for (part,) in parts(term)])
+        harmed = is_faint | needs_recompute(finite, [1 + 0 * part for (part,) in parts(term)])
         return patch(term, harmed, on_wide, self, arguments)
 
     def for_each(self, function: Callable[..., Any], rows: Sequence[Any]) -> Iterator[Any]:
@@ -113,7 +112,7 @@ class Pair(NamedTuple):
 
     def added_up(
         self,
-        attempts: tuple[Callable[..., Estimate], Callable[..., Estimate]],
+        attempts: tuple[Callable[..., Approximation], Callable[..., Approximation]],
         cuts: list[Array],
         outside: Callable[["Pair", list[Array]], Array],
     ) -> Array:
@@ -123,8 +122,10 @@ class Pair(NamedTuple):
         `outside` gives q's mass beyond the cuts, less p's.
         """
 
-        def by(attempt: Callable[..., Estimate], pair: Pair, cuts: list[Array]) -> Array:
-            return pair._judged(reduce(Estimate.plus, pair.for_each(attempt, list(pairwise(cuts)))))
+        def by(attempt: Callable[..., Approximation], pair: Pair, cuts: list[Array]) -> Array:
+            return pair._judged(
+                reduce(Approximation.plus, pair.for_each(attempt, list(pairwise(cuts))))
+            )
 
         total = by(attempts[0], self, cuts)
         lost = either(np.isnan(x) for (x,) in parts(total)) & (primal(total) != inf)
@@ -136,7 +137,7 @@ class Pair(NamedTuple):
 
         def at(pair: Pair, x: Array) -> Array:
             sides = (recast(lambda y: widen(primal(y)), d) for d in (pair.p, pair.q))
-            log_p, log_q = (d._at_point("log_prob", widen(x)) for d in sides)
+            log_p, log_q = (d.at_point("log_prob", widen(x)) for d in sides)
             return 1.0 * ((log_p > -inf) & (log_q == -inf))
 
         def if_finite(pair: Pair, x: Array) -> Array:
@@ -144,7 +145,7 @@ class Pair(NamedTuple):
 
         return sum(self.for_each(if_finite, [(x,) for x in points])) > 0
 
-    def _judged(self, estimate: Estimate) -> Array:
+    def _judged(self, estimate: Approximation) -> Array:
         is_whole = abs(tangents(estimate.total).get(_MASS, 0.0) - 1) < _TOLERANCE
         total = estimate.within(_TOLERANCE + _NOISE / sqrt(primal(estimate.magnitude) + 1e-60))
         total = total * where(is_whole, 1.0, np.nan)
@@ -154,7 +155,7 @@ class Pair(NamedTuple):
 
     def _term(self, anchor: Array, offset: Array, weight: Array) -> tuple[Array, Mask]:
         """The term, and where underflow may have harmed it."""
-        log_p, log_q = (log_prob_beside(d, anchor, offset) for d in (self.p, self.q))
+        log_p, log_q = (d.shifted_log_prob(anchor, offset) for d in (self.p, self.q))
         p, q = primal(log_p), primal(log_q)
         node = primal(anchor), primal(offset)
         term = branch(self.is_near, Pair._near_term, _plain_term, self, log_p, log_q, node)
@@ -175,12 +176,12 @@ class Pair(NamedTuple):
         """log(q/p) as the integral of the score on the way from p to q, where nothing cancels."""
 
         def score(share: float) -> Array:
-            block = {name: primal(x) for name, x in self.p._block.items()}
+            block = {name: primal(x) for name, x in self.p.block.items()}
             for name in block.keys() & self.path:
-                start, stop = block[name], primal(self.q._block[name])
+                start, stop = block[name], primal(self.q.block[name])
                 step = where(start == stop, 0.0, stop - start)
                 block[name] = Dual(start + share * step, {"path": step})
-            return tangents(log_prob_beside(self.p._bind(block), *node)).get("path", 0.0)
+            return tangents(self.p.bind(block).shifted_log_prob(*node)).get("path", 0.0)
 
         refined = sum(map(score, TWO_NODES)) / 2
         # A kink or an end on the way spoils it.
@@ -191,6 +192,6 @@ def _plain_term(_: Pair, log_p: Array, log_q: Array, __: Any) -> Array:
     return exp(log_p) * (log_p - log_q)
 
 
-def recast(function: Callable[[Array], Array], formulas: Distribution) -> Distribution:
+def recast(function: Callable[[Array], Array], formulas: Univariate) -> Univariate:
     """The same formulas, on `function` of each input."""
-    return formulas._bind({name: function(x) for name, x in formulas._block.items()})
+    return formulas.bind({name: function(x) for name, x in formulas.block.items()})

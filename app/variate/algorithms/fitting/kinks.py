@@ -1,38 +1,38 @@
 """Likelihoods with a kink at each observed value, in one parameter: Laplace's location."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from variate.algorithms.evaluate import differentiated
-from variate.algorithms.fitting.objective import Point, Surface
+from variate.algorithms.differentiate import differentiated, never
+from variate.algorithms.fitting.objective import Objective, Point
 from variate.algorithms.fitting.rows import Rows
-from variate.algorithms.fitting.search import summit
-from variate.algorithms.likelihood import never, row_terms
-from variate.core.dataset import Sample
+from variate.algorithms.fitting.search import maximize
+from variate.algorithms.likelihood import row_terms
+from variate.core.batch import Batch
+from variate.core.dataset import Dataset
+from variate.core.estimate import Estimate
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
-from variate.runtime.reduction import grand_totals
+from variate.runtime.reduction import totals
 from variate.runtime.tensors import Dense, Doubles
-
-if TYPE_CHECKING:
-    from variate.distribution import Distribution
 
 # Neighbouring kinks may each be a local maximum, so this many on either side are compared.
 _NEIGHBOURS = 4
-# Slopes and differences of height that are only rounding, and slopes that are surely not.
+# Slopes and differences of value that are only rounding, and slopes that are surely not.
 _FLAT, _STEEP = 1e-13, 1e-5
 _NO_MAXIMUM = "gives a likelihood with no maximum near the data"
 
 
-def kinked_summit(
-    family: type["Distribution"],
+def maximize_with_kink(
+    family: type[Univariate],
     rows: Rows,
-    start: Mapping[str, float],
+    start: Estimate,
     free: Sequence[str],
     kink: str,
 ) -> dict[str, float]:
@@ -41,39 +41,41 @@ def kinked_summit(
 
     @cache
     def profile(place: float) -> tuple[dict[str, float], Point] | None:
-        best = {**start, kink: place}
+        best = {**start.parameters, kink: place}
         if smooth:
-            surface = Surface(family, rows, best, smooth)
+            objective = Objective(family, rows, replace(start, parameters=best), smooth)
             try:
-                best = surface.parameters(summit(surface))
+                best = objective.parameters(maximize(objective))
             except InvalidInput:
                 return None
-        return best, Surface(family, rows, best, [kink]).at(np.zeros(1))
+        return best, Objective(family, rows, replace(start, parameters=best), [kink]).at(
+            np.zeros(1)
+        )
 
     def slope(place: float, side: float = 0) -> float:
         """The slope there, or just to one `side`."""
         if (found := profile(np.nextafter(place, side * np.inf) if side else place)) is None:
             # The other parameters have no maximum out here, so the way to one leads back.
-            return float(np.sign(start[kink] - place))
+            return float(np.sign(start.parameters[kink] - place))
         score = float(found[1].score[0])
         return score if abs(score) > _FLAT else 0.0
 
-    def height(place: float) -> float:
-        return found[1].height if (found := profile(place)) else -np.inf
+    def value(place: float) -> float:
+        return found[1].value if (found := profile(place)) else -np.inf
 
-    knots = Sample(rows.columns["value"]).ordered.values
-    best = _highest_nearby(height, knots, _turning_point(slope, knots))
+    knots = Dataset(rows.columns["value"]).ordered.values
+    best = _highest_nearby(value, knots, _turning_point(slope, knots))
     if (found := profile(best)) is None or max(slope(best, 1), -slope(best, -1)) > _STEEP:
         raise InvalidInput(("value",), _NO_MAXIMUM)
     return found[0]
 
 
 def score_products(
-    distribution: "Distribution", rows: Rows, free: Sequence[str], units: Doubles
+    batch: Batch[Univariate], rows: Rows, free: Sequence[str], units: Doubles
 ) -> Doubles:
     """The sum over the rows of the outer product of each one's score, in these units."""
     unweighted = {name: x for name, x in rows.tensors.items() if name != "weights"}
-    job = differentiated(row_terms(distribution, unweighted), free, never)
+    job = differentiated(row_terms(batch, unweighted), free, never)
     scales = {f"unit {axis}": Dense(np.array(unit)) for axis, unit in enumerate(units)}
 
     def kernel(block: dict[str, Array]) -> list[Array]:
@@ -83,8 +85,8 @@ def score_products(
 
     inputs, outputs = {**job.inputs, **rows.tensors, **scales}, [a + b for a in free for b in free]
     identity = job.identity, "products", *inputs
-    totals = grand_totals(Job(kernel, identity, inputs, job.shape, outputs, job.cost))
-    return totals.reshape(len(free), len(free))
+    sums = totals(Job(kernel, identity, inputs, job.shape, outputs, job.cost))
+    return sums.reshape(len(free), len(free))
 
 
 def _turning_point(slope: Callable[..., float], knots: Array) -> float:
@@ -102,11 +104,11 @@ def _turning_point(slope: Callable[..., float], knots: Array) -> float:
     return float(brentq(slope, *inside, xtol=1e-14 * (high - low), rtol=1e-15, disp=False))
 
 
-def _highest_nearby(height: Callable[[float], float], knots: Array, best: float) -> float:
+def _highest_nearby(value: Callable[[float], float], knots: Array, best: float) -> float:
     while True:
         at = knots.searchsorted(best)
-        rival = max(knots[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS + 1], key=height)
-        if not height(rival) > height(best) + _FLAT * (1 + abs(height(rival))):
+        rival = max(knots[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS + 1], key=value)
+        if not value(rival) > value(best) + _FLAT * (1 + abs(value(rival))):
             return best
         best = float(rival)
 

@@ -1,59 +1,54 @@
 """The log likelihood over coordinates that are free of bounds and of units."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from variate.algorithms.evaluate import differentiated
+from variate.algorithms.differentiate import differentiated, never
 from variate.algorithms.fitting.rows import Rows
-from variate.algorithms.likelihood import never, row_terms
-from variate.core.constraints import real
-from variate.core.estimate import Above
+from variate.algorithms.likelihood import row_terms
+from variate.core.batch import Batch
+from variate.core.bijections import Bijection, onto_half_line
+from variate.core.declaration import Parameter
+from variate.core.estimate import Estimate
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
+from variate.runtime.conversion import as_tensor
+from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
-from variate.runtime.reduction import grand_totals
+from variate.runtime.reduction import totals
 from variate.runtime.tensors import Doubles
-
-if TYPE_CHECKING:
-    from variate.distribution import Distribution
-
-
-class Axis(NamedTuple):
-    """A parameter as a function of its coordinate, the inverse of that, and the former's slope."""
-
-    value: Callable[[Array], Array]
-    coordinate: Callable[[Array], Array]
-    slope: Callable[[Array], Array]
 
 
 class Point(NamedTuple):
-    """A place on the surface. `height` is the log likelihood for a unit of weight."""
+    """A place on the objective. `value` is the log likelihood for a unit of weight."""
 
     place: Doubles
-    height: float
+    value: float
     score: Doubles
 
 
-class Surface:
+class Objective:
     """The likelihood as the `free` parameters vary. The origin is at `start`."""
 
     def __init__(
         self,
-        family: type["Distribution"],
+        family: type[Univariate],
         rows: Rows,
-        start: Mapping[str, float],
+        start: Estimate,
         free: Sequence[str],
     ) -> None:
-        self.free = free
-        self._start, self._n = start, rows.n
-        self._axes = [_axis(family, name, start) for name in free]
-        self._holds = [family.parameters[name].constraint.holds for name in free]
+        self.free, declared = free, family.declaration.parameters
+        self._start, self._n = start.parameters, rows.n
+        self._axes = [_bijection(declared[name], start) for name in free]
+        self._holds = [declared[name].constraint.holds for name in free]
         # The job reads the free parameters from these, so one job serves every point.
-        self._cells: list[Array] = [np.array(start[name], float) for name in free]
+        self._cells: list[Array] = [np.array(self._start[name], float) for name in free]
         terms = row_terms(
-            family(**{**start, **dict(zip(free, self._cells, strict=True))}), rows.tensors
+            member_of(family, {**self._start, **dict(zip(free, self._cells, strict=True))}),
+            rows.tensors,
         )
         self._job = differentiated(terms, free, never)
 
@@ -61,23 +56,23 @@ class Surface:
         moved = zip(self.free, self._axes, place, strict=True)
         return {**self._start, **{name: axis.value(u) for name, axis, u in moved}}
 
-    def stretch(self, place: Doubles) -> Doubles:
+    def jacobian(self, place: Doubles) -> Doubles:
         """The slope of each parameter in its coordinate."""
         pairs = zip(self._axes, place, strict=True)
-        return np.array([axis.slope(axis.value(u)) for axis, u in pairs])
+        return np.array([axis.derivative(axis.value(u)) for axis, u in pairs])
 
     def resolution(self, place: Doubles) -> float:
         """The least step that is sure to change each parameter."""
         values = [axis.value(u) for axis, u in zip(self._axes, place, strict=True)]
-        return float(max(abs(np.spacing(values)) / self.stretch(place)))
+        return float(max(abs(np.spacing(values)) / self.jacobian(place)))
 
     def at(self, place: Doubles) -> Point:
         """The point nearest to `place` whose parameters are doubles. A hopeless one is at -∞."""
         values = [axis.value(u) for axis, u in zip(self._axes, place.tolist(), strict=True)]
         if all(holds(x) for holds, x in zip(self._holds, values, strict=True)):
-            total, *slopes = grand_totals(self._job_at(values)).tolist()
+            total, *slopes = totals(self._job_at(values)).tolist()
             each = list(zip(self._axes, values, slopes, strict=True))
-            score = [slope / self._n * axis.slope(x) for axis, x, slope in each]
+            score = [slope / self._n * axis.derivative(x) for axis, x, slope in each]
             landed = [axis.coordinate(x) for axis, x, _ in each]
             if abs(total + sum(score) + sum(landed)) < inf:
                 return Point(np.array(landed), total / self._n, np.array(score))
@@ -89,28 +84,18 @@ class Surface:
         return self._job
 
 
-def _axis(family: type["Distribution"], name: str, start: Mapping[str, float]) -> Axis:
-    origin, constraint = start[name], family.parameters[name].constraint
-    if isinstance(origin, Above):
-        return _above(origin, origin.floor)
-    if constraint is real:
-        unit = start["scale"] if name == "loc" else max(1.0, abs(origin))
-        return Axis(lambda u: origin + unit * u, lambda x: (x - origin) / unit, lambda _: unit)
-    if constraint.holds(2.0):
-        return _above(origin, 0.0)
-    odds = np.float64(origin) / (1 - origin)
-    return Axis(
-        lambda u: origin / (origin + (1 - origin) * np.exp(-u)),
-        lambda x: np.log(x / (1 - x) / odds),
-        lambda x: x * (1 - x),
-    )
+def _bijection(parameter: Parameter, start: Estimate) -> Bijection:
+    origin = start.parameters[parameter.name]
+    if parameter.name in start.floors:
+        return onto_half_line(origin, start.floors[parameter.name])
+    if parameter.constraint.bijection is None:
+        raise InvalidInput(("fixed", parameter.name), "is required: it cannot be searched for")
+    unit = start.parameters[parameter.unit] if parameter.unit else max(1.0, abs(origin))
+    return parameter.constraint.bijection(origin, unit)
 
 
-def _above(origin: float, floor: float) -> Axis:
-    room = origin - floor
-    return Axis(
-        # The first form has all the digits of a value near the origin, and the second near 0.
-        lambda u: origin + room * np.expm1(u) if floor else room * np.exp(u),
-        lambda x: np.log((x - floor) / room),
-        lambda x: x - floor,
-    )
+def member_of(family: type[Univariate], parameters: Mapping[str, Any]) -> Batch[Univariate]:
+    """The family at these parameters. An array among them is not copied."""
+    names = (name for name in family.declaration.parameters if name in parameters)
+    formulas = family(**{name: as_tensor(name, parameters[name]) for name in names})
+    return Batch(formulas, formulas.input_rules(), validate_args=True)

@@ -2,24 +2,21 @@
 
 from collections.abc import Mapping
 from math import inf, isfinite
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from variate.algorithms.observations import ABSENT, Observations
 from variate.algorithms.tally import tallied
-from variate.core.dataset import Sample, joined
+from variate.core.dataset import Dataset, joined
 from variate.core.estimate import Fixed
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.caching import lazy
+from variate.numerics.caching import lazy_property
 from variate.runtime.errors import InvalidInput
 from variate.runtime.pool import parallel_map
 from variate.runtime.rules import Rule, enforce
 from variate.runtime.tensors import Dense, Doubles, Reread, Tensor
 from variate.runtime.tiles import Tile, tiles
-
-if TYPE_CHECKING:
-    from variate.distribution import Distribution
 
 _IS_FINITE = Rule(("value",), lambda x: abs(x) < inf, "must be finite, or null if missing", True)
 
@@ -33,9 +30,7 @@ class Rows:
 
     columns: dict[str, Doubles]
 
-    def __init__(
-        self, family: type["Distribution"], fixed: Fixed, observations: Observations
-    ) -> None:
+    def __init__(self, family: type[Univariate], fixed: Fixed, observations: Observations) -> None:
         self._given, self._inputs = observations.given, observations.inputs
         self._is_discrete = family.discrete
         value = self._inputs["value"]
@@ -45,7 +40,7 @@ class Rows:
             self.columns, self.n_missing = {"value": value.values}, 0
         else:
             self._gather(observations)
-        self.sample = everything = Sample(self.columns["value"], self.columns.get("weights"))
+        self.sample = everything = Dataset(self.columns["value"], self.columns.get("weights"))
         self.n = float(everything.total)
         if not everything.size:
             raise InvalidInput(("value",), "is empty: no row has both a value and some weight")
@@ -61,7 +56,7 @@ class Rows:
         """Whether no row is censored or truncated."""
         return "censored" not in self.columns and "truncated_below" not in self.columns
 
-    @lazy
+    @lazy_property
     def tensors(self) -> Mapping[str, Tensor]:
         rows = {name: Reread(column) for name, column in self.columns.items()}
         return tallied(rows) if self._is_discrete else rows
@@ -93,15 +88,15 @@ class Rows:
         }
         for name, silence in (("censored", 0), ("truncated_below", -inf)):
             column = self.columns.get(name, np.empty(0))
-            if not column.size or Sample(column).greatest == silence:
+            if not column.size or Dataset(column).greatest == silence:
                 self.columns.pop(name, None)
 
-    def _set_censored_apart(self) -> Sample:
+    def _set_censored_apart(self) -> Dataset:
         """Makes `sample`, and returns the values that are exact."""
         everything = self.sample
         values, censored = everything.values, self.columns["censored"]
         parts = parallel_map(lambda t: values[t.box][censored[t.box] == 0], tiles(values.shape))
-        exact = Sample(joined(parts))
+        exact = Dataset(joined(parts))
         if not exact.size:
             detail = "is 1 in every row, so the likelihood has no maximum"
             raise InvalidInput(("censored",), detail)
@@ -109,11 +104,11 @@ class Rows:
             self.sample = everything.where(lambda x: x >= least)
         return exact
 
-    def _check_support(self, family: type["Distribution"], fixed: Fixed, exact: Sample) -> None:
-        lower, upper, _ = family.bounds
+    def _check_support(self, family: type[Univariate], fixed: Fixed, exact: Dataset) -> None:
+        name, (lower, upper, _) = family.declaration.name, family.bounds
         lower = fixed.get(lower, -inf) if isinstance(lower, str) else lower
         upper = fixed.get(upper, inf) if isinstance(upper, str) else upper
-        outside = "is outside the support of " + family.family
+        outside = "is outside the support of " + name
         if family.discrete and self.sample.mean(lambda x: x != np.floor(x)):
             self._refuse(lambda x, _: x != np.floor(x), f"{outside}: it must be a whole number")
         least, greatest = exact.ends[0], self.sample.ends[1]
@@ -126,7 +121,7 @@ class Rows:
             if end in exact.ends and not family.discrete and not _is_regular(family, fixed, end):
                 self._refuse(
                     lambda x, censored, end=end: (x == end) & (censored == 0),
-                    f"is on the end of the support of {family.family}, where the density is 0 or "
+                    f"is on the end of the support of {name}, where the density is 0 or "
                     "infinite: the likelihood has no maximum",
                 )
         if "truncated_below" in self.columns:
@@ -145,9 +140,9 @@ class Rows:
         enforce([Rule(("value", beside, "weights"), holds, detail)], tensors)
 
 
-def _is_regular(family: type["Distribution"], fixed: Fixed, end: float) -> bool:
+def _is_regular(family: type[Univariate], fixed: Fixed, end: float) -> bool:
     """Whether the density on an end is finite and above 0, as the free parameters vary."""
     if isinstance(family.bounds.lower, str):
         return True
-    example = {name: p.example for name, p in family.parameters.items() if not p.instead_of}
-    return isfinite(family(**{k: fixed.get(k, x) for k, x in example.items()}).log_prob(end))
+    block = {name: np.float64(fixed.get(name, x)) for name, x in family.declaration.example.items()}
+    return isfinite(family(**block).at_point("log_prob", np.float64(end)))

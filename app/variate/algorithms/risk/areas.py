@@ -1,10 +1,10 @@
 """A layer from the tails alone: by quadrature, or by adding up the steps of a discrete family."""
 
 from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.compensated import two_sum
@@ -12,10 +12,7 @@ from variate.numerics.arithmetic.elementary import exp, expm1, log1p
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.integers import CONTIGUOUS
 from variate.numerics.solvers.quadrature import integrate
-from variate.numerics.solvers.summation import estimate_sum
-
-if TYPE_CHECKING:
-    from variate.core.formulas import Formulas
+from variate.numerics.solvers.summation import approximate_sum
 
 # A tail below this is near enough to underflow to be taken from its logarithm.
 _FAINT = 1e-290
@@ -32,40 +29,40 @@ _COARSE = 2.0**8
 TOLERANCE = 1e-10
 
 
-def tail(family: "Formulas", x: Array, upper: bool) -> Array:
+def tail(family: Univariate, x: Array, upper: bool) -> Array:
     """The upper or lower tail. A faint one is taken so that a wide run can rescue it."""
 
-    def by_logarithm(family: "Formulas", x: Array, share: Array) -> Array:
-        log_tail = family._at_point(f"log_{name}", x)
+    def by_logarithm(family: Univariate, x: Array, share: Array) -> Array:
+        log_tail = family.at_point(f"log_{name}", x)
         # Far out a density's slopes may be 0·∞. A count that is certain has true ones.
         return where(log_tail <= _LOG_LOST, share if family.discrete else 0.0, exp(log_tail))
 
     name = "sf" if upper else "cdf"
-    share = family._at_point(name, x)
+    share = family.at_point(name, x)
     return patch(share, share < _FAINT, by_logarithm, family, x, share)
 
 
-def numerical_layer(family: "Formulas", start: Array, stop: Array) -> Array:
+def numerical_layer(family: Univariate, start: Array, stop: Array) -> Array:
     """Below the median the lower tail is what has the digits, so the layer is split there."""
 
     def area(upper: bool, near: Array, far: Array) -> Array:
         method = _summed if family.discrete else _integrated
         return branch(near == far, lambda *_: np.float64(0), method, family, near, far, upper)
 
-    median = family._without_slopes()._at_level("icdf", np.float64(0.5))
+    median = family.detached().at_level("icdf", np.float64(0.5))
     middle = np.minimum(np.maximum(median, start), stop)
     return (middle - start) - area(False, middle, start) + area(True, middle, stop)
 
 
-def _integrated(family: "Formulas", near: Array, far: Array, upper: bool) -> Array:
+def _integrated(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
     """The area under a tail, which falls from `near` to `far`."""
     direction = 1.0 if upper else -1.0
 
-    def between_doubles(family: "Formulas", x: Array, error: Array, height: Array) -> Array:
+    def between_doubles(family: Univariate, x: Array, error: Array, height: Array) -> Array:
         beside = np.nextafter(x, np.copysign(inf, error))
         return height + (tail(family, beside, upper) - height) * (error / (beside - x))
 
-    def integrand(t: Array, family: "Formulas", near: Array, unit: Array, finite: Array) -> Array:
+    def integrand(t: Array, family: Univariate, near: Array, unit: Array, finite: Array) -> Array:
         # A finite layer may span many orders of magnitude, and each of them may count.
         steps = where(finite, expm1(t), t)
         x, error = two_sum(near, direction * unit * steps)
@@ -84,17 +81,17 @@ def _integrated(family: "Formulas", near: Array, far: Array, upper: bool) -> Arr
     return unit * integrate(integrand, 0.0, end, *arguments, tolerance=tolerance)
 
 
-def _summed(family: "Formulas", near: Array, far: Array, upper: bool) -> Array:
+def _summed(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
     """The same for a tail that is constant from each integer to the next."""
     direction = 1.0 if upper else -1.0
 
-    def step(n: Array, family: "Formulas", first: Array) -> Array:
+    def step(n: Array, family: Univariate, first: Array) -> Array:
         return tail(family, first + direction * n, upper)
 
-    def between(count: Array, family: "Formulas", first: Array) -> Array:
-        return estimate_sum(step, np.float64(1), count, family, first).within(TOLERANCE)
+    def between(count: Array, family: Univariate, first: Array) -> Array:
+        return approximate_sum(step, np.float64(1), count, family, first).within(TOLERANCE)
 
-    def by_steps(family: "Formulas", near: Array, stop: Array) -> Array:
+    def by_steps(family: Univariate, near: Array, stop: Array) -> Array:
         # Counted in the direction of the fall, step 0 holds the start and step `last` the stop.
         start, stop = narrow(direction * near), narrow(stop)
         whole = np.floor(start)
@@ -117,8 +114,8 @@ def _summed(family: "Formulas", near: Array, far: Array, upper: bool) -> Array:
     )
 
 
-def _fallen(family: "Formulas", x: Array, share: float, upper: bool) -> Array:
+def _fallen(family: Univariate, x: Array, share: float, upper: bool) -> Array:
     """Where the tail has fallen to a share of what it is at `x`."""
-    plain = family._without_slopes()
+    plain = family.detached()
     level = np.maximum(share * tail(plain, x, upper), _LEAST_LEVEL)
-    return plain._at_level("isf" if upper else "icdf", level)
+    return plain.at_level("isf" if upper else "icdf", level)

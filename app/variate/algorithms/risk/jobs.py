@@ -1,17 +1,18 @@
 """The jobs of the two operations."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from variate.algorithms import evaluate as jobs
+from variate.algorithms.differentiate import Wrt, chosen, differentiated, diverges
+from variate.algorithms.evaluate import IS_PROBABILITY
 from variate.algorithms.risk.measures import expected_shortfall, layer_mean
+from variate.core.batch import Batch
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
+from variate.runtime.conversion import as_tensor
 from variate.runtime.job import Job
-from variate.runtime.rules import Rule, enforce
-from variate.runtime.tensors import as_tensor
-
-if TYPE_CHECKING:
-    from variate.distribution import Distribution
+from variate.runtime.rules import Rule
+from variate.runtime.tensors import shape_of
 
 # NaN passes: it gives NaN.
 _IN_ORDER = Rule(
@@ -19,38 +20,31 @@ _IN_ORDER = Rule(
 )
 
 
-def layer_job(
-    distribution: "Distribution", attachment: Any, exhaustion: Any, *, wrt: jobs.Wrt = ()
-) -> Job:
+def layer_job(batch: Batch[Univariate], attachment: Any, exhaustion: Any, *, wrt: Wrt = ()) -> Job:
     ends = {"attachment": attachment, "exhaustion": exhaustion}
-    return _job(distribution, layer_mean, ends, _IN_ORDER, wrt)
+    return _job(batch, layer_mean, ends, _IN_ORDER, wrt)
 
 
-def shortfall_job(distribution: "Distribution", value: Any, *, wrt: jobs.Wrt = ()) -> Job:
-    return _job(distribution, expected_shortfall, {"value": value}, jobs.IS_PROBABILITY, wrt)
+def shortfall_job(batch: Batch[Univariate], value: Any, *, wrt: Wrt = ()) -> Job:
+    return _job(batch, expected_shortfall, {"value": value}, IS_PROBABILITY, wrt)
 
 
 def _job(
-    distribution: "Distribution",
+    batch: Batch[Univariate],
     formula: Callable[..., Array],
     arguments: dict[str, Any],
     rule: Rule,
-    wrt: jobs.Wrt,
+    wrt: Wrt,
 ) -> Job:
-    inputs = distribution._inputs | {name: as_tensor(name, x) for name, x in arguments.items()}
-    shape, unchecked = jobs.shape_of(inputs), distribution._unchecked
-    if distribution.validate_args:
-        enforce([rule], inputs)
-    else:
-        unchecked = [*unchecked, rule]
-    names = list(arguments)
+    name, formulas = formula.__name__, batch.formulas
+    formulas.require(name)
+    inputs = {**batch.inputs, **{key: as_tensor(key, x) for key, x in arguments.items()}}
+    shape, unchecked = shape_of(inputs), batch.check([rule], inputs)
+    keys = list(arguments)
 
     def kernel(block: dict[str, Array]) -> list[Array]:
-        family = distribution._bind({path: block[path] for path in distribution._inputs})
-        return [formula(family, *map(block.get, names))]
+        return [formula(batch.bind(block), *map(block.get, keys))]
 
-    name = formula.__name__
-    cost = distribution._cost_of_layer() + distribution._cost("icdf")
-    job = Job(kernel, (distribution._structure(), name), inputs, shape, [name], cost, unchecked)
-    slopes = jobs.chosen(wrt, [*distribution._differentiable(), *names], inputs)
-    return jobs.differentiated(job, slopes, jobs.diverges)
+    cost = formulas.cost_of_layer() + formulas.cost("icdf")
+    job = Job(kernel, (formulas.structure(), name), inputs, shape, [name], cost, unchecked)
+    return differentiated(job, chosen(wrt, [*formulas.differentiable(), *keys], inputs), diverges)

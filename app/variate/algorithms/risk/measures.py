@@ -1,23 +1,20 @@
 """Both operations at any arguments. A family's own formulas see only the inside."""
 
 from math import inf, nan
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, with_partials, with_value
 
-if TYPE_CHECKING:
-    from variate.core.formulas import Formulas
 
-
-def layer_mean(family: "Formulas", attachment: Array, exhaustion: Array) -> Array:
+def layer_mean(family: Univariate, attachment: Array, exhaustion: Array) -> Array:
     """The integral of the upper tail between two points that are in order."""
     a, b = primal(attachment), primal(exhaustion)
-    plain = family._without_slopes()
-    lower, upper, _ = plain._support()
+    plain = family.detached()
+    lower, upper, _ = plain.support()
     # The ends of the support are cut off as constants: the tail is continuous across them.
     start, stop = np.maximum(a, lower), np.minimum(b, upper)
     surely_paid = where((a < b) & ((a < lower) | (a == -inf)), np.minimum(b, start) - a, 0.0)
@@ -31,43 +28,45 @@ def layer_mean(family: "Formulas", attachment: Array, exhaustion: Array) -> Arra
     return total + with_partials(0.0, *ends)
 
 
-def expected_shortfall(family: "Formulas", level: Array) -> Array:
+def expected_shortfall(family: Univariate, level: Array) -> Array:
     """The mean of the quantiles above a level. It is NaN outside [0, 1]."""
 
-    def inside(family: "Formulas", level: Array) -> Array:
-        return branch(family._has_endless_tail(), _infinite, type(family)._shortfall, family, level)
+    def inside(family: Univariate, level: Array) -> Array:
+        return branch(
+            family.has_infinite_upper_mean(), _infinite, type(family).shortfall, family, level
+        )
 
     within = (level > 0) & (level < 1)
     return patch_rare(inside(family, where(within, level, 0.5)), ~within, _on_end, family, level)
 
 
-def _inside(family: "Formulas", start: Array, stop: Array) -> Array:
-    def unlimited(family: "Formulas", start: Array, stop: Array) -> Array:
-        return branch(family._has_endless_tail(), _infinite, layer, family, start, stop)
+def _inside(family: Univariate, start: Array, stop: Array) -> Array:
+    def unlimited(family: Univariate, start: Array, stop: Array) -> Array:
+        return branch(family.has_infinite_upper_mean(), _infinite, layer, family, start, stop)
 
-    layer = type(family)._layer
+    layer = type(family).layer
     return branch(stop == inf, unlimited, layer, family, start, stop)
 
 
-def _height(family: "Formulas", x: Array) -> Array:
+def _height(family: Univariate, x: Array) -> Array:
     """The upper tail, halfway down its step if there is one at `x`."""
-    tail = family._at_point("sf", x)
-    return tail + family._at_point("prob", x) / 2 if family.discrete else tail
+    tail = family.at_point("sf", x)
+    return tail + family.at_point("prob", x) / 2 if family.discrete else tail
 
 
-def _on_end(family: "Formulas", level: Array) -> Array:
-    def whole(family: "Formulas", level: Array) -> Array:
+def _on_end(family: Univariate, level: Array) -> Array:
+    def whole(family: Univariate, level: Array) -> Array:
         def rise() -> Array:
-            plain = family._without_slopes()
-            gap = primal(mean) - plain._support().lower
-            return where(plain._variance() == 0, 0.0, gap) if family.discrete else gap
+            plain = family.detached()
+            gap = primal(mean) - plain.support().lower
+            return where(plain.variance() == 0, 0.0, gap) if family.discrete else gap
 
-        mean = family._mean()
+        mean = family.mean()
         return mean + with_partials(0.0, (level, rise))
 
-    def top(family: "Formulas", level: Array) -> Array:
+    def top(family: Univariate, level: Array) -> Array:
         # The mean of a short last stretch moves half as fast as its start. NaN gets here too.
-        return family._at_level("icdf", with_value(level / 2, primal(level)))
+        return family.at_level("icdf", with_value(level / 2, primal(level)))
 
     return branch(level == 0, whole, top, family, level)
 

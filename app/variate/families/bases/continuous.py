@@ -1,38 +1,72 @@
 """The base of families that have a density."""
 
+from abc import abstractmethod
 from math import nan
+from typing import Self
 
 import numpy as np
 
 from variate.core.boundaries import OUTSIDE, extended, with_slopes_of
-from variate.core.declaration import Support
-from variate.distribution import Distribution
+from variate.core.support import Bounds, Support
+from variate.core.univariate import Univariate
+from variate.families.bases.defaults import WithDefaults
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import patch_rare, where
+from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, with_value
 from variate.runtime.stopping import checkpoint
 
 _PROBABILITIES = Support(np.float64(0), np.float64(1))
 
 
-class Continuous(Distribution):
+class Continuous(WithDefaults):
     """A distribution with a density on an interval."""
 
-    def _at_point(self, operation: str, x: Array) -> Array:
+    def at_point(self, operation: str, x: Array) -> Array:
         # A composition may come here for minutes within one tile.
         checkpoint()
-        formula = getattr(type(self), f"_{operation}")
-        return extended(formula, self, x, self._support(), OUTSIDE[operation])
+        formula = getattr(type(self), operation)
+        return extended(formula, self, x, self.support(), OUTSIDE[operation])
 
-    def _at_level(self, operation: str, p: Array) -> Array:
-        formula = getattr(type(self), f"_{operation}")
+    def at_level(self, operation: str, p: Array) -> Array:
+        formula = getattr(type(self), operation)
         quantile = extended(formula, self, p, _PROBABILITIES, (nan, nan))
         return patch_rare(quantile, (p == 0) | (p == 1), _on_end, self, operation, p, quantile)
 
 
+class Located(Continuous):
+    """A family that a change of `loc` only shifts."""
+
+    loc: Array
+
+    def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
+        return self.bind({**self.block, "loc": self.loc - anchor}).at_point("log_prob", offset)
+
+
+class OnUnitInterval(Continuous):
+    """A family on [0, 1]. It may have much of its mass within one ulp of 1."""
+
+    bounds = Bounds(0, 1)
+
+    @abstractmethod
+    def log_prob_below_one(self, gap: Array) -> Array:
+        """The log density at 1 - gap, for any gap."""
+
+    def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
+        def from_one(at: Self, anchor: Array, offset: Array) -> Array:
+            return at.log_prob_below_one((1 - anchor) - offset)
+
+        from_zero = Continuous.shifted_log_prob
+        return branch(anchor + offset > 0.5, from_one, from_zero, self, anchor, offset)
+
+
+def log_linear_cross_entropy(p: Univariate, q: Continuous) -> Array:
+    """E[-log q] under p, where the log density of q is linear."""
+    return -q.log_prob(p.mean())
+
+
 def _on_end(family: Continuous, operation: str, p: Array, quantile: Array) -> Array:
     """The end of the support itself, where a formula may round on its way there."""
-    lower, upper, _ = family._support()
+    lower, upper, _ = family.support()
     end = where((p == 0) == (operation == "icdf"), lower, upper)
     quantile = with_value(quantile, primal(end))
     return with_slopes_of(end, np.isfinite(primal(end)), quantile, but_in=[p])

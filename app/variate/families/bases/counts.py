@@ -62,40 +62,40 @@ class Count(Discrete):
     """A count whose quantiles, draws and entropy follow from its recurrence and its moments."""
 
     @abstractmethod
-    def _recurrence(self) -> Recurrence: ...
+    def recurrence(self) -> Recurrence: ...
 
     @abstractmethod
-    def _tilt(self) -> Array:
+    def third_over_second_moment(self) -> Array:
         """The third central moment over the variance."""
 
     @abstractmethod
-    def _inverse_trials(self) -> Array:
+    def inverse_trials(self) -> Array:
         """1/n."""
 
     @abstractmethod
-    def _rough_cdf(self, k: Array) -> tuple[Array, Array]:
+    def rough_cdf(self, k: Array) -> tuple[Array, Array]:
         """SciPy's CDF at a modest variance, and how much more than `_ROUGH` it may be off."""
 
-    def _skewness(self) -> Array:
-        return where(self._is_certain(), nan, self._tilt() / self._stddev())
+    def skewness(self) -> Array:
+        return where(self.is_degenerate(), nan, self.third_over_second_moment() / self.stddev())
 
-    def _excess_kurtosis(self) -> Array:
-        return where(self._is_certain(), nan, 1 / self._variance() - 6 * self._inverse_trials())
+    def excess_kurtosis(self) -> Array:
+        return where(self.is_degenerate(), nan, 1 / self.variance() - 6 * self.inverse_trials())
 
-    def _uncertain_entropy(self) -> Array:
+    def regular_entropy(self) -> Array:
         family = type(self)
-        return branch(self._variance() < BROAD, family._summed_entropy, family._broad_entropy, self)
+        return branch(self.variance() < BROAD, family.summed_entropy, family._broad_entropy, self)
 
-    def _summed_entropy(self) -> Array:
-        return self._expectation(lambda k, log_mass: -log_mass)
+    def summed_entropy(self) -> Array:
+        return self.expectation(lambda k, log_mass: -log_mass)
 
     def _broad_entropy(self) -> Array:
-        inverse, total = 1 / self._variance(), 0.0
+        inverse, total = 1 / self.variance(), 0.0
         for row in reversed(_ENTROPY_SERIES):
-            total = (total + polynomial(self._inverse_trials() / inverse, row)) * inverse
+            total = (total + polynomial(self.inverse_trials() / inverse, row)) * inverse
         return LOG_SQRT_2PI + 0.5 - 0.5 * log(inverse) + total
 
-    def _expectation(self, function: Callable[..., Array], *arguments: Array) -> Array:
+    def expectation(self, function: Callable[..., Array], *arguments: Array) -> Array:
         """The mean of `function(k, log mass, *arguments)`, for a count that is seldom large."""
 
         def add(k: int, total: Array, mass: Array, masses: Recurrence, rest: Any) -> Any:
@@ -104,27 +104,34 @@ class Count(Discrete):
             done = (ratio < 1) & (mass * ratio <= _NEGLIGIBLE * np.minimum(primal(masses.first), 1))
             return total, done, (k + 1, total, mass * ratio, masses, rest)
 
-        masses = self._recurrence()
+        masses = self.recurrence()
         start = exp(masses.log_start)
         total = start * function(0, masses.log_start, *arguments)
         return iterate(add, 1, total, start * masses.first, masses, arguments, limit=_MOST_TERMS)
 
-    def _estimate(self, level: Array, upper: bool) -> tuple[Array, Array]:
+    def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
         family = type(self)
-        x, margin = branch(self._is_short(), family._walked, family._expanded, self, level, upper)
+        x, margin = branch(
+            self.is_cheap_to_sum(),
+            family.quantile_by_summation,
+            family.quantile_by_expansion,
+            self,
+            level,
+            upper,
+        )
         return x, margin
 
-    def _is_short(self) -> Mask:
+    def is_cheap_to_sum(self) -> Mask:
         """Where adding up the masses beats the expansion."""
-        return self._variance() < 8
+        return self.variance() < 8
 
-    def _walked(self, level: Array, upper: bool) -> tuple[Array, Array]:
-        return walk(self._recurrence(), 1 - level if upper else level)
+    def quantile_by_summation(self, level: Array, upper: bool) -> tuple[Array, Array]:
+        return walk(self.recurrence(), 1 - level if upper else level)
 
-    def _expanded(self, level: Array, upper: bool) -> tuple[Array, Array]:
+    def quantile_by_expansion(self, level: Array, upper: bool) -> tuple[Array, Array]:
         """Cornish and Fisher's expansion. The bound on its error is empirical, and ample."""
         w = normal_quantile(level)
-        tilt, stddev = np.maximum(abs(self._tilt()), 1.0), sqrt(self._variance())
+        tilt, stddev = np.maximum(abs(self.third_over_second_moment()), 1.0), sqrt(self.variance())
         x, size, lean = self._at_score(-w if upper else w, stddev), abs(w), tilt / stddev
         truncation = 0.007 * tilt * lean * square(lean) * (6 + size * square(square(size)))
         of_tail = (stddev + tilt * size) * (2.0**-42 + 2.0**-51 / (1 - level))
@@ -132,32 +139,32 @@ class Count(Discrete):
 
     def _at_score(self, w: Array, stddev: Array) -> Array:
         """The real x whose CDF is that of the standard normal at w."""
-        tilt, w2, inverse = self._tilt(), square(w), 1 / stddev
+        tilt, w2, inverse = self.third_over_second_moment(), square(w), 1 / stddev
         pq = 0.25 - 0.25 * square(tilt)
         third = w * (pq * (7 / 36) - 1 / 36 - (pq * (1 / 36) + 1 / 72) * w2)
         fourth = tilt * (2 + pq) * polynomial(w2, (-16 / 1620, 7 / 1620, 3 / 1620))
         corrections = tilt * (w2 - 1) * (1 / 6) - 0.5 + (third + fourth * inverse) * inverse
-        return self._mean() + (stddev * w + corrections)
+        return self.mean() + (stddev * w + corrections)
 
-    def _searched(self, guess: Array, stride: Array, level: Array, upper: bool) -> Array:
+    def quantile_by_search(self, guess: Array, stride: Array, level: Array, upper: bool) -> Array:
         # Usually a few elements get here, and they take one call far better than many passes.
         def surplus(k: Array, family: Self, share: Array) -> Array:
-            cdf, error = map(narrow, family._rough_cdf(k))
+            cdf, error = map(narrow, family.rough_cdf(k))
             return where(abs(cdf - share) > _ROUGH + error, cdf - share, nan)
 
         def roughly(family: Self, guess: Array, stride: Array, share: Array) -> Array:
-            return least_integer(surplus, guess, stride, *family._ends(), family, share)
+            return least_integer(surplus, guess, stride, *family.support_ends(), family, share)
 
-        modest = self._variance() < _MODEST_VARIANCE
+        modest = self.variance() < _MODEST_VARIANCE
         k = patch(guess * nan, modest, roughly, self, guess, stride, 1 - level if upper else level)
-        return patch(k, np.isnan(k), Discrete._searched, self, guess, stride, level, upper)
+        return patch(k, np.isnan(k), Discrete.quantile_by_search, self, guess, stride, level, upper)
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
+    def sample(self, uniforms: Sequence[Array]) -> Array:
         def by_expansion(family: Self, uniforms: Sequence[Array]) -> Array:
-            x = family._at_score(normal_quantile(uniforms[0]), sqrt(family._variance()))
+            x = family._at_score(normal_quantile(uniforms[0]), sqrt(family.variance()))
             return np.ceil(narrow(x))
 
-        return branch(self._variance() > _VAST, by_expansion, Discrete._sample, self, uniforms)
+        return branch(self.variance() > _VAST, by_expansion, Discrete.sample, self, uniforms)
 
 
 def walk(masses: Recurrence, share: Array) -> tuple[Array, Array]:

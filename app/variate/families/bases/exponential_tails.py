@@ -47,7 +47,7 @@ def two_sided_layer(family: Any, start: Array, stop: Array, left: Array, right: 
         return width * (above + below * fall)
 
     peak = np.minimum(np.maximum(primal(family.loc), start), stop)
-    width, above, below = peak - start, family._sf(peak), family._cdf(peak)
+    width, above, below = peak - start, family.sf(peak), family.cdf(peak)
     before = width - below * decay_area(1 / left, width)
     constants = map(primal, (width, left, above, below))
     value = patch_rare(primal(before), (above < _SMALL) & (width > 0), exactly, *constants)

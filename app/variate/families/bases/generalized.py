@@ -6,12 +6,12 @@ from math import inf
 import numpy as np
 
 from variate.core.boundaries import OUTSIDE, extended
-from variate.core.dataset import Sample
-from variate.core.declaration import Support
-from variate.core.estimate import Above, Edge, Estimate, Fixed
+from variate.core.dataset import Dataset
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Support
 from variate.families.bases.standardised import LocationScale
 from variate.numerics.arithmetic.array import Array, Mask, any_of
-from variate.numerics.arithmetic.branching import patch, where
+from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.compensated import two_product, two_sum
 from variate.numerics.arithmetic.dual import primal, primitive, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
@@ -35,46 +35,56 @@ class Generalized(LocationScale):
 
     @staticmethod
     @abstractmethod
-    def _tilted_log_prob(h: Array, tilt: Array) -> Array:
+    def tilted_log_prob(h: Array, tilt: Array) -> Array:
         """The law's log density less tilt·h, with a slope that holds at a tilt of -1."""
 
-    def _support(self) -> Support:
-        lower, upper, _ = super()._support()
-        xi, end = self.concentration, self._end()
+    def support(self) -> Support:
+        lower, upper, _ = super().support()
+        xi, end = self.concentration, self.endpoint()
         return Support(where((xi > 0) & (lower == -inf), end, lower), where(xi < 0, end, upper))
 
-    def _at_point(self, operation: str, x: Array) -> Array:
+    def at_point(self, operation: str, x: Array) -> Array:
         # The end is dear to find, and matters only to points that come near it.
-        if any_of(self._is_near_end(x)):
-            return super()._at_point(operation, x)
-        formula = getattr(type(self), f"_{operation}")
-        return extended(formula, self, x, super()._support(), OUTSIDE[operation])
+        if any_of(self.is_near_end(x)):
+            return super().at_point(operation, x)
+        formula = getattr(type(self), operation)
+        return extended(formula, self, x, super().support(), OUTSIDE[operation])
 
-    def _standardise(self, x: Array) -> Array:
-        h = _unbend(super()._standardise(x), self.concentration)
-        return patch(h, self._is_near_end(x), Generalized._standardise_near_end, self, x)
+    def standardise(self, x: Array) -> Array:
+        h = _unbend(super().standardise(x), self.concentration)
+        return patch(h, self.is_near_end(x), Generalized._standardise_near_end, self, x)
 
-    def _restore(self, h: Array) -> Array:
-        x = super()._restore(_bend(h, self.concentration))
+    def restore(self, h: Array) -> Array:
+        x = super().restore(_bend(h, self.concentration))
         near_end = primal(self.concentration) * primal(h) < log1p(_NEAR_END)
         return with_value(x, patch(primal(x), near_end, Generalized._restore_near_end, self, h))
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         def steep(self: Generalized, x: Array, h: Array, log_prob: Array) -> Array:
             far = self.concentration * h > 1
-            return where(far, self.law.log_prob(h) - log(self._local_scale(x)), log_prob)
+            return where(far, self.law.log_prob(h) - log(self.local_scale(x)), log_prob)
 
-        h = self._standardise(x)
-        log_prob = self._tilted_log_prob(h, self.concentration) - log(self.scale)
+        h = self.standardise(x)
+        log_prob = self.tilted_log_prob(h, self.concentration) - log(self.scale)
         is_steep = abs(primal(self.concentration)) > _STEEP
         return patch(log_prob, is_steep, steep, self, x, h, log_prob)
 
-    def _room(self, order: int) -> Array:
+    def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
+        def from_endpoint(at: Generalized, anchor: Array, offset: Array) -> Array:
+            local_scale = at.concentration * ((anchor - at.endpoint()) + offset)
+            h = log(local_scale / at.scale) / at.concentration
+            return where(local_scale > 0, at.law.log_prob(h) - log(local_scale), -inf)
+
+        xi, scale = primal(self.concentration), primal(self.scale)
+        near = (anchor == primal(self.endpoint())) & (abs(xi * primal(offset)) < 0.5 * scale)
+        return branch(near, from_endpoint, LocationScale.shifted_log_prob, self, anchor, offset)
+
+    def moment_margin(self, order: int) -> Array:
         """1 - order·ξ, exact near 0. The moment of that order exists where this is positive."""
         xi = self.concentration
         return (1 - 2 * xi) - xi if order == 3 else 1 - order * xi
 
-    def _end(self) -> Array:
+    def endpoint(self) -> Array:
         """loc - scale / ξ, to within an ulp: the end of the support that the bend makes."""
 
         def refined(self: Generalized, end: Array) -> Array:
@@ -85,18 +95,18 @@ class Generalized(LocationScale):
         cancels = abs(primal(end)) < abs(primal(reach))
         return with_value(end, patch(primal(end), cancels, refined, self, primal(end)))
 
-    def _is_near_end(self, x: Array) -> Mask:
+    def is_near_end(self, x: Array) -> Mask:
         xi, loc, scale = map(primal, (self.concentration, self.loc, self.scale))
         return xi * (primal(x) - loc) < _NEAR_END * scale
 
     def _standardise_near_end(self, x: Array) -> Array:
-        return log(self._local_scale(x) / self.scale) / self.concentration
+        return log(self.local_scale(x) / self.scale) / self.concentration
 
     def _restore_near_end(self, h: Array) -> Array:
         xi = primal(self.concentration)
-        return primal(self._end()) + primal(self.scale) / xi * exp(xi * primal(h))
+        return primal(self.endpoint()) + primal(self.scale) / xi * exp(xi * primal(h))
 
-    def _local_scale(self, x: Array) -> Array:
+    def local_scale(self, x: Array) -> Array:
         """scale + ξ·(x - loc), which falls to 0 at the end."""
         rounded = self.scale + self.concentration * (x - self.loc)
         return with_value(rounded, np.maximum(self._exact_local_scale(primal(x)), 0.0))
@@ -108,13 +118,14 @@ class Generalized(LocationScale):
         return (primal(self.scale) + product) + product_error + xi * gap_error
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         # From one of these quantiles to the next, the gap grows by a factor of exp(ξ).
         base, middle, top = map(data.near, cls.law.cdf(np.array([0.0, 1.0, 2.0])))
         gap = middle - base if middle > base else data.spread()
         growth = np.clip((top - middle) / gap, 0.7, 20)
         xi = fixed.get("concentration", log(growth))
-        loc = fixed.get("loc", Edge(data.least) if cls.bounds.lower == "loc" else base)
+        is_threshold = cls.bounds.lower == "loc" and "loc" not in fixed
+        loc = fixed.get("loc", data.least if is_threshold else base)
         scale = fixed.get("scale", (gap + abs(base - loc)) / exprel(xi))
         # The scale at which the end of the support would touch the data.
         least_scale = xi * (loc - (data.least if xi > 0 else data.greatest))
@@ -123,10 +134,14 @@ class Generalized(LocationScale):
                 xi *= scale / needed
             elif "scale" not in fixed:
                 scale = needed
-            elif not isinstance(loc, Edge):
+            elif not is_threshold:
                 loc -= (needed - scale) / _MARGIN / xi
         # Below -1 the likelihood is unbounded.
-        return Estimate(loc=loc, scale=scale, concentration=Above(xi, -1))
+        return Estimate(
+            {"loc": loc, "scale": scale, "concentration": xi},
+            on_edge=["loc"] if is_threshold else [],
+            floors={"concentration": -1},
+        )
 
 
 def _unbend_slope(h: Array, z: Array, xi: Array) -> Array:

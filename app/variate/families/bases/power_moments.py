@@ -25,73 +25,75 @@ class PowerMoments(Continuous):
     costs = dict.fromkeys(("mean", "variance", "stddev", "skewness", "excess_kurtosis"), 200)
 
     @abstractmethod
-    def _power(self) -> Array:
+    def exponent(self) -> Array:
         """b."""
 
     @abstractmethod
-    def _is_narrow(self) -> Mask:
-        """Where `_difference` holds. Elsewhere `_log_moment` must."""
+    def is_narrow(self) -> Mask:
+        """Where `forward_difference` holds. Elsewhere `log_moment` must."""
 
     @abstractmethod
-    def _difference(self, order: int) -> Array:
+    def forward_difference(self, order: int) -> Array:
         """The forward difference of K at 0 with step b, over b^order."""
 
     @abstractmethod
-    def _log_moment(self, order: int) -> Array:
+    def log_moment(self, order: int) -> Array:
         """K(order·b) - order·K(b)."""
 
-    def _relative_variance(self) -> Array:
+    def relative_variance(self) -> Array:
         """Var[Y] / (b·E[Y])²."""
 
         def wide(self: PowerMoments) -> Array:
-            return expm1(self._log_moment(2)) / square(self._power())
+            return expm1(self.log_moment(2)) / square(self.exponent())
 
-        return branch(self._is_narrow(), lambda self: self._growth(2)[1], wide, self)
+        return branch(self.is_narrow(), lambda self: self.expm1_difference(2)[1], wide, self)
 
-    def _third_moment(self) -> Array:
+    def skewness_from_cumulants(self) -> Array:
         """The skewness, where it exists."""
 
         def narrow(self: PowerMoments) -> Array:
-            (u, second), (_, third) = self._growth(2), self._growth(3)
-            lead = self._power() * (3 + u) * second
+            (u, second), (_, third) = self.expm1_difference(2), self.expm1_difference(3)
+            lead = self.exponent() * (3 + u) * second
             return (lead + _raised(1 + u, 3) * third / second) / sqrt(second)
 
         def wide(self: PowerMoments) -> Array:
-            second, third = self._log_moment(2), self._log_moment(3)
+            second, third = self.log_moment(2), self.log_moment(3)
             central = 2 * expm1(-third) - 3 * expm1(second - third)
             spread = -expm1(-second)
-            return side(self._power()) * exp(third - 1.5 * second) * central / spread / sqrt(spread)
+            return (
+                side(self.exponent()) * exp(third - 1.5 * second) * central / spread / sqrt(spread)
+            )
 
-        return branch(self._is_narrow(), narrow, wide, self)
+        return branch(self.is_narrow(), narrow, wide, self)
 
-    def _fourth_moment(self) -> Array:
+    def kurtosis_from_cumulants(self) -> Array:
         """The excess kurtosis, where it exists."""
 
         def narrow(self: PowerMoments) -> Array:
-            (u, second), (v, third), (_, fourth) = map(self._growth, (2, 3, 4))
+            (u, second), (v, third), (_, fourth) = map(self.expm1_difference, (2, 3, 4))
             cube = _raised(1 + u, 3)
-            skew = self._power() * cube * third / second
+            skew = self.exponent() * cube * third / second
             mixed = skew * (4 * polynomial(u, [3, 3, 1]) + skew * polynomial(v, [6, 4, 1]))
             lead = square(cube * square(1 + v) / second) * fourth
             return lead + mixed + polynomial(u, [0, 16, 15, 6, 1])
 
         def wide(self: PowerMoments) -> Array:
-            second, third, fourth = map(self._log_moment, (2, 3, 4))
+            second, third, fourth = map(self.log_moment, (2, 3, 4))
             central = 6 * expm1(second - fourth) - 4 * expm1(third - fourth) - 3 * expm1(-fourth)
             return exp(fourth - 2 * second) * central / square(expm1(-second)) - 3
 
-        return branch(self._is_narrow(), narrow, wide, self)
+        return branch(self.is_narrow(), narrow, wide, self)
 
-    def _growth(self, order: int) -> tuple[Array, Array]:
+    def expm1_difference(self, order: int) -> tuple[Array, Array]:
         """exp(D) - 1 for the difference D of this order, and the same over b^order."""
-        scaled, unit = self._difference(order), _raised(self._power(), order)
+        scaled, unit = self.forward_difference(order), _raised(self.exponent(), order)
         scaled = scaled * exprel(scaled * unit)
         return scaled * unit, scaled
 
 
 @cache
 def difference_series(taylor: Callable[[int], float], order: int) -> list[float]:
-    """The series of `_difference`, from the Taylor coefficient of K at each power."""
+    """The series of `forward_difference`, from the Taylor coefficient of K at each power."""
     weights = [(-1) ** (order - j) * math.comb(order, j) for j in range(order + 1)]
     return [
         taylor(power) * sum(weight * j**power for j, weight in enumerate(weights))

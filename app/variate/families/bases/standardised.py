@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from variate.core.dataset import Sample
+from variate.core.dataset import Dataset
 from variate.core.estimate import Estimate, Fixed
-from variate.families.bases.continuous import Continuous
+from variate.families.bases.continuous import Continuous, Located
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.elementary import exp, log, log1p, log_ratio
@@ -54,57 +54,56 @@ class Law(NamedTuple):
 
 
 class Standardised(Continuous):
-    """X such that `_standardise(X)` follows `law`. `_restore` is the inverse map."""
+    """X such that `standardise(X)` follows `law`. `restore` is the inverse map."""
 
     law: ClassVar[Law]
 
     @abstractmethod
-    def _standardise(self, x: Array) -> Array: ...
+    def standardise(self, x: Array) -> Array: ...
 
     @abstractmethod
-    def _restore(self, z: Array) -> Array: ...
+    def restore(self, z: Array) -> Array: ...
 
-    def _cdf(self, x: Array) -> Array:
-        return self.law.cdf(self._standardise(x))
+    def cdf(self, x: Array) -> Array:
+        return self.law.cdf(self.standardise(x))
 
-    def _sf(self, x: Array) -> Array:
-        return self.law.sf(self._standardise(x))
+    def sf(self, x: Array) -> Array:
+        return self.law.sf(self.standardise(x))
 
-    def _log_cdf(self, x: Array) -> Array:
-        return self.law.log_cdf(self._standardise(x))
+    def log_cdf(self, x: Array) -> Array:
+        return self.law.log_cdf(self.standardise(x))
 
-    def _log_sf(self, x: Array) -> Array:
-        return self.law.log_sf(self._standardise(x))
+    def log_sf(self, x: Array) -> Array:
+        return self.law.log_sf(self.standardise(x))
 
-    def _icdf(self, p: Array) -> Array:
-        return self._restore(self.law.icdf(p))
+    def icdf(self, p: Array) -> Array:
+        return self.restore(self.law.icdf(p))
 
-    def _isf(self, q: Array) -> Array:
-        return self._restore(self.law.isf(q))
+    def isf(self, q: Array) -> Array:
+        return self.restore(self.law.isf(q))
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
-        return self._restore(self.law.draw(uniforms[0]))
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return self.restore(self.law.draw(uniforms[0]))
 
 
-class LocationScale(Standardised):
+class LocationScale(Standardised, Located):
     """loc + scale·Z."""
 
-    loc: Array
     scale: Array
 
-    def _standardise(self, x: Array) -> Array:
+    def standardise(self, x: Array) -> Array:
         return (x - self.loc) / self.scale
 
-    def _restore(self, z: Array) -> Array:
+    def restore(self, z: Array) -> Array:
         return self.loc + self.scale * z
 
-    def _log_prob(self, x: Array) -> Array:
-        return self.law.log_prob(self._standardise(x)) - log(self.scale)
+    def log_prob(self, x: Array) -> Array:
+        return self.law.log_prob(self.standardise(x)) - log(self.scale)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         loc, scale = cls.law.matched(data.near(0.5), data.spread())
-        return Estimate(loc=loc, scale=scale)
+        return Estimate({"loc": loc, "scale": scale})
 
 
 class LogLocationScale(Standardised):
@@ -114,40 +113,40 @@ class LogLocationScale(Standardised):
     concentration: Array
 
     @abstractmethod
-    def _log_damping(self, z: Array) -> Array:
+    def log_damping(self, z: Array) -> Array:
         """The law's log density, less z."""
 
-    def _standardise(self, x: Array) -> Array:
+    def standardise(self, x: Array) -> Array:
         return self.concentration * log_ratio(x, self.scale)
 
-    def _restore(self, z: Array) -> Array:
+    def restore(self, z: Array) -> Array:
         return self.scale * exp(z / self.concentration)
 
-    def _log_prob(self, x: Array) -> Array:
-        z = self._standardise(x)
+    def log_prob(self, x: Array) -> Array:
+        z = self.standardise(x)
         log_prob = self.law.log_prob(z) + log(self.concentration / x)
         # Towards 0 those two terms cancel, if the concentration is about 1.
         cancels = (z < _DEEP) & (self.concentration > 0.5)
         return patch(log_prob, cancels, LogLocationScale._log_prob_near_zero, self, x)
 
-    def _mode_for(self, bend: float) -> Array:
-        """The mode, scale·(1 + bend / (k - 1))^(-1/k), if `_log_damping` starts as -bend·exp(z)."""
+    def mode_for(self, bend: float) -> Array:
+        """The mode, scale·(1 + bend / (k - 1))^(-1/k), if `log_damping` starts as -bend·exp(z)."""
         k = self.concentration
         # At 1 the mode leaves 0, and its slope in k is the mean of the two sides.
         kink = where(k == 1, self.scale * (k - 1) / (2 * bend), 0.0)
-        return where(k > 1, self._restore(-log1p(bend / (k - 1))), kink)
+        return where(k > 1, self.restore(-log1p(bend / (k - 1))), kink)
 
     def _log_prob_near_zero(self, x: Array) -> Array:
         k, distance = self.concentration, log_ratio(x, self.scale)
-        return log(k / self.scale) + (k - 1) * distance + self._log_damping(k * distance)
+        return log(k / self.scale) + (k - 1) * distance + self.log_damping(k * distance)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         logs = data.thinned.mapped(log)
         loc, scale = cls.law.matched(
             logs.near(0.5), logs.spread() or log(data.greatest / data.least)
         )
-        return Estimate(scale=exp(loc), concentration=1 / scale)
+        return Estimate({"scale": exp(loc), "concentration": 1 / scale})
 
 
 @cache

@@ -27,59 +27,59 @@ class Successes(Trials, Count):
     }  # fmt: skip
 
     @abstractmethod
-    def _last_failure(self, k: Array) -> Array:
+    def last_failure(self, k: Array) -> Array:
         """Which failure that is."""
 
     @abstractmethod
-    def _trials(self, k: Array) -> Array:
+    def trial_count(self, k: Array) -> Array:
         """How many trials settle the mass at `k`, and its tails. NaN if no whole number does."""
 
-    def _prob(self, k: Array) -> Array:
-        return self._exactly(exp(self._log_prob(k)), self._trials(k))
+    def prob(self, k: Array) -> Array:
+        return self.round_to_dyadic(exp(self.log_prob(k)), self.trial_count(k))
 
-    def _cdf(self, k: Array) -> Array:
-        return self._at_known_steps(beta_sf(self._race(k)), self._q, k)
+    def cdf(self, k: Array) -> Array:
+        return self._at_known_steps(beta_sf(self._race(k)), self.q, k)
 
-    def _sf(self, k: Array) -> Array:
-        return self._at_known_steps(beta_cdf(self._race(k)), self._p, k)
+    def sf(self, k: Array) -> Array:
+        return self._at_known_steps(beta_cdf(self._race(k)), self.p, k)
 
-    def _log_cdf(self, k: Array) -> Array:
+    def log_cdf(self, k: Array) -> Array:
         return beta_log_sf(self._race(k))
 
-    def _log_sf(self, k: Array) -> Array:
+    def log_sf(self, k: Array) -> Array:
         return beta_log_cdf(self._race(k))
 
-    def _rough_cdf(self, k: Array) -> tuple[Array, Array]:
+    def rough_cdf(self, k: Array) -> tuple[Array, Array]:
         # SciPy takes one chance, which must be the smaller, and it loses a rounding for each trial.
-        rare, a, b = self._p < 0.5, k + 1, self._last_failure(k)
-        tail = special.betainc(where(rare, a, b), where(rare, b, a), where(rare, self._p, self._q))
+        rare, a, b = self.p < 0.5, k + 1, self.last_failure(k)
+        tail = special.betainc(where(rare, a, b), where(rare, b, a), where(rare, self.p, self.q))
         return where(rare, 1 - tail, tail), 2.0**-51 * (a + b)
 
     def _race(self, k: Array) -> BetaPoint:
-        return self._point(k + 1, self._last_failure(k))
+        return self.beta_point(k + 1, self.last_failure(k))
 
     def _at_known_steps(self, tail: Array, of_one_trial: Array, k: Array) -> Array:
         """`tail`, without its error where it is a short number that a quantile may be asked at."""
         # A race to equal counts goes as one trial does, if it is one trial or the odds are even.
-        known = (k + 1 == self._last_failure(k)) & ((k == 0) | (self._lead == 0))
+        known = (k + 1 == self.last_failure(k)) & ((k == 0) | (self.q_minus_p == 0))
         value = patch(primal(tail), known, lambda x: x, primal(of_one_trial))
-        return self._exactly(with_value(tail, value), self._trials(k))
+        return self.round_to_dyadic(with_value(tail, value), self.trial_count(k))
 
-    def _point(self, successes: Array, failures: Array) -> BetaPoint:
-        point = BetaPoint.at(successes, failures, self._p, self._q, self._log_p, self._log_q)
+    def beta_point(self, successes: Array, failures: Array) -> BetaPoint:
+        point = BetaPoint.at(successes, failures, self.p, self.q, self.log_p, self.log_q)
         if self.logits is None:
             return point
         return point._replace(deficit=self._excess(successes, primal(failures)))
 
     def _excess(self, successes: Array, failures: Array) -> Array:
         """The successes less their expected number, without slopes."""
-        excess = successes * primal(self._q) - failures * primal(self._p)
+        excess = successes * primal(self.q) - failures * primal(self.p)
         if self.logits is None:
             return excess
-        near_even = (successes - failures + (successes + failures) * primal(self._lead)) / 2
+        near_even = (successes - failures + (successes + failures) * primal(self.q_minus_p)) / 2
         return where(abs(primal(self.logits)) < 1, near_even, excess)
 
-    def _log_binomial(self, successes: Array, failures: Array, *, whole: bool) -> Array:
+    def log_binomial(self, successes: Array, failures: Array, *, whole: bool) -> Array:
         """The log chance of so many of each, in any order, with slopes in the chance alone.
 
         There is some of each, and the failures need not be `whole`.
@@ -87,19 +87,19 @@ class Successes(Trials, Count):
 
         def of_few(at: Self, s: Array, f: Array) -> Array:
             n, of_factorial = s + f, whole_factorial_excess if whole else factorial_excess
-            deviance = s * log(s / (n * at._p)) + f * log(f / (n * at._q))
+            deviance = s * log(s / (n * at.p)) + f * log(f / (n * at.q))
             return of_factorial(n) - of_factorial(f) - whole_factorial_excess(s) - deviance
 
         def of_many(at: Self, s: Array, f: Array) -> Array:
-            return at._point(s, f).log_kernel() + log(1 / s + 1 / f)
+            return at.beta_point(s, f).log_kernel() + log(1 / s + 1 / f)
 
         few = successes + failures <= FEW
         if self.logits is not None:
             few = few & (abs(primal(self.logits)) < LOPSIDED)
-        value = branch(few, of_few, of_many, self._without_slopes(), successes, failures)
+        value = branch(few, of_few, of_many, self.detached(), successes, failures)
         excess = partial(self._excess, successes, failures)
         return with_partials(
             value,
             (self.logits, excess),
-            (self.probs, lambda: excess() / (primal(self._p) * primal(self._q))),
+            (self.probs, lambda: excess() / (primal(self.p) * primal(self.q))),
         )

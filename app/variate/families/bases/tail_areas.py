@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from variate.algorithms.risk.areas import numerical_layer, tail
-from variate.core.formulas import Formulas
+from variate.families.bases.defaults import WithDefaults
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal
@@ -17,19 +17,19 @@ from variate.numerics.arithmetic.dual import primal
 _AMPLE = 2.0**-8
 
 
-class TailAreas(Formulas):
+class TailAreas(WithDefaults):
     """A layer is the difference of two areas, and is integrated only where that would cancel."""
 
     tails_per_layer = 30
 
     @abstractmethod
-    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+    def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
         """Two terms that add up to E[(X - x)⁺], or else to E[(x - X)⁺], or are not finite.
 
         `x` is a constant inside the support.
         """
 
-    def _layer(self, start: Array, stop: Array) -> Array:
+    def layer(self, start: Array, stop: Array) -> Array:
         def from_above(self: Self, start: Array, stop: Array) -> tuple[Array, Array]:
             return self._between(start, stop, upper=True)
 
@@ -37,7 +37,7 @@ class TailAreas(Formulas):
             unpaid, kept = self._between(stop, start, upper=False)
             return (stop - start) - unpaid, kept
 
-        low = self._without_slopes()._at_point("sf", stop) > 0.5
+        low = self.detached().at_point("sf", stop) > 0.5
         layer, kept = branch(low, from_below, from_above, self, start, stop)
         return patch_rare(layer, ~(kept > _AMPLE), numerical_layer, self, start, stop)
 
@@ -50,12 +50,12 @@ class TailAreas(Formulas):
 
     def _terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
         def on_end(self: Self, x: Array) -> tuple[Array, Array]:
-            whole = upper & (x < primal(self._support().upper))
-            return where(whole, self._mean(), 0.0), where(whole, -x, 0.0)
+            whole = upper & (x < primal(self.support().upper))
+            return where(whole, self.mean(), 0.0), where(whole, -x, 0.0)
 
-        lower, top, _ = self._without_slopes()._support()
+        lower, top, _ = self.detached().support()
         inside = (x > lower) & (x < top)
-        first, second = branch(inside, lambda at, x: at._beyond(x, upper), on_end, self, x)
+        first, second = branch(inside, lambda at, x: at.tail_area_terms(x, upper), on_end, self, x)
         return first, second
 
 
@@ -63,27 +63,31 @@ class Centred(TailAreas):
     """A family whose two tails balance about the mean in closed form."""
 
     @abstractmethod
-    def _imbalance(self, x: Array) -> Array:
+    def centred_partial_mean(self, x: Array) -> Array:
         """E[X - mean; X > x], which is also E[mean - X; X ≤ x].
 
         In Pearson's and Ord's systems this is the density times a quadratic. A discrete family
         gets an integer.
         """
 
-    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
-        lever = self._mean() - x if upper else x - self._mean()
-        return self._imbalance(np.floor(x) if self.discrete else x), lever * tail(self, x, upper)
+    def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        lever = self.mean() - x if upper else x - self.mean()
+        return self.centred_partial_mean(np.floor(x) if self.discrete else x), lever * tail(
+            self, x, upper
+        )
 
-    def _shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
+    def shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
         def from_mean(self: Self, x: Array, level: Array, surplus: Array) -> Array:
-            mean, lower = self._mean(), self._support().lower
-            imbalance = where((x > primal(lower)) | self.discrete, self._imbalance(x), 0.0)
+            mean, lower = self.mean(), self.support().lower
+            imbalance = where(
+                (x > primal(lower)) | self.discrete, self.centred_partial_mean(x), 0.0
+            )
             return mean + (imbalance + (x - mean) * surplus) / (1 - level)
 
         def from_quantile(self: Self, x: Array, level: Array, _: Array) -> Array:
             return x + add(*self._terms(x, upper=True)) / (1 - level)
 
-        low = (level < 0.5) & (x < primal(self._support().upper))
+        low = (level < 0.5) & (x < primal(self.support().upper))
         return branch(low, from_mean, from_quantile, self, x, level, surplus)
 
 
@@ -91,9 +95,12 @@ class SizeBiased(TailAreas):
     """A positive family that has a closed form when each value is weighted by its size."""
 
     @abstractmethod
-    def _biased_tail(self, x: Array, upper: bool) -> Array:
+    def size_biased_tail(self, x: Array, upper: bool) -> Array:
         """The share of the mean that comes from above `x`, or else from below it."""
 
-    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
-        partial_mean, floor = self._mean() * self._biased_tail(x, upper), x * tail(self, x, upper)
+    def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        partial_mean, floor = (
+            self.mean() * self.size_biased_tail(x, upper),
+            x * tail(self, x, upper),
+        )
         return (partial_mean, -floor) if upper else (floor, -partial_mean)

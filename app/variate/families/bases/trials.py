@@ -1,7 +1,6 @@
 """What the families that count independent trials share."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from variate.numerics.arithmetic.branching import patch
 from variate.numerics.arithmetic.dual import primal, with_value
 from variate.numerics.arithmetic.elementary import exp, sqrt
 from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.caching import lazy_property
 
 # A chance with more binary places than this has no short powers.
 _FINEST = 2**26
@@ -22,37 +22,37 @@ LOPSIDED = 600
 class Trials(Chance):
     """Trials with one chance of success."""
 
-    @cached_property
-    def _lead(self) -> Array:
+    @lazy_property
+    def q_minus_p(self) -> Array:
         """q - p, with all its digits near even odds."""
         if self.logits is None:
             return 1 - 2 * self.probs
-        return with_value(-2 * self._p, -np.tanh(primal(self.logits) / 2))
+        return with_value(-2 * self.p, -np.tanh(primal(self.logits) / 2))
 
-    @cached_property
-    def _spread(self) -> Array:
+    @lazy_property
+    def pq(self) -> Array:
         """p·q, with all the digits of its slope near even odds."""
-        return with_value(self._p * primal(self._lead), primal(self._p) * primal(self._q))
+        return with_value(self.p * primal(self.q_minus_p), primal(self.p) * primal(self.q))
 
-    def _is_foregone(self) -> Mask:
+    def is_trial_certain(self) -> Mask:
         """Where a trial has one possible outcome. Finite logits always leave two."""
         return (self.probs == 0) | (self.probs == 1) if self.logits is None else np.False_
 
-    def _root(self, square: Array, log_square: Callable[[Self], Array]) -> Array:
+    def sqrt_of_variance(self, square: Array, log_square: Callable[[Self], Array]) -> Array:
         """The root of a variance, by its logarithm where p or q is too small for a double."""
         if self.logits is None:
             return sqrt(square)
         lopsided = abs(primal(self.logits)) > LOPSIDED
         return patch(sqrt(square), lopsided, lambda at: exp(log_square(at) / 2), self)
 
-    def _exactly(self, share: Array, trials: Array) -> Array:
+    def round_to_dyadic(self, share: Array, trials: Array) -> Array:
         """The chance `share` of an event in so many trials, without its error where that can be.
 
         With p a multiple of 1/4, say, it is a multiple of 1/4^trials, and a quantile at that very
         level must not fall on the wrong side of the step. Rounding to the multiple at worst doubles
         an error.
         """
-        scaled, trials = narrow(primal(self._p)) * _FINEST, narrow(primal(trials))
+        scaled, trials = narrow(primal(self.p)) * _FINEST, narrow(primal(trials))
         short = scaled == np.floor(scaled) if self.logits is None else self.logits == 0
         value = primal(share)
         return with_value(share, patch(value, short, _rounded, value, scaled, trials))

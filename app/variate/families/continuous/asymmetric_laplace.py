@@ -1,11 +1,15 @@
 import numpy as np
 
 from variate.core.constraints import positive, real
-from variate.core.dataset import Sample
+from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
-from variate.core.estimate import Estimate, Fixed, Kink, Solution
-from variate.families.bases.continuous import Continuous
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.univariate import SpecialCases
+from variate.families.bases.continuous import Continuous, Located
 from variate.families.bases.exponential_tails import two_sided_layer, two_sided_shortfall
+from variate.families.continuous.laplace import LaplaceFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, primitive, with_value
@@ -15,7 +19,7 @@ from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side,
 _SMALL = 2.0**-6
 
 
-class AsymmetricLaplace(Continuous):
+class AsymmetricLaplace(Family):
     """Two exponential tails of different lengths, back to back.
 
     With κ the asymmetry and z = (x - loc) / scale, the density is exp(z / κ) below loc and
@@ -25,54 +29,61 @@ class AsymmetricLaplace(Continuous):
     -1.5 0.8
     """
 
-    loc = Parameter(real, "the mode", example=0)
-    scale = Parameter(positive, "the geometric mean of the two tails' scales", example=1)
-    asymmetry = Parameter(
+    loc: Parameter = Parameter(real, "the mode", example=0, unit="scale")
+    scale: Parameter = Parameter(positive, "the geometric mean of the two tails' scales", example=1)
+    asymmetry: Parameter = Parameter(
         positive, "multiplies the left scale and divides the right one", example=2
     )
+    scipy = Equivalent("laplace_asymmetric", kappa="asymmetry", loc="loc", scale="scale")
+
+
+@AsymmetricLaplace.implemented_by
+class AsymmetricLaplaceFormulas(Located):
+    scale: Array
+    asymmetry: Array
     tails_per_layer = 4
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return self.loc + self.scale * (1 / self.asymmetry - self.asymmetry)
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return square(self.scale * self.asymmetry) + square(self.scale / self.asymmetry)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         ratio = self._short_over_long()
         spread = 1 + square(ratio)
         size = 2 * (1 - ratio * square(ratio)) / spread / sqrt(spread)
         return where(self.asymmetry < 1, size, -size)
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         ratio = self._short_over_long()
         return 6 - 12 * square(ratio / (1 + square(ratio)))
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return self.loc
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return 1 + log(self._breadth())
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         return _log_decay((x - self.loc) / self.scale, self.asymmetry) - log(self._breadth())
 
-    def _cdf(self, x: Array) -> Array:
+    def cdf(self, x: Array) -> Array:
         return _standard_cdf((x - self.loc) / self.scale, self.asymmetry)
 
-    def _sf(self, x: Array) -> Array:
+    def sf(self, x: Array) -> Array:
         return _standard_cdf((self.loc - x) / self.scale, 1 / self.asymmetry)
 
-    def _log_cdf(self, x: Array) -> Array:
+    def log_cdf(self, x: Array) -> Array:
         return _standard_log_cdf((x - self.loc) / self.scale, self.asymmetry)
 
-    def _log_sf(self, x: Array) -> Array:
+    def log_sf(self, x: Array) -> Array:
         return _standard_log_cdf((self.loc - x) / self.scale, 1 / self.asymmetry)
 
-    def _icdf(self, p: Array) -> Array:
+    def icdf(self, p: Array) -> Array:
         return self.loc + self.scale * _standard_icdf(p, self.asymmetry)
 
-    def _isf(self, q: Array) -> Array:
+    def isf(self, q: Array) -> Array:
         return self.loc - self.scale * _standard_icdf(q, 1 / self.asymmetry)
 
     def _breadth(self) -> Array:
@@ -81,20 +92,27 @@ class AsymmetricLaplace(Continuous):
     def _short_over_long(self) -> Array:
         return square(where(self.asymmetry < 1, self.asymmetry, 1 / self.asymmetry))
 
-    def _layer(self, start: Array, stop: Array) -> Array:
+    def layer(self, start: Array, stop: Array) -> Array:
         kappa = self.asymmetry
         return two_sided_layer(self, start, stop, self.scale * kappa, self.scale / kappa)
 
-    def _shortfall(self, level: Array) -> Array:
+    def shortfall(self, level: Array) -> Array:
         kappa = self.asymmetry
         quantile = _standard_icdf(level, kappa)
         shortfall = self.loc + self.scale * two_sided_shortfall(quantile, level, kappa, 1 / kappa)
         # With nearly all the mass below the mode, what is left of the mean is mostly rounding.
         cancels = (quantile < 0) & (level > 1 - _SMALL)
-        return patch_rare(shortfall, cancels, Continuous._shortfall, self, level)
+        return patch_rare(shortfall, cancels, Continuous.shortfall, self, level)
+
+    def kinks(self) -> list[Array]:
+        return [self.loc]
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def special_cases(cls) -> SpecialCases:
+        return {LaplaceFormulas: lambda d: cls(**d.block, asymmetry=np.float64(1))}
+
+    @classmethod
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         k, loc = fixed.get("asymmetry"), fixed.get("loc")
         if loc is None:
             loc = _likeliest_mode(data) if k is None else data.quantile(1 / (1 + 1 / square(k)))
@@ -102,11 +120,13 @@ class AsymmetricLaplace(Continuous):
         above = data.mean(lambda x: np.maximum(x - loc, 0.0))
         if "scale" in fixed and k is None:
             loc = loc if below and above else data.near(0.5)
-            return Estimate(loc=Kink(loc), asymmetry=1.0)
+            return Estimate({"loc": loc, "asymmetry": 1.0}, kink="loc")
         k = k or sqrt(sqrt(below / above))
-        return Solution(loc=Kink(loc), asymmetry=k, scale=below / k + above * k)
+        return Estimate(
+            {"loc": loc, "asymmetry": k, "scale": below / k + above * k}, is_exact=True, kink="loc"
+        )
 
-    def _information(self) -> list[list[Array]]:
+    def fisher_information(self) -> list[list[Array]]:
         k = self.asymmetry
         balance, lean = 2 / (k + 1 / k), (k - 1 / k) / (k + 1 / k)
         return [[1, 0, -balance], [0, 1, lean], [-balance, lean, 1 + square(balance)]]
@@ -156,7 +176,7 @@ def _standard_icdf(p: Array, kappa: Array) -> Array:
     return patch(z, above & (p < _SMALL), from_the_mode, p, kappa)
 
 
-def _likeliest_mode(data: Sample) -> Array:
+def _likeliest_mode(data: Dataset) -> Array:
     """The value with the least sum of the roots of the mean distances below it and above it."""
     x, weight = data.ordered.values, data.ordered.running_weights[:-1]
     gaps = np.diff(x)

@@ -1,25 +1,34 @@
 from collections.abc import Sequence
+from functools import partial
 from math import nan
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import (
-    NEWTON_SETTLED,
-    NEWTON_STEPS,
-    Estimate,
-    Fixed,
-    Solution,
-)
-from variate.families.bases.continuous import Continuous
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
+from variate.core.univariate import PairFormula, Univariate
+from variate.families.bases.chance import log_ratios
+from variate.families.bases.continuous import OnUnitInterval
 from variate.families.bases.tail_areas import Centred
+from variate.families.continuous.uniform import UniformFormulas, uniform_mean_log_gap
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
-from variate.numerics.arithmetic.elementary import kinked_abs, log, log1p, sqrt, square
+from variate.numerics.arithmetic.elementary import (
+    kinked_abs,
+    log,
+    log1p,
+    log_ratio,
+    side,
+    sqrt,
+    square,
+)
 from variate.numerics.arithmetic.stable import polynomial, sigmoid, xlog1py, xlogy
 from variate.numerics.special.beta import (
     LARGE_SHAPE,
@@ -35,6 +44,17 @@ from variate.numerics.special.beta_quantile import (
     keeping_tails,
     odds_draw,
 )
+from variate.numerics.special.bregman import (
+    TWO_NODES,
+    by_curvature,
+    deviance_of_logs,
+    shape_divergence,
+)
+from variate.numerics.special.gamma import (
+    digamma_excess,
+    trigamma_excess_slope,
+    trigamma_less_reciprocal,
+)
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
 
 # The entropy peaks at 0 where both shapes are 1, so near there it is summed as a Taylor series.
@@ -48,7 +68,11 @@ _OF_ONE_SHAPE, _OF_THEIR_SUM = (
 _MOST_PLAIN_SHAPES = 1e4
 
 
-class Beta(Continuous, Centred):
+# A beta's shape this many times smaller than the other hardly changes their sum.
+_LOPSIDED = 2.0**-12
+
+
+class Beta(Family):
     """A proportion, or the unknown chance of a success.
 
     The density is x^(concentration1-1)·(1 - x)^(concentration0-1) / B(concentration1,
@@ -58,9 +82,20 @@ class Beta(Continuous, Centred):
     0.6875 -79.349
     """
 
-    concentration1 = Parameter(positive, "the shape that pulls toward 1, often α", example=2)
-    concentration0 = Parameter(positive, "the shape that pulls toward 0, often β", example=5)
-    bounds = Bounds(0, 1)
+    concentration1: Parameter = Parameter(
+        positive, "the shape that pulls toward 1, often α", example=2
+    )
+    concentration0: Parameter = Parameter(
+        positive, "the shape that pulls toward 0, often β", example=5
+    )
+    scipy = Equivalent("beta", a="concentration1", b="concentration0")
+    in_torch = True
+
+
+@Beta.implemented_by
+class BetaFormulas(OnUnitInterval, Centred):
+    concentration1: Array
+    concentration0: Array
     uniforms_per_draw = ODDS_UNIFORMS
     costs = (
         dict.fromkeys(["log_prob", "prob"], 100)
@@ -70,69 +105,69 @@ class Beta(Continuous, Centred):
     )
 
     @property
-    def _shapes(self) -> tuple[Array, Array]:
+    def shapes(self) -> tuple[Array, Array]:
         return self.concentration1, self.concentration0
 
-    def _mean(self) -> Array:
-        return share(*self._shapes)
+    def mean(self) -> Array:
+        return share(*self.shapes)
 
-    def _variance(self) -> Array:
-        a, b = self._shapes
+    def variance(self) -> Array:
+        a, b = self.shapes
         return share(a, b) * share(b, a) / (a + b + 1)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         # Each factor has a limit as one shape grows, or the slope in that shape would cancel.
-        a, b = self._shapes
+        a, b = self.shapes
         imbalance = with_value(2 * share(b, a), primal(b - a) / primal(a + b))
         return 2 * imbalance * sqrt((1 / a + 1 / b) * share(a + b, 2) * share(a + b + 1, 1))
 
-    def _excess_kurtosis(self) -> Array:
-        a, b = self._shapes
-        return 1.5 * square(self._skewness()) * share(a + b + 2, 1) - 6 / (a + b + 3)
+    def excess_kurtosis(self) -> Array:
+        a, b = self.shapes
+        return 1.5 * square(self.skewness()) * share(a + b + 2, 1) - 6 / (a + b + 3)
 
-    def _mode(self) -> Array:
-        a, b = self._shapes
+    def mode(self) -> Array:
+        a, b = self.shapes
         inner = share(kinked_abs(a - 1) + (a - 1), kinked_abs(b - 1) + (b - 1))
         end = where((a == 1) & (b == 1), nan, where(a < 1, 0.0, 1.0))
         return where((a > 1) | (b > 1), inner, end)
 
-    def _entropy(self) -> Array:
-        a, b = self._shapes
+    def entropy(self) -> Array:
+        a, b = self.shapes
         entropy = log_odds_entropy(a, b) + mean_log(a, b) + mean_log(b, a)
         nearly_flat = np.maximum(abs(primal(a) - 1), abs(primal(b) - 1)) < _NEARLY_FLAT
         return patch(entropy, nearly_flat, _entropy_near_flat, a - 1, b - 1)
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         def by_powers(a: Array, b: Array, x: Array) -> Array:
             return xlogy(a - 1, x) + xlog1py(b - 1, -x) - log_beta(a, b)
 
         def by_deviance(a: Array, b: Array, x: Array) -> Array:
             return _point(a, b, x).log_kernel() - log(x * (1 - x))
 
-        a, b = self._shapes
+        a, b = self.shapes
         large = (a >= LARGE_SHAPE) & (b >= LARGE_SHAPE)
         return branch(large, by_deviance, by_powers, a, b, x)
 
-    def _cdf(self, x: Array) -> Array:
-        return beta_cdf(_point(*self._shapes, x))
+    def cdf(self, x: Array) -> Array:
+        return beta_cdf(_point(*self.shapes, x))
 
-    def _sf(self, x: Array) -> Array:
-        return beta_sf(_point(*self._shapes, x))
+    def sf(self, x: Array) -> Array:
+        return beta_sf(_point(*self.shapes, x))
 
-    def _log_cdf(self, x: Array) -> Array:
-        return beta_log_cdf(_point(*self._shapes, x))
+    def log_cdf(self, x: Array) -> Array:
+        return beta_log_cdf(_point(*self.shapes, x))
 
-    def _log_sf(self, x: Array) -> Array:
-        return beta_log_sf(_point(*self._shapes, x))
+    def log_sf(self, x: Array) -> Array:
+        return beta_log_sf(_point(*self.shapes, x))
 
-    def _icdf(self, p: Array) -> Array:
-        return self._at_log_ratio(beta_quantile(*self._shapes, p, 1 - p, relative=False))
+    def icdf(self, p: Array) -> Array:
+        return self._at_log_ratio(beta_quantile(*self.shapes, p, 1 - p, relative=False))
 
-    def _isf(self, q: Array) -> Array:
-        return self._at_log_ratio(beta_quantile(*self._shapes, 1 - q, q, relative=False))
+    def isf(self, q: Array) -> Array:
+        return self._at_log_ratio(beta_quantile(*self.shapes, 1 - q, q, relative=False))
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
-        a, b = self._shapes
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        a, b = self.shapes
         odds = odds_draw(a, b, uniforms)
         draw = 1 / (1 + odds.reciprocal())
         if not (tangents(a) or tangents(b)):
@@ -141,22 +176,50 @@ class Beta(Continuous, Centred):
         return with_value(self._at_log_ratio(keeping_tails(a, b, log_ratio, relative=False)), draw)
 
     def _at_log_ratio(self, log_ratio: Array) -> Array:
-        a, b = map(primal, self._shapes)
+        a, b = map(primal, self.shapes)
         return sigmoid(log_ratio + log(a / b))
 
-    def _imbalance(self, x: Array) -> Array:
-        return x * (1 - x) * self._prob(x) / (self.concentration1 + self.concentration0)
+    def centred_partial_mean(self, x: Array) -> Array:
+        return x * (1 - x) * self.prob(x) / (self.concentration1 + self.concentration0)
+
+    def log_prob_below_one(self, gap: Array) -> Array:
+        mirrored = BetaFormulas(
+            concentration1=self.concentration0, concentration0=self.concentration1
+        )
+        return mirrored.at_point("log_prob", gap)
+
+    def divergence(self, q: Self) -> Array:
+        (a, b), (c, d) = self.shapes, q.shapes
+        # q's shapes against p's, once those are scaled to the same sum.
+        gap = log_ratio(primal(a), primal(c)) - log_ratio(primal(b), primal(d))
+        logs = -log1p(d / c), -log1p(c / d), -log1p(b / a), -log1p(a / b)
+        ones, zeros = log_ratios(gap, *map(primal, logs))
+        means = deviance_of_logs(logs[0], logs[2], ones) + deviance_of_logs(logs[1], logs[3], zeros)
+        swap = a > b
+        lesser, greater = (
+            (where(swap, b, a), where(swap, d, c)),
+            (where(swap, a, b), where(swap, c, d)),
+        )
+        return (c + d) * means + _shape_divergence(*lesser, *greater)
+
+    def cross_entropy_from(self, p: Univariate) -> PairFormula | None:
+        return _cross_entropy_from_uniform if isinstance(p, UniformFormulas) else None
+
+    def mean_log_gap(self) -> Array:
+        return -digamma_excess(*self.shapes)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         mean = data.mean()
         size = mean * (1 - mean) / square(data.deviation(mean)) - 1
         a, b = mean * size, (1 - mean) * size
         if not fixed and (
             shapes := _shapes_at(data.mean(log), data.mean(lambda x: log1p(-x)), a, b)
         ):
-            return Solution(concentration1=shapes[0], concentration0=shapes[1])
-        return Estimate(concentration1=a, concentration0=b)
+            return Estimate(
+                {"concentration1": shapes[0], "concentration0": shapes[1]}, is_exact=True
+            )
+        return Estimate({"concentration1": a, "concentration0": b})
 
 
 def _point(a: Array, b: Array, x: Array) -> BetaPoint:
@@ -179,6 +242,37 @@ def _shapes_at(log_x: Array, log_rest: Array, a: Array, b: Array) -> tuple[Array
         shared = (step_a + step_b) / (1 / bend - 1 / bend_a - 1 / bend_b)
         step_a, step_b = step_a + shared / bend_a, step_b + shared / bend_b
         a, b = max(a + step_a, a / 4), max(b + step_b, b / 4)
-        if abs(step_a / a) + abs(step_b / b) < NEWTON_SETTLED:
+        if abs(step_a / a) + abs(step_b / b) < NEWTON_TOLERANCE:
             return a, b
     return None
+
+
+def _shape_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:
+    """The part that is left between shapes a, b and c, d when the means agree. a is the lesser."""
+
+    def subtracted(a: Array, c: Array, b: Array, d: Array) -> Array:
+        step = primal(d - b)
+        return shape_divergence(a + b, c + d, step + primal(c - a)) - shape_divergence(b, d, step)
+
+    def integrated(a: Array, c: Array, b: Array, d: Array) -> Array:
+        def slope(share: float) -> Array:
+            """That of the shapes' divergence, on the way from b and d to the sums."""
+            start, stop, step = b + share * a, d + share * c, (d - b) + share * (c - a)
+            rise = side(step) * digamma_excess(where(step < 0, stop, start), side(step) * step)
+            bend = rise - step * trigamma_less_reciprocal(start)
+            is_close = abs(primal(step)) < 0.15 * primal(start)
+            bend = patch(bend, is_close, partial(by_curvature, trigamma_excess_slope), start, step)
+            return (c - a) * rise + a * bend
+
+        return sum(map(slope, TWO_NODES)) / 2
+
+    lopsided = (a < _LOPSIDED * primal(b)) & (c < _LOPSIDED * primal(d))
+    return shape_divergence(a, c, primal(c - a)) - branch(
+        lopsided, integrated, subtracted, a, c, b, d
+    )
+
+
+def _cross_entropy_from_uniform(p: UniformFormulas, q: BetaFormulas) -> Array:
+    near_0 = (q.concentration1 - 1) * p.mean_log_gap()
+    near_1 = (q.concentration0 - 1) * uniform_mean_log_gap(1 - p.high, 1 - p.low)
+    return -q.log_prob(p.mean()) - near_0 - near_1

@@ -1,13 +1,16 @@
 from math import nan, pi
+from typing import Self
 
 import numpy as np
 
 from variate.core.constraints import positive, real
 from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
 from variate.families.bases.standardised import Law, LocationScale
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.dual import primitive
-from variate.numerics.arithmetic.elementary import log, square
+from variate.numerics.arithmetic.elementary import log, log1p, square
 from variate.numerics.arithmetic.stable import arctan, log_of_share
 from variate.numerics.arithmetic.tangent import tangent
 
@@ -39,7 +42,7 @@ def density(gap: Array, scale: Array) -> Array:
 CAUCHY = Law.symmetric(lambda z: log(density(z, 1.0)), _cdf, _log_cdf, _icdf, draw=_icdf)
 
 
-class Cauchy(LocationScale):
+class Cauchy(Family):
     """A bell whose tails are so heavy that it has no mean.
 
     The density is 1 / (π·scale·(1 + z²)), where z = (x - loc) / scale.
@@ -48,25 +51,39 @@ class Cauchy(LocationScale):
     0.75 -3.1831e+199
     """
 
-    loc = Parameter(real, "the centre", example=0)
-    scale = Parameter(positive, "the distance from the centre to a quartile", example=1)
+    loc: Parameter = Parameter(real, "the centre", example=0, unit="scale")
+    scale: Parameter = Parameter(positive, "the distance from the centre to a quartile", example=1)
+    scipy = Equivalent("cauchy", loc="loc", scale="scale")
+    in_torch = True
+
+
+@Cauchy.implemented_by
+class CauchyFormulas(LocationScale):
     law = CAUCHY
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return nan
 
-    _variance = _stddev = _skewness = _excess_kurtosis = _mean
+    variance = stddev = skewness = excess_kurtosis = mean
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return self.loc
 
-    _median = _mode
+    median = mode
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(4 * pi * self.scale)
 
-    def _log_prob(self, x: Array) -> Array:
-        return log(self._prob(x))
+    def log_prob(self, x: Array) -> Array:
+        return log(self.prob(x))
 
-    def _prob(self, x: Array) -> Array:
+    def prob(self, x: Array) -> Array:
         return density(x - self.loc, self.scale)
+
+    def divergence(self, q: Self) -> Array:
+        return cauchy_divergence(self.loc - q.loc, self.scale, q.scale)
+
+
+def cauchy_divergence(gap: Array, p: Array, q: Array) -> Array:
+    """Between scales p and q whose centres are `gap` apart (Chyzak and Nielsen, 2019)."""
+    return log1p((square(gap) + square(p - q)) / (4 * p * q))

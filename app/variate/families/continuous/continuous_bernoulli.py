@@ -1,17 +1,28 @@
 from math import nan, perm, pi
+from typing import Self
 
 from scipy import special
 
 from variate.core.constraints import open_unit_interval
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
 from variate.core.estimate import Estimate, Fixed
-from variate.families.bases.chance import Chance, as_chance, logits_parameter
-from variate.families.bases.continuous import Continuous
+from variate.core.univariate import PairFormula, Univariate
+from variate.families.bases.chance import (
+    Chance,
+    as_chance,
+    log_odds_gap,
+    logits_parameter,
+    probs_parameter,
+)
+from variate.families.bases.continuous import OnUnitInterval, log_linear_cross_entropy
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.dual import primal, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side, sqrt, square
 from variate.numerics.arithmetic.stable import exprel, log1prel, polynomial
+from variate.numerics.special.bregman import by_curvature
 
 # With t for the log odds, K(t) = log(sinh(t/2) / (t/2)) generates the cumulants of X - ½.
 # These are its coefficients of t², t⁴ and so on, enough for |t| < _GENTLE.
@@ -22,7 +33,7 @@ _FLAT, _FLAT_TERMS = 0.5, 7
 _SHEER = 2000
 
 
-class ContinuousBernoulli(Chance, Continuous):
+class ContinuousBernoulli(Family):
     """An exponential curve on the unit interval, flat when `probs` is one half.
 
     The density is proportional to probs^x·(1 - probs)^(1 - x) on [0, 1].
@@ -31,35 +42,41 @@ class ContinuousBernoulli(Chance, Continuous):
     array([0.388, 0.5  , 0.612])
     """
 
-    probs = Parameter(open_unit_interval, "the weight of the end at 1", example=0.3)
-    logits = logits_parameter(example=-1)
-    bounds = Bounds(0, 1)
+    probs: Parameter = probs_parameter(
+        open_unit_interval, "the weight of the end at 1", example=0.3
+    )
+    logits: Parameter = logits_parameter(example=-1)
+    in_torch = True
+
+
+@ContinuousBernoulli.implemented_by
+class ContinuousBernoulliFormulas(Chance, OnUnitInterval):
     costs = dict.fromkeys(["cdf", "sf", "log_cdf", "log_sf", "icdf", "isf", "sample"], 40)
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         def steep(t: Array) -> Array:
             sign = side(t)
             return (1 + sign) / 2 - sign * (1 - _damped(sign * t)) / (sign * t)
 
-        t = self._log_odds
+        t = self.log_odds
         return branch(square(t) < _GENTLE**2, lambda t: 0.5 + _derivative(t, 1), steep, t)
 
-    def _variance(self) -> Array:
-        t = self._log_odds
+    def variance(self) -> Array:
+        t = self.log_odds
         return _cumulant(t, 2) / where(square(t) < _GENTLE**2, 1.0, square(t))
 
-    def _skewness(self) -> Array:
-        variance = _cumulant(self._log_odds, 2)
-        return _cumulant(self._log_odds, 3) / (variance * sqrt(variance))
+    def skewness(self) -> Array:
+        variance = _cumulant(self.log_odds, 2)
+        return _cumulant(self.log_odds, 3) / (variance * sqrt(variance))
 
-    def _excess_kurtosis(self) -> Array:
-        return _cumulant(self._log_odds, 4) / square(_cumulant(self._log_odds, 2))
+    def excess_kurtosis(self) -> Array:
+        return _cumulant(self.log_odds, 4) / square(_cumulant(self.log_odds, 2))
 
-    def _mode(self) -> Array:
-        return where(self._log_odds > 0, 1.0, where(self._log_odds < 0, 0.0, nan))
+    def mode(self) -> Array:
+        return where(self.log_odds > 0, 1.0, where(self.log_odds < 0, 0.0, nan))
 
-    def _entropy(self) -> Array:
-        rate = side(self._log_odds) * self._log_odds
+    def entropy(self) -> Array:
+        rate = side(self.log_odds) * self.log_odds
         return branch(
             rate < _GENTLE,
             lambda rate: square(rate) * polynomial(square(rate), _K) - rate * _derivative(rate, 1),
@@ -67,8 +84,8 @@ class ContinuousBernoulli(Chance, Continuous):
             rate,
         )
 
-    def _log_prob(self, x: Array) -> Array:
-        t = self._log_odds
+    def log_prob(self, x: Array) -> Array:
+        t = self.log_odds
         rate = side(t) * t
         flat = rate < _FLAT
         log_total = branch(
@@ -79,33 +96,33 @@ class ContinuousBernoulli(Chance, Continuous):
         )
         return t * (x - where(flat, 0.5, (t > 0) * 1.0)) - log_total
 
-    def _cdf(self, x: Array) -> Array:
+    def cdf(self, x: Array) -> Array:
         lower, share, decay = self._small_tail(x)
         tail = share * exp(-decay)
         return where(lower, tail, 1 - tail)
 
-    def _sf(self, x: Array) -> Array:
+    def sf(self, x: Array) -> Array:
         lower, share, decay = self._small_tail(x)
         tail = share * exp(-decay)
         return where(lower, 1 - tail, tail)
 
-    def _log_cdf(self, x: Array) -> Array:
+    def log_cdf(self, x: Array) -> Array:
         return _log_tail(*self._small_tail(x))
 
-    def _log_sf(self, x: Array) -> Array:
+    def log_sf(self, x: Array) -> Array:
         lower, share, decay = self._small_tail(x)
         return _log_tail(~lower, share, decay)
 
-    def _icdf(self, p: Array) -> Array:
-        return _quantile(self._log_odds, p, 1 - p)
+    def icdf(self, p: Array) -> Array:
+        return _quantile(self.log_odds, p, 1 - p)
 
-    def _isf(self, q: Array) -> Array:
-        return _quantile(self._log_odds, 1 - q, q)
+    def isf(self, q: Array) -> Array:
+        return _quantile(self.log_odds, 1 - q, q)
 
     def _small_tail(self, x: Array) -> tuple[Mask, Array, Array]:
         """Whether it is the lower one, and the tail of at most 0.64 as share·exp(-decay)."""
-        sign = side(self._log_odds)
-        rate, rising = sign * self._log_odds, sign > 0
+        sign = side(self.log_odds)
+        rate, rising = sign * self.log_odds, sign > 0
         from_mode = where(rising, 1 - x, x)
         near = from_mode < 1 / (2 + rate)
         lower = near ^ rising
@@ -113,8 +130,30 @@ class ContinuousBernoulli(Chance, Continuous):
         share = width * exprel(-rate * width) / exprel(-rate)
         return lower, share, where(near, 0.0, rate * from_mode)
 
+    def log_prob_below_one(self, gap: Array) -> Array:
+        return type(self)(logits=-self.log_odds).at_point("log_prob", gap)
+
+    def divergence(self, q: Self) -> Array:
+        def at(log_odds: Array) -> ContinuousBernoulliFormulas:
+            return ContinuousBernoulliFormulas(logits=log_odds)
+
+        def close(start: Array, _: Array, step: Array) -> Array:
+            return by_curvature(lambda t: at(t).variance(), start, step)
+
+        def apart(start: Array, stop: Array, _: Array) -> Array:
+            return -at(start).entropy() - at(stop).log_prob(at(start).mean())
+
+        # Mirrored, so that p's mean is on the side of 0, where it keeps its digits.
+        sign = -side(self.log_odds)
+        start, stop = sign * self.log_odds, sign * q.log_odds
+        step = with_value(stop - start, sign * log_odds_gap(self, q))
+        return branch(abs(primal(step)) < 1 - 0.15 * primal(start), close, apart, start, stop, step)
+
+    def cross_entropy_from(self, p: Univariate) -> PairFormula | None:
+        return log_linear_cross_entropy
+
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         mean = data.mean()
         return Estimate(as_chance(1 / (1 - mean) - 1 / mean))
 

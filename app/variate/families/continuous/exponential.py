@@ -1,11 +1,19 @@
+from typing import Self
+
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
+from variate.core.univariate import PairFormula, Univariate
+from variate.families.bases.continuous import log_linear_cross_entropy
 from variate.families.bases.exponential_tails import decay_area
 from variate.families.bases.standardised import Law, Standardised
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, square
+from variate.numerics.special.bregman import itakura_saito
 
 EXPONENTIAL = Law(
     log_prob=lambda z: -z,
@@ -19,7 +27,7 @@ EXPONENTIAL = Law(
 )
 
 
-class Exponential(Standardised):
+class Exponential(Family):
     """The wait for an event that comes at a constant rate.
 
     The density is rate·exp(-rate·x) on [0, ∞).
@@ -28,49 +36,65 @@ class Exponential(Standardised):
     0.25 -4000.0
     """
 
-    rate = Parameter(positive, "events per unit: the reciprocal of the mean", example=2)
+    rate: Parameter = Parameter(positive, "events per unit: the reciprocal of the mean", example=2)
+    scipy = Equivalent("expon", loc="0", scale="1/rate")
+    in_torch = True
+
+
+@Exponential.implemented_by
+class ExponentialFormulas(Standardised):
+    rate: Array
     bounds = Bounds(lower=0)
     law = EXPONENTIAL
     tails_per_layer = 4
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return 1 / self.rate
 
-    _stddev = _mean
+    stddev = mean
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return square(1 / self.rate)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return 2.0
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return 6.0
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return 0.0
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return 1 - log(self.rate)
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         return log(self.rate) - self.rate * x
 
-    def _prob(self, x: Array) -> Array:
-        return self.rate * self._sf(x)
+    def prob(self, x: Array) -> Array:
+        return self.rate * self.sf(x)
 
-    def _standardise(self, x: Array) -> Array:
+    def standardise(self, x: Array) -> Array:
         return self.rate * x
 
-    def _restore(self, z: Array) -> Array:
+    def restore(self, z: Array) -> Array:
         return z / self.rate
 
-    def _layer(self, start: Array, stop: Array) -> Array:
-        return self._sf(start) * decay_area(self.rate, stop - start)
+    def layer(self, start: Array, stop: Array) -> Array:
+        return self.sf(start) * decay_area(self.rate, stop - start)
 
-    def _shortfall(self, level: Array) -> Array:
+    def shortfall(self, level: Array) -> Array:
         return (1 - log1p(-level)) / self.rate
 
+    def divergence(self, q: Self) -> Array:
+        return itakura_saito(q.rate, self.rate)
+
+    def cross_entropy_from(self, p: Univariate) -> PairFormula | None:
+        return log_linear_cross_entropy
+
+    def log_mean_decay(self, loc: Array, scale: Array) -> Array:
+        return loc / scale - log1p(1 / (self.rate * scale))
+
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Solution(rate=1 / data.mean())
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return Estimate({"rate": 1 / data.mean()}, is_exact=True)

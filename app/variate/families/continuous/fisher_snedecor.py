@@ -4,12 +4,15 @@ from math import inf, nan
 import numpy as np
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
 from variate.families.bases.continuous import Continuous
 from variate.families.bases.tail_areas import Centred
-from variate.families.continuous.beta import Beta
+from variate.families.continuous.beta import BetaFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import chain, primal, tangents, with_value
@@ -26,7 +29,7 @@ from variate.numerics.special.gamma import digamma_less_log
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
 
 
-class FisherSnedecor(Continuous, Centred):
+class FisherSnedecor(Family):
     """The F distribution: a ratio of two chi-square variables, each over its degrees of freedom.
 
     The density is proportional to x^(df1/2-1) / (df2 + df1·x)^((df1+df2)/2) on [0, ∞).
@@ -35,88 +38,96 @@ class FisherSnedecor(Continuous, Centred):
     0.6875 3.098
     """
 
-    df1 = Parameter(positive, "the numerator's degrees of freedom", example=5)
-    df2 = Parameter(positive, "the denominator's degrees of freedom", example=12)
+    df1: Parameter = Parameter(positive, "the numerator's degrees of freedom", example=5)
+    df2: Parameter = Parameter(positive, "the denominator's degrees of freedom", example=12)
+    scipy = Equivalent("f", dfn="df1", dfd="df2")
+    in_torch = True
+
+
+@FisherSnedecor.implemented_by
+class FisherSnedecorFormulas(Continuous, Centred):
+    df1: Array
+    df2: Array
     bounds = Bounds(lower=0)
     uniforms_per_draw = ODDS_UNIFORMS
-    costs = Beta.costs
+    costs = BetaFormulas.costs
 
     @property
-    def _shapes(self) -> tuple[Array, Array]:
+    def shapes(self) -> tuple[Array, Array]:
         """Those of the beta variable df1·x / (df1·x + df2)."""
         return 0.5 * self.df1, 0.5 * self.df2
 
     # The moments are written as limits plus remainders, or their slopes cancel at large degrees.
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return where(self.df2 > 2, 1 + 2 / (self.df2 - 2), inf)
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         excess = self.df2 - 4
         spread = 1 / excess + (1 + 2 / excess) / self.df1
-        return where(excess > 0, 2 * square(self._mean()) * spread, inf)
+        return where(excess > 0, 2 * square(self.mean()) * spread, inf)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         df1, rest, excess = self.df1, self.df2 - 2, self.df2 - 6
         spread = (4 / rest + share(rest, df1) / df1) * (1 + 2 / excess) * (1 + 4 / excess)
         return where(excess > 0, sqrt(8 * spread), nan)
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         df1, df2 = self.df1, self.df2
         from_df1 = (1 + 2 / (df2 - 6)) * (1 + 6 / (df2 - 8)) * share(df2 - 2, df1) / df1
         return where(df2 > 8, 12 * ((5 + 8 / (df2 - 6)) / (df2 - 8) + from_df1), nan)
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return share(kinked_abs(self.df1 - 2) + (self.df1 - 2), 4) * share(self.df2, 2)
 
-    def _entropy(self) -> Array:
-        a, b = self._shapes
+    def entropy(self) -> Array:
+        a, b = self.shapes
         return log_odds_entropy(a, b) + digamma_less_log(a) - digamma_less_log(b)
 
-    def _log_prob(self, x: Array) -> Array:
-        a, b = map(primal, self._shapes)
+    def log_prob(self, x: Array) -> Array:
+        a, b = map(primal, self.shapes)
         r = primal(x)
         value = branch(a < LARGE_SHAPE, _log_prob_by_powers, _log_prob_by_kernel, a, b, r)
         if tangents(self.df1) or tangents(self.df2):
-            value = self._point(r).with_kernel_slopes(value)
+            value = self.beta_point(r).with_kernel_slopes(value)
         if tangents(x):
             value = value + chain(0.0, [(x, ((a - 1) / r - (a + a / b)) / (1 + a / b * r))])
         return value
 
-    def _cdf(self, x: Array) -> Array:
-        return beta_cdf(self._point(x))
+    def cdf(self, x: Array) -> Array:
+        return beta_cdf(self.beta_point(x))
 
-    def _sf(self, x: Array) -> Array:
-        return beta_sf(self._point(x))
+    def sf(self, x: Array) -> Array:
+        return beta_sf(self.beta_point(x))
 
-    def _log_cdf(self, x: Array) -> Array:
-        return beta_log_cdf(self._point(x))
+    def log_cdf(self, x: Array) -> Array:
+        return beta_log_cdf(self.beta_point(x))
 
-    def _log_sf(self, x: Array) -> Array:
-        return beta_log_sf(self._point(x))
+    def log_sf(self, x: Array) -> Array:
+        return beta_log_sf(self.beta_point(x))
 
-    def _icdf(self, p: Array) -> Array:
-        return exp(beta_quantile(*self._shapes, p, 1 - p, relative=True))
+    def icdf(self, p: Array) -> Array:
+        return exp(beta_quantile(*self.shapes, p, 1 - p, relative=True))
 
-    def _isf(self, q: Array) -> Array:
-        return exp(beta_quantile(*self._shapes, 1 - q, q, relative=True))
+    def isf(self, q: Array) -> Array:
+        return exp(beta_quantile(*self.shapes, 1 - q, q, relative=True))
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
-        a, b = self._shapes
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        a, b = self.shapes
         odds = odds_draw(a, b, uniforms)
         ratio = odds._replace(factor=odds.factor * (primal(b) / primal(a)))
         if not (tangents(a) or tangents(b)):
             return ratio.value()
         return with_value(exp(keeping_tails(a, b, ratio.log(), relative=True)), ratio.value())
 
-    def _point(self, x: Array) -> BetaPoint:
-        return BetaPoint.at_ratio(*self._shapes, x)
+    def beta_point(self, x: Array) -> BetaPoint:
+        return BetaPoint.at_ratio(*self.shapes, x)
 
-    def _imbalance(self, x: Array) -> Array:
-        return 2 * x * (self._mean() / self.df1 + x / (self.df2 - 2)) * self._prob(x)
+    def centred_partial_mean(self, x: Array) -> Array:
+        return 2 * x * (self.mean() / self.df1 + x / (self.df2 - 2)) * self.prob(x)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         spread = np.log(data.near(0.75) / data.near(0.25)) or 1.0
         return Estimate(dict.fromkeys(["df1", "df2"], (3 + 7 / spread) / spread))
 

@@ -1,18 +1,35 @@
 from collections.abc import Sequence
+from math import inf
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
+from variate.core.univariate import Method, PairFormula, SpecialCases, Univariate
 from variate.families.bases.continuous import Continuous
 from variate.families.bases.tail_areas import Centred
+from variate.families.continuous.exponential import ExponentialFormulas
+from variate.families.continuous.normal import NormalFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, patch
-from variate.numerics.arithmetic.dual import primitive
-from variate.numerics.arithmetic.elementary import exp, kinked_abs, log, sqrt, square
+from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.dual import primal, primitive
+from variate.numerics.arithmetic.elementary import (
+    exp,
+    kinked_abs,
+    log,
+    log1p,
+    log_ratio,
+    sqrt,
+    square,
+)
+from variate.numerics.special.bregman import deviance_of_logs, shape_divergence
 from variate.numerics.special.gamma import (
     MODERATE_SHAPE,
     deviance,
@@ -36,7 +53,7 @@ from variate.numerics.special.normal import LOG_SQRT_2PI
 _TINY_SHAPE = 1e-3
 
 
-class Gamma(Continuous, Centred):
+class Gamma(Family):
     """The waiting time until a number of events, and its extension to any positive number.
 
     With a for the concentration, the density is rate^a·x^(a-1)·exp(-rate·x) / Γ(a) on [0, ∞).
@@ -46,8 +63,16 @@ class Gamma(Continuous, Centred):
     1.5 4.203 -1985.49
     """
 
-    concentration = Parameter(positive, "the shape: the number of events", example=3)
-    rate = Parameter(positive, "the reciprocal of the scale", example=2)
+    concentration: Parameter = Parameter(positive, "the shape: the number of events", example=3)
+    rate: Parameter = Parameter(positive, "the reciprocal of the scale", example=2)
+    scipy = Equivalent("gamma", a="concentration", loc="0", scale="1/rate")
+    in_torch = True
+
+
+@Gamma.implemented_by
+class GammaFormulas(Continuous, Centred):
+    concentration: Array
+    rate: Array
     bounds = Bounds(lower=0)
     uniforms_per_draw = GAMMA_UNIFORMS
     costs = (
@@ -56,61 +81,84 @@ class Gamma(Continuous, Centred):
         | dict.fromkeys(["icdf", "isf", "median"], 500)
     )
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return self.concentration / self.rate
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return self.concentration / square(self.rate)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return 2 / sqrt(self.concentration)
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return 6 / self.concentration
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         excess = self.concentration - 1
         return (excess + kinked_abs(excess)) / (2 * self.rate)
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         # The normal's entropy and a remainder: the textbook's terms cancel at a large shape.
         of_normal = log(sqrt(self.concentration) / self.rate) + (LOG_SQRT_2PI + 0.5)
-        return of_normal - self._negentropy()
+        return of_normal - self.negentropy()
 
-    def _negentropy(self) -> Array:
+    def negentropy(self) -> Array:
         """How far the entropy falls short of that of a normal distribution of the same variance."""
         a = self.concentration
         return 0.5 / a - (stirling_remainder(a) + (1 - a) * stirling_slope(a))
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         return _log_density(self.concentration, self.rate, x)
 
-    def _cdf(self, x: Array) -> Array:
+    def cdf(self, x: Array) -> Array:
         return gamma_cdf(self.concentration, self.rate * x)
 
-    def _sf(self, x: Array) -> Array:
+    def sf(self, x: Array) -> Array:
         return gamma_sf(self.concentration, self.rate * x)
 
-    def _log_cdf(self, x: Array) -> Array:
+    def log_cdf(self, x: Array) -> Array:
         return gamma_log_cdf(self.concentration, self.rate * x)
 
-    def _log_sf(self, x: Array) -> Array:
+    def log_sf(self, x: Array) -> Array:
         return gamma_log_sf(self.concentration, self.rate * x)
 
-    def _icdf(self, p: Array) -> Array:
+    def icdf(self, p: Array) -> Array:
         return gamma_icdf(self.concentration, p).value() / self.rate
 
-    def _isf(self, q: Array) -> Array:
+    def isf(self, q: Array) -> Array:
         return gamma_isf(self.concentration, q).value() / self.rate
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
+    def sample(self, uniforms: Sequence[Array]) -> Array:
         return gamma_draw(self.concentration, uniforms).value() / self.rate
 
-    def _imbalance(self, x: Array) -> Array:
+    def centred_partial_mean(self, x: Array) -> Array:
         return exp(log_gamma_kernel(self.concentration, self.rate * x)) / self.rate
 
+    def divergence(self, q: Self) -> Array:
+        a, b = self.concentration, q.concentration
+        rates = log_ratio(q.rate, self.rate)
+        means = deviance_of_logs(
+            log(b), log(a) + rates, log_ratio(primal(a), primal(b)) + primal(rates)
+        )
+        return means + shape_divergence(a, b, primal(b - a))
+
+    def divergence_to(self, q: Univariate) -> Method | None:
+        return Method(_divergence_to_normal) if isinstance(q, NormalFormulas) else None
+
+    def cross_entropy_from(self, p: Univariate) -> PairFormula | None:
+        return _cross_entropy if p.provides("mean_log_gap") else None
+
+    def log_mean_decay(self, loc: Array, scale: Array) -> Array:
+        return loc / scale - self.concentration * log1p(1 / (self.rate * scale))
+
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def special_cases(cls) -> SpecialCases:
+        return {
+            ExponentialFormulas: lambda d: GammaFormulas(concentration=np.float64(1), rate=d.rate)
+        }
+
+    @classmethod
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         mean, shape = data.mean(), fixed.get("concentration")
         if shape is None:
             gap = -data.mean(lambda x: log(x / mean))
@@ -119,8 +167,9 @@ class Gamma(Continuous, Centred):
                 close = gap < 1
                 gap = data.mean(lambda x: deviance(mean, x) / mean if close else log(mean) - log(x))
             shape = _shape_at(gap)
-        kind = Estimate if "rate" in fixed else Solution
-        return kind(concentration=shape, rate=shape / mean)
+        return Estimate(
+            {"concentration": shape, "rate": shape / mean}, is_exact="rate" not in fixed
+        )
 
 
 @primitive(
@@ -159,3 +208,13 @@ def _shape_at(gap: Array) -> Array:
         if abs(step) < 1e-11 * u:
             return 1 / u
     return np.nan
+
+
+def _divergence_to_normal(p: GammaFormulas, q: NormalFormulas) -> Array:
+    """By way of the normal distribution that has p's mean and variance."""
+    return NormalFormulas(loc=p.mean(), scale=p.stddev()).divergence(q) + p.negentropy()
+
+
+def _cross_entropy(p: Univariate, q: GammaFormulas) -> Array:
+    mean = p.mean()
+    return where(mean < inf, -q.log_prob(mean) - (q.concentration - 1) * p.mean_log_gap(), inf)

@@ -8,12 +8,16 @@ from scipy import special
 from variate.algorithms.risk.areas import tail
 from variate.core.boundaries import OUTSIDE
 from variate.core.constraints import positive, real
-from variate.core.declaration import Bounds, Parameter
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.support import Bounds
+from variate.core.univariate import SpecialCases
 from variate.families.bases.generalized import Generalized
 from variate.families.bases.power_moments import PowerMoments, difference_series
 from variate.families.bases.tail_areas import TailAreas
-from variate.families.continuous.gamma import Gamma
-from variate.families.continuous.gumbel import GUMBEL, tilted_log_prob
+from variate.families.continuous.gamma import GammaFormulas
+from variate.families.continuous.gumbel import GUMBEL, GumbelFormulas, tilted_log_prob
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primal, with_value
@@ -29,7 +33,7 @@ _STIRLING_FROM = 10
 _BENT = 2.0**-5
 
 
-class GeneralizedExtremeValue(Generalized, PowerMoments, TailAreas):
+class GeneralizedExtremeValue(Family):
     """The greatest of many values.
 
     With ξ the concentration and z = (x - loc) / scale, the CDF is exp(-(1 + ξ·z)^(-1/ξ)). At
@@ -39,64 +43,69 @@ class GeneralizedExtremeValue(Generalized, PowerMoments, TailAreas):
     array([1.13954709, 1.1395471 , 1.13954711])
     """
 
-    loc = Parameter(real, "where the CDF is 1/e", example=0)
-    scale = Parameter(positive, "the spread", example=1)
-    concentration = Parameter(
+    loc: Parameter = Parameter(real, "where the CDF is 1/e", example=0, unit="scale")
+    scale: Parameter = Parameter(positive, "the spread", example=1)
+    concentration: Parameter = Parameter(
         real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
     )
+    scipy = Equivalent("genextreme", c="-concentration", loc="loc", scale="scale")
+
+
+@GeneralizedExtremeValue.implemented_by
+class GeneralizedExtremeValueFormulas(Generalized, PowerMoments, TailAreas):
     bounds = Bounds(text="all x with scale + concentration·(x - loc) ≥ 0")
     law = GUMBEL
 
-    def _mean(self) -> Array:
-        def narrow(self: GeneralizedExtremeValue) -> Array:
-            return self._growth(1)[1]
+    def mean(self) -> Array:
+        def narrow(self: GeneralizedExtremeValueFormulas) -> Array:
+            return self.expm1_difference(1)[1]
 
-        def wide(self: GeneralizedExtremeValue) -> Array:
-            return expm1(log_gamma(self._room(1))) / self.concentration
+        def wide(self: GeneralizedExtremeValueFormulas) -> Array:
+            return expm1(log_gamma(self.moment_margin(1))) / self.concentration
 
-        mean = self.loc + self.scale * branch(self._is_narrow(), narrow, wide, self)
+        mean = self.loc + self.scale * branch(self.is_narrow(), narrow, wide, self)
         return where(self.concentration < 1, mean, inf)
 
-    def _variance(self) -> Array:
-        unit = self.scale * exp(log_gamma(self._room(1)))
-        return where(self._room(2) > 0, square(unit) * self._relative_variance(), inf)
+    def variance(self) -> Array:
+        unit = self.scale * exp(log_gamma(self.moment_margin(1)))
+        return where(self.moment_margin(2) > 0, square(unit) * self.relative_variance(), inf)
 
-    def _skewness(self) -> Array:
-        return where(self._room(3) > 0, self._third_moment(), nan)
+    def skewness(self) -> Array:
+        return where(self.moment_margin(3) > 0, self.skewness_from_cumulants(), nan)
 
-    def _excess_kurtosis(self) -> Array:
-        return where(self._room(4) > 0, self._fourth_moment(), nan)
+    def excess_kurtosis(self) -> Array:
+        return where(self.moment_margin(4) > 0, self.kurtosis_from_cumulants(), nan)
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         xi = self.concentration
         # At -1 the mode meets the end, and its slope in ξ is the mean of the two sides.
         kink = where(xi == -1, 0.5 * self.scale * (1 + xi), 0.0)
-        return where(xi > -1, self._restore(-log1p(xi)), self._end() - kink)
+        return where(xi > -1, self.restore(-log1p(xi)), self.endpoint() - kink)
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(self.scale) + np.euler_gamma * (self.concentration + 1) + 1
 
-    def _at_point(self, operation: str, x: Array) -> Array:
-        result = super()._at_point(operation, x)
-        if not any_of(self._is_near_end(x)):
+    def at_point(self, operation: str, x: Array) -> Array:
+        result = super().at_point(operation, x)
+        if not any_of(self.is_near_end(x)):
             return result
         # The density vanishes at a lower end with all its slopes, but for a large ξ it does so
         # within the last ulp, where no probe could see it.
-        flat = (self.concentration > 0) & (self._local_scale(x) == 0)
+        flat = (self.concentration > 0) & (self.local_scale(x) == 0)
         below, _ = OUTSIDE[operation]
         if below == -inf:
             return with_value(result, where(flat, below, primal(result)))
         return where(flat, below, result)
 
-    _tilted_log_prob = staticmethod(tilted_log_prob)
+    tilted_log_prob = staticmethod(tilted_log_prob)
 
-    def _power(self) -> Array:
+    def exponent(self) -> Array:
         return self.concentration
 
-    def _is_narrow(self) -> Mask:
+    def is_narrow(self) -> Mask:
         return (self.concentration > -0.5) & (self.concentration < 0.125)
 
-    def _difference(self, order: int) -> Array:
+    def forward_difference(self, order: int) -> Array:
         xi = self.concentration
         total = polynomial(xi, difference_series(_taylor_past_the_poles, order))
         for pole in range(1, _POLES + 1):
@@ -104,26 +113,32 @@ class GeneralizedExtremeValue(Generalized, PowerMoments, TailAreas):
             total = total - excess * log1prel(excess * math.prod([xi] * order))
         return total
 
-    def _log_moment(self, order: int) -> Array:
-        def direct(self: GeneralizedExtremeValue) -> Array:
-            return log_gamma(self._room(order)) - order * log_gamma(self._room(1))
+    def log_moment(self, order: int) -> Array:
+        def direct(self: GeneralizedExtremeValueFormulas) -> Array:
+            return log_gamma(self.moment_margin(order)) - order * log_gamma(self.moment_margin(1))
 
-        def by_stirling(self: GeneralizedExtremeValue) -> Array:
+        def by_stirling(self: GeneralizedExtremeValueFormulas) -> Array:
             a = -self.concentration
             leading = (order * a + 0.5) * math.log(order) - (order - 1) / 2 * log(2 * pi * a)
             return leading + stirling_remainder(order * a) - order * stirling_remainder(a)
 
         return branch(self.concentration > -_STIRLING_FROM, direct, by_stirling, self)
 
-    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+    def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
         # exp(-h) is exponential, and X is linear in a power of it.
         xi = self.concentration
         usable = (abs(primal(xi)) > _BENT) & (xi < 1)
         room = where(usable, 1 - xi, 1.0)
-        share = tail(Gamma._on(concentration=room, rate=1.0), exp(-self._standardise(x)), not upper)
+        share = tail(
+            GammaFormulas(concentration=room, rate=1.0), exp(-self.standardise(x)), not upper
+        )
         factor = where(usable, (1 if upper else -1) / xi, nan)
         moment = self.scale * exp(log_gamma(room)) * share
-        return factor * moment, -factor * self._local_scale(x) * tail(self, x, upper)
+        return factor * moment, -factor * self.local_scale(x) * tail(self, x, upper)
+
+    @classmethod
+    def special_cases(cls) -> SpecialCases:
+        return {GumbelFormulas: lambda d: cls(**d.block, concentration=np.float64(0))}
 
 
 def _taylor_past_the_poles(power: int) -> float:

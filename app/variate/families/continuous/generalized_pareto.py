@@ -1,10 +1,18 @@
 from math import inf, nan
 
+import numpy as np
+
 from variate.core.constraints import positive, real
-from variate.core.declaration import Bounds, Parameter
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.support import Bounds
+from variate.core.univariate import SpecialCases, Univariate
 from variate.families.bases.exponential_tails import SHORT, decay_area, mean_over_short_excess
 from variate.families.bases.generalized import Generalized
-from variate.families.continuous.exponential import EXPONENTIAL
+from variate.families.continuous.exponential import EXPONENTIAL, ExponentialFormulas
+from variate.families.continuous.lomax import LomaxFormulas
+from variate.families.continuous.pareto import ParetoFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal
@@ -12,7 +20,7 @@ from variate.numerics.arithmetic.elementary import log, sqrt, square
 from variate.numerics.arithmetic.stable import log1prel, polynomial
 
 
-class GeneralizedPareto(Generalized):
+class GeneralizedPareto(Family):
     """The excess over a high threshold.
 
     With ξ the concentration and z = (x - loc) / scale, the upper tail is (1 + ξ·z)^(-1/ξ) from
@@ -22,63 +30,85 @@ class GeneralizedPareto(Generalized):
     0.25 4.0
     """
 
-    loc = Parameter(real, "the threshold: the smallest possible value", example=0)
-    scale = Parameter(positive, "the reciprocal of the density at the threshold", example=1)
-    concentration = Parameter(
+    loc: Parameter = Parameter(
+        real, "the threshold: the smallest possible value", example=0, unit="scale"
+    )
+    scale: Parameter = Parameter(
+        positive, "the reciprocal of the density at the threshold", example=1
+    )
+    concentration: Parameter = Parameter(
         real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
     )
+    scipy = Equivalent("genpareto", c="concentration", loc="loc", scale="scale")
+    in_torch = True
+
+
+@GeneralizedPareto.implemented_by
+class GeneralizedParetoFormulas(Generalized):
     bounds = Bounds(
         "loc", text="[loc, ∞), or [loc, loc - scale / concentration] if concentration < 0"
     )
     law = EXPONENTIAL
     tails_per_layer = 4
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         xi = self.concentration
         return where(xi < 1, self.loc + self.scale / (1 - xi), inf)
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         xi = self.concentration
         return where(xi < 0.5, square(self.scale / (1 - xi)) / (1 - 2 * xi), inf)
 
-    def _skewness(self) -> Array:
-        xi, room = self.concentration, self._room(3)
+    def skewness(self) -> Array:
+        xi, room = self.concentration, self.moment_margin(3)
         return where(room > 0, 2 * (1 + xi) * sqrt(1 - 2 * xi) / room, nan)
 
-    def _excess_kurtosis(self) -> Array:
-        xi, room = self.concentration, self._room(4)
-        kurtosis = 3 * (1 - 2 * xi) * polynomial(xi, [3, 1, 2]) / (self._room(3) * room)
+    def excess_kurtosis(self) -> Array:
+        xi, room = self.concentration, self.moment_margin(4)
+        kurtosis = 3 * (1 - 2 * xi) * polynomial(xi, [3, 1, 2]) / (self.moment_margin(3) * room)
         return where(room > 0, kurtosis - 3, nan)
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         xi = self.concentration
-        return where(xi > -1, self.loc, where(xi < -1, self._end(), nan))
+        return where(xi > -1, self.loc, where(xi < -1, self.endpoint(), nan))
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(self.scale) + (self.concentration + 1)
 
     @staticmethod
-    def _tilted_log_prob(h: Array, tilt: Array) -> Array:
+    def tilted_log_prob(h: Array, tilt: Array) -> Array:
         return h * (-1 - tilt)
 
-    def _layer(self, start: Array, stop: Array) -> Array:
-        def far_from_end(self: GeneralizedPareto, start: Array, stop: Array) -> Array:
+    def layer(self, start: Array, stop: Array) -> Array:
+        def far_from_end(self: GeneralizedParetoFormulas, start: Array, stop: Array) -> Array:
             xi, width = self.concentration, stop - start
-            z = width / self._local_scale(start)
+            z = width / self.local_scale(start)
             mean = decay_area(1 - xi, z * log1prel(xi * z)) / z
             mean = patch(mean, (1 + abs(primal(xi))) * z < SHORT, mean_over_short_excess, z, xi)
-            return self._sf(start) * width * mean
+            return self.sf(start) * width * mean
 
-        def near_end(self: GeneralizedPareto, start: Array, stop: Array) -> Array:
-            before, after = (self._sf(x) * self._local_scale(x) for x in (start, stop))
-            after = where(stop < self._support().upper, after, 0.0)
+        def near_end(self: GeneralizedParetoFormulas, start: Array, stop: Array) -> Array:
+            before, after = (self.sf(x) * self.local_scale(x) for x in (start, stop))
+            after = where(stop < self.support().upper, after, 0.0)
             return (before - after) / (1 - self.concentration)
 
-        plain = self._without_slopes()
-        nears = plain.concentration * (stop - start) < -0.5 * plain._local_scale(start)
+        plain = self.detached()
+        nears = plain.concentration * (stop - start) < -0.5 * plain.local_scale(start)
         return branch(nears | (stop == inf), near_end, far_from_end, self, start, stop)
 
-    def _shortfall(self, level: Array) -> Array:
+    def shortfall(self, level: Array) -> Array:
         xi = self.concentration
-        excess = self._on(loc=0.0, scale=self.scale, concentration=xi)._icdf(level)
+        excess = type(self)(loc=0.0, scale=self.scale, concentration=xi).icdf(level)
         return self.loc + (self.scale + excess) / (1 - xi)
+
+    @classmethod
+    def special_cases(cls) -> SpecialCases:
+        def power_law(loc: Array, d: LomaxFormulas | ParetoFormulas) -> Univariate:
+            return cls(loc=loc, scale=d.scale / d.alpha, concentration=1 / d.alpha)
+
+        zero = np.float64(0)
+        return {
+            ExponentialFormulas: lambda d: cls(loc=zero, scale=1 / d.rate, concentration=zero),
+            LomaxFormulas: lambda d: power_law(zero, d),
+            ParetoFormulas: lambda d: power_law(d.scale, d),
+        }

@@ -1,26 +1,26 @@
 import math
 from math import pi
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 from variate.core.constraints import positive, real
-from variate.core.dataset import Sample
+from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
-from variate.core.estimate import (
-    NEWTON_SETTLED,
-    NEWTON_STEPS,
-    Estimate,
-    Fixed,
-    Solution,
-)
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
+from variate.core.univariate import PairFormula, Univariate
 from variate.families.bases.standardised import Law, LocationScale
 from variate.families.bases.tail_areas import TailAreas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch
-from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.dual import primal, primitive, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, square
 from variate.numerics.arithmetic.stable import NEAR_ZERO, polynomial
+from variate.numerics.special.bregman import expm1mx, shape_divergence
+from variate.numerics.special.gamma import deviance, log_gamma_1p
 
 # Past this, the upper tail is exp(-z) to the last bit.
 _EXPONENTIAL_FROM = 40
@@ -72,7 +72,7 @@ def _area_above(z: Array) -> Array:
     return branch(z > 0, by_series, lambda z: _area_below(z) + (np.euler_gamma - z), z)
 
 
-class Gumbel(LocationScale, TailAreas):
+class Gumbel(Family):
     """The greatest of many values with exponential tails.
 
     The CDF is exp(-exp(-z)), where z = (x - loc) / scale.
@@ -81,41 +81,55 @@ class Gumbel(LocationScale, TailAreas):
     0.5772 -1000000.0
     """
 
-    loc = Parameter(real, "the mode", example=0)
-    scale = Parameter(positive, "the length over which the upper tail falls by e", example=1)
+    loc: Parameter = Parameter(real, "the mode", example=0, unit="scale")
+    scale: Parameter = Parameter(
+        positive, "the length over which the upper tail falls by e", example=1
+    )
+    scipy = Equivalent("gumbel_r", loc="loc", scale="scale")
+    in_torch = True
+
+
+@Gumbel.implemented_by
+class GumbelFormulas(LocationScale, TailAreas):
     law = GUMBEL
 
-    def _mean(self) -> Array:
-        return self._restore(np.euler_gamma)
+    def mean(self) -> Array:
+        return self.restore(np.euler_gamma)
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return pi**2 / 6 * square(self.scale)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return special.zeta(3) * 12 * math.sqrt(6) / pi**3
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return 2.4
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return self.loc
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(self.scale) + (1 + np.euler_gamma)
 
-    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
+    def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
         return self.scale * (_area_above if upper else _area_below)(
-            self._standardise(x)
+            self.standardise(x)
         ), np.float64(0)
 
+    def divergence(self, q: Self) -> Array:
+        return gumbel_divergence(self.scale, q.scale, (q.loc - self.loc) / q.scale)
+
+    def cross_entropy_from(self, p: Univariate) -> PairFormula | None:
+        return _cross_entropy if p.provides("log_mean_decay") else None
+
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         if fixed or (solved := gumbel_fit(data)) is None:
-            return super()._fit(data, fixed)
-        return Solution(loc=solved[0], scale=solved[1])
+            return super().estimate(data, fixed)
+        return Estimate({"loc": solved[0], "scale": solved[1]}, is_exact=True)
 
 
-def gumbel_fit(data: Sample) -> tuple[Array, Array] | None:
+def gumbel_fit(data: Dataset) -> tuple[Array, Array] | None:
     """loc and scale, by Newton's method on the equation that is left once loc is eliminated."""
     least = data.least
     excess = data.mean(lambda x: x - least)
@@ -132,6 +146,24 @@ def gumbel_fit(data: Sample) -> tuple[Array, Array] | None:
         # The share by which 1 / scale should grow.
         step = (1 + centre - excess / scale) / (1 + second / mass - square(centre))
         scale /= 1 + max(step, -0.75)
-        if abs(step) < NEWTON_SETTLED:
+        if abs(step) < NEWTON_TOLERANCE:
             return least - scale * (log(mass) - step * centre), scale
     return None
+
+
+def gumbel_divergence(top: Array, bottom: Array, shift: Array) -> Array:
+    """From a Gumbel variable with scale top/bottom and mode -shift to the standard one."""
+    ratio, step = top / bottom, primal(top - bottom) / primal(bottom)
+    log_gamma = patch(
+        log_gamma_1p(ratio),
+        abs(step) < 0.2,
+        lambda x: log_gamma_1p(x) + log1p(x),
+        with_value(ratio, step),
+    )
+    # log Γ(ratio) + γ·(ratio - 1), in two parts.
+    stretch = shape_divergence(np.float64(1), ratio, step) + deviance(top, bottom) / bottom
+    return stretch + expm1mx(log_gamma + shift)
+
+
+def _cross_entropy(p: Univariate, q: GumbelFormulas) -> Array:
+    return log(q.scale) + q.standardise(p.mean()) + exp(p.log_mean_decay(q.loc, q.scale))

@@ -1,19 +1,17 @@
 from math import inf, nan, pi
+from typing import Self
 
 import numpy as np
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import (
-    NEWTON_SETTLED,
-    NEWTON_STEPS,
-    Estimate,
-    Fixed,
-    Solution,
-)
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
+from variate.core.support import Bounds
 from variate.families.bases.standardised import Law, Standardised
-from variate.families.continuous.cauchy import CAUCHY, density
+from variate.families.continuous.cauchy import CAUCHY, cauchy_divergence, density
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.dual import primitive
 from variate.numerics.arithmetic.elementary import LOG_2, exp, log, square
@@ -39,7 +37,7 @@ def _isf(q: Array) -> Array:
     return tangent(1 - q, q)
 
 
-class HalfCauchy(Standardised):
+class HalfCauchy(Family):
     """The size of a Cauchy variable that is centred on 0.
 
     The density is 2 / (π·scale·(1 + (x / scale)²)) on [0, ∞).
@@ -48,7 +46,14 @@ class HalfCauchy(Standardised):
     array([0. , 0.5])
     """
 
-    scale = Parameter(positive, "the median", example=1)
+    scale: Parameter = Parameter(positive, "the median", example=1)
+    scipy = Equivalent("halfcauchy", loc="0", scale="scale")
+    in_torch = True
+
+
+@HalfCauchy.implemented_by
+class HalfCauchyFormulas(Standardised):
+    scale: Array
     bounds = Bounds(lower=0)
     law = Law(
         log_prob=lambda z: CAUCHY.log_prob(z) + LOG_2,
@@ -61,39 +66,42 @@ class HalfCauchy(Standardised):
         draw=_icdf,
     )
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return inf
 
-    _variance = _stddev = _mean
+    variance = stddev = mean
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return nan
 
-    _excess_kurtosis = _skewness
+    excess_kurtosis = skewness
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return 0.0
 
-    def _median(self) -> Array:
+    def median(self) -> Array:
         return self.scale
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(2 * pi * self.scale)
 
-    def _log_prob(self, x: Array) -> Array:
-        return log(self._prob(x))
+    def log_prob(self, x: Array) -> Array:
+        return log(self.prob(x))
 
-    def _prob(self, x: Array) -> Array:
+    def prob(self, x: Array) -> Array:
         return 2 * density(x, self.scale)
 
-    def _standardise(self, x: Array) -> Array:
+    def standardise(self, x: Array) -> Array:
         return x / self.scale
 
-    def _restore(self, z: Array) -> Array:
+    def restore(self, z: Array) -> Array:
         return self.scale * z
 
+    def divergence(self, q: Self) -> Array:
+        return cauchy_divergence(0.0, self.scale, q.scale)
+
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         """By Newton's method: at the maximum, 1 / (1 + z²) has a mean of one half."""
 
         def shares(x: Array) -> Array:
@@ -104,6 +112,6 @@ class HalfCauchy(Standardised):
             share, squared = data.mean(shares)
             step = (0.25 - share / 2) / (share - squared)
             scale *= exp(min(max(step, -1), 1))
-            if abs(step) < NEWTON_SETTLED:
-                return Solution(scale=scale)
-        return Estimate(scale=start)
+            if abs(step) < NEWTON_TOLERANCE:
+                return Estimate({"scale": scale}, is_exact=True)
+        return Estimate({"scale": start})

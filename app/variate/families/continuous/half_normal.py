@@ -1,11 +1,16 @@
 from math import pi, sqrt
+from typing import Self
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
 from variate.families.bases.standardised import Law, Standardised
 from variate.families.bases.tail_areas import SizeBiased
+from variate.families.continuous.normal import scale_divergence
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.elementary import LOG_2, exp, expm1, log, log1p, square
@@ -36,7 +41,7 @@ def _isf(q: Array) -> Array:
     return -normal_quantile(0.5 * q)
 
 
-class HalfNormal(Standardised, SizeBiased):
+class HalfNormal(Family):
     """The size of a normal variable that is centred on 0.
 
     The density is 2·exp(-z²/2) / (scale·√(2π)) on [0, ∞), where z = x / scale.
@@ -45,7 +50,14 @@ class HalfNormal(Standardised, SizeBiased):
     array([0.    , 0.6827, 0.9545])
     """
 
-    scale = Parameter(positive, "the standard deviation of the whole normal", example=1)
+    scale: Parameter = Parameter(positive, "the standard deviation of the whole normal", example=1)
+    scipy = Equivalent("halfnorm", loc="0", scale="scale")
+    in_torch = True
+
+
+@HalfNormal.implemented_by
+class HalfNormalFormulas(Standardised, SizeBiased):
+    scale: Array
     bounds = Bounds(lower=0)
     law = Law(
         log_prob=lambda z: normal_log_density(z) + LOG_2,
@@ -58,43 +70,46 @@ class HalfNormal(Standardised, SizeBiased):
         draw=lambda u: _isf(1 - u),
     )
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return sqrt(2 / pi) * self.scale
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return (1 - 2 / pi) * square(self.scale)
 
-    def _stddev(self) -> Array:
+    def stddev(self) -> Array:
         return sqrt(1 - 2 / pi) * self.scale
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return sqrt(2) * (4 - pi) / (pi - 2) ** 1.5
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return 8 * (pi - 3) / (pi - 2) ** 2
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return 0.0
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(self.scale) + (LOG_SQRT_2PI + 0.5 - LOG_2)
 
-    def _log_prob(self, x: Array) -> Array:
-        return self.law.log_prob(self._standardise(x)) - log(self.scale)
+    def log_prob(self, x: Array) -> Array:
+        return self.law.log_prob(self.standardise(x)) - log(self.scale)
 
-    def _prob(self, x: Array) -> Array:
-        return normal_density(self._standardise(x)) * (2 / self.scale)
+    def prob(self, x: Array) -> Array:
+        return normal_density(self.standardise(x)) * (2 / self.scale)
 
-    def _standardise(self, x: Array) -> Array:
+    def standardise(self, x: Array) -> Array:
         return x / self.scale
 
-    def _restore(self, z: Array) -> Array:
+    def restore(self, z: Array) -> Array:
         return self.scale * z
 
-    def _biased_tail(self, x: Array, upper: bool) -> Array:
-        log_share = -0.5 * square(self._standardise(x))
+    def size_biased_tail(self, x: Array, upper: bool) -> Array:
+        log_share = -0.5 * square(self.standardise(x))
         return exp(log_share) if upper else -expm1(log_share)
 
+    def divergence(self, q: Self) -> Array:
+        return scale_divergence(self.scale, q.scale)
+
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Solution(scale=data.deviation(0.0))
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return Estimate({"scale": data.deviation(0.0)}, is_exact=True)

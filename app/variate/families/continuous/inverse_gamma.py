@@ -1,13 +1,17 @@
 from collections.abc import Sequence
 from math import inf, nan
+from typing import Self
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
 from variate.families.bases.continuous import Continuous
 from variate.families.bases.tail_areas import Centred
-from variate.families.continuous.gamma import Gamma
+from variate.families.continuous.gamma import GammaFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.elementary import log, sqrt, square
@@ -22,7 +26,7 @@ from variate.numerics.special.incomplete_gamma import (
 )
 
 
-class InverseGamma(Continuous, Centred):
+class InverseGamma(Family):
     """The reciprocal of a gamma variable: the conjugate prior of a normal variance.
 
     With a for the concentration, the density is rate^a·x^(-a-1)·exp(-rate/x) / Γ(a) on [0, ∞).
@@ -32,61 +36,72 @@ class InverseGamma(Continuous, Centred):
     1.0 0.5 0.6767
     """
 
-    concentration = Parameter(positive, "the tail index: smaller is heavier", example=5)
-    rate = Parameter(positive, "the rate of the reciprocal, and so the scale", example=2)
+    concentration: Parameter = Parameter(positive, "the tail index: smaller is heavier", example=5)
+    rate: Parameter = Parameter(positive, "the rate of the reciprocal, and so the scale", example=2)
+    scipy = Equivalent("invgamma", a="concentration", loc="0", scale="rate")
+    in_torch = True
+
+
+@InverseGamma.implemented_by
+class InverseGammaFormulas(Continuous, Centred):
+    concentration: Array
+    rate: Array
     bounds = Bounds(lower=0)
     uniforms_per_draw = GAMMA_UNIFORMS
-    costs = Gamma.costs
+    costs = GammaFormulas.costs
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return where(self.concentration > 1, self.rate / (self.concentration - 1), inf)
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         a = self.concentration
         return where(a > 2, square(self.rate / (a - 1)) / (a - 2), inf)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         a = self.concentration
         return where(a > 3, 4 * sqrt(a - 2) / (a - 3), nan)
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         a = self.concentration
         return where(a > 4, (30 * a - 66) / ((a - 3) * (a - 4)), nan)
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return self.rate / (self.concentration + 1)
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         a = self.concentration
-        return Gamma._on(concentration=a, rate=1 / self.rate)._entropy() - 2 * digamma(a)
+        return GammaFormulas(concentration=a, rate=1 / self.rate).entropy() - 2 * digamma(a)
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         return log_gamma_kernel(self.concentration, self.rate / x) - log(x)
 
-    def _cdf(self, x: Array) -> Array:
+    def cdf(self, x: Array) -> Array:
         return gamma_sf(self.concentration, self.rate / x)
 
-    def _sf(self, x: Array) -> Array:
+    def sf(self, x: Array) -> Array:
         return gamma_cdf(self.concentration, self.rate / x)
 
-    def _log_cdf(self, x: Array) -> Array:
+    def log_cdf(self, x: Array) -> Array:
         return gamma_log_sf(self.concentration, self.rate / x)
 
-    def _log_sf(self, x: Array) -> Array:
+    def log_sf(self, x: Array) -> Array:
         return gamma_log_cdf(self.concentration, self.rate / x)
 
-    def _icdf(self, p: Array) -> Array:
+    def icdf(self, p: Array) -> Array:
         return self.rate * gamma_isf(self.concentration, p).reciprocal()
 
-    def _isf(self, q: Array) -> Array:
+    def isf(self, q: Array) -> Array:
         return self.rate * gamma_icdf(self.concentration, q).reciprocal()
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
+    def sample(self, uniforms: Sequence[Array]) -> Array:
         return self.rate * gamma_draw(self.concentration, uniforms).reciprocal()
 
-    def _imbalance(self, x: Array) -> Array:
-        return square(x) * self._prob(x) / (self.concentration - 1)
+    def centred_partial_mean(self, x: Array) -> Array:
+        return square(x) * self.prob(x) / (self.concentration - 1)
+
+    def divergence(self, q: Self) -> Array:
+        return GammaFormulas(**self.block).divergence(GammaFormulas(**q.block))
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Gamma._fit(data.mapped(lambda x: 1 / x), fixed)
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return GammaFormulas.estimate(data.mapped(lambda x: 1 / x), fixed)

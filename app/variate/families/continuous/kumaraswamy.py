@@ -1,13 +1,15 @@
 from collections.abc import Sequence
-from math import comb, prod
+from math import comb, inf, prod
 
 import numpy as np
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.estimate import Estimate, Fixed
+from variate.families.bases.continuous import OnUnitInterval
 from variate.families.bases.power_moments import PowerMoments
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primal, primitive
@@ -29,7 +31,7 @@ _FADED = 60.0
 _NEGLIGIBLE = -40
 
 
-class Kumaraswamy(PowerMoments):
+class Kumaraswamy(Family):
     """Shapes like the beta's on the unit interval, with a CDF and quantiles in closed form.
 
     With a and b for the concentrations, the CDF is 1 - (1 - x^a)^b on [0, 1].
@@ -38,32 +40,38 @@ class Kumaraswamy(PowerMoments):
     0.578125 0.4571
     """
 
-    concentration1 = Parameter(positive, "the power of the lower tail, a", example=2)
-    concentration0 = Parameter(positive, "the power of the upper tail, b", example=5)
-    bounds = Bounds(0, 1)
+    concentration1: Parameter = Parameter(positive, "the power of the lower tail, a", example=2)
+    concentration0: Parameter = Parameter(positive, "the power of the upper tail, b", example=5)
+    in_torch = True
+
+
+@Kumaraswamy.implemented_by
+class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
+    concentration1: Array
+    concentration0: Array
     costs = (
         dict.fromkeys(["mean", "entropy"], 300)
         | dict.fromkeys(["variance", "stddev"], 60_000)
         | dict.fromkeys(["skewness", "excess_kurtosis"], 200_000)
     )
 
-    def _mean(self) -> Array:
-        return exp(_log_power_mean(self._power(), self.concentration0))
+    def mean(self) -> Array:
+        return exp(_log_power_mean(self.exponent(), self.concentration0))
 
-    def _variance(self) -> Array:
-        return square(self._stddev())
+    def variance(self) -> Array:
+        return square(self.stddev())
 
-    def _stddev(self) -> Array:
-        log_second = _log_power_mean(2 * self._power(), self.concentration0)
-        return exp(log_second / 2) * sqrt(-expm1(-self._log_moment(2)))
+    def stddev(self) -> Array:
+        log_second = _log_power_mean(2 * self.exponent(), self.concentration0)
+        return exp(log_second / 2) * sqrt(-expm1(-self.log_moment(2)))
 
-    def _skewness(self) -> Array:
-        return self._third_moment()
+    def skewness(self) -> Array:
+        return self.skewness_from_cumulants()
 
-    def _excess_kurtosis(self) -> Array:
-        return self._fourth_moment()
+    def excess_kurtosis(self) -> Array:
+        return self.kurtosis_from_cumulants()
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         a, b = self.concentration1, self.concentration0
         peak = exp(log1p((b - 1) * (1 + 1 / (a - 1))) / -a)
         # Where the mode leaves an end, its slope is the mean of the two sides.
@@ -71,14 +79,14 @@ class Kumaraswamy(PowerMoments):
         from_one = where(b == 1, 1 - (b - 1) / (2 * (a - 1)), 1.0)
         return where(b > 1, where(a > 1, peak, from_zero), where(a < 1, 0.0, from_one))
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         a, b = self.concentration1, self.concentration0
         harmonic = digamma_difference(1.0, b)
         # The harmonic number of a large b is all but its logarithm.
         large = 1 + np.euler_gamma + digamma_less_log(b) - harmonic / a
         return where(b > 10, large, (b - 1) / b + (1 - 1 / a) * harmonic - log(b)) - log(a)
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         a, b, log_x = self.concentration1, self.concentration0, log(x)
 
         def with_a_apart(a: Array, b: Array, log_x: Array) -> Array:
@@ -90,13 +98,13 @@ class Kumaraswamy(PowerMoments):
         # The slopes of log a and -log(1 - x^a) cancel, and with a small b little else is left.
         return (a - 1) * log_x + branch(b > 1e-3, with_a_apart, with_a_cancelled, a, b, log_x)
 
-    def _cdf(self, x: Array) -> Array:
-        return -expm1(self._log_sf(x))
+    def cdf(self, x: Array) -> Array:
+        return -expm1(self.log_sf(x))
 
-    def _sf(self, x: Array) -> Array:
-        return exp(self._log_sf(x))
+    def sf(self, x: Array) -> Array:
+        return exp(self.log_sf(x))
 
-    def _log_cdf(self, x: Array) -> Array:
+    def log_cdf(self, x: Array) -> Array:
         log_power, b = self.concentration1 * log(x), self.concentration0
         leading = log_power + log(b)
         return branch(
@@ -108,18 +116,18 @@ class Kumaraswamy(PowerMoments):
             b,
         )
 
-    def _log_sf(self, x: Array) -> Array:
+    def log_sf(self, x: Array) -> Array:
         return self.concentration0 * log1mexp(self.concentration1 * log(x))
 
-    def _icdf(self, p: Array) -> Array:
+    def icdf(self, p: Array) -> Array:
         return self._at_log_sf(log1p(-p))
 
-    def _isf(self, q: Array) -> Array:
+    def isf(self, q: Array) -> Array:
         return self._at_log_sf(log(q))
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
+    def sample(self, uniforms: Sequence[Array]) -> Array:
         # 1 - u is exact, and spares the slower log1p.
-        return self._isf(1 - uniforms[0])
+        return self.isf(1 - uniforms[0])
 
     def _at_log_sf(self, log_sf: Array) -> Array:
         return exp(log1mexp(log_sf / self.concentration0) / self.concentration1)
@@ -128,19 +136,19 @@ class Kumaraswamy(PowerMoments):
     # z = 1 - exp(-h·s) and w = (1 - exp(-b·s)) / (s·(exp(s) - 1)), log E[X^k] is the integral of
     # ((1 - z)^k - 1)·w over s > 0. Its differences in k are integrals with nothing to cancel.
 
-    def _power(self) -> Array:
+    def exponent(self) -> Array:
         return 1 / self.concentration1
 
-    def _is_narrow(self) -> Mask:
-        h, b = primal(self._power()), primal(self.concentration0)
+    def is_narrow(self) -> Mask:
+        h, b = primal(self.exponent()), primal(self.concentration0)
         return _log_power_mean(2 * h, b) - 2 * _log_power_mean(h, b) < _NARROW
 
-    def _difference(self, order: int) -> Array:
+    def forward_difference(self, order: int) -> Array:
         return (-1) ** order * self._integral(order, [1])
 
-    def _log_moment(self, order: int) -> Array:
+    def log_moment(self, order: int) -> Array:
         factor = [(-1) ** k * comb(order, k) for k in range(2, order + 1)]
-        return square(self._power()) * self._integral(2, factor)
+        return square(self.exponent()) * self._integral(2, factor)
 
     def _integral(self, order: int, factor: Sequence[int]) -> Array:
         """That of (z / h)^order·w, times a polynomial in z."""
@@ -150,17 +158,23 @@ class Kumaraswamy(PowerMoments):
             term = -expm1(-b * s) * square(ramp) / exprel(s) * polynomial(h * s * ramp, factor)
             return prod([s * ramp] * (order - 2), start=term)
 
-        h, b = self._power(), self.concentration0
+        h, b = self.exponent(), self.concentration0
         # The integrand turns at 1, 1/h and 1/b, and the last fades from the value as b grows.
         scale = 1 / np.sqrt(1 + primal(h) + np.minimum(primal(b), 1e30))
         return integrate(integrand, 0.0, _FADED, h, b, scale=scale)
 
+    def log_prob_below_one(self, gap: Array) -> Array:
+        a, b, log_x = self.concentration1, self.concentration0, log1p(-gap)
+        return where(gap > 0, log(a * b) + (a - 1) * log_x + (b - 1) * log1mexp(a * log_x), -inf)
+
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         # The lowest values are nearly a power a of a uniform variable.
         a = fixed.get("concentration1") or 1 / (log(data.near(0.25) / data.near(0.08)) or 1)
-        kind = Solution if "concentration1" in fixed else Estimate
-        return kind(concentration1=a, concentration0=-1 / data.mean(lambda x: log1mexp(a * log(x))))
+        return Estimate(
+            {"concentration1": a, "concentration0": -1 / data.mean(lambda x: log1mexp(a * log(x)))},
+            is_exact="concentration1" in fixed,
+        )
 
 
 @primitive(

@@ -1,14 +1,18 @@
 from math import inf
+from typing import Self
 
 from variate.algorithms.risk.areas import tail
 from variate.core.boundaries import OUTSIDE
 from variate.core.constraints import positive, real
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
 from variate.families.bases.standardised import Standardised
 from variate.families.bases.tail_areas import SizeBiased
-from variate.families.continuous.normal import NORMAL, Normal
+from variate.families.continuous.normal import NORMAL, NormalFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import patch
 from variate.numerics.arithmetic.dual import with_partials
@@ -16,7 +20,7 @@ from variate.numerics.arithmetic.elementary import exp, expm1, log, sqrt, square
 from variate.numerics.arithmetic.stable import polynomial
 
 
-class LogNormal(Standardised, SizeBiased):
+class LogNormal(Family):
     """A positive variable whose logarithm is normal: a product of many small effects.
 
     The density is exp(-z²/2) / (x·scale·√(2π)) on [0, ∞), where z = (log x - loc) / scale.
@@ -25,44 +29,52 @@ class LogNormal(Standardised, SizeBiased):
     1.0 1.6487
     """
 
-    loc = Parameter(real, "the mean of the logarithm", example=0)
-    scale = Parameter(positive, "the standard deviation of the logarithm", example=0.5)
+    loc: Parameter = Parameter(real, "the mean of the logarithm", example=0, unit="scale")
+    scale: Parameter = Parameter(positive, "the standard deviation of the logarithm", example=0.5)
+    scipy = Equivalent("lognorm", s="scale", loc="0", scale="exp(loc)")
+    in_torch = True
+
+
+@LogNormal.implemented_by
+class LogNormalFormulas(Standardised, SizeBiased):
+    loc: Array
+    scale: Array
     bounds = Bounds(lower=0)
     law = NORMAL
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return exp(self.loc + square(self.scale) / 2)
 
-    def _variance(self) -> Array:
-        return square(self._stddev())
+    def variance(self) -> Array:
+        return square(self.stddev())
 
-    def _stddev(self) -> Array:
+    def stddev(self) -> Array:
         return exp(self.loc + square(self.scale)) * sqrt(-expm1(-square(self.scale)))
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         spread = expm1(square(self.scale))
         return (spread + 3) * sqrt(spread)
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         spread = expm1(square(self.scale))
         return spread * polynomial(spread, [16, 15, 6, 1])
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return exp(self.loc - square(self.scale))
 
-    def _median(self) -> Array:
+    def median(self) -> Array:
         return exp(self.loc)
 
-    def _entropy(self) -> Array:
-        return self.loc + self._of_log()._entropy()
+    def entropy(self) -> Array:
+        return self.loc + self._of_log().entropy()
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         log_x = log(x)
-        return self._of_log()._log_prob(log_x) - log_x
+        return self._of_log().log_prob(log_x) - log_x
 
-    def _at_point(self, operation: str, x: Array) -> Array:
+    def at_point(self, operation: str, x: Array) -> Array:
         # With a wide scale the density is still rising at any point where a limit can be probed.
-        result = super()._at_point(operation, x)
+        result = super().at_point(operation, x)
         return patch(result, x == 0, lambda self, x: self._at_zero(operation, x), self, x)
 
     def _at_zero(self, operation: str, x: Array) -> Array:
@@ -70,18 +82,24 @@ class LogNormal(Standardised, SizeBiased):
         slopes = (self.loc, lambda: -inf), (self.scale, lambda: inf), (x, lambda: inf)
         return with_partials(limit, *slopes) if limit == -inf else limit
 
-    def _standardise(self, x: Array) -> Array:
-        return self._of_log()._standardise(log(x))
+    def standardise(self, x: Array) -> Array:
+        return self._of_log().standardise(log(x))
 
-    def _restore(self, z: Array) -> Array:
-        return exp(self._of_log()._restore(z))
+    def restore(self, z: Array) -> Array:
+        return exp(self._of_log().restore(z))
 
-    def _of_log(self) -> Normal:
-        return Normal._on(loc=self.loc, scale=self.scale)
+    def _of_log(self) -> NormalFormulas:
+        return NormalFormulas(loc=self.loc, scale=self.scale)
 
-    def _biased_tail(self, x: Array, upper: bool) -> Array:
-        return tail(Normal._on(loc=self.scale, scale=1.0), self._standardise(x), upper)
+    def size_biased_tail(self, x: Array, upper: bool) -> Array:
+        return tail(NormalFormulas(loc=self.scale, scale=1.0), self.standardise(x), upper)
+
+    def divergence(self, q: Self) -> Array:
+        return self._of_log().divergence(q._of_log())
+
+    def mean_log_gap(self) -> Array:
+        return -0.5 * square(self.scale)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Normal._fit(data.mapped(log), fixed)
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return NormalFormulas.estimate(data.mapped(log), fixed)

@@ -3,17 +3,13 @@ from math import pi
 import numpy as np
 
 from variate.core.constraints import positive, real
-from variate.core.dataset import Sample
+from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
-from variate.core.estimate import (
-    NEWTON_SETTLED,
-    NEWTON_STEPS,
-    Estimate,
-    Fixed,
-    Solution,
-)
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
 from variate.families.bases.standardised import Law, LocationScale
 from variate.families.bases.tail_areas import TailAreas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import patch
 from variate.numerics.arithmetic.dual import primitive
@@ -46,7 +42,7 @@ def _log_prob(z: Array) -> Array:
 LOGISTIC = Law.symmetric(_log_prob, sigmoid, log_sigmoid, logit, draw=lambda u: log(u / (1 - u)))
 
 
-class Logistic(LocationScale, TailAreas):
+class Logistic(Family):
     """A bell with exponential tails, whose CDF is the sigmoid.
 
     The CDF is 1 / (1 + exp(-z)), where z = (x - loc) / scale.
@@ -55,36 +51,41 @@ class Logistic(LocationScale, TailAreas):
     0.25 -900.0
     """
 
-    loc = Parameter(real, "the centre", example=0)
-    scale = Parameter(positive, "the length over which the odds grow by e", example=1)
+    loc: Parameter = Parameter(real, "the centre", example=0, unit="scale")
+    scale: Parameter = Parameter(positive, "the length over which the odds grow by e", example=1)
+    scipy = Equivalent("logistic", loc="loc", scale="scale")
+
+
+@Logistic.implemented_by
+class LogisticFormulas(LocationScale, TailAreas):
     law = LOGISTIC
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return self.loc
 
-    _mode = _median = _mean
+    mode = median = mean
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return pi**2 / 3 * square(self.scale)
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return 0.0
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return 1.2
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(self.scale) + 2
 
-    def _beyond(self, x: Array, upper: bool) -> tuple[Array, Array]:
-        z = self._standardise(x)
+    def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
+        z = self.standardise(x)
         return self.scale * softplus(-z if upper else z), np.float64(0)
 
-    def _shortfall(self, level: Array) -> Array:
-        return self._restore(-level * log(level) / (1 - level) - log1p(-level))
+    def shortfall(self, level: Array) -> Array:
+        return self.restore(-level * log(level) / (1 - level) - log1p(-level))
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         """By Newton's method in 1 / scale and loc / scale, in which the likelihood is concave."""
 
         def score_and_curvature(x: Array) -> Array:
@@ -101,6 +102,6 @@ class Logistic(LocationScale, TailAreas):
             shift = (pull + lean * growth) / bend
             scale /= 1 + max(growth, -0.75)
             loc += shift * scale
-            if abs(growth) + abs(shift) < NEWTON_SETTLED:
-                return Solution(loc=loc, scale=scale)
-        return super()._fit(data, fixed)
+            if abs(growth) + abs(shift) < NEWTON_TOLERANCE:
+                return Estimate({"loc": loc, "scale": scale}, is_exact=True)
+        return super().estimate(data, fixed)

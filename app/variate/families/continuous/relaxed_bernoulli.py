@@ -4,12 +4,14 @@ from math import nan
 import numpy as np
 
 from variate.core.constraints import open_unit_interval, positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
 from variate.core.estimate import Estimate, Fixed
-from variate.families.bases.chance import Chance, as_chance, logits_parameter
+from variate.families.bases.chance import Chance, as_chance, logits_parameter, probs_parameter
+from variate.families.bases.continuous import OnUnitInterval
 from variate.families.bases.standardised import Standardised
 from variate.families.continuous.logistic import LOGISTIC
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal, with_partials
@@ -19,7 +21,7 @@ from variate.numerics.arithmetic.stable import logit, sigmoid
 from variate.numerics.special.logit_logistic import LogitLogistic
 
 
-class RelaxedBernoulli(Chance, Standardised):
+class RelaxedBernoulli(Family):
     """A coin flip made differentiable: the binary concrete, or Gumbel-softmax, distribution.
 
     It is sigmoid((logits + L) / temperature) for a standard logistic L, on [0, 1].
@@ -28,10 +30,17 @@ class RelaxedBernoulli(Chance, Standardised):
     array([0.3, 0.3])
     """
 
-    temperature = Parameter(positive, "lower is closer to a coin flip", example=0.5)
-    probs = Parameter(open_unit_interval, "the chance of exceeding one half", example=0.3)
-    logits = logits_parameter(example=-1)
-    bounds = Bounds(0, 1)
+    temperature: Parameter = Parameter(positive, "lower is closer to a coin flip", example=0.5)
+    probs: Parameter = probs_parameter(
+        open_unit_interval, "the chance of exceeding one half", example=0.3
+    )
+    logits: Parameter = logits_parameter(example=-1)
+    in_torch = True
+
+
+@RelaxedBernoulli.implemented_by
+class RelaxedBernoulliFormulas(Chance, Standardised, OnUnitInterval):
+    temperature: Array
     law = LOGISTIC
     costs = (
         {"log_prob": 30, "prob": 30, "mode": 1000}
@@ -39,50 +48,54 @@ class RelaxedBernoulli(Chance, Standardised):
         | dict.fromkeys(["variance", "stddev", "skewness", "excess_kurtosis"], 350_000)
     )
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return self._statistics().mean()
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return self._statistics().variance()
 
-    def _stddev(self) -> Array:
+    def stddev(self) -> Array:
         return self._statistics().stddev()
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return self._statistics().skewness()
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return self._statistics().excess_kurtosis()
 
-    def _mode(self) -> Array:
-        t, log_odds = self.temperature, self._log_odds
+    def mode(self) -> Array:
+        t, log_odds = self.temperature, self.log_odds
         # At a temperature of 1 the mode leaves 0, and its slope is the mean of the two sides.
         monotone = where(log_odds < 0, (t - 1) / (4 * expm1(-log_odds)), 1.0)
         at_end = where(t < 1, 0.0, where(log_odds == 0, nan, monotone))
         return patch(at_end, t > 1, lambda self: self._statistics().peak(), self)
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return self._statistics().entropy()
 
-    def _log_prob(self, x: Array) -> Array:
-        return _log_density(self.temperature, self._log_odds, x)
+    def log_prob(self, x: Array) -> Array:
+        return _log_density(self.temperature, self.log_odds, x)
 
-    def _standardise(self, x: Array) -> Array:
-        return self.temperature * logit(x) - self._log_odds
+    def standardise(self, x: Array) -> Array:
+        return self.temperature * logit(x) - self.log_odds
 
-    def _restore(self, z: Array) -> Array:
-        return sigmoid((z + self._log_odds) / self.temperature)
+    def restore(self, z: Array) -> Array:
+        return sigmoid((z + self.log_odds) / self.temperature)
 
     def _statistics(self) -> LogitLogistic:
-        sign = side(self._log_odds)
-        return LogitLogistic(sign * self._log_odds, sign, self.temperature)
+        sign = side(self.log_odds)
+        return LogitLogistic(sign * self.log_odds, sign, self.temperature)
+
+    def log_prob_below_one(self, gap: Array) -> Array:
+        mirrored = type(self)(temperature=self.temperature, logits=-self.log_odds)
+        return mirrored.at_point("log_prob", gap)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         logits = data.mapped(logit)
         loc, scale = LOGISTIC.matched(logits.near(0.5), logits.spread())
         temperature = fixed.get("temperature", 1 / scale)
-        return Estimate(as_chance(temperature * loc), temperature=temperature)
+        return Estimate({**as_chance(temperature * loc), "temperature": temperature})
 
 
 def _log_density(temperature: Array, log_odds: Array, point: Array) -> Array:

@@ -5,11 +5,15 @@ from math import inf, nan
 import numpy as np
 
 from variate.core.constraints import positive, real
-from variate.core.dataset import Sample
+from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
-from variate.families.bases.continuous import Continuous
+from variate.core.univariate import SpecialCases
+from variate.families.bases.continuous import Located
 from variate.families.bases.tail_areas import Centred
+from variate.families.continuous.cauchy import CauchyFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, primitive, tangents, with_value
@@ -25,7 +29,7 @@ from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
 _NORMAL = 1e200
 
 
-class StudentT(Continuous, Centred):
+class StudentT(Family):
     """A bell with power-law tails: Cauchy's at one degree of freedom, and normal in the limit.
 
     With z = (x - loc) / scale, the density is proportional to (1 + z²/df)^(-(df+1)/2).
@@ -34,9 +38,19 @@ class StudentT(Continuous, Centred):
     2.228 0.75
     """
 
-    df = Parameter(positive, "the degrees of freedom: fewer make heavier tails", example=5)
-    loc = Parameter(real, "the centre", example=0)
-    scale = Parameter(positive, "the width", example=2)
+    df: Parameter = Parameter(
+        positive, "the degrees of freedom: fewer make heavier tails", example=5
+    )
+    loc: Parameter = Parameter(real, "the centre", example=0, unit="scale")
+    scale: Parameter = Parameter(positive, "the width", example=2)
+    scipy = Equivalent("t", df="df", loc="loc", scale="scale")
+    in_torch = True
+
+
+@StudentT.implemented_by
+class StudentTFormulas(Located, Centred):
+    df: Array
+    scale: Array
     uniforms_per_draw = 2
     costs = (
         dict.fromkeys(["log_prob", "prob"], 60)
@@ -45,53 +59,53 @@ class StudentT(Continuous, Centred):
         | dict.fromkeys(["icdf", "isf"], 500)
     )
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return where(self.df > 1, self.loc, nan)
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return self.loc
 
-    _median = _mode
+    median = mode
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         variance = square(self.scale) * (1 + 2 / (self.df - 2))
         return where(self.df > 2, variance, where(self.df > 1, inf, nan))
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return where(self.df > 3, 0.0, nan)
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return where(self.df > 4, 6 / (self.df - 4), nan)
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         # (df + 1)/2·(ψ((df + 1)/2) - ψ(df/2)), as its limit ½ and terms that fade.
         df = self.df
         fading = df * log1pmx(1 / df) + log1p(1 / df) + (df + 1) * digamma_excess(0.5 * df, 0.5)
         return 0.5 + 0.5 * fading + (log(self.scale) - _log_height(df))
 
-    def _log_prob(self, x: Array) -> Array:
+    def log_prob(self, x: Array) -> Array:
         z = (x - self.loc) / self.scale
         return _log_decay(self.df, z) + (_log_height(self.df) - log(self.scale))
 
-    def _cdf(self, x: Array) -> Array:
+    def cdf(self, x: Array) -> Array:
         return _standard_cdf(self.df, (x - self.loc) / self.scale)
 
-    def _sf(self, x: Array) -> Array:
+    def sf(self, x: Array) -> Array:
         return _standard_cdf(self.df, (self.loc - x) / self.scale)
 
-    def _log_cdf(self, x: Array) -> Array:
+    def log_cdf(self, x: Array) -> Array:
         return _standard_log_cdf(self.df, (x - self.loc) / self.scale)
 
-    def _log_sf(self, x: Array) -> Array:
+    def log_sf(self, x: Array) -> Array:
         return _standard_log_cdf(self.df, (self.loc - x) / self.scale)
 
-    def _icdf(self, p: Array) -> Array:
+    def icdf(self, p: Array) -> Array:
         return self.loc + self.scale * _standard_icdf(self.df, p)
 
-    def _isf(self, q: Array) -> Array:
+    def isf(self, q: Array) -> Array:
         return self.loc - self.scale * _standard_icdf(self.df, q)
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
+    def sample(self, uniforms: Sequence[Array]) -> Array:
         # Bailey's method: one coordinate of a bivariate t, whose radius has a closed-form quantile.
         df = primal(self.df)
         power = log(uniforms[0]) * (-2 / df)
@@ -103,13 +117,17 @@ class StudentT(Continuous, Centred):
             z = with_value(0.5 * z * log_square, z)
         return self.loc + self.scale * z
 
-    def _imbalance(self, x: Array) -> Array:
+    def centred_partial_mean(self, x: Array) -> Array:
         z = (x - self.loc) / self.scale
-        return square(self.scale) * (1 + (1 + square(z)) / (self.df - 1)) * self._prob(x)
+        return square(self.scale) * (1 + (1 + square(z)) / (self.df - 1)) * self.prob(x)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Estimate(df=4.0, loc=data.near(0.5), scale=data.spread() / 1.5)
+    def special_cases(cls) -> SpecialCases:
+        return {CauchyFormulas: lambda d: cls(**d.block, df=np.float64(1))}
+
+    @classmethod
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return Estimate({"df": 4.0, "loc": data.near(0.5), "scale": data.spread() / 1.5})
 
 
 def _log_height(df: Array) -> Array:

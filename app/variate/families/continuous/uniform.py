@@ -1,16 +1,28 @@
-from math import nan
+from math import inf, nan
+from typing import Self
 
 from variate.core.constraints import real
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Edge, Estimate, Fixed, Solution
-from variate.families.bases.continuous import Continuous
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
+from variate.core.univariate import PairFormula, Univariate
+from variate.families.bases.continuous import Continuous, log_linear_cross_entropy
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.dual import primal, primitive
 from variate.numerics.arithmetic.elementary import log, log1p, side, square
+from variate.numerics.arithmetic.stable import exprel, polynomial
+from variate.numerics.special.gamma import deviance
+
+# Below this width, relative to its centre, the mean of log X is summed as a Taylor series.
+_NARROW = 0.1
+_LOG_GAP_SERIES = [0.0, *(-1 / (2 * n * (2 * n + 1)) for n in range(1, 9))]
 
 
-class Uniform(Continuous):
+class Uniform(Family):
     """Every value between two ends alike.
 
     The density is 1 / (high - low) on [low, high].
@@ -19,64 +31,90 @@ class Uniform(Continuous):
     array([0.  , 0.75, 1.  ])
     """
 
-    low = Parameter(real, "the least value", example=0)
-    high = Parameter(real, "the greatest value", example=2, above="low")
+    low: Parameter = Parameter(real, "the least value", example=0)
+    high: Parameter = Parameter(real, "the greatest value", example=2, above="low")
+    scipy = Equivalent("uniform", loc="low", scale="high-low")
+    in_torch = True
+
+
+@Uniform.implemented_by
+class UniformFormulas(Continuous):
+    low: Array
+    high: Array
     bounds = Bounds("low", "high")
     tails_per_layer = 4
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return 0.5 * (self.low + self.high)
 
-    _median = _mean
+    median = mean
 
-    def _variance(self) -> Array:
+    def variance(self) -> Array:
         return square(self.high - self.low) / 12
 
-    def _skewness(self) -> Array:
+    def skewness(self) -> Array:
         return 0.0
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return -1.2
 
-    def _mode(self) -> Array:
+    def mode(self) -> Array:
         return nan
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         return log(self.high - self.low)
 
-    def _log_prob(self, x: Array) -> Array:
-        return -self._entropy()
+    def log_prob(self, x: Array) -> Array:
+        return -self.entropy()
 
-    def _prob(self, x: Array) -> Array:
+    def prob(self, x: Array) -> Array:
         return 1 / (self.high - self.low)
 
-    def _cdf(self, x: Array) -> Array:
+    def cdf(self, x: Array) -> Array:
         return _progress(x, self.low, self.high)
 
-    def _sf(self, x: Array) -> Array:
+    def sf(self, x: Array) -> Array:
         return _progress(x, self.high, self.low)
 
-    def _log_cdf(self, x: Array) -> Array:
+    def log_cdf(self, x: Array) -> Array:
         return _log_progress(x, self.low, self.high)
 
-    def _log_sf(self, x: Array) -> Array:
+    def log_sf(self, x: Array) -> Array:
         return _log_progress(x, self.high, self.low)
 
-    def _icdf(self, p: Array) -> Array:
+    def icdf(self, p: Array) -> Array:
         return self.low + p * (self.high - self.low)
 
-    def _isf(self, q: Array) -> Array:
+    def isf(self, q: Array) -> Array:
         return self.high - q * (self.high - self.low)
 
-    def _layer(self, start: Array, stop: Array) -> Array:
-        return 0.5 * (stop - start) * (self._sf(start) + self._sf(stop))
+    def layer(self, start: Array, stop: Array) -> Array:
+        return 0.5 * (stop - start) * (self.sf(start) + self.sf(stop))
 
-    def _shortfall(self, level: Array) -> Array:
-        return self._isf(0.5 * (1 - level))
+    def shortfall(self, level: Array) -> Array:
+        return self.isf(0.5 * (1 - level))
+
+    def divergence(self, q: Self) -> Array:
+        return log1p(((q.high - self.high) + (self.low - q.low)) / (self.high - self.low))
+
+    def cross_entropy_from(self, p: Univariate) -> PairFormula | None:
+        return log_linear_cross_entropy
+
+    def mean_log_gap(self) -> Array:
+        return uniform_mean_log_gap(self.low, self.high)
+
+    def log_mean_decay(self, loc: Array, scale: Array) -> Array:
+        return log(exprel((self.low - self.high) / scale)) - (self.low - loc) / scale
+
+    def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
+        inside = (offset >= primal(self.low - anchor)) & (offset <= primal(self.high - anchor))
+        return where(inside, self.log_prob(offset), -inf)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Solution(low=Edge(data.least), high=Edge(data.greatest))
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return Estimate(
+            {"low": data.least, "high": data.greatest}, is_exact=True, on_edge=["low", "high"]
+        )
 
 
 @primitive(
@@ -96,3 +134,16 @@ def _progress(x: Array, start: Array, end: Array) -> Array:
 )
 def _log_progress(x: Array, start: Array, end: Array) -> Array:
     return -log1p(abs((end - x) / (x - start)))
+
+
+def uniform_mean_log_gap(low: Array, high: Array) -> Array:
+    """E[log X] - log E[X] for X uniform between two ends that are not negative."""
+
+    def narrow(low: Array, high: Array) -> Array:
+        return polynomial(square((high - low) / (high + low)), _LOG_GAP_SERIES)
+
+    def broad(low: Array, high: Array) -> Array:
+        mean = 0.5 * (low + high)
+        return (deviance(high, mean) - deviance(low, mean)) / (high - low)
+
+    return branch(high - low < _NARROW * (high + low), narrow, broad, low, high)

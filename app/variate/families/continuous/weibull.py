@@ -1,21 +1,28 @@
+from typing import Self
+
 import numpy as np
 
 from variate.algorithms.risk.areas import tail
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
+from variate.core.univariate import SpecialCases
 from variate.families.bases.standardised import LogLocationScale
 from variate.families.bases.tail_areas import SizeBiased
-from variate.families.continuous.gamma import Gamma
-from variate.families.continuous.generalized_extreme_value import GeneralizedExtremeValue
-from variate.families.continuous.gumbel import GUMBEL, gumbel_fit
+from variate.families.continuous.exponential import ExponentialFormulas
+from variate.families.continuous.gamma import GammaFormulas
+from variate.families.continuous.generalized_extreme_value import GeneralizedExtremeValueFormulas
+from variate.families.continuous.gumbel import GUMBEL, gumbel_divergence, gumbel_fit
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.elementary import exp, log, log_ratio
 from variate.numerics.special.gamma import log_gamma_1p
 
 
-class Weibull(LogLocationScale, SizeBiased):
+class Weibull(Family):
     """A lifetime whose hazard is a power of age.
 
     The upper tail is exp(-(x / scale)^concentration) on [0, ∞).
@@ -24,48 +31,67 @@ class Weibull(LogLocationScale, SizeBiased):
     -1000.0 0.5
     """
 
-    scale = Parameter(positive, "where the upper tail is 1/e", example=1)
-    concentration = Parameter(
+    scale: Parameter = Parameter(positive, "where the upper tail is 1/e", example=1)
+    concentration: Parameter = Parameter(
         positive, "the shape: above 1 the hazard rises, below 1 it falls", example=1.5
     )
+    scipy = Equivalent("weibull_min", c="concentration", loc="0", scale="scale")
+    in_torch = True
+
+
+@Weibull.implemented_by
+class WeibullFormulas(LogLocationScale, SizeBiased):
     bounds = Bounds(lower=0)
     law = GUMBEL.negated()
-    costs = GeneralizedExtremeValue.costs
+    costs = GeneralizedExtremeValueFormulas.costs
 
-    def _mean(self) -> Array:
+    def mean(self) -> Array:
         return self.scale * exp(log_gamma_1p(1 / self.concentration))
 
-    def _variance(self) -> Array:
-        return self._negated()._variance()
+    def variance(self) -> Array:
+        return self._negated().variance()
 
-    def _skewness(self) -> Array:
-        return -self._negated()._skewness()
+    def skewness(self) -> Array:
+        return -self._negated().skewness()
 
-    def _excess_kurtosis(self) -> Array:
-        return self._negated()._excess_kurtosis()
+    def excess_kurtosis(self) -> Array:
+        return self._negated().excess_kurtosis()
 
-    def _mode(self) -> Array:
-        return self._mode_for(bend=1)
+    def mode(self) -> Array:
+        return self.mode_for(bend=1)
 
-    def _entropy(self) -> Array:
+    def entropy(self) -> Array:
         k = self.concentration
         return log(self.scale / k) + np.euler_gamma * (1 - 1 / k) + 1
 
-    def _log_damping(self, z: Array) -> Array:
+    def log_damping(self, z: Array) -> Array:
         return -exp(z)
 
-    def _negated(self) -> GeneralizedExtremeValue:
+    def _negated(self) -> GeneralizedExtremeValueFormulas:
         """The distribution of scale - X."""
         k = self.concentration
-        return GeneralizedExtremeValue._on(loc=0.0, scale=self.scale / k, concentration=-1 / k)
+        return GeneralizedExtremeValueFormulas(loc=0.0, scale=self.scale / k, concentration=-1 / k)
 
-    def _biased_tail(self, x: Array, upper: bool) -> Array:
-        of_hazard = Gamma._on(concentration=1 + 1 / self.concentration, rate=1.0)
-        return tail(of_hazard, exp(self._standardise(x)), upper)
+    def size_biased_tail(self, x: Array, upper: bool) -> Array:
+        of_hazard = GammaFormulas(concentration=1 + 1 / self.concentration, rate=1.0)
+        return tail(of_hazard, exp(self.standardise(x)), upper)
+
+    def divergence(self, q: Self) -> Array:
+        shift = q.concentration * log_ratio(self.scale, q.scale)
+        return gumbel_divergence(q.concentration, self.concentration, shift)
+
+    def mean_log_gap(self) -> Array:
+        return -np.euler_gamma / self.concentration - log_gamma_1p(1 / self.concentration)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def special_cases(cls) -> SpecialCases:
+        return {ExponentialFormulas: lambda d: cls(scale=1 / d.rate, concentration=np.float64(1))}
+
+    @classmethod
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         unit = data.greatest
         if fixed or (solved := gumbel_fit(data.mapped(lambda x: log_ratio(unit, x)))) is None:
-            return super()._fit(data, fixed)
-        return Solution(scale=unit * exp(-solved[0]), concentration=1 / solved[1])
+            return super().estimate(data, fixed)
+        return Estimate(
+            {"scale": unit * exp(-solved[0]), "concentration": 1 / solved[1]}, is_exact=True
+        )

@@ -1,20 +1,29 @@
 from collections.abc import Sequence
-from math import nan
+from math import inf, nan
+from typing import Self
 
 from variate.core.constraints import unit_interval
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
-from variate.families.bases.chance import logits_parameter
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
+from variate.core.univariate import Method, Univariate
+from variate.families.bases.chance import logits_parameter, probs_parameter, trial_divergence
 from variate.families.bases.discrete import Discrete
 from variate.families.bases.trials import Trials
+from variate.families.discrete.poisson import PoissonFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
-from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.arithmetic.dual import primal, with_partials, with_value
+from variate.numerics.arithmetic.elementary import exp
 from variate.numerics.arithmetic.stable import log_sigmoid, sigmoid
+from variate.numerics.special.bregman import expm1mx
+from variate.numerics.special.gamma import deviance
 
 
-class Bernoulli(Trials, Discrete):
+class Bernoulli(Family):
     """One trial: 1 for a success and 0 for a failure.
 
     The mass is p at 1 and 1 - p at 0.
@@ -25,72 +34,94 @@ class Bernoulli(Trials, Discrete):
     -800.0
     """
 
-    probs = Parameter(unit_interval, "the chance of a 1", example=0.3)
-    logits = logits_parameter(example=-0.8)
+    probs: Parameter = probs_parameter(unit_interval, "the chance of a 1", example=0.3)
+    logits: Parameter = logits_parameter(example=-0.8)
+    scipy = Equivalent("bernoulli", p="probs")
+    in_torch = True
+
+
+@Bernoulli.implemented_by
+class BernoulliFormulas(Trials, Discrete):
     bounds = Bounds(0, 1)
 
-    def _is_certain(self) -> Mask:
-        return self._is_foregone()
+    def is_degenerate(self) -> Mask:
+        return self.is_trial_certain()
 
-    def _mean(self) -> Array:
-        return self._p
+    def mean(self) -> Array:
+        return self.p
 
-    def _variance(self) -> Array:
-        return self._spread
+    def variance(self) -> Array:
+        return self.pq
 
-    def _uncertain_stddev(self) -> Array:
-        return self._root(self._spread, lambda at: at._log_p + at._log_q)
+    def regular_stddev(self) -> Array:
+        return self.sqrt_of_variance(self.pq, lambda at: at.log_p + at.log_q)
 
-    def _skewness(self) -> Array:
-        return where(self._is_certain(), nan, self._lead / self._stddev())
+    def skewness(self) -> Array:
+        return where(self.is_degenerate(), nan, self.q_minus_p / self.stddev())
 
-    def _excess_kurtosis(self) -> Array:
-        return where(self._is_certain(), nan, 1 / self._spread - 6)
+    def excess_kurtosis(self) -> Array:
+        return where(self.is_degenerate(), nan, 1 / self.pq - 6)
 
-    def _mode(self) -> Array:
-        return where(self._lead < 0, 1.0, 0.0)
+    def mode(self) -> Array:
+        return where(self.q_minus_p < 0, 1.0, 0.0)
 
-    _median = _mode
+    median = mode
 
-    def _uncertain_entropy(self) -> Array:
-        at = self._without_slopes()
-        entropy = -(at._p * at._log_p + at._q * at._log_q)
-        return with_value(self._p * -primal(self._log_odds), entropy)
+    def regular_entropy(self) -> Array:
+        at = self.detached()
+        entropy = -(at.p * at.log_p + at.q * at.log_q)
+        return with_value(self.p * -primal(self.log_odds), entropy)
 
-    def _log_prob(self, k: Array) -> Array:
+    def log_prob(self, k: Array) -> Array:
         if self.logits is None:
-            return where(k == 1, self._log_p, self._log_q)
+            return where(k == 1, self.log_p, self.log_q)
         return log_sigmoid(self.logits * (2 * k - 1))
 
-    def _prob(self, k: Array) -> Array:
+    def prob(self, k: Array) -> Array:
         if self.logits is None:
             return (1 - k) + self.probs * (2 * k - 1)
         return sigmoid(self.logits * (2 * k - 1))
 
-    def _cdf(self, k: Array) -> Array:
-        return self._q
+    def cdf(self, k: Array) -> Array:
+        return self.q
 
-    def _sf(self, k: Array) -> Array:
-        return self._p
+    def sf(self, k: Array) -> Array:
+        return self.p
 
-    def _log_cdf(self, k: Array) -> Array:
-        return self._log_q
+    def log_cdf(self, k: Array) -> Array:
+        return self.log_q
 
-    def _log_sf(self, k: Array) -> Array:
-        return self._log_p
+    def log_sf(self, k: Array) -> Array:
+        return self.log_p
 
-    def _estimate(self, level: Array, upper: bool) -> tuple[Array, Array]:
-        return (level < self._p if upper else level > self._q) * 1.0, 0.0
+    def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
+        return (level < self.p if upper else level > self.q) * 1.0, 0.0
 
-    def _quantile(self, level: Array, upper: bool) -> Array:
-        return self._estimate(level, upper)[0]
+    def quantile(self, level: Array, upper: bool) -> Array:
+        return self.approximate_quantile(level, upper)[0]
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
-        return self._icdf(uniforms[0])
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return self.icdf(uniforms[0])
 
-    def _layer(self, start: Array, stop: Array) -> Array:
-        return self._p * (stop - start)
+    def layer(self, start: Array, stop: Array) -> Array:
+        return self.p * (stop - start)
+
+    def divergence(self, q: Self) -> Array:
+        return trial_divergence(self, q)
+
+    def divergence_to(self, q: Univariate) -> Method | None:
+        return Method(_divergence_to_poisson) if isinstance(q, PoissonFormulas) else None
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Solution(probs=data.mean())
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return Estimate({"probs": data.mean()}, is_exact=True)
+
+
+def _divergence_to_poisson(p: BernoulliFormulas, q: PoissonFormulas) -> Array:
+    log_q = primal(p.log_q)
+    at_zero = where(
+        log_q == -inf,
+        1.0,
+        where(log_q > -1, exp(log_q) * expm1mx(-log_q), 1 - exp(log_q) * (1 - log_q)),
+    )
+    return deviance(p.p, q.rate) + with_partials(at_zero, (p.p, lambda: -log_q))

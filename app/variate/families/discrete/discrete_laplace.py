@@ -4,11 +4,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from variate.core.constraints import positive
-from variate.core.dataset import Sample
+from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
 from variate.families.bases.discrete import Discrete
 from variate.families.bases.tail_areas import Centred
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primitive
@@ -19,7 +21,7 @@ from variate.numerics.arithmetic.wide import narrow
 _BLURRED = 2.0**50
 
 
-class DiscreteLaplace(Discrete, Centred):
+class DiscreteLaplace(Family):
     """Two geometric tails, back to back on the integers.
 
     The mass is tanh(1 / (2·scale))·exp(-|k| / scale).
@@ -28,48 +30,56 @@ class DiscreteLaplace(Discrete, Centred):
     array([0.1486, 0.2449, 0.1486])
     """
 
-    scale = Parameter(positive, "the distance over which the mass falls by a factor e", example=2)
+    scale: Parameter = Parameter(
+        positive, "the distance over which the mass falls by a factor e", example=2
+    )
+    scipy = Equivalent("dlaplace", a="1/scale")
 
-    def _mean(self) -> Array:
+
+@DiscreteLaplace.implemented_by
+class DiscreteLaplaceFormulas(Discrete, Centred):
+    scale: Array
+
+    def mean(self) -> Array:
         return 0.0
 
-    _mode = _median = _skewness = _mean
+    mode = median = skewness = mean
 
-    def _variance(self) -> Array:
-        return square(self._stddev())
+    def variance(self) -> Array:
+        return square(self.stddev())
 
-    def _stddev(self) -> Array:
+    def stddev(self) -> Array:
         return -math.sqrt(2) * exp(-0.5 / self.scale) / expm1(-1 / self.scale)
 
-    def _excess_kurtosis(self) -> Array:
+    def excess_kurtosis(self) -> Array:
         return 3 + square(expm1(-1 / self.scale)) * exp(1 / self.scale) / 2
 
-    def _uncertain_entropy(self) -> Array:
+    def regular_entropy(self) -> Array:
         mean_distance = -2 * self._ratio() / expm1(-2 / self.scale)
         return mean_distance / self.scale - _log_peak(1 / self.scale)
 
-    def _log_prob(self, k: Array) -> Array:
+    def log_prob(self, k: Array) -> Array:
         return _log_peak(1 / self.scale) - abs(k) / self.scale
 
-    def _cdf(self, k: Array) -> Array:
+    def cdf(self, k: Array) -> Array:
         return self._share(k, k < 0)
 
-    def _sf(self, k: Array) -> Array:
+    def sf(self, k: Array) -> Array:
         return self._share(k, k >= 0)
 
-    def _log_cdf(self, k: Array) -> Array:
+    def log_cdf(self, k: Array) -> Array:
         return self._log_share(k, k < 0)
 
-    def _log_sf(self, k: Array) -> Array:
+    def log_sf(self, k: Array) -> Array:
         return self._log_share(k, k >= 0)
 
-    def _estimate(self, level: Array, upper: bool) -> tuple[Array, Array]:
+    def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
         distance = np.maximum(self._distance(level), 0.5)
         x = where(level < 0.5 if upper else level > 0.5, distance - 1, -distance)
         rounding = 2.0**-50 * self.scale * np.maximum(1.0, level / (1 - level))
         return x, where(self.scale < _BLURRED, 2.0**-48 * distance + rounding, 0.0)
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
+    def sample(self, uniforms: Sequence[Array]) -> Array:
         (u,) = uniforms
         return np.copysign(np.floor(narrow(self._distance(u))), u - 0.5)
 
@@ -93,13 +103,13 @@ class DiscreteLaplace(Discrete, Centred):
         """How far from 0 the smaller of the two tails at `level` would begin, unrounded."""
         return -self.scale * log(np.minimum(level, 1 - level) * (1 + self._ratio()))
 
-    def _imbalance(self, k: Array) -> Array:
+    def centred_partial_mean(self, k: Array) -> Array:
         last = np.maximum(k, -k - 1)
-        return self._sf(last) * (last - 1 / expm1(-1 / self.scale))
+        return self.sf(last) * (last - 1 / expm1(-1 / self.scale))
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
-        return Solution(scale=1 / np.arcsinh(1 / data.mean(abs)))
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return Estimate({"scale": 1 / np.arcsinh(1 / data.mean(abs))}, is_exact=True)
 
 
 @primitive(lambda y, rate: -2 * exp(-rate) / expm1(-2 * rate))

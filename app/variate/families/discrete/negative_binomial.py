@@ -6,14 +6,17 @@ from typing import ClassVar, Self
 import numpy as np
 
 from variate.core.constraints import non_negative, unit_interval_below_1
-from variate.core.dataset import Sample
-from variate.core.declaration import Bounds, Parameter
-from variate.core.estimate import Estimate, Fixed, Solution
-from variate.families.bases.chance import logits_parameter
+from variate.core.dataset import Dataset
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
+from variate.core.support import Bounds
+from variate.families.bases.chance import logits_parameter, probs_parameter
 from variate.families.bases.counts import BROAD, Recurrence
 from variate.families.bases.successes import Successes
 from variate.families.bases.tail_areas import Centred
-from variate.families.discrete.poisson import Poisson
+from variate.families.discrete.poisson import PoissonFormulas
+from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents
@@ -31,7 +34,7 @@ _FAINT = 2.0**-200
 _SKEWED = 32
 
 
-class NegativeBinomial(Successes, Centred):
+class NegativeBinomial(Family):
     """The number of successes before a given number of failures, which need not be whole.
 
     The mass is Γ(k + r) / (k!·Γ(r))·p^k·(1 - p)^r at k = 0, 1, 2, …, where r is `total_count`.
@@ -41,47 +44,60 @@ class NegativeBinomial(Successes, Centred):
     1.0 0.421875 5.0
     """
 
-    total_count = Parameter(non_negative, "the number of failures that ends the trials", example=5)
-    probs = Parameter(unit_interval_below_1, "the chance of a success", example=0.4)
-    logits = logits_parameter(example=-0.4)
+    total_count: Parameter = Parameter(
+        non_negative, "the number of failures that ends the trials", example=5
+    )
+    probs: Parameter = probs_parameter(
+        unit_interval_below_1, "the chance of a success", example=0.4
+    )
+    logits: Parameter = logits_parameter(example=-0.4)
+    scipy = Equivalent("nbinom", n="total_count", p="1-probs")
+    in_torch = True
+
+
+@NegativeBinomial.implemented_by
+class NegativeBinomialFormulas(Successes, Centred):
+    total_count: Array
     bounds = Bounds(lower=0)
     costs: ClassVar[Mapping[str, int]] = dict(Successes.costs, entropy=150_000)
     uniforms_per_draw = 1 + GAMMA_UNIFORMS
 
-    def _is_certain(self) -> Mask:
-        return (self.total_count == 0) | self._is_foregone()
+    def is_degenerate(self) -> Mask:
+        return (self.total_count == 0) | self.is_trial_certain()
 
-    def _leak(self, k: Array, tail: bool) -> Array:
+    def first_order_mass(self, k: Array, tail: bool) -> Array:
         def everywhere(at: Self, k: Array) -> Array:
-            faint = at._bind({**at._without_slopes()._block, "total_count": np.float64(_FAINT)})
-            return at.total_count * (faint._sf(k) if tail else faint._prob(k)) / _FAINT
+            faint = at.bind({**at.detached().block, "total_count": np.float64(_FAINT)})
+            return at.total_count * (faint.sf(k) if tail else faint.prob(k)) / _FAINT
 
-        return patch(super()._leak(k, tail), ~self._is_foregone(), everywhere, self, k)
-
-    def _mean(self) -> Array:
-        return self.total_count * self._odds()
-
-    def _variance(self) -> Array:
-        return self._mean() / self._q
-
-    def _uncertain_stddev(self) -> Array:
-        return self._root(
-            self._variance(), lambda at: log(at.total_count) + at._log_p - 2 * at._log_q
+        return patch(
+            super().first_order_mass(k, tail), ~self.is_trial_certain(), everywhere, self, k
         )
 
-    def _skewness(self) -> Array:
-        # A limit plus a remainder, or its slope would cancel as p nears 1.
-        skewness = sqrt((4 + square(self._q) / self._p) / self.total_count)
-        return where(self._is_certain(), nan, skewness)
+    def mean(self) -> Array:
+        return self.total_count * self._odds()
 
-    def _mode(self) -> Array:
+    def variance(self) -> Array:
+        return self.mean() / self.q
+
+    def regular_stddev(self) -> Array:
+        return self.sqrt_of_variance(
+            self.variance(), lambda at: log(at.total_count) + at.log_p - 2 * at.log_q
+        )
+
+    def skewness(self) -> Array:
+        # A limit plus a remainder, or its slope would cancel as p nears 1.
+        skewness = sqrt((4 + square(self.q) / self.p) / self.total_count)
+        return where(self.is_degenerate(), nan, skewness)
+
+    def mode(self) -> Array:
         return np.maximum(np.ceil(narrow(primal((self.total_count - 1) * self._odds()))) - 1, 0.0)
 
-    def _uncertain_entropy(self) -> Array:
+    def regular_entropy(self) -> Array:
         def skewed(at: Self) -> Array:
-            return branch(at._p > 0.8, type(at)._integrated_entropy, type(at)._summed_entropy, at)
+            return branch(at.p > 0.8, type(at)._integrated_entropy, type(at).summed_entropy, at)
 
-        return branch(self.total_count < BROAD, skewed, Successes._uncertain_entropy, self)
+        return branch(self.total_count < BROAD, skewed, Successes.regular_entropy, self)
 
     def _integrated_entropy(self) -> Array:
         """Malmstén's integral turns the mean of log Γ into one of the generating function."""
@@ -94,73 +110,73 @@ class NegativeBinomial(Successes, Centred):
                 expm1(-r * t) / gap - 1
             )
 
-        r, knee = self.total_count, -narrow(primal(self._log_odds))
+        r, knee = self.total_count, -narrow(primal(self.log_odds))
         ends = knee - 45, knee, 0.0, narrow(log(45 + 45 / primal(r)))
-        pieces = (integrate(integrand, *piece, r, self._log_odds) for piece in pairwise(ends))
-        return sum(pieces) + r * (log1prel(exp(-self._log_odds)) - self._log_q)
+        pieces = (integrate(integrand, *piece, r, self.log_odds) for piece in pairwise(ends))
+        return sum(pieces) + r * (log1prel(exp(-self.log_odds)) - self.log_q)
 
-    def _log_prob(self, k: Array) -> Array:
+    def log_prob(self, k: Array) -> Array:
         r, some = self.total_count, np.maximum(k, 1.0)
-        result = self._log_binomial(some, primal(r), whole=False) + log(share(primal(r), some))
+        result = self.log_binomial(some, primal(r), whole=False) + log(share(primal(r), some))
         if tangents(r):
-            point = self._without_slopes()._point(some, r)
+            point = self.detached().beta_point(some, r)
             result = result + point.with_kernel_slopes(0.0)
-        return patch(result, k == 0, lambda at: at.total_count * at._log_q, self)
+        return patch(result, k == 0, lambda at: at.total_count * at.log_q, self)
 
-    def _is_short(self) -> Mask:
-        return (self._variance() < 8 * square(self._tilt())) & (self._mean() < 100)
+    def is_cheap_to_sum(self) -> Mask:
+        return (self.variance() < 8 * square(self.third_over_second_moment())) & (self.mean() < 100)
 
-    def _expanded(self, level: Array, upper: bool) -> tuple[Array, Array]:
+    def quantile_by_expansion(self, level: Array, upper: bool) -> tuple[Array, Array]:
         def by_gamma(at: Self, level: Array, upper: bool) -> tuple[Array, Array]:
             r = at.total_count
-            x = (gamma_isf if upper else gamma_icdf)(r, level).value() / -at._log_p - (r + 1) / 2
+            x = (gamma_isf if upper else gamma_icdf)(r, level).value() / -at.log_p - (r + 1) / 2
             return x, 1 + 2.0**-45 * abs(x)
 
         skewed = self.total_count < _SKEWED
-        x, margin = branch(skewed, by_gamma, Successes._expanded, self, level, upper)
+        x, margin = branch(skewed, by_gamma, Successes.quantile_by_expansion, self, level, upper)
         return x, margin
 
-    def _sample(self, uniforms: Sequence[Array]) -> Array:
+    def sample(self, uniforms: Sequence[Array]) -> Array:
         """A quantile where that is a short sum, and else a Poisson count at a gamma rate."""
 
         def mixed(at: Self, uniforms: Sequence[Array]) -> Array:
             factor, exponent = gamma_draw(at.total_count, uniforms[1:])
-            rate = narrow(factor * exp(exponent + at._log_odds))
+            rate = narrow(factor * exp(exponent + at.log_odds))
             return patch(rate, rate < np.inf, _poisson_draw, rate, uniforms[0])
 
-        long = (self._mean() > 30) | (self._variance() > 500)
-        return branch(long, mixed, Successes._sample, self, uniforms)
+        long = (self.mean() > 30) | (self.variance() > 500)
+        return branch(long, mixed, Successes.sample, self, uniforms)
 
-    def _recurrence(self) -> Recurrence:
-        return Recurrence(self.total_count * self._log_q, self.total_count * self._p, self._p)
+    def recurrence(self) -> Recurrence:
+        return Recurrence(self.total_count * self.log_q, self.total_count * self.p, self.p)
 
     def _odds(self) -> Array:
-        return self._p / self._q if self.logits is None else exp(self.logits)
+        return self.p / self.q if self.logits is None else exp(self.logits)
 
-    def _tilt(self) -> Array:
+    def third_over_second_moment(self) -> Array:
         return 1 + 2 * self._odds()
 
-    def _inverse_trials(self) -> Array:
+    def inverse_trials(self) -> Array:
         return -1 / self.total_count
 
-    def _last_failure(self, k: Array) -> Array:
+    def last_failure(self, k: Array) -> Array:
         return self.total_count
 
-    def _trials(self, k: Array) -> Array:
+    def trial_count(self, k: Array) -> Array:
         r = primal(self.total_count)
         return where(r == np.floor(r), r + k, nan)
 
-    def _imbalance(self, k: Array) -> Array:
-        return (self.total_count + k) * self._odds() * self._at_point("prob", k)
+    def centred_partial_mean(self, k: Array) -> Array:
+        return (self.total_count + k) * self._odds() * self.at_point("prob", k)
 
     @classmethod
-    def _fit(cls, data: Sample, fixed: Fixed) -> Estimate:
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         mean = data.mean()
         if "total_count" in fixed:
-            return Solution(probs=mean / (mean + fixed["total_count"]))
+            return Estimate({"probs": mean / (mean + fixed["total_count"])}, is_exact=True)
         odds = max(square(data.deviation(mean)) / mean - 1, 0.1)
-        return Estimate(total_count=mean / odds, probs=odds / (1 + odds))
+        return Estimate({"total_count": mean / odds, "probs": odds / (1 + odds)})
 
 
 def _poisson_draw(rate: Array, uniform: Array) -> Array:
-    return Poisson._on(rate=rate)._sample([uniform])
+    return PoissonFormulas(rate=rate).sample([uniform])

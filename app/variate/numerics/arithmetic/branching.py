@@ -64,9 +64,9 @@ def patch_rare(result: Any, mask: Mask, function: Callable[..., Any], *arguments
     return patch(result, mask, function, *arguments)
 
 
-def presumed(mask: Mask) -> bool:
+def assume(mask: Mask) -> bool:
     """Whether a trace is one that takes the usual case for granted, and defers all else."""
-    if isinstance(mask, Symbol) and mask.trace.presumes:
+    if isinstance(mask, Symbol) and mask.trace.assumes:
         mask.trace.defer(~mask)
         return True
     return False
@@ -99,13 +99,13 @@ def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int)
 
 
 def take(tree: Any, index: Array) -> Any:
-    """The elements at `index` of every array in `tree`. Other objects join in by a `_take`."""
+    """The elements at `index` of every array in `tree`. Other objects need a `gather` method."""
 
     def gather(x: Any) -> Any:
         if isinstance(x, Dual):
             return Dual(gather(x.value), take(x.tangents, index))
-        if hasattr(x, "_take"):
-            return x._take(index)
+        if hasattr(x, "gather"):
+            return x.gather(index)
         return x[index] if getattr(x, "ndim", 0) and type(x) is not Symbol else x
 
     return map_arrays(gather, tree)

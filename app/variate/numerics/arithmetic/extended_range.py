@@ -19,12 +19,12 @@ _MODERATE = 2.0**100
 _FAINT = 2.0**-400
 
 
-def rescued(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
+def with_extended_range(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
     """The kernel's results, right even where an intermediate left the range of doubles."""
     with RangeWatch() as watch:
         results = kernel(inputs)
         if watch.exceeded:
-            results = patch(results, doubtful(inputs, results), on_wide, kernel, inputs)
+            results = patch(results, needs_recompute(inputs, results), on_wide, kernel, inputs)
     return results
 
 
@@ -33,7 +33,7 @@ def on_wide(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
 
 
 @fused
-def doubtful(inputs: dict[str, Array], results: list[Array]) -> Mask:
+def needs_recompute(inputs: dict[str, Array], results: list[Array]) -> Mask:
     """The elements that an overflow or an underflow in their block may have harmed."""
     lost = either(~np.isfinite(result) for result in results)
     faint = either(abs(result) < _FAINT for result in results)

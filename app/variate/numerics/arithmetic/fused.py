@@ -9,10 +9,10 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import map_arrays, patch
 from variate.numerics.arithmetic.dual import Dual
-from variate.numerics.jit.assembly import uses_scalars
-from variate.numerics.jit.loops import MOST_OPERANDS, MOST_STEPS, keep, loop_for
-from variate.numerics.jit.range_watch import RangeWatch
-from variate.numerics.jit.trace import Symbol, Trace
+from variate.numerics.caching import BoundedCache
+from variate.numerics.jit.loops import loop_for
+from variate.numerics.jit.trace import Program, Symbol, Trace, Untraceable
+from variate.numerics.jit.tracing import compile_traced, scalar_operands
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,7 +27,7 @@ class _Stretch(NamedTuple):
     template: Any
 
 
-_stretches: dict[Hashable, _Stretch | None] = {}
+_stretches: BoundedCache[Hashable, _Stretch | None] = BoundedCache()
 
 
 def fused(function: Function) -> Function:
@@ -40,10 +40,9 @@ def fused(function: Function) -> Function:
         if not blocks or not all(map(_is_worth_compiling, blocks)):
             return function(*arguments)
         kind: type = type(blocks[0])
-        key = function.__code__, outline, kind
-        if key not in _stretches:
-            _compile(key, function, arguments, kind)
-        if (stretch := _stretches.get(key)) is None:
+        if (
+            stretch := _compiled((function.__code__, outline, kind), function, arguments, kind)
+        ) is None:
             return function(*arguments)
         *outputs, deferred = stretch.loop(*blocks, *stretch.scalars)
         result = _replaced(stretch.template, Symbol, lambda _: outputs.pop(0))
@@ -52,23 +51,25 @@ def fused(function: Function) -> Function:
     return cast(Function, on_block)
 
 
-def _compile(key: Hashable, function: Callable[..., Any], arguments: Any, kind: type) -> None:
-    trace = Trace(MOST_STEPS)
-    outputs: list[Symbol] = []
-    stand_ins = _replaced(arguments, kind, lambda _: trace.input())
-    try:
-        with RangeWatch() as watch:
-            template = function(*stand_ins)
-    except Exception:
-        # If the fault is real, NumPy will meet it too.
-        template = None
-    _replaced(template, Symbol, outputs.append)
-    compiler = getattr(kind, "loop_for", loop_for)
-    if watch.exceeded or not outputs or trace.inputs + len(outputs) + 2 > MOST_OPERANDS:
-        keep(_stretches, key, None)
-    elif loop := compiler(program := trace.program([*outputs, trace.deferred])):
-        scalars = [np.array(trace.scalars)] * uses_scalars(program)
-        keep(_stretches, key, _Stretch(loop, scalars, template))
+def _compiled(
+    key: Hashable, function: Callable[..., Any], arguments: Any, kind: type
+) -> _Stretch | None:
+    template = None
+
+    def record(trace: Trace) -> list[Symbol]:
+        nonlocal template
+        template = function(*_replaced(arguments, kind, lambda _: trace.input()))
+        outputs: list[Symbol] = []
+        _replaced(template, Symbol, outputs.append)
+        if not outputs:
+            raise Untraceable
+        return [*outputs, trace.deferred]
+
+    def build(program: Program, scalars: list[float]) -> _Stretch | None:
+        loop = getattr(kind, "loop_for", loop_for)(program)
+        return _Stretch(loop, scalar_operands(program, scalars), template) if loop else None
+
+    return compile_traced(record, build, _stretches, key)
 
 
 def _outline(tree: Any, blocks: list[Array]) -> Hashable:

@@ -36,7 +36,7 @@ class Program(NamedTuple):
 class Trace:
     """The record of one run of a formula."""
 
-    presumes = False
+    assumes = False
 
     def __init__(self, most_steps: float = math.inf) -> None:
         self._most_steps = most_steps

@@ -14,15 +14,15 @@ from variate.numerics.arithmetic.dual import Dual, primal, tangents
 _MOST_POINTS = 16_384
 
 
-class Estimate(NamedTuple):
+class Approximation(NamedTuple):
     """A sum, a bound on its error, and the sum of its terms' magnitudes. Slopes have their own."""
 
     total: Array = 0.0
     error: Array = 0.0
     magnitude: Array = 0.0
 
-    def plus(self, other: "Estimate") -> "Estimate":
-        return Estimate(*(a + b for a, b in zip(self, other, strict=True)))
+    def plus(self, other: "Approximation") -> "Approximation":
+        return Approximation(*(a + b for a, b in zip(self, other, strict=True)))
 
     def within(self, tolerance: Array) -> Array:
         """The total, with NaN for a value or slope whose error is over that share of its size."""

@@ -14,7 +14,7 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, iterate, where
 from variate.numerics.arithmetic.dual import Dual, chain, primal, tangents
 from variate.numerics.solvers.approximation import (
-    Estimate,
+    Approximation,
     parts,
     partwise,
     settled,
@@ -72,7 +72,7 @@ def integrate(
     return total
 
 
-def estimate_in_logs(integrand: Integrand, *arguments: Any) -> Estimate:
+def integrate_in_logs(integrand: Integrand, *arguments: Any) -> Approximation:
     """The integral of `integrand(s, *arguments)` in log s, over all s > 0, with its bulk near 1.
 
     What has not settled is left to the caller to judge, who may have other pieces to add to it.
@@ -115,7 +115,7 @@ class _Path(NamedTuple):
 _Way = _Path | _Logarithmic
 
 
-def _along(integrand: Integrand, path: _Way) -> tuple[Array, Estimate]:
+def _along(integrand: Integrand, path: _Way) -> tuple[Array, Approximation]:
     """The integral, which is NaN if it did not settle, and the last round's estimate of it."""
 
     def refine(nodes: int, total: Array, mass: Array, answer: Array, beyond: Array, path: _Way,
@@ -126,7 +126,7 @@ def _along(integrand: Integrand, path: _Way) -> tuple[Array, Estimate]:
         total = (total + midway) / 2
         if tangents(total):
             answer = Dual(primal(answer), dict.fromkeys(total.tangents, nan) | tangents(answer))
-        last = Estimate(total, error, mass)
+        last = Approximation(total, error, mass)
         answer = settled(answer, last.within(path.tolerance))
         # A slope that stays unsettled is NaN by itself, and leaves the value as it is.
         waiting = block & False

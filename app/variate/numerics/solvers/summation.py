@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import iterate, patch, where
-from variate.numerics.solvers.approximation import Estimate, partwise, sum_over_nodes
-from variate.numerics.special.normal import normal_cdf
+from variate.numerics.solvers.approximation import Approximation, partwise, sum_over_nodes
 
 # A stride has half the weight this share of its reach from an end, and fades in over this share.
 _HALFWAY, _BLUR = 38 / 128, 3 / 128
@@ -22,20 +22,22 @@ _HALFWAY, _BLUR = 38 / 128, 3 / 128
 _MOST_DOUBLINGS = 48
 
 
-def estimate_sum(
+def approximate_sum(
     term: Callable[..., Array], first: Array, count: Array, *arguments: Any, reach: int = 128
-) -> Estimate:
+) -> Approximation:
     """The sum of `term(k, *arguments)` over `count` integers from `first` on.
 
     Each stride takes `reach` terms from each end: a power of 2, and 128 at the least. If there are
     more, they must be smooth on the scale of their distance from the nearer end, so split the
     range at kinks and peaks. `count` is at least 1, and has an element for each of the result's.
 
-    >>> float(estimate_sum(lambda k: 1 / k, 1.0, np.float64(1e12)).total.round(10))
+    >>> float(approximate_sum(lambda k: 1 / k, 1.0, np.float64(1e12)).total.round(10))
     28.2082367808
     """
 
-    def add_stride(stride: float, so_far: Estimate, first: Array, count: Array, rest: Any) -> Any:
+    def add_stride(
+        stride: float, so_far: Approximation, first: Array, count: Array, rest: Any
+    ) -> Any:
         stops, nodes = np.ceil(count / stride), 2
         while nodes < 2 * reach and any_of(stops > nodes):
             nodes *= 2
@@ -45,11 +47,11 @@ def estimate_sum(
         (even, even_size), (odd, odd_size) = halves
         # Either half is the rule at twice the stride.
         error = partwise(abs, even - odd) if stride > 1 else 0.0
-        so_far = so_far.plus(Estimate(even + odd, error, even_size + odd_size))
+        so_far = so_far.plus(Approximation(even + odd, error, even_size + odd_size))
         return so_far, is_last, (2 * stride, so_far, first, count, rest)
 
-    start = 1.0, Estimate(), first, count, arguments
-    return Estimate(*iterate(add_stride, *start, limit=_MOST_DOUBLINGS))
+    start = 1.0, Approximation(), first, count, arguments
+    return Approximation(*iterate(add_stride, *start, limit=_MOST_DOUBLINGS))
 
 
 def _terms(
@@ -57,7 +59,7 @@ def _terms(
 ) -> Array:
     def window(span: float, gone: Array, count: Array) -> Array:
         ahead, behind = gone / span - _HALFWAY, (count - gone) / span - _HALFWAY
-        return normal_cdf(ahead / _BLUR) * normal_cdf(behind / _BLUR)
+        return special.ndtr(ahead / _BLUR) * special.ndtr(behind / _BLUR)
 
     first, count, stops, arguments = known
     nodes, surplus = np.repeat(nodes, size), np.maximum(stops - 2 * reach, 0.0)

@@ -1,35 +1,42 @@
 """Runs a kernel as one compiled loop, in place of a NumPy call for each of its operations.
 
-The bits of the results are the same either way, so this is free to be used or not.
+The bits of the results are the same either way, so the runtime is free to use this or not.
 """
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.extended_range import Kernel, doubtful
-from variate.numerics.jit.assembly import uses_scalars
-from variate.numerics.jit.loops import MOST_OPERANDS, MOST_STEPS, keep, loop_for
+from variate.numerics.arithmetic.array import Mask, any_of
+from variate.numerics.arithmetic.branching import take
+from variate.numerics.arithmetic.extended_range import Kernel, needs_recompute, with_extended_range
+from variate.numerics.caching import BoundedCache
+from variate.numerics.jit.loops import loop_for
 from variate.numerics.jit.range_watch import RangeWatch
-from variate.numerics.jit.trace import Program, Trace
+from variate.numerics.jit.trace import Program, Symbol, Trace
+from variate.numerics.jit.tracing import compile_traced, scalar_operands
+from variate.runtime.backends.compiled_sums import compiled_row_sums, suits_compiled_sums
+from variate.runtime.backends.interface import Backend, RowSum, Values
 from variate.runtime.pool import executor
+from variate.runtime.specification import JobSpec
 from variate.runtime.tensors import Doubles, Flags
+from variate.runtime.tiles import BLOCK_SIZE, Tile
 
 _USES_BEFORE_COMPILING = 100
 # From this size on it pays to repeat a scalar, as only contiguous inputs go by vectors.
 _LEAST_SPREAD = 256
 
 
-class Fused(NamedTuple):
+class KernelLoop(NamedTuple):
     """A compiled kernel: its loop, the inputs that this takes, and its scalars if it has any."""
 
     loop: Any
     names: Collection[str]
     scalars: list[Doubles]
 
-    def __call__(self, values: dict[str, Array], targets: Sequence[Doubles]) -> Flags:
+    def __call__(self, values: Values, targets: Sequence[Doubles]) -> Flags:
         """Fill the targets. Returns the elements that NumPy must compute again."""
         unfinished = np.empty(len(targets[0]), bool)
         inputs = [values[name] for name in self.names]
@@ -38,58 +45,80 @@ class Fused(NamedTuple):
         with RangeWatch() as watch:
             self.loop(*inputs, *self.scalars, *targets, unfinished)
             if watch.exceeded:
-                unfinished |= doubtful(values, list(targets))
+                unfinished |= needs_recompute(values, list(targets))
         return unfinished
 
 
-# None stands for a kernel that cannot be traced.
-_fused: dict[Hashable, Fused | None] = {}
-_uses: dict[Hashable, int] = {}
+class CompiledBackend(Backend):
+    def compute(
+        self, job: JobSpec, tile: Tile, values: Values, usable: Mask, targets: Sequence[Doubles]
+    ) -> bool:
+        if (loop := self.loop_for(job, tile, values)) is None:
+            return False
+        unfinished = loop(values, targets)
+        if usable is not True:
+            unfinished &= usable
+            unusable = np.flatnonzero(np.broadcast_to(~usable, tile.size))
+            for target in targets:
+                target[unusable] = np.nan
+        if any_of(unfinished):
+            index = np.flatnonzero(unfinished)
+            results = with_extended_range(job.kernel, take(values, index))
+            for target, result in zip(targets, results, strict=True):
+                target[index] = result + 0.0
+        return True
+
+    def row_sums(self, job: JobSpec) -> Iterable[RowSum] | None:
+        return compiled_row_sums(job) if suits_compiled_sums(job) else None
+
+    def loop_for(self, job: JobSpec, tile: Tile, values: Values) -> KernelLoop | None:
+        if job.size <= BLOCK_SIZE and job.is_scalar:
+            return for_small_job(job.identity, job.kernel, values)
+        if not job.is_worth_compiling:
+            return None
+        # The first tile never waits for the compiler, so that a reply starts at once.
+        return for_large_job(job.identity, job.kernel, values, may_compile=tile.start > 0)
+
+
+_loops: BoundedCache[Hashable, KernelLoop | None] = BoundedCache()
+_uses: BoundedCache[Hashable, int] = BoundedCache()
 
 
 def for_large_job(
-    identity: Hashable, kernel: Kernel, values: dict[str, Array], *, may_compile: bool
-) -> Fused | None:
-    """The kernel for these very scalars. Work on them is done once, while it is traced."""
-    key = identity, *(None if x.ndim else x.tobytes() for x in values.values())
-    if key not in _fused:
-        _fuse(key, kernel, values, [name for name, x in values.items() if x.ndim], may_compile)
-    return _fused.get(key)
+    identity: Hashable, kernel: Kernel, values: Values, *, may_compile: bool
+) -> KernelLoop | None:
+    """The loop for these very scalars. Work on them is done once, while the kernel is traced."""
+    names = [name for name, x in values.items() if x.ndim]
+    return _compiled(key_with_scalars(identity, values), kernel, values, names, may_compile)
 
 
-def for_small_job(identity: Hashable, kernel: Kernel, values: dict[str, Array]) -> Fused | None:
-    """The kernel for any inputs, once it has been in demand. Nobody waits for it."""
-    if identity not in _fused:
-        uses = keep(_uses, identity, _uses.get(identity, 0) + 1)
+def for_small_job(identity: Hashable, kernel: Kernel, values: Values) -> KernelLoop | None:
+    """The loop for any inputs. It is compiled in the background, once it has been in demand."""
+    if identity not in _loops:
+        uses = _uses[identity] = _uses.get(identity, 0) + 1
         if uses % _USES_BEFORE_COMPILING == 0:
-            executor().submit(_fuse, identity, kernel, dict.fromkeys(values), list(values), True)
-    return _fused.get(identity)
+            executor().submit(
+                _compiled, identity, kernel, dict.fromkeys(values), list(values), True
+            )
+    return _loops.get(identity)
 
 
-def _fuse(
-    key: Hashable, kernel: Kernel, values: dict[str, Array], names: list[str], may_compile: bool
-) -> None:
-    if (found := traced(kernel, values, names)) is None:
-        keep(_fused, key, None)
-        return
-    program, scalars = found
-    if loop := loop_for(program, may_compile):
-        keep(_fused, key, Fused(loop, names, [np.array(scalars)] * uses_scalars(program)))
+def key_with_scalars(identity: Hashable, values: Values) -> Hashable:
+    return identity, *(None if x.ndim else x.tobytes() for x in values.values())
 
 
-def traced(
-    kernel: Kernel, values: dict[str, Array], names: list[str]
-) -> tuple[Program, list[float]] | None:
-    """The kernel's program for the named inputs, and its scalars. It ends with what it defers."""
-    trace = Trace(MOST_STEPS)
-    try:
-        with RangeWatch() as watch:
-            results = kernel(values | {name: trace.input() for name in names})
-            # Adding zero turns -0.0 into 0.0.
-            outputs = [trace.symbol(result) + 0.0 for result in results]
-    except Exception:
-        # If the fault is real, NumPy will meet it too.
-        return None
-    if watch.exceeded or not names or len(names) + len(outputs) + 2 > MOST_OPERANDS:
-        return None
-    return trace.program([*outputs, trace.deferred]), trace.scalars
+def record_kernel(kernel: Kernel, values: Values, names: list[str], trace: Trace) -> list[Symbol]:
+    """The kernel's outputs with the named inputs as symbols, and last the mask of deferred rows."""
+    results = kernel(values | {name: trace.input() for name in names})
+    # Adding zero turns -0.0 into 0.0.
+    return [*(trace.symbol(result) + 0.0 for result in results), trace.deferred]
+
+
+def _compiled(
+    key: Hashable, kernel: Kernel, values: Values, names: list[str], may_compile: bool
+) -> KernelLoop | None:
+    def build(program: Program, scalars: list[float]) -> KernelLoop | None:
+        loop = loop_for(program, may_compile)
+        return KernelLoop(loop, names, scalar_operands(program, scalars)) if loop else None
+
+    return compile_traced(partial(record_kernel, kernel, values, names), build, _loops, key)

@@ -3,24 +3,106 @@
 What depends on the parameters alone is worked out once for each set, while the kernel is traced.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, any_of
-from variate.numerics.arithmetic.extended_range import Kernel, doubtful
-from variate.numerics.jit.loops import MOST_STEPS
+from variate.numerics.arithmetic.extended_range import needs_recompute
+from variate.numerics.caching import BoundedCache
 from variate.numerics.jit.range_watch import RangeWatch
 from variate.numerics.jit.summing_loop import LANES, summing_ufunc
 from variate.numerics.jit.trace import Program, Step, Symbol, Trace, Untraceable, apply
+from variate.numerics.jit.tracing import MOST_STEPS, compile_traced
+from variate.runtime.backends.interface import RowSum
+from variate.runtime.specification import JobSpec
 from variate.runtime.tensors import Doubles
+from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
 
 # The rows that go into one partial sum. The more they are, the more rounding it gathers.
 _RUN = 8192
 
+# A job this large, with this many rows, repays the tracing and the compiling.
+_LEAST_SIZE, _FEWEST_ROWS = 4 * BLOCK_SIZE, 32
+_SETS_A_TRACE = 4096
+_TILE_SIZE = 8 * BLOCK_SIZE
 
-class Grid(NamedTuple):
+
+def suits_compiled_sums(job: JobSpec) -> bool:
+    """Whether the job is large, and each input is either a row or constant along the rows."""
+    if job.size < _LEAST_SIZE or job.shape[-1] < _FEWEST_ROWS or job.unchecked:
+        return False
+    return job.is_worth_compiling and all(
+        tensor.shape[-1:] in ((), (1,), (tensor.size,)) for tensor in job.inputs.values()
+    )
+
+
+def compiled_row_sums(job: JobSpec) -> Iterator[RowSum]:
+    for group in tiles(job.shape, _SETS_A_TRACE * job.shape[-1]):
+        sets = _ParameterSets(job, group)
+        for tile in group.split(_TILE_SIZE):
+            yield tile, partial(sets.sums, tile)
+
+
+class _ParameterSets:
+    """The inputs that are constant along the rows, on a tile of whole rows."""
+
+    def __init__(self, job: JobSpec, group: Tile) -> None:
+        *batch, self._length = job.shape
+        self._kernel = job.kernel
+        self._rows = {k: x for k, x in job.inputs.items() if x.shape[-1:] == (self._length,)}
+        self._first, self._count = group.start // self._length, group.size // self._length
+        column = Tile((*batch, 1), group.box, self._first, self._first + self._count)
+        read = {name: x.read(column) for name, x in job.inputs.items() if name not in self._rows}
+        self._values = {name: values for name, (values, _) in read.items()}
+        self._loops: BoundedCache[Hashable, _SummingLoop | None] = BoundedCache()
+        has_gaps = any(missing is not None and missing.any() for _, missing in read.values())
+        self._is_compiled = not has_gaps and self._loop(assumes_inside=True) is not None
+
+    def sums(self, tile: Tile) -> Doubles | None:
+        if not self._is_compiled:
+            return None
+        (first, start), size = divmod(tile.start, self._length), min(tile.size, self._length)
+        rows = {}
+        for name, tensor in self._rows.items():
+            box = (*[slice(0, 1)] * (len(tensor.shape) - 1), slice(start, start + size))
+            values, missing = tensor.read(Tile(tensor.shape, box, start, start + size))
+            if missing is not None and missing.any():
+                return None
+            rows[name] = values if values.ndim else np.full(size, values)
+        cut = slice(first - self._first, first - self._first + tile.size // size)
+        for assumes_inside in (True, False):
+            loop = self._loop(assumes_inside)
+            if loop and (sums := loop.sums(cut, rows)) is not None:
+                return sums
+        return None
+
+    def _loop(self, assumes_inside: bool) -> "_SummingLoop | None":
+        """The loop that assumes every row to be inside the support is the quicker one."""
+
+        def record(trace: Trace) -> list[Symbol]:
+            trace.assumes = assumes_inside
+            results = self._kernel(self._values | {name: trace.input() for name in self._rows})
+            return [trace.symbol(x) for x in (*results, np.where(trace.deferred, 1.0, 0.0))]
+
+        def build(program: Program, columns: list[Array]) -> _SummingLoop | None:
+            with RangeWatch() as watch:
+                program, columns = _with_reciprocals(program, columns)
+            if watch.exceeded:
+                return None
+            scalars = np.zeros((self._count, len(columns) + 1))
+            for number, column in enumerate(columns):
+                scalars[:, number] = column
+            return _SummingLoop(
+                summing_ufunc(program), len(program.results) - 1, self._values, scalars
+            )
+
+        return compile_traced(record, build, self._loops, assumes_inside, _SetTrace(self._count))
+
+
+class _SummingLoop(NamedTuple):
     """A compiled kernel, with a row of scalars for each of its `sets` of parameters."""
 
     loop: Any
@@ -40,36 +122,13 @@ class Grid(NamedTuple):
             sets = {name: x[cut] if x.ndim else x for name, x in self.sets.items()}
             if deferred.any() or (
                 watch.exceeded
-                and (any_of(doubtful(sets, totals)) or any_of(doubtful(rows, [np.float64(1)])))
+                and (
+                    any_of(needs_recompute(sets, totals))
+                    or any_of(needs_recompute(rows, [np.float64(1)]))
+                )
             ):
                 return None
         return np.array(totals)
-
-
-def grid(
-    kernel: Kernel, sets: dict[str, Array], count: int, rows: list[str], presumes: bool
-) -> Grid | None:
-    """The kernel for `count` sets, each input of which is a scalar or that long, if it compiles.
-
-    One that `presumes` is quicker, and serves only for rows that are inside the support.
-    """
-    trace = _SetTrace(count)
-    trace.presumes = presumes
-    try:
-        with RangeWatch() as watch:
-            results = kernel(sets | {name: trace.input() for name in rows})
-            flagged = np.where(trace.deferred, 1.0, 0.0)
-            program = trace.program([trace.symbol(x) for x in (*results, flagged)])
-            program, columns = _with_reciprocals(program, trace.scalars)
-    except Exception:
-        # If the fault is real, NumPy will meet it too.
-        return None
-    if watch.exceeded:
-        return None
-    scalars = np.zeros((count, len(columns) + 1))
-    for number, column in enumerate(columns):
-        scalars[:, number] = column
-    return Grid(summing_ufunc(program), len(results), sets, scalars)
 
 
 class _SetTrace(Trace):

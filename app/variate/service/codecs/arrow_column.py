@@ -1,12 +1,11 @@
 """An Arrow column as a tensor."""
 
-from functools import cached_property
-
 import numpy as np
 import pyarrow as pa
 
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
+from variate.numerics.caching import lazy_property
 from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.tensors import Dense, Doubles, Flags, Tensor
 from variate.runtime.tiles import Tile
@@ -28,6 +27,23 @@ def read_column(chunks: pa.ChunkedArray, *, may_copy: bool, may_be_boolean: bool
     ):
         return Dense(_plain_doubles(_joined(chunks)))
     return _Column(chunks, may_be_boolean)
+
+
+def read_event_column(chunks: pa.ChunkedArray, event_rank: int) -> Tensor:
+    """A column of vectors or matrices, whose axes are nested fixed-size lists."""
+    array, shape = chunks.combine_chunks(), [len(chunks)]
+    missing = np.zeros(len(chunks), bool)
+    for _ in range(event_rank):
+        if not pa.types.is_fixed_size_list(array.type):
+            kind = shortened(str(chunks.type))
+            raise InvalidInput((), f"needs fixed-size lists {event_rank} deep, not {kind}")
+        missing |= _nulls(array).reshape(shape).any(axis=tuple(range(1, len(shape))))
+        shape.append(size := array.type.list_size)
+        array = array.values.slice(array.offset * size, len(array) * size)
+    values, gaps = _Column(pa.chunked_array([array]), may_be_boolean=False).as_doubles()
+    if gaps is not None:
+        missing |= gaps.reshape(shape).any(axis=tuple(range(1, len(shape))))
+    return Dense(values.reshape(shape), missing if missing.any() else None, event_rank)
 
 
 class _Column(Tensor):
@@ -53,10 +69,13 @@ class _Column(Tensor):
             return self._whole.read(tile)
         return self._doubles(self._chunks.slice(first, tile.size))
 
-    @cached_property
+    @lazy_property
     def _whole(self) -> Dense:
         """For tiles that repeat the column, which is therefore short."""
-        return Dense(*self._doubles(self._chunks))
+        return Dense(*self.as_doubles())
+
+    def as_doubles(self) -> tuple[Doubles, Flags | None]:
+        return self._doubles(self._chunks)
 
     def _doubles(self, chunks: pa.ChunkedArray) -> tuple[Doubles, Flags | None]:
         if chunks.type != self._type:

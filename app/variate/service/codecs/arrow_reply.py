@@ -8,7 +8,8 @@ import orjson
 import pyarrow as pa
 
 from variate.runtime.job import Job
-from variate.runtime.tiles import Tile
+from variate.runtime.tensors import Doubles
+from variate.runtime.tiles import Shape, Tile
 
 _PLAIN_TEXT = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
@@ -29,7 +30,7 @@ class ArrowReply:
         self._schema = pa.schema(
             [
                 *([] if kept is None else kept.schema),
-                *((name, pa.float64()) for name in job.outputs),
+                *((name, _type_of(job.event_shape(name))) for name in job.outputs),
             ],
             {key: orjson.dumps(value) for key, value in metadata.items()},
         )
@@ -37,16 +38,14 @@ class ArrowReply:
         self._writer = pa.ipc.new_stream(self._parts, self._schema)
 
     def batch(self, tile: Tile) -> pa.Table:
-        results = [np.empty(tile.size) for _ in self._job.outputs]
+        results = self._job.new_targets(tile.size)
         missing = self._job.compute(tile, results)
         validity = None
         if missing is not None:
             present = np.broadcast_to(~missing, tile.size)
             validity = pa.py_buffer(np.packbits(present, bitorder="little"))
         columns = [_compact(column.slice(tile.start, tile.size)) for column in self._kept]
-        for result in results:
-            values = pa.py_buffer(result)
-            columns.append(pa.Array.from_buffers(pa.float64(), tile.size, [validity, values]))
+        columns += [_as_column(result, validity) for result in results]
         return pa.Table.from_arrays(columns, schema=self._schema)
 
     def encode(self, batch: pa.Table) -> list[Any]:
@@ -61,6 +60,20 @@ class ArrowReply:
         parts = self._parts.copy()
         self._parts.clear()
         return parts
+
+
+def _type_of(event_shape: Shape) -> pa.DataType:
+    """Each axis of an event is a fixed-size list."""
+    return pa.list_(_type_of(event_shape[1:]), event_shape[0]) if event_shape else pa.float64()
+
+
+def _as_column(values: Doubles, validity: pa.Buffer | None) -> pa.Array:
+    rows, *event_shape = values.shape
+    kind = _type_of(tuple(event_shape))
+    if not event_shape:
+        return pa.Array.from_buffers(kind, rows, [validity, pa.py_buffer(values)])
+    items = _as_column(values.reshape(rows * event_shape[0], *event_shape[1:]), None)
+    return pa.Array.from_buffers(kind, rows, [validity], children=[items])
 
 
 def _compact(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -9,9 +9,9 @@ import numpy as np
 from variate.runtime.errors import InvalidInput, Path
 from variate.runtime.tensors import Dense, Doubles, Flags
 from variate.runtime.tiles import Shape
+from variate.serialization import SPELLINGS
 from variate.service.settings import Limits
 
-SPELLINGS = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
 RAGGED = "must be rectangular: lists at one depth need one length, and numbers one depth"
 
 _FLOATS = {float}

@@ -15,13 +15,13 @@ _WORDS = np.array([b'"NaN"', b'"Infinity"', b'"-Infinity"', b"null"], object)
 
 
 def encode_whole(document: Any) -> bytes:
-    return orjson.dumps(document, lambda x: orjson.Fragment(_text(x.values, x.missing)))
+    return orjson.dumps(document, lambda x: orjson.Fragment(_text(x.values, x.mask)))
 
 
 def encode(node: Any) -> Iterator[bytes]:
     """The text of a document in pieces, none of more than `PIECE_SIZE` numbers."""
     if isinstance(node, Dense):
-        yield from _tensor(node.values, node.missing)
+        yield from _tensor(node.values, node.mask)
     elif isinstance(node, dict) and node:
         for number, (key, value) in enumerate(node.items()):
             yield b"%b%b:" % (b"," if number else b"{", orjson.dumps(key))

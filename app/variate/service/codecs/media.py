@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from variate.service.problems import Refusal
+from variate.service.problems import HttpError
 
 JSON = "application/json"
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
@@ -14,16 +14,16 @@ def encodings(content_type: bytes, content_encoding: bytes, accept: bytes) -> tu
     """The media types of the request and of its reply. `ARROW_STREAM` stands for any table."""
     if content_encoding.lower() not in (b"", b"identity"):
         detail = "No Content-Encoding is served: send the body plain, or as compressed Arrow"
-        raise Refusal(415, detail, {"Accept-Encoding": "identity"})
+        raise HttpError(415, detail, {"Accept-Encoding": "identity"})
     sent = content_type.decode("latin-1").partition(";")[0].strip().lower() or JSON
     if sent not in (JSON, ARROW_STREAM, ARROW_FILE):
-        raise Refusal(415, f"Content-Type must be {JSON}, {ARROW_STREAM} or {ARROW_FILE}")
+        raise HttpError(415, f"Content-Type must be {JSON}, {ARROW_STREAM} or {ARROW_FILE}")
     own, other = (JSON, ARROW_STREAM) if sent == JSON else (ARROW_STREAM, JSON)
 
     qualities = _qualities(accept.decode("latin-1").strip() or "*/*")
     reply = max((own, other), key=lambda media: _preference(media, qualities))
     if _preference(reply, qualities)[0] <= 0:
-        raise Refusal(406, f"Accept must allow {JSON} or {ARROW_STREAM}")
+        raise HttpError(406, f"Accept must allow {JSON} or {ARROW_STREAM}")
     return own, reply
 
 

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 
 import orjson
 
-# When a request began, its id, its route, its status, the seconds it took and its elements.
-Visit = tuple[float, bytes, str, int, float, int]
+from variate.service.observability.record import RequestRecord
 
 _STANDARD_OUTPUT = 1
 # A write to a pipe is atomic up to 4,096 bytes, so the lines of several workers do not mix.
@@ -21,14 +20,14 @@ _LAST_WRITE_SECONDS = 1
 
 class AccessLog:
     def __init__(self) -> None:
-        self._batches: queue.Queue[Sequence[Visit]] = queue.Queue(_MOST_BATCHES)
+        self._batches: queue.Queue[Sequence[RequestRecord]] = queue.Queue(_MOST_BATCHES)
         self._writer = threading.Thread(target=self._write, name="variate-log", daemon=True)
         self._writer.start()
 
-    def offer(self, visits: Sequence[Visit]) -> bool:
+    def offer(self, records: Sequence[RequestRecord]) -> bool:
         """Whether there was room for them. None at all ends the log."""
         try:
-            self._batches.put_nowait(visits)
+            self._batches.put_nowait(records)
         except queue.Full:
             return False
         return True
@@ -38,22 +37,21 @@ class AccessLog:
         self._writer.join(_LAST_WRITE_SECONDS)
 
     def _write(self) -> None:
-        while visits := self._batches.get():
-            for first in range(0, len(visits), _LINES_PER_WRITE):
-                text = b"".join(map(_line, visits[first : first + _LINES_PER_WRITE]))
+        while records := self._batches.get():
+            for first in range(0, len(records), _LINES_PER_WRITE):
+                text = b"".join(map(_line, records[first : first + _LINES_PER_WRITE]))
                 with suppress(OSError):
                     os.write(_STANDARD_OUTPUT, text)
 
 
-def _line(visit: Visit) -> bytes:
-    began, request_id, route, status, seconds, elements = visit
+def _line(record: RequestRecord) -> bytes:
     line = {
-        "time": datetime.fromtimestamp(began, UTC),
+        "time": datetime.fromtimestamp(record.began, UTC),
         "level": "info",
-        "request_id": request_id.decode(),
-        "route": route,
-        "status": status,
-        "microseconds": int(seconds * 1e6),
-        "elements": elements,
+        "request_id": record.id.decode(),
+        "route": record.route,
+        "status": record.status,
+        "microseconds": int(record.seconds * 1e6),
+        "elements": record.elements,
     }
     return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)

@@ -16,7 +16,7 @@ from prometheus_client import (
     multiprocess,
 )
 
-from variate.service.observability.access_log import Visit
+from variate.service.observability.record import RequestRecord
 from variate.service.scheduling.admission import Admission
 
 _BUCKETS = (1e-4, 2.5e-4, 1e-3, 2.5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)
@@ -64,20 +64,19 @@ class Metrics:
         for reason in _REFUSALS.values():
             self._refusals.labels(reason)
 
-    def update(self, visits: Sequence[Visit]) -> None:
+    def update(self, records: Sequence[RequestRecord]) -> None:
         self._queued.set(self._admission.queued)
         self._memory.set(self._admission.memory)
         groups = defaultdict(list)
-        for visit in visits:
-            groups[visit[2:4]].append(visit)
+        for record in records:
+            groups[record.route, record.status].append(record)
         for (route, status), group in groups.items():
-            *_, seconds, elements = zip(*group, strict=True)
             self._requests.labels(route, status).inc(len(group))
-            self._latency.labels(route).observe_all(list(seconds))
+            self._latency.labels(route).observe_all([record.seconds for record in group])
             if status in _REFUSALS:
                 self._refusals.labels(_REFUSALS[status]).inc(len(group))
-            elif status == 200 and any(elements):
-                self._elements.labels(route).inc(sum(elements))
+            elif status == 200 and (elements := sum(record.elements for record in group)):
+                self._elements.labels(route).inc(elements)
 
     def exposition(self) -> bytes:
         if not self.directory:

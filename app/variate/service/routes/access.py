@@ -3,7 +3,7 @@
 from hashlib import sha256
 from hmac import compare_digest
 
-from variate.service.problems import Refusal
+from variate.service.problems import HttpError
 from variate.service.settings import Settings
 
 
@@ -20,4 +20,4 @@ class Keys:
         matches = [compare_digest(offered, digest) for digest in self.digests]
         if scheme.lower() != b"bearer" or not any(matches):
             detail = "This needs an API key, in the header 'Authorization: Bearer KEY'"
-            raise Refusal(401, detail, {"WWW-Authenticate": "Bearer"})
+            raise HttpError(401, detail, {"WWW-Authenticate": "Bearer"})

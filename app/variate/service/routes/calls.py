@@ -7,23 +7,30 @@ from urllib.parse import parse_qs
 import pyarrow as pa
 from pydantic import ValidationError
 
-from variate import TRANSFORMS, Component, Distribution
-from variate.runtime.errors import InvalidInput, Path, shortened
+from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.job import Job
 from variate.runtime.tiles import Shape, broadcast
+from variate.serialization import from_dict
 from variate.service.codecs.arrow_table import Table
 from variate.service.codecs.json_document import Body, read_document
 from variate.service.codecs.media import ARROW_STREAM, JSON
-from variate.service.routes.tensor_fields import Slots
-from variate.service.schema.endpoints import ROUTES, Route
+from variate.service.routes.tensor_fields import TensorFields
+from variate.service.schema.endpoints import ENDPOINTS, Endpoint
 from variate.service.schema.faults import invalid_input
-from variate.service.schema.fields import OBSERVATION, Kind
-from variate.service.schema.models import ABSENT, KINDS, ComposedForm, DistributionForm, Form, Slot
+from variate.service.schema.fields import OBSERVATION, FieldKind
+from variate.service.schema.models import (
+    ABSENT,
+    ComposedModel,
+    DistributionModel,
+    TensorField,
+)
 from variate.service.schema.nesting import count_parts
-from variate.service.schema.reductions import Report
+from variate.service.schema.reductions import ReductionJob
 from variate.service.settings import Limits
 
-_PLAIN_LISTS = {f.name for route in ROUTES.values() for f in route.fields if f.kind is Kind.NAMES}
+_PLAIN_LISTS = {
+    f.name for endpoint in ENDPOINTS.values() for f in endpoint.fields if f.kind is FieldKind.NAMES
+}
 # The rules of a composed distribution run its formulas: about this long an element for each part,
 # with a fixed cost of this many elements.
 _PART_NS, _PART_ELEMENTS = 200, 500
@@ -33,63 +40,66 @@ class Call:
     """Making one costs time in proportion to the body. `prepare` costs up to `preparation_size`."""
 
     def __init__(
-        self, route: Route, body: Body, query: bytes, media: tuple[str, str], limits: Limits
+        self, endpoint: Endpoint, body: Body, query: bytes, media: tuple[str, str], limits: Limits
     ) -> None:
-        self.route = route
-        self.reply_media = JSON if route.operation.sum_limit else media[1]
+        self.endpoint = endpoint
+        self.reply_media = JSON if endpoint.operation.is_reduction else media[1]
         self.kept: pa.Table | None = None
         self._limits = limits
         self._table = Table(body, limits) if media[0] == ARROW_STREAM else None
         document = read_document(self._request_text(body, query), limits, _PLAIN_LISTS)
         if isinstance(document, dict) and None in document.values():
             document = {
-                k: v for k, v in document.items() if v is not None or k not in route.options
+                k: v for k, v in document.items() if v is not None or k not in endpoint.options
             }
         try:
-            request = route.validate(document)
+            request = endpoint.validate(document)
         except ValidationError as error:
-            raise invalid_input(error, route.form) from None
+            raise invalid_input(error, endpoint.model) from None
         self._fields = dict(vars(request))
-        for name in route.operation.also_needs(self._fields):
+        for name in endpoint.operation.also_needs(self._fields):
             self._fields[name].required = True
         self._validate_args = self._fields.pop("validate_args")
         self._keep = self._fields.pop("keep")
         parts = 0
         for node in self._fields.values():
-            if ComposedForm in type(node).__mro__:
+            if ComposedModel in type(node).__mro__:
                 parts += count_parts(node, limits)
-        self._slots = Slots(request, self._table, limits)
+        self._tensors = TensorFields(request, self._table, limits)
         # Checked before any rule is, since a rule between two inputs walks their common shape.
-        shape = broadcast(self._slots.shapes)
-        if route.operation.sum_limit:
-            self._check_sum(shape, *route.operation.sum_limit)
+        shape = broadcast(self._tensors.shapes)
+        if endpoint.operation.is_reduction:
+            self._check_sum(shape, *endpoint.operation.term_limit)
         else:
             self._check_size(shape, 1)
         self.preparation_size = math.prod(shape) + (self._table.plain_bytes if self._table else 0)
         if parts:
             self.preparation_size += parts * (math.prod(shape) + _PART_ELEMENTS) * _PART_NS
         # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
-        self.memory = len(body) + 9 * self._slots.parsed_values
+        self.memory = len(body) + 9 * self._tensors.parsed_values
         if table := self._table:
             self.memory += table.inflated_bytes + table.plain_bytes * table.is_small
 
     @property
     def echoed(self) -> dict[str, Any]:
-        return {name: self._fields[name] for name in self.route.operation.echoes}
+        return {name: self._fields[name] for name in self.endpoint.operation.echoes}
 
-    def prepare(self) -> Job | Report:
+    def prepare(self) -> Job | ReductionJob:
         """Read the columns, and validate every input."""
         if self._keep:
             self._check_keep()
         if self._table:
-            columns = self._table.read({*self._slots.column_names, *self._keep})
-            self._slots.fill_columns(columns, may_copy=self._table.is_small)
+            columns = self._table.read({*self._tensors.column_names, *self._keep})
+            self._tensors.fill_columns(columns, may_copy=self._table.is_small)
             self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
-        job = self.route.operation.job(**self._all_built(self._fields, ()))
-        if isinstance(job, Report):
+        arguments = {name: self._argument(name, node) for name, node in self._fields.items()}
+        if "distribution" in arguments:
+            arguments["batch"] = arguments.pop("distribution")
+        job = self.endpoint.operation.job(**arguments)
+        if isinstance(job, ReductionJob):
             self._limits.check("max_json_result", job.numbers, "The count of numbers in the reply")
             return job
-        self._check_size(job.shape, len(job.outputs))
+        self._check_size(job.shape, job.output_width)
         if self.kept is not None:
             self._check_kept_beside(job, len(self.kept))
         return job
@@ -110,42 +120,28 @@ class Call:
             raise InvalidInput((), detail)
         return text
 
-    def _all_built(self, fields: dict[str, Any], path: Path) -> dict[str, Any]:
-        built = dict(fields)
-        for name, node in fields.items():
-            if type(node) is Slot:
-                built[name] = node.tensor
-            elif DistributionForm in type(node).__mro__:
-                built[name] = self._distribution(node, (*path, name))
-            elif path and type(node) is list:
-                built[name] = [self._item(item, (*path, name, n)) for n, item in enumerate(node)]
-        return built
-
-    def _item(self, node: Form, path: Path) -> Any:
-        """A transform, or a mixture's component."""
-        fields = self._all_built(vars(node), path)
-        return TRANSFORMS[fields.pop("type")](**fields) if "type" in fields else Component(**fields)
-
-    def _distribution(self, node: DistributionForm, path: Path) -> Distribution:
-        fields = self._all_built(vars(node), path)
+    def _argument(self, name: str, node: Any) -> Any:
+        """A field of the request, as the operation's job takes it."""
+        if DistributionModel not in type(node).__mro__:
+            return node.tensor if type(node) is TensorField else node
         try:
-            return KINDS[fields.pop("family")](**fields, validate_args=self._validate_args)
+            return from_dict(_description(node), validate_args=self._validate_args).batch
         except InvalidInput as error:
-            raise error.under(*path) from None
+            raise error.under(name) from None
 
-    def _check_size(self, shape: Shape, outputs: int) -> None:
+    def _check_size(self, shape: Shape, width: int) -> None:
         self._limits.check("max_rank", len(shape), "The rank of the result")
         # An empty axis does not excuse the others: they are still spelt out, or indexed.
         size = math.prod(filter(None, shape))
         if self.reply_media == JSON:
             what = "The count of numbers in the JSON reply (Arrow takes more)"
-            self._limits.check("max_json_result", size * outputs, what)
+            self._limits.check("max_json_result", size * width, what)
         else:
             self._limits.check("max_arrow_result", size, "The count of elements in the result")
 
     def _check_sum(self, shape: Shape, setting: str, what: str) -> None:
         self._limits.check(setting, math.prod(filter(None, shape)), what)
-        idle = set(self._table.names) - self._slots.column_names if self._table else set()
+        idle = set(self._table.names) - self._tensors.column_names if self._table else set()
         for name in (field.name for field in OBSERVATION):
             if name in idle and self._fields[name].sent is ABSENT:
                 detail = (
@@ -173,3 +169,15 @@ class Call:
             if name in job.outputs:
                 detail = f"is {shortened(name)!r}, which is also the name of an output"
                 raise InvalidInput(("keep", position), detail)
+
+
+def _description(node: Any) -> Any:
+    """A part of a distribution as `from_dict` takes it, with tensors in place of their text."""
+    if type(node) is TensorField:
+        return node.tensor
+    if type(node) is list:
+        return list(map(_description, node))
+    if type(node) is str:
+        return node
+    fields = ((name, _description(child)) for name, child in vars(node).items())
+    return {name: child for name, child in fields if child is not None}

@@ -1,22 +1,24 @@
 """What the service offers, and whether it is well."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field
 
-from variate import COMPOSITIONS, FAMILIES, TRANSFORMS, Distribution, Mixture, __version__
-from variate.composed.base import Composed
+from variate.composed.composition import Composition
 from variate.core.declaration import Parameter
 from variate.core.hints import family_hint
+from variate.distribution import Distribution
+from variate.registry import COMPOSITIONS, DISTRIBUTIONS, FAMILIES, TRANSFORMS, family_name
 from variate.runtime.backends.selection import Choice, device_name, in_use
 from variate.runtime.pool import threads
-from variate.service.problems import Refusal
-from variate.service.schema.models import KINDS, family_name
+from variate.service.problems import problem
+from variate.service.schema.openapi import SERVICE_TAG
 from variate.service.schema.operations import OPERATIONS
-from variate.service.settings import Limits
-
-router = APIRouter(tags=["Service"])
+from variate.service.settings import Limits, Settings
+from variate.version import __version__
 
 
 class ParameterEntry(BaseModel):
@@ -60,7 +62,26 @@ class Info(BaseModel):
     limits: Limits
 
 
-@router.get("/v1/distributions")
+def add_catalogue(router: APIRouter, settings: Settings) -> None:
+    async def get_info() -> Info:
+        """The version, the backend, its device and the limits in force."""
+        return Info(
+            version=__version__,
+            backend=in_use(),
+            device=device_name(),
+            threads=threads(),
+            limits=Limits.model_validate(settings.model_dump()),
+        )
+
+    # Naming a default reply keeps FastAPI from listing a 422 that never comes.
+    get = partial(
+        router.get, tags=[SERVICE_TAG], responses={"default": {"description": "A problem."}}
+    )
+    get("/v1/distributions")(list_distributions)
+    get("/v1/distributions/{family}", response_model=FamilyEntry)(get_distribution)
+    get("/v1/info")(get_info)
+
+
 async def list_distributions() -> Catalogue:
     """Every family, with its parameters, its support and its operations."""
     transforms = [
@@ -68,33 +89,22 @@ async def list_distributions() -> Catalogue:
         for name, kind in TRANSFORMS.items()
     ]
     names = [*sorted(FAMILIES), *sorted(COMPOSITIONS)]
-    return Catalogue(distributions=[_entry(KINDS[name]) for name in names], transforms=transforms)
-
-
-@router.get("/v1/distributions/{family}")
-async def get_distribution(
-    family: Annotated[str, Path(openapi_examples={"pareto": {"value": "pareto"}})],
-) -> FamilyEntry:
-    """One family, with its parameters, its support and its operations."""
-    if (found := KINDS.get(family_name(family))) is None:
-        raise Refusal(404, f"There is no such family: {family_hint(family, KINDS)}")
-    return _entry(found)
-
-
-@router.get("/v1/info")
-async def get_info(request: Request) -> Info:
-    """The version, the backend, its device and the limits in force."""
-    limits = Limits.model_validate(request.app.settings.model_dump())
-    return Info(
-        version=__version__,
-        backend=in_use(),
-        device=device_name(),
-        threads=threads(),
-        limits=limits,
+    return Catalogue(
+        distributions=[_entry(DISTRIBUTIONS[name]) for name in names], transforms=transforms
     )
 
 
-def _listed(parameters: dict[str, Parameter]) -> list[ParameterEntry]:
+async def get_distribution(
+    family: Annotated[str, Path(openapi_examples={"pareto": {"value": "pareto"}})],
+) -> FamilyEntry | Response:
+    """One family, with its parameters, its support and its operations."""
+    if (found := DISTRIBUTIONS.get(family_name(family))) is None:
+        hint = family_hint(family, [kind.declaration for kind in DISTRIBUTIONS.values()])
+        return problem(404, f"There is no such family: {hint}")
+    return _entry(found)
+
+
+def _listed(parameters: Mapping[str, Parameter]) -> list[ParameterEntry]:
     return [
         ParameterEntry(
             name=name,
@@ -110,22 +120,19 @@ def _listed(parameters: dict[str, Parameter]) -> list[ParameterEntry]:
 
 
 def _entry(family: type[Distribution]) -> FamilyEntry:
-    composed = issubclass(family, Composed)
-    lacking = set()
-    if issubclass(family, Composed):
+    composed, formulas = issubclass(family, Composition), family.formulas
+    if issubclass(family, Composition):
         support, example = family.support_text, family.example
-        lacking = {"fit", "mode"} if family is Mixture else {"fit"}
     else:
-        support = str(family.bounds)
-        example = {name: p.example for name, p in family.parameters.items() if not p.instead_of}
+        support, example = str(formulas.bounds), family.declaration.example
     return FamilyEntry(
         family=family.family,
         class_name=family.__name__,
         summary=family.summary(),
         parameters=_listed(family.parameters),
         support=support,
-        discrete=None if composed else family.discrete,
+        discrete=None if composed else formulas.discrete,
         composed=composed,
-        operations=[name for name in OPERATIONS if name not in lacking],
+        operations=[name for name in OPERATIONS if name in formulas.operations],
         example={"family": family.family, **example},
     )

@@ -1,23 +1,29 @@
-"""Serves the operations. They bypass FastAPI's body handling, which would walk every number."""
+"""The operations' routes. They read their own bodies, since FastAPI would walk every number."""
 
-import asyncio
 import logging
 import traceback
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from functools import partial
 
+from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
-from starlette.responses import Response
-from starlette.types import Scope
 
 from variate.service.codecs.json_document import count_values
 from variate.service.codecs.media import JSON, encodings
-from variate.service.problems import EXPECTED_ERRORS, Refusal, no_room, problem, problem_for
+from variate.service.observability.privacy import hidden_query
+from variate.service.observability.record import RequestRecord
+from variate.service.observability.recorder import RequestRecorder
+from variate.service.problems import EXPECTED_ERRORS, no_room, problem, problem_for
 from variate.service.routes.access import Keys
 from variate.service.routes.calls import Call
-from variate.service.routes.replies import send_reply
-from variate.service.routes.request_cache import Repeats
-from variate.service.scheduling.work import Work, Workshop
-from variate.service.schema.endpoints import Route
-from variate.service.transport.request_io import Channel
+from variate.service.routes.replies import reply_to
+from variate.service.routes.request_cache import CompiledRequestCache
+from variate.service.scheduling.work import Executors, Work
+from variate.service.schema.endpoints import ENDPOINTS, Endpoint
+from variate.service.schema.openapi import outline
+from variate.service.transport.request_io import RequestIO
+from variate.service.transport.streaming import Stream, StreamedReply
 
 _LOG = logging.getLogger("variate")
 # The status that nginx logs for a request whose client left. No client ever sees it.
@@ -28,63 +34,104 @@ _JSON_BYTES_PER_VALUE = 18
 
 
 class Operations:
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
-        self._settings = workshop.settings
-        self._keys = Keys(workshop.settings)
-        self._repeats = Repeats(workshop.settings)
+    def __init__(self, executors: Executors, recorder: RequestRecorder) -> None:
+        self._executors = executors
+        self._recorder = recorder
+        self._settings = executors.settings
+        self._keys = Keys(executors.settings)
+        self._cache = CompiledRequestCache(executors.settings)
 
-    async def answer(self, route: Route, scope: Scope, channel: Channel) -> None:
-        work = Work(self._workshop, channel)
+    def add_routes(self, router: APIRouter) -> None:
+        for endpoint in ENDPOINTS.values():
+            router.add_api_route(
+                endpoint.path,
+                self._handler(endpoint),
+                methods=["POST"],
+                name=endpoint.name,
+                response_class=Response,
+                openapi_extra=outline(endpoint),
+            )
+
+    def _handler(self, endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
+        async def compute(request: Request) -> Response:
+            record, io = RequestRecord.of(request.scope), RequestIO(request, self._settings)
+            work, is_streaming = Work(self._executors, io), False
+            self._recorder.in_progress += 1
+            try:
+                reply = await self._reply(endpoint, hidden_query(request.scope), io, work, record)
+                if not isinstance(reply, Stream):
+                    return reply
+                stream, is_streaming = Stream(reply.media, self._ending(reply.chunks, work)), True
+                # Waiting for the first chunk lets a failure in it still be answered with a problem.
+                first, on_error = await anext(stream.chunks), partial(_failure, record)
+                return StreamedReply(
+                    stream, first, io.departure(), self._settings.stall_seconds, on_error
+                )
+            except Exception as error:
+                return _failure(record, error)
+            finally:
+                if not is_streaming:
+                    self._end(work)
+
+        return compute
+
+    async def _ending(self, chunks: AsyncGenerator[bytes], work: Work) -> AsyncGenerator[bytes]:
+        """The chunks. The work ends with them, or else when asyncio finalises this generator."""
         try:
-            await self._serve(route, scope, work, channel)
-        except (Exception, asyncio.CancelledError) as error:
-            # Free the memory now: an error and a frame that holds its future form a cycle.
-            traceback.clear_frames(error.__traceback__)
-            if isinstance(error, ClientDisconnect):
-                channel.status = _CLIENT_LEFT
-            else:
-                await channel.send_problem(_problem(error, channel.request_id))
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    yield chunk
         finally:
-            work.end()
+            self._end(work)
 
-    async def _serve(self, route: Route, scope: Scope, work: Work, channel: Channel) -> None:
-        if scope["method"] != "POST":
-            raise Refusal(405, f"{route.path} takes POST only", {"Allow": "POST"})
-        header = channel.headers.get
+    def _end(self, work: Work) -> None:
+        self._recorder.in_progress -= 1
+        work.end()
+
+    async def _reply(
+        self, endpoint: Endpoint, query: bytes, io: RequestIO, work: Work, record: RequestRecord
+    ) -> Response | Stream:
+        header = io.headers.get
         if self._keys.digests:
             self._keys.check(header(b"authorization", b""))
         media = encodings(
             header(b"content-type", b""), header(b"content-encoding", b""), header(b"accept", b"")
         )
-        body = await channel.read_body(media[0], work)
-        query = scope["query_string"]
-        if media == (JSON, JSON) and not query and (known := self._repeats.answer(route, body)):
-            reply, channel.elements = known
-            return await channel.send_whole(JSON, reply)
+        body = await io.read_body(media[0], work)
+        if media == (JSON, JSON) and not query and (known := self._cache.answer(endpoint, body)):
+            reply, record.elements = known
+            return Response(reply, media_type=JSON)
         memory = reading_ns = size = len(body)
         if media[0] == JSON:
             reading_ns *= _JSON_NS_PER_BYTE
             memory = size + _JSON_BYTES_PER_VALUE * min(size // 2, self._settings.max_json_values)
-            if memory > self._workshop.admission.memory_budget:
+            if memory > self._executors.admission.memory_budget:
                 # The densest body of this size would not fit, but this one may.
                 await work.admit(size, reading_ns)
                 values = await work.run(reading_ns, count_values, body)
                 memory = size + _JSON_BYTES_PER_VALUE * min(values, self._settings.max_json_values)
         await work.admit(memory, reading_ns)
-        call = await work.run(reading_ns, Call, route, body, query, media, self._settings)
+        call = await work.run(reading_ns, Call, endpoint, body, query, media, self._settings)
         del body
         await work.admit(call.memory, call.preparation_size)
         job = await work.run(call.preparation_size, call.prepare, is_tiled=True)
-        return await send_reply(call, job, work, channel)
+        record.elements = job.size
+        return await reply_to(call, job, work)
 
 
-def _problem(error: BaseException, request_id: bytes) -> Response:
-    if isinstance(error, EXPECTED_ERRORS):
-        return problem_for(error)
-    # The server cancels the requests that outlast its grace period.
-    if isinstance(error, MemoryError | asyncio.CancelledError):
-        return problem_for(no_room())
-    name = request_id.decode()
-    _LOG.error("Request %s failed", name, exc_info=error, extra={"request_id": name})
-    return problem(500, f"The fault is ours. The server's log has it under request id {name}")
+def _failure(record: RequestRecord, error: Exception) -> Response:
+    """The reply to an error, whose status the record takes even if it is too late to send it."""
+    if isinstance(error, ClientDisconnect):
+        reply = Response(status_code=_CLIENT_LEFT)
+    elif isinstance(error, EXPECTED_ERRORS):
+        reply = problem_for(error)
+    elif isinstance(error, MemoryError):
+        reply = problem_for(no_room())
+    else:
+        name = record.id.decode()
+        _LOG.error("Request %s failed", name, exc_info=error, extra={"request_id": name})
+        reply = problem(500, f"The fault is ours. The server's log has it under request id {name}")
+    # Free the memory now: an error and a frame that holds its future form a reference cycle.
+    traceback.clear_frames(error.__traceback__)
+    record.status = reply.status_code
+    return reply

@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from fastapi import FastAPI
+from fastapi import APIRouter
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
@@ -14,11 +14,11 @@ _EXPLORER_FOLDERS: list[str | tuple[str, str]] = [
 _EXPLORER_PAGE = (files("variate.service") / "explorer" / "index.html").read_bytes()
 
 
-def add_pages(app: FastAPI) -> None:
-    app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
-    app.add_api_route("/docs", _docs, include_in_schema=False)
-    app.mount("/explorer", StaticFiles(packages=_EXPLORER_FOLDERS))
-    app.add_api_route("/", _explorer, include_in_schema=False)
+def add_pages(router: APIRouter) -> None:
+    router.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
+    router.add_api_route("/docs", _docs, include_in_schema=False)
+    router.mount("/explorer", StaticFiles(packages=_EXPLORER_FOLDERS))
+    router.add_api_route("/", _explorer, include_in_schema=False)
 
 
 async def _explorer() -> HTMLResponse:

@@ -11,20 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from variate import FAMILIES
 from variate.numerics.arithmetic.array import Array, either
 from variate.numerics.arithmetic.branching import patch_rare
-from variate.numerics.jit.loops import keep
-from variate.runtime.backends import compiled as fusion
-from variate.runtime.backends import selection as backend
+from variate.numerics.caching import BoundedCache
+from variate.registry import FAMILIES, family_name
+from variate.runtime.backends import compiled, selection
 from variate.runtime.job import Job
 from variate.runtime.tensors import Dense
 from variate.service.codecs import json_reply
 from variate.service.codecs.json_document import parse
 from variate.service.codecs.media import JSON
 from variate.service.routes.calls import Call
-from variate.service.schema.endpoints import Route
-from variate.service.schema.models import family_name
+from variate.service.schema.endpoints import Endpoint
 from variate.service.settings import Limits
 
 _LONGEST_BODY = 8192
@@ -46,34 +44,34 @@ class _Plan(NamedTuple):
         return mended
 
 
-class Repeats:
+class CompiledRequestCache:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._longest_body = min(_LONGEST_BODY, 2 * limits.max_json_values)
-        self._plans: dict[Hashable, _Plan | None] = {}
+        self._plans: BoundedCache[Hashable, _Plan | None] = BoundedCache()
 
-    def answer(self, route: Route, body: Any) -> tuple[bytes, int] | None:
+    def answer(self, endpoint: Endpoint, body: Any) -> tuple[bytes, int] | None:
         """The reply and its count of elements, or None for the usual way."""
         # NumPy would take true and false for numbers.
         if len(body) > self._longest_body or b"true" in body or b"false" in body:
             return None
         try:
-            return self._answer(route, body) if body.count(b"[") <= _MOST_LISTS else None
+            return self._answer(endpoint, body) if body.count(b"[") <= _MOST_LISTS else None
         except (ValueError, TypeError, LookupError, ArithmeticError):
             return None
 
-    def _answer(self, route: Route, body: bytes) -> tuple[bytes, int] | None:
+    def _answer(self, endpoint: Endpoint, body: bytes) -> tuple[bytes, int] | None:
         document = parse(body)
         parameters = document["distribution"]
         naming = [repr(document[name]) for name in _NAMING if name in document]
-        key = route.path, parameters["family"], *parameters, None, *document, *naming
+        key = endpoint.path, parameters["family"], *parameters, None, *document, *naming
         if key not in self._plans:
-            keep(self._plans, key, self._plan(route, document))
+            self._plans[key] = self._plan(endpoint, document)
         if (plan := self._plans.get(key)) is None:
             return None
         job, sent = plan.job, document | parameters
         tensors = {name: sent[name] for name in job.inputs}
-        if (fused := fusion.for_small_job(plan.identity, plan.kernel, tensors)) is None:
+        if (fused := compiled.for_small_job(plan.identity, plan.kernel, tensors)) is None:
             return None
 
         with np.errstate(all="ignore", over="raise", under="raise"):
@@ -83,21 +81,23 @@ class Repeats:
         if b"\1" in unfinished.tobytes() or not fits or len(shape) > self._limits.max_rank:
             return None
         outputs = dict(zip(job.outputs, results, strict=True))
-        reply = orjson.dumps({"shape": shape, **route.layout(outputs)}, option=_WITH_ARRAYS)
+        reply = orjson.dumps({"shape": shape, **endpoint.layout(outputs)}, option=_WITH_ARRAYS)
         if b"null" in reply:
             spelt = {name: Dense(np.asarray(result)) for name, result in outputs.items()}
-            reply = json_reply.encode_whole({"shape": shape, **route.layout(spelt)})
+            reply = json_reply.encode_whole({"shape": shape, **endpoint.layout(spelt)})
         return reply, size
 
-    def _plan(self, route: Route, document: dict[str, Any]) -> _Plan | None:
+    def _plan(self, endpoint: Endpoint, document: dict[str, Any]) -> _Plan | None:
         """The plan, if the request's tensors are all that differs from one like it to the next."""
         parameters = document["distribution"]
         tensors = {*document, *parameters} - {"distribution", "family", *_NAMING}
-        if route.operation.sum_limit or family_name(parameters["family"]) not in FAMILIES:
+        if endpoint.operation.is_reduction or family_name(parameters["family"]) not in FAMILIES:
             return None
         # Without validation the job keeps its rules.
         lenient = orjson.dumps(document | {"validate_args": False})
-        job = Call(route, lenient, b"", (JSON, JSON), self._limits).prepare()
-        if not isinstance(job, Job) or job.inputs.keys() != tensors or backend.in_use() == "cupy":
+        job = Call(endpoint, lenient, b"", (JSON, JSON), self._limits).prepare()
+        if not (isinstance(job, Job) and job.is_scalar) or selection.in_use() == "cupy":
+            return None
+        if job.inputs.keys() != tensors:
             return None
         return _Plan(job, (job.identity, "with its rules"))

@@ -16,7 +16,7 @@ _BACKLOG_NS = 4 * LONG_NS
 _LONGEST_QUEUE = 256
 
 
-class Need(NamedTuple):
+class Cost(NamedTuple):
     memory: int = 0
     nanoseconds: int = 0
 
@@ -25,19 +25,19 @@ class Need(NamedTuple):
         return self.nanoseconds < SHORT_NS
 
 
-class Ticket:
-    """What one request holds. Older tickets go first."""
+class Reservation:
+    """What one request holds. Older reservations go first."""
 
     _numbers = count()
 
     def __init__(self) -> None:
         self.number = next(self._numbers)
-        self.held = Need()
+        self.held = Cost()
 
 
 class _Waiter(NamedTuple):
-    ticket: Ticket
-    need: Need
+    reservation: Reservation
+    cost: Cost
     admitted: asyncio.Future[None]
 
 
@@ -59,39 +59,41 @@ class Admission:
     def is_queue_full(self) -> bool:
         return self.queued >= _LONGEST_QUEUE
 
-    def try_hold(self, ticket: Ticket, need: Need) -> bool:
-        """Have the ticket hold `need` if that fits. If not, it keeps only its memory."""
-        memory_alone = Need(ticket.held.memory)
-        self._assign(ticket, memory_alone)
-        fits = self._fits(ticket, need)
-        self.hold(ticket, need if fits else memory_alone)
+    def try_hold(self, reservation: Reservation, cost: Cost) -> bool:
+        """Have the reservation hold `cost` if that fits. If not, it keeps only its memory."""
+        memory_alone = Cost(reservation.held.memory)
+        self._assign(reservation, memory_alone)
+        fits = self._fits(reservation, cost)
+        self.hold(reservation, cost if fits else memory_alone)
         return fits
 
-    def hold(self, ticket: Ticket, need: Need) -> None:
-        """Have the ticket hold `need`, whether or not that fits."""
-        self._assign(ticket, need)
+    def hold(self, reservation: Reservation, cost: Cost) -> None:
+        """Have the reservation hold `cost`, whether or not that fits."""
+        self._assign(reservation, cost)
         for waiter in self._queue.copy():
-            if self._fits(waiter.ticket, waiter.need):
-                self._assign(waiter.ticket, waiter.need)
+            if self._fits(waiter.reservation, waiter.cost):
+                self._assign(waiter.reservation, waiter.cost)
                 self._queue.remove(waiter)
                 waiter.admitted.set_result(None)
 
-    def enqueue(self, ticket: Ticket, need: Need) -> asyncio.Future[None]:
-        waiter = _Waiter(ticket, need, asyncio.get_running_loop().create_future())
-        insort(self._queue, waiter, key=lambda other: other.ticket.number)
+    def enqueue(self, reservation: Reservation, cost: Cost) -> asyncio.Future[None]:
+        waiter = _Waiter(reservation, cost, asyncio.get_running_loop().create_future())
+        insort(self._queue, waiter, key=lambda other: other.reservation.number)
         return waiter.admitted
 
-    def leave(self, ticket: Ticket) -> None:
-        self._queue = [waiter for waiter in self._queue if waiter.ticket is not ticket]
-        self.hold(ticket, Need())
+    def leave(self, reservation: Reservation) -> None:
+        self._queue = [waiter for waiter in self._queue if waiter.reservation is not reservation]
+        self.hold(reservation, Cost())
 
-    def _fits(self, ticket: Ticket, need: Need) -> bool:
+    def _fits(self, reservation: Reservation, cost: Cost) -> bool:
         # Any time left will do, or a stream of shorter work would keep longer work out for good.
-        has_time = not need.nanoseconds or self._free_ns[need.is_short] > 0
-        return has_time and self.memory - ticket.held.memory + need.memory <= self.memory_budget
+        has_time = not cost.nanoseconds or self._free_ns[cost.is_short] > 0
+        return (
+            has_time and self.memory - reservation.held.memory + cost.memory <= self.memory_budget
+        )
 
-    def _assign(self, ticket: Ticket, need: Need) -> None:
-        for sign, (memory, nanoseconds) in ((-1, ticket.held), (1, need)):
+    def _assign(self, reservation: Reservation, cost: Cost) -> None:
+        for sign, (memory, nanoseconds) in ((-1, reservation.held), (1, cost)):
             self.memory += sign * memory
             self._free_ns[nanoseconds < SHORT_NS] -= sign * min(nanoseconds, LONG_NS)
-        ticket.held = need
+        reservation.held = cost

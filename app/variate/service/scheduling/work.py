@@ -15,20 +15,20 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect
 
+from variate.numerics.caching import lazy_property
 from variate.runtime.errors import TooLarge
 from variate.runtime.pool import executor, take_turns, threads
 from variate.runtime.stopping import stoppable
-from variate.service.problems import Refusal, no_room
-from variate.service.scheduling.admission import LONG_NS, SHORT_NS, Admission, Need, Ticket
+from variate.service.problems import HttpError, no_room
+from variate.service.scheduling.admission import LONG_NS, SHORT_NS, Admission, Cost, Reservation
 from variate.service.scheduling.memory import memory_budget
 from variate.service.settings import Settings
-from variate.service.transport.request_io import Channel
+from variate.service.transport.request_io import RequestIO
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -41,16 +41,16 @@ _LITTLE_MEMORY = 256 * 2**10
 _IDLE_SECONDS = 0.02
 
 
-class Workshop:
+class Executors:
     """What the requests of one process share."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, count = settings, settings.threads_per_worker
         # On a GPU, the smallest job may have to wait for a compiler.
         self.brief_ns = 0 if settings.backend == "cupy" else BRIEF_NS
-        self.admission = Admission(memory_budget(settings), threads())
-        self.short_threads = ThreadPoolExecutor(threads(), "variate-short")
-        self.long_threads = ThreadPoolExecutor(8 * threads(), "variate-long", take_turns)
+        self.admission = Admission(memory_budget(settings), count)
+        self.short_threads = ThreadPoolExecutor(count, "variate-short")
+        self.long_threads = ThreadPoolExecutor(8 * count, "variate-long", take_turns)
         # Held for each piece of work that needs the GIL throughout: one in a round of the loop.
         self.loop_turn = asyncio.Lock()
 
@@ -58,39 +58,39 @@ class Workshop:
 class Work:
     """One request's work. As long as that is brief and small, this keeps no account of it."""
 
-    _ticket: Ticket | None = None
+    _reservation: Reservation | None = None
     _queued_seconds = 0.0
     _computed_seconds = 0.0
 
-    def __init__(self, workshop: Workshop, channel: Channel) -> None:
-        self.workshop = workshop
-        self._channel = channel
+    def __init__(self, executors: Executors, io: RequestIO) -> None:
+        self.executors = executors
+        self._io = io
 
     async def admit(self, memory: int, nanoseconds: int = 0) -> None:
         """Wait until the request may hold this much memory in all, for a step of this length."""
-        if nanoseconds < self.workshop.brief_ns:
-            if memory < _LITTLE_MEMORY and self._ticket is None:
+        if nanoseconds < self.executors.brief_ns:
+            if memory < _LITTLE_MEMORY and self._reservation is None:
                 return
             nanoseconds = 0
         self.check(memory, nanoseconds)
-        admission, need = self.workshop.admission, Need(memory, nanoseconds)
-        self._ticket = self._ticket or Ticket()
-        if admission.try_hold(self._ticket, need):
+        admission, cost = self.executors.admission, Cost(memory, nanoseconds)
+        self._reservation = self._reservation or Reservation()
+        if admission.try_hold(self._reservation, cost):
             return
         if admission.is_queue_full:
             raise no_room()
-        admitted = admission.enqueue(self._ticket, need)
-        patience = self.workshop.settings.queue_seconds - self._queued_seconds
+        admitted = admission.enqueue(self._reservation, cost)
+        patience = self.executors.settings.queue_seconds - self._queued_seconds
         self._queued_seconds += await self._wait(admitted, patience)
         if not admitted.done():
             raise no_room()
 
     def check(self, memory: int, nanoseconds: int = 0) -> None:
         """Refuse what could never be admitted."""
-        if memory > (budget := self.workshop.admission.memory_budget):
+        if memory > (budget := self.executors.admission.memory_budget):
             raise TooLarge("The memory that the request needs, in bytes,", budget, "memory_bytes")
         what = "The request's estimated cost, in seconds of one core,"
-        self.workshop.settings.check("max_cost_seconds", nanoseconds / 1e9, what)
+        self.executors.settings.check("max_cost_seconds", nanoseconds / 1e9, what)
 
     async def run(
         self,
@@ -100,7 +100,7 @@ class Work:
         is_tiled: bool = False,
     ) -> Outcome:
         """Call `function`. One that `is_tiled` spends its time in `parallel_map`."""
-        if nanoseconds < self.workshop.brief_ns:
+        if nanoseconds < self.executors.brief_ns:
             return function(*arguments)
         place = self._place(nanoseconds, is_tiled=is_tiled)
         return await self._outcome(self._start(place, function, *arguments))
@@ -124,33 +124,35 @@ class Work:
     @contextmanager
     def sending(self) -> Iterator[None]:
         """While the client keeps the request waiting, others may have its share of the cores."""
-        if (ticket := self._ticket) is None:
+        if (reservation := self._reservation) is None:
             yield
             return
-        hold, held = self.workshop.admission.hold, ticket.held
-        idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, hold, ticket, Need(held.memory))
+        hold, held = self.executors.admission.hold, reservation.held
+        idle = asyncio.get_running_loop().call_later(
+            _IDLE_SECONDS, hold, reservation, Cost(held.memory)
+        )
         try:
             yield
         finally:
             idle.cancel()
-        if ticket.held is not held:
-            hold(ticket, held)
+        if reservation.held is not held:
+            hold(reservation, held)
 
     def end(self) -> None:
         """Stop whatever still runs, and give back what the request holds."""
-        if self._ticket:
+        if self._reservation:
             self._stop.set()
-            self._channel.departure().cancel()
-            self.workshop.admission.leave(self._ticket)
+            self._io.departure().cancel()
+            self.executors.admission.leave(self._reservation)
 
-    @cached_property
+    @lazy_property
     def _stop(self) -> threading.Event:
         return threading.Event()
 
     def _place(self, nanoseconds: int, *, is_tiled: bool) -> Executor:
         if nanoseconds < SHORT_NS:
-            return self.workshop.short_threads
-        return self.workshop.long_threads if is_tiled and nanoseconds >= LONG_NS else executor()
+            return self.executors.short_threads
+        return self.executors.long_threads if is_tiled and nanoseconds >= LONG_NS else executor()
 
     def _start(
         self, place: Executor, function: Callable[..., Outcome], *arguments: Any
@@ -158,7 +160,7 @@ class Work:
         return asyncio.wrap_future(place.submit(stoppable, self._stop, function, *arguments))
 
     async def _outcome(self, future: asyncio.Future[Outcome]) -> Outcome:
-        deadline = self.workshop.settings.deadline_seconds
+        deadline = self.executors.settings.deadline_seconds
         try:
             if not future.done():
                 left = deadline - self._computed_seconds
@@ -168,11 +170,11 @@ class Work:
         finally:
             future.cancel()
         detail = f"The computation met its deadline of {deadline:g} s (VARIATE_DEADLINE_SECONDS)"
-        raise Refusal(504, detail)
+        raise HttpError(504, detail)
 
     async def _wait(self, future: asyncio.Future[Any], seconds: float) -> float:
         """Wait for the future, at most `seconds` and while the client stays. Returns how long."""
-        start, gone = time.monotonic(), self._channel.departure()
+        start, gone = time.monotonic(), self._io.departure()
         await asyncio.wait([future, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if gone.done():
             raise ClientDisconnect

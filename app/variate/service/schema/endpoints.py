@@ -2,41 +2,45 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from variate.algorithms.evaluate import GRADIENT_PREFIX
-from variate.service.schema.fields import KEEP, VALIDATE_ARGS, WRT, Field, Kind
-from variate.service.schema.models import Form, request_form
+from variate.algorithms.differentiate import GRADIENT_PREFIX
+from variate.numerics.caching import lazy_property
+from variate.service.schema.fields import KEEP, VALIDATE_ARGS, WRT, Field, FieldKind
+from variate.service.schema.models import RequestModel, request_model
 from variate.service.schema.operations import OPERATIONS, Operation
 
 
 @dataclass(frozen=True)
-class Route:
+class Endpoint:
     operation: Operation
     is_gradient: bool
 
-    @cached_property
+    @lazy_property
+    def name(self) -> str:
+        return self.operation.name + "_gradient" * self.is_gradient
+
+    @lazy_property
     def path(self) -> str:
         return f"/v1/{self.operation.name}" + "/gradient" * self.is_gradient
 
-    @cached_property
+    @lazy_property
     def fields(self) -> list[Field]:
         return [*self.operation.fields, *[WRT] * self.is_gradient, VALIDATE_ARGS, KEEP]
 
-    @cached_property
-    def form(self) -> type[Form]:
+    @lazy_property
+    def model(self) -> type[RequestModel]:
         name = self.operation.request + "Gradient" * self.is_gradient + "Request"
-        return request_form(name, self.fields)
+        return request_model(name, self.fields)
 
-    @cached_property
-    def validate(self) -> Callable[[Any], Form]:
-        return self.form.__pydantic_validator__.validate_python
+    @lazy_property
+    def validate(self) -> Callable[[Any], RequestModel]:
+        return self.model.__pydantic_validator__.validate_python
 
-    @cached_property
+    @lazy_property
     def options(self) -> set[str]:
         """The fields in which null means the default."""
-        return {f.name for f in self.fields if f.default and f.kind is not Kind.TENSOR}
+        return {f.name for f in self.fields if f.default and f.kind is not FieldKind.TENSOR}
 
     @property
     def example(self) -> dict[str, Any]:
@@ -53,9 +57,9 @@ class Route:
         return {"result": result, "gradient": gradient}
 
 
-ROUTES = {
-    route.path: route
+ENDPOINTS = {
+    endpoint.path: endpoint
     for operation in OPERATIONS.values()
-    for route in (Route(operation, False), Route(operation, True))
-    if operation.has_gradient or not route.is_gradient
+    for endpoint in (Endpoint(operation, False), Endpoint(operation, True))
+    if operation.has_gradient or not endpoint.is_gradient
 }

@@ -5,9 +5,15 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from variate.core.hints import family_hint, field_hint, parameter_hint
+from variate.core.hints import field_hint, parameter_hint
+from variate.registry import DISTRIBUTIONS, TRANSFORMS, unknown_name
 from variate.runtime.errors import Fault, InvalidInput, shortened
-from variate.service.schema.models import COMPONENT_FORM, DISTRIBUTION_FORMS, TRANSFORM_FORMS, Form
+from variate.service.schema.models import (
+    COMPONENT_MODEL,
+    DISTRIBUTION_MODELS,
+    TRANSFORM_MODELS,
+    RequestModel,
+)
 
 _MOST_FAULTS = 5
 _DETAILS = {
@@ -16,31 +22,29 @@ _DETAILS = {
     "model_type": "must be an object",
     "model_attributes_type": "must be an object",
 }
-# The members of each union, by the field that tells them apart.
-_UNIONS = {"family": DISTRIBUTION_FORMS, "type": TRANSFORM_FORMS}
-_MEMBERS = DISTRIBUTION_FORMS | TRANSFORM_FORMS
-_FAMILIES_OF_FORMS = {form: name for name, form in DISTRIBUTION_FORMS.items()}
+_MEMBERS = DISTRIBUTION_MODELS | TRANSFORM_MODELS
+_FAMILIES_OF_MODELS = {model: name for name, model in DISTRIBUTION_MODELS.items()}
 
 
-def invalid_input(error: ValidationError, form: type[Form]) -> InvalidInput:
+def invalid_input(error: ValidationError, model: type[RequestModel]) -> InvalidInput:
     findings = error.errors(include_url=False)[:_MOST_FAULTS]
-    first, *others = (_fault(finding, form) for finding in findings)
+    first, *others = (_fault(finding, model) for finding in findings)
     return InvalidInput(*first, others)
 
 
-def _fault(finding: ErrorDetails, form: type[Form]) -> Fault:
+def _fault(finding: ErrorDetails, model: type[RequestModel]) -> Fault:
     kind, place = finding["type"], finding["loc"]
     path: list[str | int] = []
     for position, key in enumerate(place):
         # pydantic puts the member of a union into the location, where the request has no such key.
         if key in _MEMBERS and 0 < position < len(place) - 1:
-            form = _MEMBERS[key]
+            model = _MEMBERS[key]
         else:
-            form = COMPONENT_FORM if path[-1:] == ["components"] else form
+            model = COMPONENT_MODEL if path[-1:] == ["components"] else model
             path.append(shortened(key) if isinstance(key, str) else key)
 
     if kind == "extra_forbidden":
-        hint = _field_hint(str(path[-1]), form)
+        hint = _field_hint(str(path[-1]), model)
         return Fault(tuple(path), f"is not a field here: {hint}")
     if kind.startswith("union_tag"):
         tag = finding["ctx"]["discriminator"].strip("'")
@@ -51,13 +55,16 @@ def _fault(finding: ErrorDetails, form: type[Form]) -> Fault:
 
 
 def _unknown(tag: str, node: dict[str, Any]) -> str:
-    name, what = node[tag], "a family" if tag == "family" else "a transform"
-    if not isinstance(name, str):
-        return f"must be the name of {what}"
-    return f"is {shortened(name)!r}, which is not {what}: {family_hint(name, _UNIONS[tag])}"
+    if tag == "family":
+        return unknown_name(node[tag], "a family", DISTRIBUTIONS)
+    return unknown_name(node[tag], "a transform", TRANSFORMS)
 
 
-def _field_hint(name: str, form: type[Form]) -> str:
-    if family := _FAMILIES_OF_FORMS.get(form):
-        return parameter_hint(name, [key for key in form.model_fields if key != "family"], family)
-    return field_hint(name, form.model_fields)
+def _field_hint(name: str, model: type[RequestModel]) -> str:
+    if family := _FAMILIES_OF_MODELS.get(model):
+        return parameter_hint(
+            name,
+            [key for key in model.model_fields if key != "family"],
+            DISTRIBUTIONS[family].declaration,
+        )
+    return field_hint(name, model.model_fields)

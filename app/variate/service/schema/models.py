@@ -1,9 +1,8 @@
 """Request models, made from the families' and the operations' declarations.
 
-They check a request's structure. A tensor passes through unread, in a `Slot`.
+They check a request's structure. A tensor passes through unread, in a `TensorField`.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Union
@@ -20,44 +19,37 @@ from pydantic import (
 )
 from typing_extensions import TypeAliasType
 
-from variate import (
-    COMPOSITIONS,
-    FAMILIES,
-    TRANSFORMS,
-    Component,
-    Distribution,
-    Mixture,
-    Transformed,
-    Truncated,
-)
-from variate.algorithms.evaluate import SEED_LIMIT
-from variate.core.declaration import Parameter
-from variate.service.schema.fields import CENSORED, Field, Kind
+from variate.algorithms.sample import SEED_LIMIT
+from variate.composed.mixture import Component, Mixture
+from variate.composed.transformed import Transformed
+from variate.composed.truncated import Truncated
+from variate.core.declaration import Declaration
+from variate.distribution import Distribution
+from variate.registry import DISTRIBUTIONS, FAMILIES, TRANSFORMS, family_name
+from variate.service.schema.fields import CENSORED, Field, FieldKind
 from variate.service.schema.tensor_schemas import Flags, Tensor, tensor_within
 
 ABSENT: Any = object()
-# Every kind of distribution by the name that a request gives as its `family`.
-KINDS: dict[str, type[Distribution]] = {**FAMILIES, **COMPOSITIONS}
-_NAMES_OF_CLASSES = {family.__name__: name for name, family in KINDS.items()}
 
 
 @dataclass(slots=True)
-class Slot:
+class TensorField:
     """The place of a tensor in a request: what was sent for it, and then the tensor itself."""
 
     required: bool
     # The field that may be given instead of this one.
-    rival: str | None
+    partner: str | None
+    event_rank: int
     sent: Any = ABSENT
     tensor: Any = None
 
 
-def _mark_required(schema: dict[str, Any], model: type["Form"]) -> None:
+def _mark_required(schema: dict[str, Any], model: type["RequestModel"]) -> None:
     # To pydantic every tensor is optional, as a table's column may stand in for it.
     schema["required"] = [*schema.get("required", []), *model.required_tensors]
 
 
-class Form(BaseModel):
+class RequestModel(BaseModel):
     """An object in a request."""
 
     model_config = ConfigDict(extra="forbid", strict=True, json_schema_extra=_mark_required)
@@ -65,21 +57,21 @@ class Form(BaseModel):
     required_tensors: ClassVar[list[str]] = []
 
 
-class Column(Form):
+class Column(RequestModel):
     """A column of the table that is sent as the body."""
 
     column: str
 
 
-class DistributionForm(Form):
+class DistributionModel(RequestModel):
     family: str
 
 
-class ComposedForm(DistributionForm):
+class ComposedModel(DistributionModel):
     """A distribution that holds others."""
 
 
-class TransformForm(Form):
+class TransformModel(RequestModel):
     type: str
 
 
@@ -97,90 +89,98 @@ def _by_family_name(node: Any) -> Any:
     return node
 
 
-def family_name(name: str) -> str:
-    """The snake_case name for a family's class name. Any other name is left as it is."""
-    return _NAMES_OF_CLASSES.get(name, name)
-
-
 def _tensor_field(
-    description: str, schema: Any, *, required: bool, rival: str | None = None
+    description: str,
+    schema: Any,
+    *,
+    required: bool,
+    partner: str | None = None,
+    event_rank: int = 0,
 ) -> Any:
-    slot = partial(Slot, required, rival)
-    validator = PlainValidator(slot, json_schema_input_type=schema | Column)
-    return Annotated[Any, validator], pydantic.Field(default_factory=slot, description=description)
+    tensor_field = partial(TensorField, required, partner, event_rank)
+    validator = PlainValidator(tensor_field, json_schema_input_type=schema | Column)
+    return Annotated[Any, validator], pydantic.Field(
+        default_factory=tensor_field, description=description
+    )
 
 
-def _form(name: str, base: type[Form], description: str, fields: dict[str, Any]) -> type[Form]:
-    form = create_model(name, __base__=base, __doc__=description, __module__=__name__, **fields)
+def _model(
+    name: str, base: type[RequestModel], description: str, fields: dict[str, Any]
+) -> type[RequestModel]:
+    model = create_model(name, __base__=base, __doc__=description, __module__=__name__, **fields)
     defaults = {
         key: field.get_default(call_default_factory=True)
-        for key, field in form.model_fields.items()
+        for key, field in model.model_fields.items()
     }
-    form.required_tensors = [
-        key for key, slot in defaults.items() if isinstance(slot, Slot) and slot.required
+    model.required_tensors = [
+        key
+        for key, tensor_field in defaults.items()
+        if isinstance(tensor_field, TensorField) and tensor_field.required
     ]
-    return form
+    return model
 
 
-def _parameter_fields(
-    parameters: dict[str, Parameter], pairs: Iterable[tuple[str, str]] = ()
-) -> dict[str, Any]:
-    """Either of a pair may be left out, if the other is given."""
-    rivals = {a: b for pair in pairs for a, b in (pair, pair[::-1])}
+def _parameter_fields(declaration: Declaration) -> dict[str, Any]:
     fields = {}
-    for name, parameter in parameters.items():
+    for name, parameter in declaration.parameters.items():
         text = f"{parameter.description[0].upper()}{parameter.description[1:]}."
         text += "".join(f" It {rule.demand}." for rule in parameter.rules())
         schema = tensor_within(parameter.constraint)
         fields[name] = _tensor_field(
-            text, schema, required=name not in rivals, rival=rivals.get(name)
+            text,
+            schema,
+            required=name in declaration.required,
+            partner=declaration.partners.get(name),
+            event_rank=parameter.event_rank,
         )
     return fields
 
 
-def _family_form(family: type[Distribution], base: type[Form], /, **fields: Any) -> type[Form]:
+def _family_model(
+    family: type[Distribution], base: type[RequestModel], /, **fields: Any
+) -> type[RequestModel]:
     fields = {"family": (Literal[family.family], ...), **fields}
-    return _form(family.__name__, base, family.summary(), fields)
+    return _model(family.__name__, base, family.summary(), fields)
 
 
-def _transform_form(name: str) -> type[Form]:
+def _transform_model(name: str) -> type[RequestModel]:
     transform = TRANSFORMS[name]
-    fields = {"type": (Literal[name], ...), **_parameter_fields(transform.parameters)}
-    return _form(transform.__name__, TransformForm, transform.__doc__ or "", fields)
+    fields = {"type": (Literal[name], ...), **_parameter_fields(transform.declaration)}
+    return _model(transform.__name__, TransformModel, transform.__doc__ or "", fields)
 
 
 def _list_of(item: Any, description: str, least: int) -> Any:
     return list[item], pydantic.Field(description=description, min_length=least, fail_fast=True)
 
 
-TRANSFORM_FORMS = {name: _transform_form(name) for name in TRANSFORMS}
+TRANSFORM_MODELS = {name: _transform_model(name) for name in TRANSFORMS}
 _Transform: Any = TypeAliasType(
     "Transform",
-    Annotated[Union[tuple(TRANSFORM_FORMS.values())], pydantic.Field(discriminator="type")],  # noqa: UP007
+    Annotated[Union[tuple(TRANSFORM_MODELS.values())], pydantic.Field(discriminator="type")],  # noqa: UP007
 )
-# The union of all distributions is made further down, of forms that refer to it.
+# The union of all distributions is made further down, of models that refer to it.
 _INNER = "AnyDistribution", pydantic.Field(description="Any distribution, composed or plain.")
-COMPONENT_FORM = _form(
+COMPONENT_MODEL = _model(
     "Component",
-    Form,
+    RequestModel,
     Component.__doc__ or "",
-    {**_parameter_fields(Mixture.parameters), "distribution": _INNER},
+    {**_parameter_fields(Mixture.declaration), "distribution": _INNER},
 )
 _COMPOSED_FIELDS: dict[type[Distribution], dict[str, Any]] = {
-    Truncated: {"base": _INNER, **_parameter_fields(Truncated.parameters, [("lower", "upper")])},
+    Truncated: {"base": _INNER, **_parameter_fields(Truncated.declaration)},
     Transformed: {
         "base": _INNER,
         "transforms": _list_of(_Transform, "The maps to apply, first to last.", least=0),
     },
-    Mixture: {"components": _list_of(COMPONENT_FORM, "The distributions to choose from.", least=1)},
+    Mixture: {
+        "components": _list_of(COMPONENT_MODEL, "The distributions to choose from.", least=1)
+    },
 }
-DISTRIBUTION_FORMS = {
-    name: _family_form(kind, ComposedForm, **_COMPOSED_FIELDS[kind])
+DISTRIBUTION_MODELS = {
+    name: _family_model(kind, ComposedModel, **_COMPOSED_FIELDS[kind])
     if kind in _COMPOSED_FIELDS
-    else _family_form(
-        kind, DistributionForm, **_parameter_fields(kind.parameters, kind._alternatives)
-    )
-    for name, kind in KINDS.items()
+    else _family_model(kind, DistributionModel, **_parameter_fields(kind.declaration))
+    for name, kind in DISTRIBUTIONS.items()
 }
 
 
@@ -188,35 +188,37 @@ _Counter = Annotated[int, pydantic.Field(ge=0, lt=SEED_LIMIT), BeforeValidator(_
 AnyDistribution: Any = TypeAliasType(
     "Distribution",
     Annotated[
-        Union[tuple(DISTRIBUTION_FORMS.values())],  # noqa: UP007
+        Union[tuple(DISTRIBUTION_MODELS.values())],  # noqa: UP007
         pydantic.Field(discriminator="family"),
         BeforeValidator(_by_family_name),
     ],
 )
-_ANNOTATIONS: dict[Kind, Any] = {
-    Kind.DISTRIBUTION: AnyDistribution,
-    Kind.COUNTER: _Counter,
-    Kind.COUNTERS: Annotated[
+_ANNOTATIONS: dict[FieldKind, Any] = {
+    FieldKind.DISTRIBUTION: AnyDistribution,
+    FieldKind.COUNTER: _Counter,
+    FieldKind.COUNTERS: Annotated[
         list[_Counter], pydantic.Field(fail_fast=True), BeforeValidator(_listed)
     ],
-    Kind.NAMES: Annotated[list[str], pydantic.Field(fail_fast=True), BeforeValidator(_listed)],
-    Kind.FLAG: bool,
-    Kind.FAMILY: Annotated[
+    FieldKind.NAMES: Annotated[list[str], pydantic.Field(fail_fast=True), BeforeValidator(_listed)],
+    FieldKind.FLAG: bool,
+    FieldKind.FAMILY: Annotated[
         str, AfterValidator(family_name), WithJsonSchema({"type": "string", "enum": [*FAMILIES]})
     ],
-    Kind.NUMBERS_BY_NAME: dict[str, float | None],
+    FieldKind.NUMBERS_BY_NAME: dict[str, float | None],
 }
-_REQUESTS: dict[str, type[Form]] = {}
+_REQUESTS: dict[str, type[RequestModel]] = {}
 
 
-def request_form(name: str, fields: list[Field]) -> type[Form]:
+def request_model(name: str, fields: list[Field]) -> type[RequestModel]:
     if name not in _REQUESTS:
-        _REQUESTS[name] = _form(name, Form, "", {field.name: _field(field) for field in fields})
+        _REQUESTS[name] = _model(
+            name, RequestModel, "", {field.name: _field(field) for field in fields}
+        )
     return _REQUESTS[name]
 
 
 def _field(field: Field) -> Any:
-    if field.kind is Kind.TENSOR:
+    if field.kind is FieldKind.TENSOR:
         schema = Flags if field is CENSORED else Tensor
         return _tensor_field(field.description, schema, required=field.default is None)
     default: Any = {} if field.default is None else {"default_factory": field.default}

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from variate.service.schema.models import ComposedForm
+from variate.service.schema.models import ComposedModel
 from variate.service.settings import Limits
 
 
 def count_parts(node: Any, limits: Limits) -> int:
-    """How many families and transforms a distribution's form holds, within the limits."""
+    """How many families and transforms a distribution's model holds, within the limits."""
     families, transforms = _counted(node, 1, limits)
     limits.check("max_components", families, "The count of components in a distribution")
     return families + transforms
 
 
 def _counted(node: Any, depth: int, limits: Limits) -> tuple[int, int]:
-    if not isinstance(node, ComposedForm):
+    if not isinstance(node, ComposedModel):
         return 1, 0
     limits.check("max_nesting", depth, "The depth to which distributions are nested")
     fields = vars(node)

@@ -1,13 +1,15 @@
 """Adds the operations to the OpenAPI schema."""
 
+from collections.abc import Callable
 from typing import Any
 
+from fastapi import FastAPI
 from pydantic import BaseModel, Field
 from pydantic.json_schema import models_json_schema
 
 from variate.service.codecs.media import ARROW_FILE, ARROW_STREAM, JSON
 from variate.service.problems import PROBLEM_JSON, Problem
-from variate.service.schema.endpoints import ROUTES, Route
+from variate.service.schema.endpoints import ENDPOINTS, Endpoint
 from variate.service.schema.models import AnyDistribution
 from variate.service.schema.tensor_schemas import Number, Tensor
 
@@ -21,6 +23,11 @@ Large inputs and results are quickest as **Arrow** tables.
 
 Draws are not for cryptography or differential privacy.
 """
+
+# The tag of the routes that are not operations.
+SERVICE_TAG = "Service"
+
+_SchemaOf = Callable[[type[BaseModel]], dict[str, Any]]
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _REQUEST_PARAMETER = {
@@ -86,24 +93,54 @@ class FitResult(BaseModel):
     n_missing: int = Field(description="How many rows had no value.")
 
 
-def with_operations(schema: dict[str, Any]) -> dict[str, Any]:
-    """FastAPI's schema of its own routes, completed."""
+def describe_operations(app: FastAPI) -> None:
+    """Complete an application's OpenAPI schema with the types of the operations that it includes.
+
+    The operations read their own bodies, so FastAPI cannot find those types by itself.
+    """
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        schema = generate()
+        if Problem.__name__ not in schema.setdefault("components", {}).setdefault("schemas", {}):
+            _complete(schema)
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def outline(endpoint: Endpoint) -> dict[str, Any]:
+    """A route's description without references, so that it is valid in any application's schema."""
+    return _operation(endpoint, lambda model: {"schema": {"type": "object"}})
+
+
+def _complete(schema: dict[str, Any]) -> None:
     models: set[type[BaseModel]] = {Problem}
-    models.update(*((route.form, _reply_model(route)) for route in ROUTES.values()))
+    models.update(*((endpoint.model, _reply_model(endpoint)) for endpoint in ENDPOINTS.values()))
     _, definitions = models_json_schema(
         [(model, "validation") for model in sorted(models, key=lambda m: m.__name__)],
         ref_template="#/components/schemas/{model}",
     )
-    schema["components"]["schemas"] |= definitions["$defs"]
-    for model in schema["components"]["schemas"].values():
+    components = schema["components"]
+    components["schemas"] |= definitions["$defs"]
+    for model in components["schemas"].values():
         _suit_generators(model.get("properties", {}))
-    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    operations = {path: {"post": _operation(route)} for path, route in ROUTES.items()}
-    return schema | {"paths": operations | schema["paths"]}
+    components.setdefault("securitySchemes", {})["key"] = {"type": "http", "scheme": "bearer"}
+    by_name = {endpoint.name: endpoint for endpoint in ENDPOINTS.values()}
+    for methods in schema["paths"].values():
+        operation = methods.get("post", {})
+        if endpoint := by_name.get(operation.get("operationId")):
+            typed = _operation(endpoint, _schema_of)
+            operation["requestBody"] = typed["requestBody"]
+            operation["responses"] |= typed["responses"]
+            # A key is needed only where the server has some.
+            operation.setdefault("security", [{}, {"key": []}])
+        elif SERVICE_TAG in (operation := methods.get("get", {})).get("tags", ()):
+            operation["responses"]["default"] = _problem_reply("A problem.", _schema_of)
 
 
-def problem_reply(description: str) -> dict[str, Any]:
-    return {"description": description, "content": {PROBLEM_JSON: _schema_of(Problem)}}
+def _problem_reply(description: str, schema_of: _SchemaOf) -> dict[str, Any]:
+    return {"description": description, "content": {PROBLEM_JSON: schema_of(Problem)}}
 
 
 def _suit_generators(properties: dict[str, Any]) -> None:
@@ -115,21 +152,19 @@ def _suit_generators(properties: dict[str, Any]) -> None:
             field["default"] = field["const"]
 
 
-def _operation(route: Route) -> dict[str, Any]:
-    operation = route.operation
-    request = {JSON: _schema_of(route.form) | {"example": route.example}}
-    reply = {JSON: _schema_of(_reply_model(route))}
-    reply |= {} if operation.sum_limit else {ARROW_STREAM: _BINARY}
+def _operation(endpoint: Endpoint, schema_of: _SchemaOf) -> dict[str, Any]:
+    operation = endpoint.operation
+    request = {JSON: schema_of(endpoint.model) | {"example": endpoint.example}}
+    reply = {JSON: schema_of(_reply_model(endpoint))}
+    reply |= {} if operation.is_reduction else {ARROW_STREAM: _BINARY}
     summary = operation.description.partition("\n")[0]
     return {
-        "operationId": operation.name + "_gradient" * route.is_gradient,
+        "operationId": endpoint.name,
         "tags": [operation.group],
         "summary": f"{operation.name} with its exact derivatives."
-        if route.is_gradient
+        if endpoint.is_gradient
         else summary,
         "description": operation.description,
-        # A key is needed only where the server has some.
-        "security": [{}, {"key": []}],
         "parameters": [_REQUEST_PARAMETER],
         "requestBody": {
             "required": True,
@@ -137,21 +172,21 @@ def _operation(route: Route) -> dict[str, Any]:
         },
         "responses": {
             "200": {"description": "The result.", "content": reply},
-            **{status: problem_reply(text) for status, text in _PROBLEMS.items()},
+            **{status: _problem_reply(text, schema_of) for status, text in _PROBLEMS.items()},
         },
     }
 
 
-def _reply_model(route: Route) -> type[BaseModel]:
-    if route.operation.name == "fit":
+def _reply_model(endpoint: Endpoint) -> type[BaseModel]:
+    if endpoint.operation.name == "fit":
         return FitResult
-    if route.operation.sum_limit:
-        return LikelihoodGradientResult if route.is_gradient else LikelihoodResult
-    if route.operation.has_many_results:
+    if endpoint.operation.is_reduction:
+        return LikelihoodGradientResult if endpoint.is_gradient else LikelihoodResult
+    if endpoint.operation.has_many_results:
         return Results
-    if "seed" in route.operation.echoes:
-        return SampleGradientResult if route.is_gradient else SampleResult
-    return GradientResult if route.is_gradient else Result
+    if "seed" in endpoint.operation.echoes:
+        return SampleGradientResult if endpoint.is_gradient else SampleResult
+    return GradientResult if endpoint.is_gradient else Result
 
 
 def _schema_of(model: type[BaseModel]) -> dict[str, Any]:

@@ -2,19 +2,27 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from inspect import getdoc
 from typing import Any
 
-from variate import Distribution
-from variate.algorithms import evaluate as jobs
 from variate.algorithms.divergence.job import divergence_job
+from variate.algorithms.evaluate import evaluation, single
 from variate.algorithms.risk.jobs import layer_job, shortfall_job
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
+from variate.algorithms.sample import sampling
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
+from variate.distribution import Distribution
 from variate.runtime.job import Job
-from variate.service.schema import fields
-from variate.service.schema import reductions as reports
+from variate.service.schema import fields, reductions
 from variate.service.schema.fields import Field
-from variate.service.schema.reductions import Report
+from variate.service.schema.reductions import ReductionJob
+
+
+class OperationKind(Enum):
+    # A result for each element of the broadcast inputs, as JSON or Arrow.
+    ELEMENTWISE = auto()
+    # Sums over rows. The reply is always one JSON document.
+    REDUCTION = auto()
 
 
 @dataclass(frozen=True)
@@ -26,15 +34,20 @@ class Operation:
     # Requests with the same fields share a model of this name.
     request: str
     fields: tuple[Field, ...]
-    job: Callable[..., Job | Report]
+    job: Callable[..., Job | ReductionJob]
     has_gradient: bool = True
     has_many_results: bool = False
     # The fields that the reply repeats.
     echoes: tuple[str, ...] = ()
     # The optional tensors that the rest of a request makes necessary.
     also_needs: Callable[[Mapping[str, Any]], set[str]] = lambda request: set()
-    # For one that makes a `Report`: the limit on the elements that it sums, and what those are.
-    sum_limit: tuple[str, str] | None = None
+    kind: OperationKind = OperationKind.ELEMENTWISE
+    # For a reduction, the setting that limits the terms that it sums, and what to call those.
+    term_limit: tuple[str, str] = ("", "")
+
+    @property
+    def is_reduction(self) -> bool:
+        return self.kind is OperationKind.REDUCTION
 
     @property
     def description(self) -> str:
@@ -42,7 +55,7 @@ class Operation:
 
 
 def _single(name: str, group: str, request: str, *value: Field) -> Operation:
-    return Operation(name, group, request, (fields.DISTRIBUTION, *value), jobs.single(name))
+    return Operation(name, group, request, (fields.DISTRIBUTION, *value), single(name))
 
 
 def _value_if_needed(request: Mapping[str, Any]) -> set[str]:
@@ -72,7 +85,7 @@ _ROWS = [
         "Draws",
         "Sample",
         (fields.DISTRIBUTION, fields.SAMPLE_SHAPE, fields.SEED, fields.OFFSET),
-        jobs.sampling,
+        sampling,
         echoes=("seed",),
     ),
     Operation("kl_divergence", "Divergence", "Divergence", (fields.P, fields.Q), divergence_job),
@@ -81,7 +94,7 @@ _ROWS = [
         "Several at once",
         "Evaluate",
         (fields.DISTRIBUTION, fields.OUTPUTS, fields.POINT_OR_PROBABILITY),
-        jobs.evaluation,
+        evaluation,
         has_gradient=False,
         has_many_results=True,
         also_needs=_value_if_needed,
@@ -91,17 +104,19 @@ _ROWS = [
         "Fitting",
         "Likelihood",
         (fields.CANDIDATES, fields.OBSERVED, *fields.OBSERVATION),
-        reports.log_likelihood,
-        sum_limit=("max_likelihood_terms", "The count of parameter sets times rows"),
+        reductions.log_likelihood,
+        kind=OperationKind.REDUCTION,
+        term_limit=("max_likelihood_terms", "The count of parameter sets times rows"),
     ),
     Operation(
         "fit",
         "Fitting",
         "Fit",
         (fields.FAMILY, fields.FIXED, fields.OBSERVED, *fields.OBSERVATION),
-        reports.fit,
+        reductions.fit,
         has_gradient=False,
-        sum_limit=("max_fit_rows", "The count of rows to fit"),
+        kind=OperationKind.REDUCTION,
+        term_limit=("max_fit_rows", "The count of rows to fit"),
     ),
 ]
 OPERATIONS = {operation.name: operation for operation in _ROWS}

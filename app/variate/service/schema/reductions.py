@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from variate import COMPOSITIONS, FAMILIES, Distribution
-from variate.algorithms.evaluate import GRADIENT_PREFIX
+from variate.algorithms.differentiate import GRADIENT_PREFIX
 from variate.algorithms.likelihood import Likelihood, likelihood
-from variate.core.hints import family_hint
-from variate.runtime.errors import InvalidInput, shortened
-from variate.runtime.job import CLOSED_FORM_COST
+from variate.core.batch import Batch
+from variate.core.formulas import Formulas
+from variate.distribution import Distribution
+from variate.registry import DISTRIBUTIONS, FAMILIES, unknown_name
+from variate.runtime.errors import InvalidInput
+from variate.runtime.specification import CLOSED_FORM_COST
 from variate.runtime.tensors import Dense, Tensor
 
 # A fit holds each column twice while it gathers it, and a sorted copy with its weights.
@@ -24,34 +26,33 @@ _FIT_PASSES = 8
 _FIT_LEAST_NS = 5_000_000
 
 
-class Report(NamedTuple):
+class ReductionJob(NamedTuple):
     """What makes the document, with estimates of its cost. `numbers` counts those in the reply."""
 
     run: Callable[[], dict[str, Any]]
-    elements: int
+    size: int
     nanoseconds: int
     numbers: int
     working_memory: int = 0
 
 
-def log_likelihood(distribution: Distribution, **fields: Any) -> Report:
-    total = likelihood(distribution, **fields)
+def log_likelihood(batch: Batch[Formulas], **fields: Any) -> ReductionJob:
+    total = likelihood(batch, **fields)
     terms = total.terms
     # As in any reply, an empty axis does not excuse the others.
     numbers = math.prod(filter(None, total.shape))
     numbers += sum(terms.inputs[name].size for name in total.wrt)
     run = partial(_likelihood_document, total, with_gradient="wrt" in fields)
-    return Report(run, terms.size, terms.nanoseconds, numbers)
+    return ReductionJob(run, terms.size, terms.nanoseconds, numbers)
 
 
-def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -> Report:
-    if (found := FAMILIES.get(family) or COMPOSITIONS.get(family)) is None:
-        hint = family_hint(family, FAMILIES)
-        raise InvalidInput(("family",), f"is {shortened(family)!r}, which is not a family: {hint}")
+def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -> ReductionJob:
+    if (found := DISTRIBUTIONS.get(family)) is None:
+        raise InvalidInput(("family",), unknown_name(family, "a family", FAMILIES))
     given = [name for name, tensor in fields.items() if tensor is not None]
     formulas = ["log_prob", *("log_sf" for name in given if name != "weights")]
-    row_ns = sum(found.costs.get(name, CLOSED_FORM_COST) for name in formulas)
-    return Report(
+    row_ns = sum(found.formulas.costs.get(name, CLOSED_FORM_COST) for name in formulas)
+    return ReductionJob(
         partial(_fit_document, found, value, fixed=fixed, **fields),
         value.size,
         _FIT_LEAST_NS + value.size * row_ns * _FIT_PASSES,
@@ -74,13 +75,13 @@ def _fit_document(family: type[Distribution], value: Any, **fields: Any) -> dict
     measures = ("standard_error", "covariance", "log_likelihood", "aic", "n")
     return {
         "distribution": {"family": family.family, **fitted.parameters},
-        **{name: _spelt(getattr(fitted, name)) for name in measures},
+        **{name: _as_tensors(getattr(fitted, name)) for name in measures},
         "n_missing": fitted.n_missing,
     }
 
 
-def _spelt(node: Any) -> Any:
+def _as_tensors(node: Any) -> Any:
     """Numbers as tensors, so that one that is not finite is not written as null."""
     if isinstance(node, dict):
-        return {name: _spelt(part) for name, part in node.items()}
+        return {name: _as_tensors(part) for name, part in node.items()}
     return None if node is None else Dense(np.array(node))

@@ -1,17 +1,17 @@
-"""uvicorn's HTTP protocol, with a short cut for large bodies, and with limits on a connection.
+"""uvicorn's HTTP protocol, with limits on a connection and a quicker way to read large bodies.
 
-On its usual way a body is copied four times between the socket and the application. This offers
-the application a `Wire`, which copies nothing. Under any other server the usual way is taken.
+Through ASGI a body is copied four times between the socket and the application. This lets the
+application have the socket fill its buffer directly. Replies always go through ASGI.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import httptools
 from starlette.requests import ClientDisconnect
-from starlette.types import Scope
+from starlette.types import Receive, Scope
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from variate.service.problems import problem
@@ -19,25 +19,30 @@ from variate.service.problems import problem
 # The key of the application's lifespan state that says how long a connection may be stuck.
 STALL_SECONDS = "stall_seconds"
 
-_EXTENSION = "variate.wire"
+_EXTENSION = "variate.protocol"
 # The parser keeps a request's head, however long it grows.
 _LONGEST_HEAD = 256 * 2**10
 _LOOKS_PER_STALL = 4
 
 
-class Wire(HttpToolsProtocol):
+class HttpProtocol(HttpToolsProtocol):
     """One connection."""
 
     _head_bytes = 0
     # What is still to come of a body that was refused midway.
     _unwanted_bytes = 0
-    _chunks_written = 0
+    _drains = 0
 
     @staticmethod
-    def of(scope: Scope) -> "Wire | None":
+    def of(scope: Scope) -> "HttpProtocol | None":
         """The connection of a request, unless another is pipelined behind that one."""
-        wire: Wire | None = scope.get("extensions", {}).get(_EXTENSION)
-        return wire if wire and wire.cycle.scope is scope else None
+        extensions = scope.get("extensions") or {}
+        protocol: HttpProtocol | None = extensions.get(_EXTENSION)
+        return protocol if protocol and protocol.cycle.scope["extensions"] is extensions else None
+
+    def is_source_of(self, receive: Receive) -> bool:
+        """Whether no middleware reads or changes the body on its way to `receive`."""
+        return bool(receive == self.cycle.receive)
 
     @property
     def has_whole_body(self) -> bool:
@@ -50,6 +55,10 @@ class Wire(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._watchdog.cancel()
         super().connection_lost(exc)
+
+    def resume_writing(self) -> None:
+        self._drains += 1
+        super().resume_writing()
 
     def data_received(self, data: bytes) -> None:
         if self._unwanted_bytes:
@@ -76,18 +85,6 @@ class Wire(HttpToolsProtocol):
         self.transport.write(b"".join([STATUS_LINE[400], *headers, b"\r\n", reply.body]))
         self.transport.close()
 
-    def write_whole(self, headers: bytes, body: bytes) -> bool:
-        """Send a 200 reply in one write, where ASGI takes two. False if it needs uvicorn's care."""
-        cycle = self.cycle
-        if cycle.access_log or cycle.disconnected or self.flow.write_paused or not cycle.keep_alive:
-            return False
-        usual = [b"%b: %b\r\n" % header for header in cycle.default_headers]
-        self.transport.write(b"".join([STATUS_LINE[200], *usual, headers, b"\r\n", body]))
-        cycle.response_started = cycle.response_complete = True
-        cycle.message_event.set()
-        cycle.on_response()
-        return True
-
     @contextmanager
     def direct_reading(
         self, remaining: int, on_progress: Callable[[int], None]
@@ -110,15 +107,6 @@ class Wire(HttpToolsProtocol):
                 self.cycle.more_body = False
                 self.flow.resume_reading()
 
-    async def write_chunk(self, parts: Sequence[Any]) -> None:
-        """Send buffers as one chunk of a reply whose headers have gone out."""
-        if self.flow.write_paused:
-            await self.flow.drain()
-        if (size := sum(map(len, parts))) and not self.transport.is_closing():
-            views = [memoryview(part) for part in parts]
-            self.transport.writelines([b"%x\r\n" % size, *views, b"\r\n"])
-            self._chunks_written += 1
-
     def break_off(self) -> None:
         """End the connection in the middle of a reply."""
         self.cycle.disconnected = True
@@ -126,7 +114,7 @@ class Wire(HttpToolsProtocol):
 
     def _watch(self, seen: Any, looks: int) -> None:
         """Drop a connection that waits on its client for a request's head, or to take a reply."""
-        state = self.cycle, self._chunks_written, self.transport.get_write_buffer_size()
+        state = self.cycle, self._drains, self.transport.get_write_buffer_size()
         is_our_turn = self.cycle and not (self.cycle.response_complete or state[-1])
         looks = 0 if is_our_turn or state != seen else looks + 1
         interval = self.app_state.get(STALL_SECONDS, 30) / _LOOKS_PER_STALL
@@ -136,23 +124,23 @@ class Wire(HttpToolsProtocol):
 
 
 class _Filler(asyncio.BufferedProtocol):
-    """Stands in for a `Wire` while a body is read."""
+    """Stands in for a `HttpProtocol` while a body is read."""
 
-    def __init__(self, wire: Wire, on_progress: Callable[[int], None]) -> None:
+    def __init__(self, protocol: HttpProtocol, on_progress: Callable[[int], None]) -> None:
         self.received = 0
-        self._wire = wire
+        self._protocol = protocol
         self._on_progress = on_progress
-        self._filled = wire.loop.create_future()
-        self.pause_writing = wire.pause_writing  # type: ignore[method-assign]
-        self.resume_writing = wire.resume_writing  # type: ignore[method-assign]
+        self._filled = protocol.loop.create_future()
+        self.pause_writing = protocol.pause_writing  # type: ignore[method-assign]
+        self.resume_writing = protocol.resume_writing  # type: ignore[method-assign]
 
     async def fill(self, buffer: memoryview) -> None:
-        if not self._wire.transport.is_closing():
-            self._rest, self._filled = buffer, self._wire.loop.create_future()
-            self._wire.flow.resume_reading()
+        if not self._protocol.transport.is_closing():
+            self._rest, self._filled = buffer, self._protocol.loop.create_future()
+            self._protocol.flow.resume_reading()
             await self._filled
             buffer.release()
-        if self._wire.transport.is_closing():
+        if self._protocol.transport.is_closing():
             raise ClientDisconnect
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -164,11 +152,11 @@ class _Filler(asyncio.BufferedProtocol):
         self._on_progress(nbytes)
         if not self._rest:
             self._rest.release()
-            self._wire.flow.pause_reading()
+            self._protocol.flow.pause_reading()
             self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._wire.connection_lost(exc)
+        self._protocol.connection_lost(exc)
         self._wake()
 
     def _wake(self) -> None:

@@ -40,7 +40,7 @@ def stand_in_installed(*, fusing):
                 _on_stand_in[name] = import_module(name)
         if not fusing:
             patch.setattr(fused, "_is_worth_compiling", lambda _: False)
-            patch.setattr(sys.modules[_MODULES[-1]], "_fused", lambda *_: None)
+            patch.setattr(sys.modules[_MODULES[-1]].Gpu, "_loop", lambda *_: None)
         patch.setattr(backend, "gpu", None)
         patch.setattr(stand_in, "fault", None)
         patch.setattr(stand_in, "rounds_otherwise", False)

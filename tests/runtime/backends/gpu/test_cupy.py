@@ -1,5 +1,7 @@
 """What only the real CuPy can tell. Some of it needs no GPU."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -8,8 +10,9 @@ from tests.runtime.backends.gpu.backends import has_gpu, on_backend
 from variate import Beta, Gamma, Normal, StudentT
 from variate.algorithms.evaluate import evaluation
 from variate.numerics.jit.cuda import OPTIONS, cuda_source
-from variate.numerics.jit.trace import expanded
-from variate.runtime.backends.compiled import traced
+from variate.numerics.jit.trace import Trace, expanded
+from variate.numerics.jit.tracing import traced_program
+from variate.runtime.backends.compiled import record_kernel
 
 cupy = pytest.importorskip("cupy")
 special = pytest.importorskip("cupyx.scipy.special")
@@ -24,8 +27,8 @@ def test_cupy_has_all_that_the_stand_in_has():
 
 
 def test_nvrtc_compiles_a_kernel():
-    job = evaluation(Gamma([1, 2], 1), ["log_prob"], [1, 2], wrt=None)
-    program, _ = traced(job.kernel, {}, list(job.inputs))
+    job = evaluation(Gamma([1, 2], 1).batch, ["log_prob"], [1, 2], wrt=None)
+    program = traced_program(partial(record_kernel, job.kernel, {}, list(job.inputs)), Trace())
     source = cuda_source(expanded(program))
     binary, _ = cupy.cuda.compiler._NVRTCProgram(source, "loop.cu").compile(OPTIONS)
     assert b".entry loop" in binary

@@ -25,8 +25,8 @@ from variate import (
     Transformed,
     Truncated,
 )
-from variate.core.formulas import POINTS, QUANTILES, STATISTICS
-from variate.distribution import GRADIENT_JOBS
+from variate.algorithms.jobs import GRADIENT_JOBS
+from variate.core.operations import POINTS, QUANTILES, STATISTICS
 
 WILD = is_thorough()
 # Each of these takes a second run on wide numbers, which is most of the cost.

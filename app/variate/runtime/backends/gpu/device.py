@@ -4,29 +4,34 @@ Each thread has a stream of its own, so one tile's copies overlap another's arit
 """
 
 import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import cupy
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, map_arrays, patch, patch_rare
-from variate.numerics.arithmetic.extended_range import Kernel, doubtful, on_wide, rescued
-from variate.numerics.jit.assembly import uses_scalars
-from variate.numerics.jit.loops import keep
-from variate.runtime.backends import selection as backend
-from variate.runtime.backends.compiled import traced
+from variate.numerics.arithmetic.extended_range import (
+    Kernel,
+    needs_recompute,
+    on_wide,
+    with_extended_range,
+)
+from variate.numerics.caching import BoundedCache
+from variate.numerics.jit.trace import Program
+from variate.numerics.jit.tracing import compile_traced, scalar_operands
+from variate.runtime.backends.compiled import key_with_scalars, record_kernel
 from variate.runtime.backends.gpu.block import Block, downloaded, uploaded
+from variate.runtime.backends.interface import Accelerator, RowSum, Values
+from variate.runtime.specification import JobSpec
 from variate.runtime.tensors import Doubles, Reread
-from variate.runtime.tiles import BLOCK_SIZE, Tile
-
-if TYPE_CHECKING:
-    from variate.runtime.job import Job
+from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
 
 Outcome = TypeVar("Outcome")
-Values = dict[str, Array]
+# One kernel launch. It gives the outputs, and last the mask of unfinished elements.
+_Launch = Callable[[Values], list[Block]]
 
 # None of these has been measured. A launch takes as long for a few elements as for many, so
 # tiles are large, and a few stragglers are sooner done on the host.
@@ -41,16 +46,18 @@ _OUT_OF_MEMORY = 2
 _LOG = logging.getLogger("variate")
 
 
-class Gpu:
+class Gpu(Accelerator):
     """The current CUDA device. It takes every job, or else those from `least_size` that pay."""
 
     def __init__(self, least_size: int | None) -> None:
         properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
-        self.name: str = properties["name"].decode()
+        self.name = properties["name"].decode()
         self.least_size = least_size
-        self._loops: dict[Hashable, Callable[[Values], list[Block]] | None] = {}
+        self._loops: BoundedCache[Hashable, _Launch | None] = BoundedCache()
 
-    def takes(self, job: "Job") -> bool:
+    def takes(self, job: JobSpec) -> bool:
+        if not job.is_scalar:
+            return False
         if self.least_size is None:
             return True
         # A compiled loop on the host takes no longer than the copies.
@@ -59,14 +66,13 @@ class Gpu:
         # Integrals and long sums would be thousands of launches on short tiles.
         return _LEAST_COST_AN_INPUT * len(job.inputs) < job.cost <= _LONGEST_TILE_NS / _TILE_SIZE
 
-    def tile_size(self, cost: int, crowding: int) -> int:
-        return min(_TILE_SIZE // crowding, _LONGEST_TILE_NS // cost + 1)
+    def tile_size(self, job: JobSpec) -> int | None:
+        size = min(_TILE_SIZE // job.crowding, _LONGEST_TILE_NS // job.cost + 1)
+        return size if self.takes(job) else None
 
-    def fill(
-        self, job: "Job", tile: Tile, values: Values, usable: Mask, targets: Sequence[Doubles]
+    def compute(
+        self, job: JobSpec, tile: Tile, values: Values, usable: Mask, targets: Sequence[Doubles]
     ) -> bool:
-        """Write each output to its target. False leaves that to NumPy."""
-
         def work() -> bool:
             results = self._outputs(job, tile, values, usable)
             for target, result in zip(targets, results, strict=True):
@@ -76,17 +82,24 @@ class Gpu:
 
         return self.takes(job) and bool(self._attempt(work))
 
-    def totals(self, job: "Job", tile: Tile) -> Doubles | None:
-        """The sum of each output, so that no more than that comes back. None leaves it to NumPy."""
+    def row_sums(self, job: JobSpec) -> Iterable[RowSum] | None:
+        if (size := self.tile_size(job)) is None:
+            return None
+        return ((tile, partial(self._totals, job, tile)) for tile in tiles(job.shape, size))
+
+    def _totals(self, job: JobSpec, tile: Tile) -> Doubles | None:
+        """The sum of each output on a tile within one row, so that no more than that comes back."""
 
         def total(x: Array) -> Array:
             return np.sum(x) * (tile.size // x.size) if type(x) is Block else x * tile.size
 
-        def work() -> Doubles:
-            values, usable, _ = job.read(tile)
+        def work() -> Doubles | None:
+            values, usable, missing = job.read(tile)
+            if missing is not None and missing.any():
+                return None
             return np.array([total(x) for x in self._outputs(job, tile, values, usable)])
 
-        return self._attempt(work) if self.takes(job) else None
+        return None if self.is_broken or tile.size > job.shape[-1] else self._attempt(work)
 
     def _attempt(self, work: Callable[[], Outcome]) -> Outcome | None:
         try:
@@ -98,21 +111,21 @@ class Gpu:
                     raise
                 # After most of CUDA's errors, nothing more works in the process.
                 _LOG.exception("The GPU failed, and NumPy does all work from now on")
-                backend.gpu = None
+                self.is_broken = True
                 return None
         # Only here has the error let go of its frames, and they of their blocks.
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_pinned_memory_pool().free_all_blocks()
         raise MemoryError("The GPU is out of memory")
 
-    def _outputs(self, job: "Job", tile: Tile, values: Values, usable: Mask) -> Any:
+    def _outputs(self, job: JobSpec, tile: Tile, values: Values, usable: Mask) -> Any:
         if any(x.ndim for x in values.values()):
             blocks = {name: _resident(job.inputs[name], tile, x) for name, x in values.items()}
         else:
             blocks = {name: uploaded(np.atleast_1d(x)) for name, x in values.items()}
         return branch(uploaded(usable), partial(self._results, job), job.blanks, blocks)
 
-    def _results(self, job: "Job", blocks: Values) -> Any:
+    def _results(self, job: JobSpec, blocks: Values) -> Any:
         if (loop := self._loop(job, blocks)) is None:
             return self._step_by_step(job.kernel, blocks)
         *results, unfinished = loop(blocks)
@@ -123,43 +136,39 @@ class Gpu:
             return _on_host(kernel, blocks)
         results = kernel(blocks)
         # A GPU has no flags that tell of an overflow, so every doubt is followed up.
-        return patch(results, doubtful(blocks, results), self._rescued, kernel, blocks)
+        return patch(results, needs_recompute(blocks, results), self._recomputed, kernel, blocks)
 
-    def _rescued(self, kernel: Kernel, blocks: Values) -> Any:
+    def _recomputed(self, kernel: Kernel, blocks: Values) -> Any:
         return _on_host(kernel, blocks) if self._are_few(blocks) else on_wide(kernel, blocks)
 
     def _are_few(self, blocks: Values) -> bool:
         size = max(x.size for x in blocks.values())
         return self.least_size is not None and size < min(self.least_size, _FEWEST_WORTH_LAUNCHING)
 
-    def _loop(self, job: "Job", blocks: Values) -> Callable[[Values], list[Block]] | None:
-        """The job as one kernel for these very scalars: its outputs, and what is unfinished."""
-        key = job.identity, *(None if x.ndim else x.tobytes() for x in blocks.values())
-        try:
-            return self._loops[key]
-        except KeyError:
-            return keep(self._loops, key, _fused(job.kernel, blocks))
+    def _loop(self, job: JobSpec, blocks: Values) -> _Launch | None:
+        """The job as one kernel, for these very scalars."""
+        names = [name for name, x in blocks.items() if x.ndim]
+
+        def deferring_doubts(symbols: Values) -> Any:
+            results = job.kernel(symbols)
+            return patch_rare(
+                results, needs_recompute(symbols, results), on_wide, job.kernel, symbols
+            )
+
+        def build(program: Program, numbers: list[float]) -> _Launch:
+            loop, scalars = Block.loop_for(program), scalar_operands(program, numbers)
+            return lambda blocks: loop(*map(blocks.get, names), *scalars)
+
+        record = partial(record_kernel, deferring_doubts, blocks, names)
+        return compile_traced(record, build, self._loops, key_with_scalars(job.identity, blocks))
 
 
 def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or getattr(error, "status", None) == _OUT_OF_MEMORY
 
 
-def _fused(kernel: Kernel, blocks: Values) -> Callable[[Values], list[Block]] | None:
-    def deferring_doubts(symbols: Values) -> Any:
-        results = kernel(symbols)
-        return patch_rare(results, doubtful(symbols, results), on_wide, kernel, symbols)
-
-    names = [name for name, x in blocks.items() if x.ndim]
-    if (found := traced(deferring_doubts, blocks, names)) is None:
-        return None
-    program, numbers = found
-    loop, scalars = Block.loop_for(program), [np.array(numbers)] * uses_scalars(program)
-    return lambda blocks: loop(*map(blocks.get, names), *scalars)
-
-
 def _on_host(kernel: Kernel, blocks: Values) -> Any:
-    return map_arrays(uploaded, rescued(kernel, map_arrays(downloaded, blocks)))
+    return map_arrays(uploaded, with_extended_range(kernel, map_arrays(downloaded, blocks)))
 
 
 def _resident(tensor: object, tile: Tile, x: Array) -> Array:

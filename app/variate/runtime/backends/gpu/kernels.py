@@ -7,9 +7,9 @@ from typing import Any
 import cupy
 import numpy as np
 
+from variate.numerics.caching import BoundedCache
 from variate.numerics.jit.assembly import signature
 from variate.numerics.jit.cuda import KERNEL_NAME, OPTIONS, cuda_source
-from variate.numerics.jit.loops import keep
 from variate.numerics.jit.trace import FORMULAS, Program, Trace, expanded
 
 _THREADS_A_BLOCK = 128
@@ -37,7 +37,7 @@ class CudaKernel:
         return results
 
 
-_kernels: dict[Program, CudaKernel] = {}
+_kernels: BoundedCache[Program, CudaKernel] = BoundedCache()
 _compiling = threading.Lock()
 
 
@@ -45,7 +45,7 @@ def kernel_for(program: Program) -> CudaKernel:
     if (kernel := _kernels.get(program)) is None:
         # The threads of one job all want the same kernel at the same time.
         with _compiling:
-            kernel = _kernels.get(program) or keep(_kernels, program, CudaKernel(program))
+            kernel = _kernels[program] = _kernels.get(program) or CudaKernel(program)
     return kernel
 
 

@@ -1,0 +1,68 @@
+"""Turns the job of a result into the job of its derivatives too, by forward-mode dual numbers."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask, any_of
+from variate.numerics.arithmetic.branching import where
+from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents
+from variate.numerics.arithmetic.extended_range import Kernel
+from variate.runtime.errors import InvalidInput, shortened, suggestion
+from variate.runtime.job import Job
+from variate.runtime.tensors import Tensor
+
+# The inputs to differentiate in. `None` is all that can be.
+Wrt = Sequence[str] | None
+
+GRADIENT_PREFIX = "d_"
+# Only compositions have more derivatives than this, and each of their parts carries just its own.
+_MOST_PASSES = 16
+
+
+def chosen(wrt: Wrt, differentiable: Sequence[str], inputs: Mapping[str, Tensor]) -> Sequence[str]:
+    """The inputs that `wrt` asks for, each once."""
+    if wrt is None:
+        return differentiable
+    names = [wrt] if isinstance(wrt, str) else wrt
+    for position, name in enumerate(names):
+        if name not in differentiable:
+            why = (
+                "and no derivative exists in that input"
+                if name in inputs
+                else f"which is not an input: {suggestion(name, differentiable)}"
+            )
+            raise InvalidInput(("wrt", position), f"names {shortened(name)!r}, {why}")
+    return list(dict.fromkeys(names))
+
+
+def differentiated(
+    job: Job, wrt: Sequence[str], is_undefined: Callable[[Array], Mask] = np.isnan
+) -> Job:
+    """The job of one output with its derivatives, which are NaN where `is_undefined(output)`."""
+    if not wrt:
+        return job
+    if job.event_shapes or any(job.inputs[name].event_shape for name in wrt):
+        # A dual number has one direction for each input, and a vector would need many.
+        raise InvalidInput(("wrt",), "must name only scalar inputs of a scalar result")
+    values_only: Kernel = job.kernel
+
+    def kernel(block: dict[str, Array]) -> list[Array]:
+        (result,) = values_only(block | {name: Dual(block[name], {name: ONE}) for name in wrt})
+        slopes = [tangents(result).get(name, 0.0) for name in wrt]
+        if any_of(undefined := is_undefined(primal(result))):
+            slopes = [where(undefined, np.nan, slope) for slope in slopes]
+        return [primal(result), *slopes]
+
+    outputs = [*job.outputs, *(GRADIENT_PREFIX + name for name in wrt)]
+    identity, cost = (job.identity, *wrt), job.cost * min(len(outputs), _MOST_PASSES)
+    return Job(kernel, identity, job.inputs, job.shape, outputs, cost, job.unchecked)
+
+
+def diverges(statistic: Array) -> Mask:
+    return ~np.isfinite(statistic)
+
+
+def never(_: Array) -> Mask:
+    """For `is_undefined`, where the caller decides later which derivatives are NaN."""
+    return np.False_

@@ -1,0 +1,63 @@
+"""The job of seeded draws."""
+
+import operator
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from variate.algorithms.differentiate import Wrt, chosen, differentiated
+from variate.core.batch import Batch
+from variate.core.formulas import Formulas
+from variate.numerics.arithmetic.array import Array
+from variate.runtime.errors import InvalidInput
+from variate.runtime.job import Job
+from variate.runtime.tensors import Uniforms
+
+# Every language holds the integers below this exactly.
+SEED_LIMIT = 2**53
+
+
+def sampling(
+    batch: Batch[Formulas],
+    sample_shape: int | Sequence[int] = (),
+    *,
+    seed: int | None = None,
+    offset: int = 0,
+    wrt: Wrt = (),
+) -> Job:
+    """Draws of shape `sample_shape + batch_shape`, from draw number `offset` of the seed on."""
+    formulas = batch.formulas
+    formulas.require("sample")
+    lengths = [sample_shape] if isinstance(sample_shape, int | np.integer) else sample_shape
+    counts = [_counter(length, "sample_shape", axis) for axis, length in enumerate(lengths)]
+    shape = (*counts, *batch.shape)
+    seed = fresh_seed() if seed is None else _counter(seed, "seed")
+    offset = _counter(offset, "offset")
+    lanes = {f"lane {lane}": Uniforms(shape, seed, lane, offset) for lane in formulas.lanes()}
+    if formulas.discrete and (wrt is None or wrt):
+        raise InvalidInput(("distribution",), "is discrete, so its draws have no derivatives")
+
+    def kernel(block: dict[str, Array]) -> list[Array]:
+        return [batch.bind(block).sample([block[lane] for lane in lanes])]
+
+    inputs, outputs = {**batch.inputs, **lanes}, ["sample"]
+    # The derivative of a draw comes from that of the CDF.
+    cost = max(map(formulas.cost, outputs if wrt == () else ["sample", "cdf"]))
+    identity, events = (formulas.structure(), "sample"), batch.output_events(outputs)
+    job = Job(kernel, identity, inputs, shape, outputs, cost, batch.unchecked, events)
+    if wrt == ():
+        return job
+    offered = formulas.differentiable_in_draws([wrt] if isinstance(wrt, str) else wrt or ())
+    return differentiated(job, chosen(wrt, offered, batch.inputs))
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(SEED_LIMIT)
+
+
+def _counter(number: Any, *path: str | int) -> int:
+    if isinstance(number, int | np.integer) and 0 <= number < SEED_LIMIT:
+        return operator.index(number)
+    raise InvalidInput(path, "must be an integer from 0 to 2^53 - 1")

@@ -1,0 +1,59 @@
+"""A batch of distributions as the algorithms see it: formulas, and the tensors to run them on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from variate.core.formulas import Formulas
+from variate.core.operations import EVENT_SHAPED
+from variate.numerics.arithmetic.array import Array
+from variate.runtime.conversion import as_tensor
+from variate.runtime.errors import InvalidInput
+from variate.runtime.rules import Rule, enforce
+from variate.runtime.tensors import Tensor, shape_of
+from variate.runtime.tiles import Shape
+
+Kind = TypeVar("Kind", bound=Formulas, covariant=True)
+
+
+class Batch(Generic[Kind]):
+    """`formulas` is bound to the whole tensors, which are the `inputs`.
+
+    With `validate_args`, a rule is enforced as soon as it is known. Without, it joins `unchecked`,
+    and a job gives NaN for the elements that break it.
+    """
+
+    __slots__ = ("event_shape", "formulas", "inputs", "shape", "unchecked", "validate_args")
+
+    def __init__(self, formulas: Kind, rules: Sequence[Rule], validate_args: bool) -> None:
+        self.formulas = formulas
+        self.inputs: Mapping[str, Tensor] = formulas.block
+        self.shape = shape_of(self.inputs)
+        self.event_shape = formulas.event_shape({k: x.event_shape for k, x in self.inputs.items()})
+        self.validate_args = validate_args
+        self.unchecked: Sequence[Rule] = ()
+        self.unchecked = self.check(rules, self.inputs)
+
+    def check(self, rules: Sequence[Rule], inputs: Mapping[str, Tensor]) -> Sequence[Rule]:
+        """Enforce more rules, or put them off. Returns all those that a job has to check."""
+        if not self.validate_args:
+            return [*self.unchecked, *rules]
+        enforce(rules, inputs)
+        return self.unchecked
+
+    def bind(self, block: Mapping[str, Array], prefix: str = "") -> Kind:
+        """The formulas on one block of a job, where this batch's inputs have the `prefix`."""
+        return self.formulas.bind({path: block[prefix + path] for path in self.inputs})
+
+    def as_outcomes(self, name: str, numbers: Any) -> Tensor:
+        """An argument whose elements are outcomes, and so must have the batch's event shape."""
+        tensor = as_tensor(name, numbers, len(self.event_shape))
+        if tensor.event_shape != self.event_shape:
+            got, needed = list(tensor.event_shape), list(self.event_shape)
+            raise InvalidInput((name,), f"has events of shape {got}, and must have {needed}")
+        return tensor
+
+    def output_events(self, outputs: Sequence[str]) -> dict[str, Shape]:
+        """The event shape of each of these operations' results that has one."""
+        if not self.event_shape:
+            return {}
+        return {name: self.event_shape for name in outputs if name in EVENT_SHAPED}

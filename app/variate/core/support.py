@@ -1,0 +1,49 @@
+"""Where a distribution has its mass, and where its density is not smooth."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.dual import primal
+
+
+class Bounds(NamedTuple):
+    """The ends of a family's support: numbers, or the names of attributes that hold them.
+
+    `text` describes ends that are neither numbers nor parameters.
+    """
+
+    lower: float | str = -inf
+    upper: float | str = inf
+    text: str = ""
+
+    def __str__(self) -> str:
+        opening = "(-∞" if self.lower == -inf else f"[{self.lower}"
+        closing = "∞)" if self.upper == inf else f"{self.upper}]"
+        return self.text or f"{opening}, {closing}"
+
+
+class Support(NamedTuple):
+    """Where a distribution has its mass, for each element of its batch. Finite ends belong."""
+
+    lower: Array
+    upper: Array
+    integer: bool = False
+
+    def contains(self, value: Array) -> Mask:
+        x = primal(value)
+        within = (x >= primal(self.lower)) & (x <= primal(self.upper)) & np.isfinite(x)
+        return within & (x == np.floor(x)) if self.integer else within
+
+
+class Breakpoints(NamedTuple):
+    """The points at which an integral's range is split.
+
+    `centres` are constants, at peaks and kinks. `ends` have derivatives, and the density may jump
+    there.
+    """
+
+    centres: list[Array]
+    ends: list[Array]

@@ -1,0 +1,203 @@
+"""The interface of a distribution of one number. The algorithms know nothing else of a family."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from math import inf
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from variate.core.dataset import Dataset
+from variate.core.estimate import Estimate, Fixed
+from variate.core.formulas import Formulas
+from variate.core.operations import UNIVARIATE_OPERATIONS
+from variate.core.support import Breakpoints, Support
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.dual import primal
+from variate.numerics.arithmetic.elementary import exp, sqrt
+
+# A function of the formulas of p and of q, both on one block.
+PairFormula = Callable[[Any, Any], Array]
+# For each family that is a special case of another, the map from its formulas to the other's.
+SpecialCases = Mapping[type["Univariate"], Callable[[Any], "Univariate"]]
+
+
+class Method(NamedTuple):
+    """A way to find a divergence, and its rough nanoseconds an element."""
+
+    formula: PairFormula
+    cost: int = 100
+
+
+class Univariate(Formulas):
+    """What a family writes. Each formula serves values and gradients alike.
+
+    Parameters are valid, points are inside the support, and a probability is in [0, 1]. Products
+    and quotients may leave the range of doubles: the elements concerned are computed again with an
+    extended range. What is left to the formula is to avoid cancellation, in its value and in its
+    derivatives, and to keep the logarithm of an exponential as a logarithm.
+    """
+
+    operations: ClassVar[Sequence[str]] = UNIVARIATE_OPERATIONS
+    is_composed: ClassVar[bool] = False
+    # Roughly how many evaluations of `sf` take as long as one of `layer`.
+    tails_per_layer: ClassVar[int] = 1000
+
+    # Statistics
+
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @abstractmethod
+    def variance(self) -> Array: ...
+
+    def stddev(self) -> Array:
+        return sqrt(self.variance())
+
+    @abstractmethod
+    def skewness(self) -> Array: ...
+
+    @abstractmethod
+    def excess_kurtosis(self) -> Array: ...
+
+    @abstractmethod
+    def mode(self) -> Array: ...
+
+    def median(self) -> Array:
+        return self.icdf(np.float64(0.5))
+
+    @abstractmethod
+    def entropy(self) -> Array: ...
+
+    # Points, quantiles and draws
+
+    @abstractmethod
+    def log_prob(self, x: Array) -> Array: ...
+
+    def prob(self, x: Array) -> Array:
+        return exp(self.log_prob(x))
+
+    @abstractmethod
+    def cdf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def sf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def log_cdf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def log_sf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def icdf(self, p: Array) -> Array: ...
+
+    @abstractmethod
+    def isf(self, q: Array) -> Array: ...
+
+    @abstractmethod
+    def at_level(self, operation: str, p: Array) -> Array:
+        """One of `QUANTILES` at any `p`. It is NaN outside [0, 1]."""
+
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return self.icdf(uniforms[0])
+
+    # What integrals need to know
+
+    def support(self) -> Support:
+        lower, upper, _ = self.bounds
+        return Support(
+            getattr(self, lower) if isinstance(lower, str) else np.float64(lower),
+            getattr(self, upper) if isinstance(upper, str) else np.float64(upper),
+            self.discrete,
+        )
+
+    def kinks(self) -> list[Array]:
+        """The points inside the support at which the density is not smooth, in rising order."""
+        return []
+
+    def breakpoints(self) -> Breakpoints:
+        centres = self.kinks() or [self.median()]
+        return Breakpoints(list(map(primal, centres)), list(self.support()[:2]))
+
+    def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
+        """The log density at anchor + offset.
+
+        A family overrides this if it can keep the digits of `offset` that the sum would round away.
+        """
+        return self.at_point("log_prob", anchor + offset)
+
+    def piece_count(self) -> int:
+        """How many plain families this is made of. Each splits an integral's range further."""
+        return 1
+
+    # Tail risk
+
+    @abstractmethod
+    def layer(self, start: Array, stop: Array) -> Array:
+        """The integral of `sf`, if it is finite, between two constants in the support."""
+
+    @abstractmethod
+    def shortfall(self, level: Array) -> Array:
+        """The expected shortfall, if it is finite, at a level in (0, 1)."""
+
+    @abstractmethod
+    def shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
+        """The same, given the quantile `x` as a constant and `surplus` = cdf(x) - level."""
+
+    def has_infinite_upper_mean(self) -> Mask:
+        """Where the integral of `sf` to infinity diverges. An undefined mean counts as that."""
+        return ~np.less(self.detached().mean(), inf)
+
+    def cost_of_layer(self) -> int:
+        return self.cost("sf") * self.tails_per_layer
+
+    # Closed forms of the divergence. All are optional, and may assume that q's support holds p's.
+
+    def divergence(self, q: Self) -> Array:
+        """KL(self ‖ q) within the family. It must not cancel as q nears this distribution."""
+        raise NotImplementedError
+
+    def is_divergence_closed(self, q: Self) -> Mask:
+        """Where `divergence` applies. Elsewhere the answer is integrated or summed."""
+        return np.True_
+
+    @classmethod
+    def special_cases(cls) -> SpecialCases:
+        """The families that this one includes. A divergence with one of them is found in this."""
+        return {}
+
+    def divergence_to(self, q: "Univariate") -> Method | None:
+        """A method for KL(self ‖ q), where q is of another family."""
+        return None
+
+    def cross_entropy_from(self, p: "Univariate") -> PairFormula | None:
+        """A formula for the mean under p, a plain family, of minus this log density."""
+        return None
+
+    def mean_log_gap(self) -> Array:
+        """E[log X] - log E[X], for the cross entropies that need it."""
+        raise NotImplementedError
+
+    def log_mean_decay(self, loc: Array, scale: Array) -> Array:
+        """log E[exp(-(X - loc) / scale)], for the cross entropies that need it."""
+        raise NotImplementedError
+
+    @classmethod
+    def provides(cls, hook: str) -> bool:
+        """Whether the family overrides one of these optional methods."""
+        return getattr(cls, hook) is not getattr(Univariate, hook)
+
+    # Fitting
+
+    @classmethod
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        """An estimate of each parameter, from values in the support that are not all the same."""
+        raise NotImplementedError
+
+    def fisher_information(self) -> list[list[Array]]:
+        """The expected information in one value. A family whose estimate has a kink needs it.
+
+        It is in loc / scale, and in the logarithms of the other parameters.
+        """
+        raise NotImplementedError

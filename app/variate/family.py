@@ -1,0 +1,81 @@
+"""The base of the plain families, whose arguments are the parameters that they declare."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from dataclasses import field
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
+
+from variate.algorithms.evaluate import derived_parameter_job
+from variate.core.batch import Batch
+from variate.core.declaration import Declaration, Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.formulas import Formulas
+from variate.distribution import Distribution
+from variate.immutable import declared_parameters, read_only
+from variate.runtime.tensors import Doubles
+
+Implementation = TypeVar("Implementation", bound=type[Formulas])
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(Parameter, field))
+class _Typed(Distribution):
+    """Has type checkers and editors take a subclass's constructor from its `Parameter` fields."""
+
+
+class Family(_Typed):
+    """A plain family. A subclass declares its parameters, and `implemented_by` its formulas."""
+
+    scipy: ClassVar[Equivalent | None] = None
+    # Whether torch.distributions has a class of this name, with the same parameters.
+    in_torch: ClassVar[bool] = False
+    __signature__: ClassVar[inspect.Signature]
+
+    if TYPE_CHECKING:
+        validate_args: bool | None = field(default=None, kw_only=True)  # type: ignore[assignment]
+
+    def __init_subclass__(cls) -> None:
+        if not (parameters := declared_parameters(cls)):
+            return
+        cls.family = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        cls.parameters = parameters
+        cls.declaration = Declaration(cls.family, parameters, vars(cls).get("scipy"))
+        argument = partial(inspect.Parameter, kind=inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        cls.__signature__ = inspect.Signature(
+            [
+                argument(name) if name in cls.declaration.required else argument(name, default=None)
+                for name in [*parameters, "validate_args"]
+            ]
+        )
+
+    @classmethod
+    def implemented_by(cls, formulas: Implementation) -> Implementation:
+        """The decorator for the class that has this family's formulas."""
+        cls.formulas, formulas.declaration = formulas, cls.declaration
+        # All members of a plain family agree on this, so the class can be asked too.
+        cls.discrete = formulas.discrete  # type: ignore[method-assign, assignment]
+        return formulas
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        names = self.__signature__.parameters
+        given = dict(zip(names, args, strict=False), **kwargs)
+        is_complete = self.declaration.required <= given.keys() <= names.keys()
+        if not is_complete or len(given) < len(args) + len(kwargs):
+            # This raises Python's usual TypeError, and is too slow to run on every call.
+            self.__signature__.bind(*args, **kwargs)
+        self._initialise(self.declaration.tensors(given), given.get("validate_args"))
+
+    def parameter(self, name: str) -> Doubles:
+        if name in self._arguments:
+            return super().parameter(name)
+        # It depends on its partner alone, and so has that one's shape and missing values.
+        partner = self.declaration.partners[name]
+        alone = self._batch_of({partner: self._arguments[partner]}, validate_args=False)
+        return read_only(derived_parameter_job(alone, name).run()[name])
+
+    def _batch_of(self, arguments: Mapping[str, Any], validate_args: bool | None) -> Batch[Any]:
+        rules = self.declaration.rules(arguments)
+        return Batch(
+            self.formulas(**arguments), rules, validate_args is None or bool(validate_args)
+        )

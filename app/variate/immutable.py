@@ -1,0 +1,87 @@
+"""The base of the objects that users build from arguments: distributions and transforms."""
+
+import json
+import math
+from abc import ABC
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from variate.core.declaration import Declaration, Parameter
+from variate.runtime.tensors import Dense, Doubles
+
+
+class Immutable(ABC):
+    """An object that keeps its arguments and never changes. It pickles and converts to JSON."""
+
+    declaration: ClassVar[Declaration]
+    parameters: ClassVar[Mapping[str, Parameter]]
+    # The field of its JSON form that holds the name of its kind.
+    _name_field: ClassVar[str]
+
+    # By name: tensors, other such objects, and tuples of those.
+    _arguments: Mapping[str, Any]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self._refuse_change(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._refuse_change(name)
+        super().__delattr__(name)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={self.parameter(name)}" for name in self._arguments)
+        return f"{type(self).__name__}({arguments})"
+
+    @classmethod
+    def summary(cls) -> str:
+        """What this kind of object is, in one line."""
+        return (cls.__doc__ or "").partition("\n")[0]
+
+    def parameter(self, name: str) -> Doubles:
+        """A parameter by its name, as a read-only array."""
+        return read_only(self._arguments[name])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON that the service takes for this object. `variate.from_dict` reads it back."""
+        fields = {name: _as_json(argument) for name, argument in self._arguments.items()}
+        return {self._name_field: self.declaration.name, **fields}
+
+    def _refuse_change(self, name: str) -> None:
+        # A user's subclass may keep attributes of its own.
+        is_built_in = type(self).__module__.startswith("variate.")
+        if is_built_in or hasattr(type(self), name) or name in ("batch", "map", "_arguments"):
+            raise AttributeError(f"A {type(self).__name__} is immutable: make a new one")
+
+
+def declared_parameters(cls: type) -> dict[str, Parameter]:
+    return {name: p for name, p in vars(cls).items() if isinstance(p, Parameter)}
+
+
+def read_only(tensor: Dense) -> Doubles:
+    """The tensor's numbers, in a form through which they cannot be changed."""
+
+    def view(array: Any) -> Any:
+        return np.broadcast_to(array, array.shape)
+
+    missing = None if tensor.missing is None else view(tensor.missing)
+    return Dense(view(tensor.values), missing, len(tensor.event_shape)).to_numpy()
+
+
+def _as_json(argument: Any) -> Any:
+    if isinstance(argument, Immutable):
+        return argument.to_dict()
+    if isinstance(argument, Dense):
+        return _spelled(argument.to_numpy().tolist())
+    if hasattr(argument, "_asdict"):
+        return {name: _as_json(part) for name, part in argument._asdict().items()}
+    return [_as_json(part) for part in argument]
+
+
+def _spelled(numbers: Any) -> Any:
+    """Nested lists, with the service's words for the numbers that JSON lacks."""
+    if isinstance(numbers, list):
+        return [_spelled(item) for item in numbers]
+    return numbers if numbers is None or math.isfinite(numbers) else json.dumps(numbers)

@@ -1,0 +1,79 @@
+"""Turns what a user of the library passes for numbers into a tensor."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from variate.runtime.errors import InvalidInput
+from variate.runtime.pool import parallel_map
+from variate.runtime.tensors import Dense, Doubles, Flags, Tensor, over_events
+from variate.runtime.tiles import BLOCK_SIZE, tiles
+
+_COPIED_AT_ONCE = 2 * BLOCK_SIZE
+
+
+def as_tensor(name: str, numbers: Any, event_rank: int | None = 0, *, copy: bool = False) -> Tensor:
+    """Whatever NumPy takes for an array of real numbers, with `event_rank` last axes as the event.
+
+    Masked elements, None, and what pandas, polars and pyarrow call null are missing. With `copy`,
+    the caller's later changes to `numbers` do not reach the tensor. A `Tensor` is never copied, and
+    keeps its events if the rank is None.
+    """
+    if type(numbers) in (float, np.float64):
+        tensor: Tensor = Dense(np.array(numbers))
+    else:
+        tensor = numbers if isinstance(numbers, Tensor) else _dense(name, numbers, copy)
+    try:
+        return tensor if event_rank is None else tensor.with_event_rank(event_rank)
+    except InvalidInput as error:
+        raise error.under(name) from None
+
+
+def _dense(name: str, numbers: Any, copy: bool) -> Dense:
+    try:
+        array = np.asarray(numbers)
+        if array.dtype.kind not in "biufO":
+            raise TypeError
+        missing = _missing(numbers, array)
+        values = array if missing is None else np.where(missing, np.nan, array)
+        values = values.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        detail = "must be a real number or a rectangular array of them"
+        raise InvalidInput((name,), detail) from None
+    is_borrowed = values is array and not isinstance(numbers, list | tuple)
+    return Dense(_copied(values) if copy and is_borrowed else values, missing)
+
+
+def _missing(numbers: Any, array: NDArray[Any]) -> Flags | None:
+    if isinstance(numbers, np.ma.MaskedArray):
+        return np.ma.getmaskarray(numbers).copy()
+    # The libraries are recognised by their methods, so that none of them has to be imported.
+    if array.dtype == object:
+        is_null = [x is None or type(x).__name__ == "NAType" for x in array.flat]
+        missing = np.array(is_null, bool).reshape(array.shape)
+    elif hasattr(numbers, "isna"):
+        missing = np.array(numbers.isna())
+    elif hasattr(numbers, "is_null"):
+        missing = np.array(numbers.is_null())
+    elif hasattr(numbers, "get_columns"):
+        missing = np.column_stack([column.is_null() for column in numbers.get_columns()])
+    else:
+        return None
+    if not missing.any():
+        return None
+    # A null in a column of arrays is a whole row.
+    return np.broadcast_to(over_events(missing, array.shape[missing.ndim :]), array.shape).copy()
+
+
+def _copied(values: Doubles) -> Doubles:
+    """A copy, made on all cores. An axis that only repeats one slice is not written out."""
+    if values.size <= _COPIED_AT_ONCE:
+        return values.copy()
+    distinct = values[tuple(slice(None if step else 1) for step in values.strides)]
+    copy = np.empty(distinct.shape)
+    parallel_map(
+        lambda tile: np.copyto(copy[tile.box], distinct[tile.box]),
+        tiles(copy.shape, _COPIED_AT_ONCE),
+    )
+    return copy if copy.shape == values.shape else np.broadcast_to(copy, values.shape)

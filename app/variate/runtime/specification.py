@@ -1,0 +1,95 @@
+"""What a job is to compute, apart from how. This is all that a backend sees of it."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.extended_range import Kernel
+from variate.runtime.rules import Rule
+from variate.runtime.tensors import Doubles, Tensor
+from variate.runtime.tiles import Shape, Tile
+
+CLOSED_FORM_COST = 10
+
+# A tile's fixed cost, in elements' worth. Elements that are integrals share it among their nodes.
+_OVERHEAD_ELEMENTS, _MOST_OVERHEAD_NS = 256, 1_000_000_000
+# Costlier kernels choose among several methods, and a loop would run them all on each element.
+_MOST_COMPILED_COST = 100
+
+
+@dataclass(slots=True)
+class JobSpec:
+    """A kernel that maps the events of broadcast inputs, one by one, to those of its outputs.
+
+    The kernel never sees an element that is missing or breaks one of the `unchecked` rules: every
+    output is NaN there. Jobs of one `identity` have kernels that do the same, and share compiled
+    loops. `cost` estimates the nanoseconds that one element takes. `event_shapes` has the outputs
+    that are vectors or matrices.
+    """
+
+    kernel: Kernel
+    identity: Hashable
+    inputs: Mapping[str, Tensor]
+    shape: Shape
+    outputs: Sequence[str]
+    cost: int
+    unchecked: Sequence[Rule] = ()
+    event_shapes: Mapping[str, Shape] = field(default_factory=dict)
+    # The count of elements, and whether every input and output has just a number for each.
+    size: int = field(init=False)
+    is_scalar: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.size = math.prod(self.shape)
+        self.is_scalar = not (
+            self.event_shapes or [1 for x in self.inputs.values() if x.event_shape]
+        )
+
+    @property
+    def nanoseconds(self) -> int:
+        """An estimate of the whole job's time on one core."""
+        return self.size * self.cost + min(_OVERHEAD_ELEMENTS * self.cost, _MOST_OVERHEAD_NS)
+
+    @property
+    def is_worth_compiling(self) -> bool:
+        return self.is_scalar and self.cost <= _MOST_COMPILED_COST * len(self.outputs)
+
+    @property
+    def output_width(self) -> int:
+        """How many numbers one element has, in all outputs together."""
+        return sum(math.prod(self.event_shape(name)) for name in self.outputs)
+
+    @property
+    def crowding(self) -> int:
+        """How many times shorter a tile must be, for all its temporaries to fit in the cache."""
+        input_width = sum(math.prod(x.event_shape) for x in self.inputs.values())
+        return 1 + max(input_width, self.output_width) // 8
+
+    def event_shape(self, output: str) -> Shape:
+        return self.event_shapes.get(output, ())
+
+    def new_targets(self, size: int) -> list[Doubles]:
+        """An empty array for each output, with room for so many elements."""
+        if not self.event_shapes:
+            return [np.empty(size) for _ in self.outputs]
+        return [np.empty((size, *self.event_shape(name))) for name in self.outputs]
+
+    def read(self, tile: Tile) -> tuple[dict[str, Array], Mask, Mask | None]:
+        """The inputs on one tile, the elements that the kernel may see, and those missing."""
+        values: dict[str, Array] = {}
+        missing = None
+        for name, tensor in self.inputs.items():
+            values[name], gaps = tensor.read(tile)
+            if gaps is not None:
+                missing = gaps if missing is None else missing | gaps
+        usable = True if missing is None else ~missing
+        for rule in self.unchecked:
+            usable = usable & rule.holds_on(*[values[name] for name in rule.names])
+        return values, usable, missing
+
+    def blanks(self, _: dict[str, Array]) -> list[Array]:
+        """The outputs of the elements that the kernel may not see."""
+        return [np.nan] * len(self.outputs)
