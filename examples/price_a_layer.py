@@ -33,8 +33,10 @@ layer = {"attachment": 50, "exhaustion": 200}
 price = call("layer_mean/gradient", distribution=fit["distribution"], **layer)
 
 # The delta method: the price's gradient on both sides of the covariance of the estimates.
-slope, covariance = price["gradient"], fit["covariance"]
-variance = sum(slope[i] * covariance[i][j] * slope[j] for i in covariance for j in covariance)
+derivative, covariance = price["gradient"], fit["covariance"]
+variance = sum(
+    derivative[i] * covariance[i][j] * derivative[j] for i in covariance for j in covariance
+)
 
 print(f"price for each loss: {price['result']:.4f}")
 print(f"standard error: {variance**0.5:.4f}")

@@ -31,15 +31,15 @@ for step in range(STEPS):
     models = model | {"alpha": draws["result"]}
     score = call("log_likelihood/gradient", distribution=models, value=data, wrt=["alpha"])
     penalty = call("kl_divergence/gradient", p=q, q=prior, wrt=["p.loc", "p.scale"])
-    slope = {
+    derivative = {
         name: np.mean(np.multiply(score["gradient"]["alpha"], draws["gradient"][name]))
         - penalty["gradient"][f"p.{name}"]
         for name in ("loc", "scale")
     }
     # A natural gradient step: each slope over its Fisher information.
     rate = 1 / (2 + step / 4)
-    q["loc"] += rate * q["scale"] ** 2 * slope["loc"]
-    q["scale"] *= np.exp(rate * q["scale"] * slope["scale"] / 2)
+    q["loc"] += rate * q["scale"] ** 2 * derivative["loc"]
+    q["scale"] *= np.exp(rate * q["scale"] * derivative["scale"] / 2)
 
 exact = prior | {"concentration": 2 + len(data), "rate": 1 + np.log(data).sum()}
 for name, distribution in (("fitted", q), ("exact", exact)):

@@ -65,7 +65,9 @@ def _sample() -> dict[str, Array]:
         "the normal tail": Normal(0, 2).gradient("log_cdf", 10 - shapes),
         "gamma quantiles": Gamma(shapes, 2).gradient("icdf", levels),
     }
-    return {name: [result, *slopes.values()] for name, (result, slopes) in gradients.items()} | {
+    return {
+        name: [result, *derivatives.values()] for name, (result, derivatives) in gradients.items()
+    } | {
         "beta tails": Beta(shapes, 3).sf(levels),
         "Poisson draws": Poisson(shapes).sample(4, seed=1),
         "a likelihood": Gamma.fit(shapes, fixed={"concentration": 2, "rate": 1}).log_likelihood,

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import Any, ClassVar, NamedTuple, Self
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
@@ -223,7 +224,7 @@ class Distribution(Immutable):
         if not issubclass(cls.formulas, Univariate) or "fit" not in cls.formulas.operations:
             raise InvalidInput(("family",), "must be a plain family, and not a composed one")
         # A fit reads its data again later, for its standard errors, so it needs its own copy.
-        observations = Observations(value, weights, censored, truncated_below, copy=True)
+        observations = Observations(value, weights, censored, truncated_below, copy_up_to=inf)
         return fit(cls.formulas, observations, fixed, cls)
 
     def gradient(self, operation: str, *args: Any, wrt: Wrt = None, **kwargs: Any) -> Gradient:
@@ -234,8 +235,12 @@ class Distribution(Immutable):
         if operation not in GRADIENT_JOBS:
             hint = operation_hint(operation, GRADIENT_JOBS)
             raise InvalidInput(("operation",), f"{shortened(operation)!r} has no gradient: {hint}")
-        kwargs = {name: _unwrapped(x) for name, x in kwargs.items()}
-        job = GRADIENT_JOBS[operation](self.batch, *map(_unwrapped, args), wrt=wrt, **kwargs)
+        if operation == "kl_divergence":
+            args, kwargs = (
+                tuple(map(_unwrapped, args)),
+                {k: _unwrapped(x) for k, x in kwargs.items()},
+            )
+        job = GRADIENT_JOBS[operation](self.batch, *args, wrt=wrt, **kwargs)
         (_, result), *derivatives = _run(job).items()
         return Gradient(result, {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives})
 

@@ -31,6 +31,7 @@ class Family(_Typed):
     # Whether torch.distributions has a class of this name, with the same parameters.
     in_torch: ClassVar[bool] = False
     __signature__: ClassVar[inspect.Signature]
+    _argument_names: ClassVar[dict[str, None]]
 
     if TYPE_CHECKING:
         validate_args: bool | None = field(default=None, kw_only=True)  # type: ignore[assignment]
@@ -41,11 +42,12 @@ class Family(_Typed):
         cls.family = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         cls.parameters = parameters
         cls.declaration = Declaration(cls.family, parameters, vars(cls).get("scipy"))
+        cls._argument_names = dict.fromkeys([*parameters, "validate_args"])
         argument = partial(inspect.Parameter, kind=inspect.Parameter.POSITIONAL_OR_KEYWORD)
         cls.__signature__ = inspect.Signature(
             [
                 argument(name) if name in cls.declaration.required else argument(name, default=None)
-                for name in [*parameters, "validate_args"]
+                for name in cls._argument_names
             ]
         )
 
@@ -58,7 +60,7 @@ class Family(_Typed):
         return formulas
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        names = self.__signature__.parameters
+        names = self._argument_names
         given = dict(zip(names, args, strict=False), **kwargs)
         is_complete = self.declaration.required <= given.keys() <= names.keys()
         if not is_complete or len(given) < len(args) + len(kwargs):

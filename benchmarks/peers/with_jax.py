@@ -98,8 +98,8 @@ def function(case):
         )
         leaves = {name: jnp.broadcast_to(inputs[name], shape) for name in case.wrt}
         result, pull_back = jax.vjp(lambda leaves: values(key, inputs | leaves), leaves)
-        (slopes,) = pull_back(jnp.ones_like(result))
-        return [result, *(slopes[name] for name in case.wrt)]
+        (derivatives,) = pull_back(jnp.ones_like(result))
+        return [result, *(derivatives[name] for name in case.wrt)]
 
     compiled = jax.jit(with_gradients if case.gradient else lambda *given: [values(*given)])
     key = random.key(0)

@@ -34,10 +34,10 @@ def function(case):
         # Expanded, so that each element gets its own derivative and not their sum.
         leaves = {name: inputs[name].expand(case.size).requires_grad_() for name in case.wrt}
         result = values(**inputs | leaves)
-        slopes = torch.autograd.grad(
+        derivatives = torch.autograd.grad(
             result, list(leaves.values()), torch.ones_like(result), materialize_grads=True
         )
-        return [result.detach(), *slopes]
+        return [result.detach(), *derivatives]
 
     return with_gradients if case.gradient else lambda **inputs: [values(**inputs)]
 

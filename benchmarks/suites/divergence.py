@@ -53,9 +53,9 @@ def _torch(sides, with_gradient):
         pair.append(getattr(torch.distributions, family.__name__)(**tensors, validate_args=False))
         leaves += tensors.values()
     result = torch.distributions.kl_divergence(*pair)
-    slopes = (
+    derivatives = (
         torch.autograd.grad(result, leaves, torch.ones_like(result), materialize_grads=True)
         if with_gradient
         else ()
     )
-    return [x.detach().numpy() for x in (result, *slopes)]
+    return [x.detach().numpy() for x in (result, *derivatives)]

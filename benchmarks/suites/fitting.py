@@ -123,8 +123,8 @@ def _jax_gradient(case):
             result = formula(**inputs | leaves).sum(-1)
             return result.sum(), result
 
-        slopes, result = jax.grad(total, has_aux=True)({name: inputs[name] for name in names})
-        return [result, *(slopes[name] for name in names)]
+        derivatives, result = jax.grad(total, has_aux=True)({name: inputs[name] for name in names})
+        return [result, *(derivatives[name] for name in names)]
 
     return lambda: jax.block_until_ready(compute(inputs))
 

@@ -16,14 +16,16 @@ from variate.runtime.backends import selection as backend
 
 SIZES = (10**7, 2 * 10**7)
 LADDER = [2**power for power in range(16, 26)]
-_DEAR_FAMILIES = ("gamma", "beta", "student_t")
+_EXPENSIVE_FAMILIES = ("gamma", "beta", "student_t")
 _OPERATIONS = ("log_prob", "cdf", "icdf", "sample")
 
 
 def against_cpu(only="", share=1.0):
-    for case in cases(SIZES, families=_DEAR_FAMILIES, operations=QUANTILES, only=only, share=share):
+    for case in cases(
+        SIZES, families=_EXPENSIVE_FAMILIES, operations=QUANTILES, only=only, share=share
+    ):
         yield _against_numpy("GPU quantiles", str(case), case.size, partial(compute, case))
-    for name in _DEAR_FAMILIES:
+    for name in _EXPENSIVE_FAMILIES:
         label = f"{name} fit, {SIZES[0]:,}"
         if all(word in label for word in only.split()) and RNG.random() < share:
             parameters = Case(name, "fit", False, False, SIZES[0]).filled().inputs
@@ -54,7 +56,7 @@ def auto(**choice):
 
 def threshold(**choice):
     """The size from which the GPU always wins. The largest of them is what `GPU_FROM` should be."""
-    for kind in cases((1, 1), families=_DEAR_FAMILIES, operations=("cdf", "icdf"), **choice):
+    for kind in cases((1, 1), families=_EXPENSIVE_FAMILIES, operations=("cdf", "icdf"), **choice):
         least = np.inf
         for size in reversed(LADDER):
             case = Case(kind.family, kind.operation, kind.gradient, kind.per_row, size).filled()

@@ -12,11 +12,11 @@ from tests.oracles.composed import (
     NORMAL,
     POISSON,
     built,
+    derivative,
     exact,
     for_each,
     mixture,
     plain,
-    slope,
     transformed,
     truncated,
 )
@@ -56,7 +56,9 @@ LEVELS = [1e-200, 1e-20, 1e-5, 0.02, 0.35, 0.5, 0.9, 1 - 1e-7]
 STATISTICS = ["mean", "variance", "skewness", "excess_kurtosis", "entropy"]
 
 for_each_case = for_each(
-    "spec", CASES, dear=("far left window", "from zero", "idle bound", "far apart", "body and tail")
+    "spec",
+    CASES,
+    expensive=("far left window", "from zero", "idle bound", "far apart", "body and tail"),
 )
 
 
@@ -95,10 +97,12 @@ def test_points(spec):
                 request = spec | {"value": x}
                 want = function(request)
                 assert result[index] == pytest.approx(float(want), rel=1e-9, abs=0), (operation, x)
-                slopes = [float(slope(function, request, path)) for path in paths if want > -inf]
-                floor = 1e-14 * max(map(abs, slopes), default=0) + 1e-150
+                derivatives = [
+                    float(derivative(function, request, path)) for path in paths if want > -inf
+                ]
+                floor = 1e-14 * max(map(abs, derivatives), default=0) + 1e-150
                 got = [gradient[path][index] for path in paths if want > -inf]
-                assert got == pytest.approx(slopes, rel=1e-9, abs=floor), (operation, x, paths)
+                assert got == pytest.approx(derivatives, rel=1e-9, abs=floor), (operation, x, paths)
 
 
 @for_each_case
@@ -116,10 +120,10 @@ def test_quantiles(spec, operation, tail):
             assert sign * (getattr(oracle, tail)(short) - level) < 0, level
             assert sign * (getattr(oracle, tail)(enough) - level) >= 0, level
             if distribution.discrete:
-                assert not any(slopes[index] for slopes in gradient.values())
+                assert not any(derivatives[index] for derivatives in gradient.values())
             elif min(abs(x - end) for end in oracle.ends) > 1e-6 * abs(x) + 1e-60:
                 rate, at = sign * oracle.prob(x), lambda r, x=x: getattr(exact(r), tail)(x)
-                want = [float(-slope(at, spec, path) / rate) for path in paths]
+                want = [float(-derivative(at, spec, path) / rate) for path in paths]
                 got = [gradient[path][index] for path in paths]
                 assert got == pytest.approx(want, rel=1e-9, abs=1e-14 * max(map(abs, want))), level
                 assert gradient["value"][index] == pytest.approx(float(1 / rate), rel=1e-9)
@@ -134,8 +138,8 @@ def test_statistics(spec):
     assert results == pytest.approx(want, rel=1e-9, abs=1e-13)
 
 
-@for_each("spec", CASES, dear=CASES.keys() - {"around a kink", "no zeros"})
-def test_slopes_of_statistics(spec):
+@for_each("spec", CASES, expensive=CASES.keys() - {"around a kink", "no zeros"})
+def test_derivatives_of_statistics(spec):
     oracles = {}
 
     def function(request, statistic):
@@ -149,5 +153,5 @@ def test_slopes_of_statistics(spec):
         for statistic in STATISTICS:
             gradient = built(spec).gradient(statistic).gradient
             for path in inputs_of(spec, gradient):
-                want = float(slope(lambda r, s=statistic: function(r, s), spec, path))
+                want = float(derivative(lambda r, s=statistic: function(r, s), spec, path))
                 assert gradient[path] == pytest.approx(want, rel=1e-9, abs=floor), (statistic, path)

@@ -79,19 +79,19 @@ def test_a_draw_depends_on_its_own_parameters_alone():
 @pytest.mark.parametrize("name", ["truncated", "transformed", "mixture", "nested"])
 def test_a_draw_moves_so_as_to_keep_its_cdf(name):
     distribution = built(CASES[name][0])
-    draws, slopes = distribution.gradient("sample", 200, seed=4)
+    draws, derivatives = distribution.gradient("sample", 200, seed=4)
     assert_array_equal(draws, distribution.sample(200, seed=4))
     of_cdf = distribution.gradient("cdf", draws).gradient
-    assert slopes.keys() == of_cdf.keys() - {"value"}
-    for path, got in slopes.items():
+    assert derivatives.keys() == of_cdf.keys() - {"value"}
+    for path, got in derivatives.items():
         assert_allclose(got, -of_cdf[path] / of_cdf["value"], rtol=1e-9, atol=1e-13, err_msg=path)
 
 
-def test_slopes_of_draws_average_to_those_of_the_mean():
+def test_derivatives_of_draws_average_to_those_of_the_mean():
     distribution = built(mixture((1, NORMAL), (2, GAMMA)))
-    _, slopes = distribution.gradient("sample", 20_000, seed=6)
+    _, derivatives = distribution.gradient("sample", 20_000, seed=6)
     for path, want in distribution.gradient("mean").gradient.items():
-        assert abs(slopes[path].mean() - want) < 4 * stats.sem(slopes[path]), path
+        assert abs(derivatives[path].mean() - want) < 4 * stats.sem(derivatives[path]), path
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_slopes_of_draws_average_to_those_of_the_mean():
         (mixture((1, truncated(GAMMA, upper=[1, 0.9])), (1, PARETO)), "components.1.weight", False),
     ],
 )
-def test_a_draw_has_no_slope_in_what_moves_mass_across_a_gap(spec, path, exists):
+def test_a_draw_has_no_derivative_in_what_moves_mass_across_a_gap(spec, path, exists):
     distribution = built(spec)
     assert (path in distribution.gradient("sample", seed=1).gradient) == exists
     if not exists:

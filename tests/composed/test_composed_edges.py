@@ -6,7 +6,7 @@ import pytest
 from mpmath import mp
 from numpy.testing import assert_allclose
 
-from tests.oracles.composed import built, exact, mixture, plain, slope, transformed, truncated
+from tests.oracles.composed import built, derivative, exact, mixture, plain, transformed, truncated
 from variate import InvalidInput, Mixture, Normal, Transformed, Truncated
 
 NORMAL = plain("normal", loc=0.0, scale=1.0)
@@ -51,9 +51,9 @@ def test_a_quantile_beside_a_pole_inside_the_base():
 
 def test_a_quantile_in_a_valley_is_where_the_far_tails_balance():
     distribution = built(mixture((1, NORMAL), (1, plain("normal", loc=90, scale=2))))
-    median, slopes = distribution.gradient("median", wrt="components.1.distribution.loc")
+    median, derivatives = distribution.gradient("median", wrt="components.1.distribution.loc")
     assert median == pytest.approx(30, rel=1e-14)
-    assert slopes["components.1.distribution.loc"] == pytest.approx(1 / 3, rel=1e-10)
+    assert derivatives["components.1.distribution.loc"] == pytest.approx(1 / 3, rel=1e-10)
 
 
 def test_a_quantile_at_a_gap_is_its_near_side():
@@ -69,12 +69,12 @@ def test_a_quantile_at_a_gap_is_its_near_side():
     assert (result, *set(gradient.values())) == (-inf, 0)
 
 
-def test_a_weight_of_zero_hides_its_component_and_has_a_slope():
+def test_a_weight_of_zero_hides_its_component_and_has_a_derivative():
     distribution = built(mixture((1, NORMAL), (0, pareto(0.5))))
     assert distribution.evaluate(["mean", "variance"]) == {"mean": 0, "variance": 1}
     normal, heavy = built(NORMAL).prob(2), built(pareto(0.5)).prob(2)
-    slopes = distribution.gradient("log_prob", 2).gradient
-    assert slopes["components.1.weight"] == pytest.approx(heavy / normal - 1, rel=1e-13)
+    derivatives = distribution.gradient("log_prob", 2).gradient
+    assert derivatives["components.1.weight"] == pytest.approx(heavy / normal - 1, rel=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_the_higher_of_two_peaks_is_the_mode_and_moves_with_it(loc, start):
     mode, gradient = built(spec).gradient("mode")
     with mp.workdps(45):
         assert mode == pytest.approx(float(peak(spec)), rel=1e-12)
-        want = {path: float(slope(peak, spec, path)) for path in gradient}
+        want = {path: float(derivative(peak, spec, path)) for path in gradient}
     assert gradient == pytest.approx(want, rel=1e-9)
 
 
@@ -187,19 +187,23 @@ def test_a_quantile_beyond_the_doubles_is_infinite_or_zero():
     )
 
 
-def test_slopes_off_a_certain_value_are_right_or_nan():
+def test_derivatives_off_a_certain_value_are_right_or_nan():
     inflated = mixture((1, POISSON | {"rate": 0}), (1, POISSON))
-    slopes = (
+    derivatives = (
         built(inflated).gradient("log_prob", [0, 1, 2]).gradient["components.0.distribution.rate"]
     )
-    assert_allclose(slopes, [-1 / (1 + exp(-3)), exp(3) / 3, 0], rtol=1e-14)
+    assert_allclose(derivatives, [-1 / (1 + exp(-3)), exp(3) / 3, 0], rtol=1e-14)
     for operation, *value in [("prob", 1), ("mean",)]:
-        slopes = built(truncated(inflated, lower=1)).gradient(operation, *value).gradient
-        assert [path for path, x in slopes.items() if x != x] == [
+        derivatives = built(truncated(inflated, lower=1)).gradient(operation, *value).gradient
+        assert [path for path, x in derivatives.items() if x != x] == [
             "base.components.0.distribution.rate"
         ]
 
 
-def test_a_bound_deep_in_a_tail_has_its_tiny_slope():
-    slopes = built(truncated(plain("exponential", rate=1), upper=300)).gradient("mean").gradient
-    assert slopes == pytest.approx({"base.rate": -1, "upper": 299 * exp(-300)}, rel=1e-11, abs=0)
+def test_a_bound_deep_in_a_tail_has_its_tiny_derivative():
+    derivatives = (
+        built(truncated(plain("exponential", rate=1), upper=300)).gradient("mean").gradient
+    )
+    assert derivatives == pytest.approx(
+        {"base.rate": -1, "upper": 299 * exp(-300)}, rel=1e-11, abs=0
+    )

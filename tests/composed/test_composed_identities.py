@@ -82,11 +82,13 @@ def assert_same(composed, family, paths, operations, *arguments):
         assert_allclose(got.result, want.result, err_msg=operation, **tolerance)
         for name, path in (paths | {"value": "value"}).items():
             if name in want.gradient:
-                slopes = got.gradient[path], want.gradient[name]
-                assert_allclose(*slopes, err_msg=f"{operation} in {path}", **tolerance)
+                derivatives = got.gradient[path], want.gradient[name]
+                assert_allclose(*derivatives, err_msg=f"{operation} in {path}", **tolerance)
 
 
-@for_each(("composed", "family", "paths"), EQUALS, dear=("inverse gamma", "pareto above a floor"))
+@for_each(
+    ("composed", "family", "paths"), EQUALS, expensive=("inverse gamma", "pareto above a floor")
+)
 def test_a_composition_that_is_a_family_equals_it(composed, family, paths):
     composed, family = built(composed), built(family)
     assert_allclose(composed.support[:2], family.support[:2], rtol=1e-15)

@@ -12,11 +12,11 @@ from tests.oracles.composed import (
     NORMAL,
     POISSON,
     built,
+    derivative,
     exact,
     for_each,
     mixture,
     plain,
-    slope,
     transformed,
     truncated,
 )
@@ -44,11 +44,11 @@ LAYERS = {
 }
 
 
-def assert_close_with_slopes(found, function, request):
+def assert_close_with_derivatives(found, function, request):
     result, gradient = found
     with mp.workdps(21):
         assert result == pytest.approx(float(function(request)), rel=1e-9)
-        want = {path: float(slope(function, request, path)) for path in gradient}
+        want = {path: float(derivative(function, request, path)) for path in gradient}
     assert gradient == pytest.approx(want, rel=1e-8, abs=1e-11 * result)
 
 
@@ -61,7 +61,7 @@ def test_layers_and_shortfalls(spec, start, stop):
 
     distribution = built(spec)
     wrt = distribution.batch.formulas.differentiable()
-    assert_close_with_slopes(
+    assert_close_with_derivatives(
         distribution.gradient("layer_mean", start, stop, wrt=wrt), payout, spec
     )
     start = np.floor(start) if distribution.discrete else start
@@ -104,7 +104,7 @@ PAIRS = {
 }
 
 
-@for_each(("p", "q"), PAIRS, dear=("two peaks", "within"))
+@for_each(("p", "q"), PAIRS, expensive=("two peaks", "within"))
 def test_divergences(p, q):
     def divergence(request):
         p, q = exact(request["p"]), exact(request["q"])
@@ -117,7 +117,7 @@ def test_divergences(p, q):
         f"q.{built(q).batch.formulas.differentiable()[-1]}",
     ]
     found = first.gradient("kl_divergence", built(q), wrt=wrt[:1] if p is PAIRS["gaps"][0] else wrt)
-    assert_close_with_slopes(found, divergence, {"p": p, "q": q})
+    assert_close_with_derivatives(found, divergence, {"p": p, "q": q})
 
 
 @pytest.mark.parametrize("steps", [["exp"], ["tanh", (0.5, 2)], ["sigmoid"], [(1, -3), "softplus"]])
@@ -143,7 +143,7 @@ def test_divergences_at_the_edges(p, q, divergence):
     assert built(p).kl_divergence(built(q)) == pytest.approx(divergence, rel=1e-10, abs=1e-15)
 
 
-def test_a_censored_likelihood_and_its_slopes():
+def test_a_censored_likelihood_and_its_derivatives():
     def likelihood(request):
         oracle = exact(request)
         return (
@@ -157,7 +157,7 @@ def test_a_censored_likelihood_and_its_slopes():
     result, gradient = built(spec).gradient("log_likelihood", [0.5, 4], **rows)
     with mp.workdps(60):
         assert result == pytest.approx(float(likelihood(spec)), rel=1e-13)
-        want = {path: float(slope(likelihood, spec, path)) for path in gradient}
+        want = {path: float(derivative(likelihood, spec, path)) for path in gradient}
     assert gradient == pytest.approx(want, rel=1e-11)
 
 

@@ -34,7 +34,7 @@ def paid(spec, a, b, direction):
     with mp.workdps(45):
         oracle, ahead = exact(spec), exact(moved(spec, {k: STEP * x for k, x in direction.items()}))
 
-    def tail_and_slope(x):
+    def tail_and_derivative(x):
         with mp.workdps(45):
             tail = oracle.sf(x)
             return mp.mpc(tail, (ahead.sf(x) - tail) / STEP)
@@ -42,11 +42,11 @@ def paid(spec, a, b, direction):
     top = min(b, oracle.ends[1])
     if oracle.discrete:
         steps = range(int(mp.floor(a)), int(min(top, a + 70)) + 1)
-        return mp.fsum(tail_and_slope(k) * (min(k + 1, top) - max(k, a)) for k in steps)
+        return mp.fsum(tail_and_derivative(k) * (min(k + 1, top) - max(k, a)) for k in steps)
     cuts = sorted({a, top, *(x for x in oracle.cuts if a < x < top)})
     with mp.workdps(20):
         size = oracle.sf(a) * min(top - a, 1) * 1e7
-        return size * mp.quad(lambda x: tail_and_slope(x) / size, cuts)
+        return size * mp.quad(lambda x: tail_and_derivative(x) / size, cuts)
 
 
 @for_each_case
@@ -61,8 +61,8 @@ def test_layers(spec):
         assert gradient.pop("exhaustion") == distribution.sf(b)
         # Each slope has about the same share in the sum, and no two can make up for each other.
         direction = {
-            path: (1 + n / 7) / max(abs(slope), 1e-3 * result)
-            for n, (path, slope) in enumerate(gradient.items())
+            path: (1 + n / 7) / max(abs(derivative), 1e-3 * result)
+            for n, (path, derivative) in enumerate(gradient.items())
         }
         want = complex(paid(spec, a, b, {k: x * min(result, 1) for k, x in direction.items()}))
         assert result == pytest.approx(want.real, rel=1e-9, abs=0), (a, b)
@@ -75,12 +75,14 @@ def test_a_shortfall_is_the_quantile_and_the_layer_above_it(spec):
     distribution, levels = built(spec), np.array([1e-12, 0.35, 0.97])
     x = distribution.icdf(levels)
     result, gradient = distribution.gradient("expected_shortfall", levels)
-    layer, slopes = distribution.gradient("layer_mean", x, inf)
+    layer, derivatives = distribution.gradient("layer_mean", x, inf)
     assert result == pytest.approx(x + layer / (1 - levels), rel=1e-9)
     assert result[0] == pytest.approx(distribution.mean, rel=1e-9, abs=1e-8)
     assert gradient.pop("value") == pytest.approx((result - x) / (1 - levels), rel=1e-8)
-    for path, slope in gradient.items():
-        assert slope == pytest.approx(slopes[path] / (1 - levels), rel=1e-8, abs=1e-12), path
+    for path, derivative in gradient.items():
+        assert derivative == pytest.approx(derivatives[path] / (1 - levels), rel=1e-8, abs=1e-12), (
+            path
+        )
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_known_values(distribution, operation, value, want):
         (StudentT(1, 3, 2), "icdf", 0.5, "value", 2 * np.pi),
     ],
 )
-def test_known_slopes(distribution, operation, value, wrt, want):
+def test_known_derivatives(distribution, operation, value, wrt, want):
     assert distribution.gradient(operation, value).gradient[wrt] == pytest.approx(want, rel=1e-10)
 
 
@@ -87,9 +87,9 @@ def test_a_beta_with_tiny_shapes_has_little_in_the_middle():
 @pytest.mark.parametrize(
     "distribution", [Beta(1e-3, 2e-3), FisherSnedecor(2e-3, 1e-3), StudentT(1e-3, 0, 1)], ids=repr
 )
-def test_draws_beyond_the_doubles_still_have_slopes(distribution):
-    _, slopes = distribution.gradient("sample", 2000, seed=9)
-    assert not np.isnan(list(slopes.values())).any()
+def test_draws_beyond_the_doubles_still_have_derivatives(distribution):
+    _, derivatives = distribution.gradient("sample", 2000, seed=9)
+    assert not np.isnan(list(derivatives.values())).any()
 
 
 @pytest.mark.parametrize("family", [Beta, FisherSnedecor])
@@ -110,6 +110,6 @@ def test_shapes_too_far_apart_have_no_quantile():
 
 def test_t_nears_the_normal_as_the_inverse_of_its_degrees():
     df, z = 1e100, np.array([-30, -2.5, -0.1, 1.0])
-    cdf, slopes = StudentT(df, 0, 1).gradient("cdf", z)
+    cdf, derivatives = StudentT(df, 0, 1).gradient("cdf", z)
     assert_allclose(cdf, stats.norm.cdf(z), rtol=1e-12)
-    assert_allclose(slopes["df"], stats.norm.pdf(z) * (z**3 + z) / (4 * df**2), rtol=1e-10)
+    assert_allclose(derivatives["df"], stats.norm.pdf(z) * (z**3 + z) / (4 * df**2), rtol=1e-10)

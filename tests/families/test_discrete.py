@@ -57,16 +57,16 @@ def test_known_answers(distribution, operation, value, want):
     assert distribution.evaluate([operation], value)[operation] == pytest.approx(want, 1e-12, 0)
 
 
-def test_the_slope_in_a_huge_count_keeps_its_digits():
-    slopes = NegativeBinomial(2**38, 2**-36).gradient("log_prob", 9).gradient
-    assert slopes["total_count"] == pytest.approx(1.818989403487623e-11, 1e-10, 0)
+def test_the_derivative_in_a_huge_count_keeps_its_digits():
+    derivatives = NegativeBinomial(2**38, 2**-36).gradient("log_prob", 9).gradient
+    assert derivatives["total_count"] == pytest.approx(1.818989403487623e-11, 1e-10, 0)
 
 
 @pytest.mark.parametrize("logits", [690, 5000])
 def test_a_long_negative_binomial_has_the_entropy_of_a_gamma(logits):
-    entropy, slopes = NegativeBinomial(40, logits=logits).gradient("entropy")
+    entropy, derivatives = NegativeBinomial(40, logits=logits).gradient("entropy")
     assert entropy == pytest.approx(logits + stats.gamma(40).entropy(), 1e-12)
-    assert slopes["logits"] == pytest.approx(1, 1e-10)
+    assert derivatives["logits"] == pytest.approx(1, 1e-10)
 
 
 @pytest.mark.parametrize("p", [Fraction(1, 2), Fraction(1, 4), Fraction(7, 8)], ids=str)
@@ -131,16 +131,16 @@ class TestACertainValue:
         assert distribution.variance == distribution.stddev == distribution.entropy() == 0
         assert np.isnan([distribution.skewness, distribution.excess_kurtosis]).all()
 
-    def test_has_the_slopes_of_its_neighbours(self, family, parameters, edge, value):
+    def test_has_the_derivatives_of_its_neighbours(self, family, parameters, edge, value):
         distribution, k = family(**parameters), np.arange(-1.0, 6)
         neighbour = family(**parameters | {edge: abs(parameters[edge] - 1e-13)})
         for operation in POINTS:
             result, gradient = distribution.gradient(operation, k)
-            for name, slopes in neighbour.gradient(operation, k).gradient.items():
-                assert_allclose(gradient[name], np.where(result > -inf, slopes, 0), atol=1e-9)
+            for name, derivatives in neighbour.gradient(operation, k).gradient.items():
+                assert_allclose(gradient[name], np.where(result > -inf, derivatives, 0), atol=1e-9)
         for operation in ("stddev", "entropy"):
-            for name, slope in neighbour.gradient(operation).gradient.items():
-                want = math.copysign(inf, slope) if name == edge and slope else 0
+            for name, derivative in neighbour.gradient(operation).gradient.items():
+                want = math.copysign(inf, derivative) if name == edge and derivative else 0
                 assert distribution.gradient(operation).gradient[name] == want
 
     def test_may_share_a_batch(self, family, parameters, edge, value):
@@ -151,8 +151,8 @@ class TestACertainValue:
             for row, number in enumerate([parameters[edge], 0.3]):
                 alone = family(**parameters | {edge: number}).gradient(operation, *arguments)
                 assert_array_equal(result[row], alone.result)
-                for name, slopes in gradient.items():
-                    assert_array_equal(slopes[row], alone.gradient[name])
+                for name, derivatives in gradient.items():
+                    assert_array_equal(derivatives[row], alone.gradient[name])
 
 
 @pytest.mark.parametrize(

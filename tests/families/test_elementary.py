@@ -67,7 +67,7 @@ def test_known_answers(distribution, operation, value, wrt, want):
 
 @pytest.mark.parametrize("family", [GeneralizedPareto, GeneralizedExtremeValue])
 @pytest.mark.parametrize("operation", POINTS + QUANTILES + STATISTICS)
-def test_values_and_slopes_are_smooth_through_a_concentration_of_zero(family, operation):
+def test_values_and_derivatives_are_smooth_through_a_concentration_of_zero(family, operation):
     shapes = [0, 5e-324, -5e-324, 1e-160, -1e-160, 1e-14, -1e-14]
     result, gradient = family(-1, 2, shapes).gradient(operation, 0.3)
     for output in (result, *gradient.values()):

@@ -37,7 +37,7 @@ def test_values(distribution, operation, value, want):
     ("distribution", "value", "wrt", "want"),
     [(Gamma(180, 2), 97, "concentration", -0.017070507776163705), (Gamma(1, 2), 0, "value", 2)],
 )
-def test_slopes_of_the_cdf(distribution, value, wrt, want):
+def test_derivatives_of_the_cdf(distribution, value, wrt, want):
     assert_allclose(distribution.gradient("cdf", value).gradient[wrt], want, rtol=1e-10)
 
 
@@ -80,8 +80,8 @@ def test_a_small_shape_puts_the_right_share_past_a_far_cut(distribution, cut):
 
 
 @pytest.mark.parametrize("shape", [0.01, 1e6])
-def test_slopes_of_draws_are_those_of_their_quantiles(shape):
+def test_derivatives_of_draws_are_those_of_their_quantiles(shape):
     distribution = Gamma(shape, 1e-200)
-    draws, slopes = distribution.gradient("rsample", 100, seed=8)
+    draws, derivatives = distribution.gradient("rsample", 100, seed=8)
     of_quantiles = distribution.gradient("icdf", distribution.cdf(draws)).gradient
-    assert_allclose(slopes["concentration"], of_quantiles["concentration"], rtol=1e-10)
+    assert_allclose(derivatives["concentration"], of_quantiles["concentration"], rtol=1e-10)

@@ -42,9 +42,9 @@ def test_values(distribution, operation, value, want):
     assert got == pytest.approx(want, rel=1e-12, abs=0)
 
 
-def test_the_slope_of_a_log_cdf_outlives_the_cdf():
-    slope = Normal(0, 1).gradient("log_cdf", -65).gradient["value"]
-    assert slope == pytest.approx(65.01537734132991, rel=1e-13)
+def test_the_derivative_of_a_log_cdf_outlives_the_cdf():
+    derivative = Normal(0, 1).gradient("log_cdf", -65).gradient["value"]
+    assert derivative == pytest.approx(65.01537734132991, rel=1e-13)
 
 
 def test_a_wide_log_normal_still_vanishes_at_zero():
@@ -61,9 +61,9 @@ def test_a_sure_chance_has_no_density(probs):
 
 def test_past_their_limits_the_relaxed_moments_are_nan():
     assert np.isnan(RelaxedBernoulli(3, logits=1e5).skewness)
-    result, slopes = RelaxedBernoulli(1e-9, probs=0.2).gradient("skewness")
+    result, derivatives = RelaxedBernoulli(1e-9, probs=0.2).gradient("skewness")
     assert result == pytest.approx(1.5, rel=1e-12)
-    assert np.isnan(slopes["temperature"])
+    assert np.isnan(derivatives["temperature"])
 
 
 @pytest.mark.parametrize(

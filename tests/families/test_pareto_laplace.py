@@ -40,7 +40,7 @@ VALUES = [
     (Laplace(-1.25e308, 1e308), "cdf", 1.5e308, 0.9680360693966462),
     (Laplace(-1.25e308, 1e308), "log_prob", 1.5e308, -712.639355822726),
 ]
-SLOPES = [
+DERIVATIVES = [
     (Pareto(1.75, 2.5), "log_prob", 6.0, "alpha", -0.8321436812926323),
     (Pareto(2.0, 45.0), "log_sf", 3000000000000.0, "alpha", -28.03648622403671),
     (Laplace(1.5, 2.0), "cdf", 1.5, "value", 0.25),
@@ -56,8 +56,10 @@ def test_value(distribution, operation, value, want):
     assert got == pytest.approx(want, rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize(("distribution", "operation", "value", "wrt", "want"), SLOPES, ids=str)
-def test_slope(distribution, operation, value, wrt, want):
+@pytest.mark.parametrize(
+    ("distribution", "operation", "value", "wrt", "want"), DERIVATIVES, ids=str
+)
+def test_derivative(distribution, operation, value, wrt, want):
     got = distribution.gradient(operation, value).gradient[wrt]
     assert got == pytest.approx(want, rel=1e-10, abs=0)
 
@@ -70,11 +72,11 @@ def test_a_draw_is_the_quantile_of_its_uniform(distribution):
     np.testing.assert_array_equal(draws, distribution.icdf(uniforms))
 
 
-def test_the_slope_of_a_moment_that_diverges_is_nan():
+def test_the_derivative_of_a_moment_that_diverges_is_nan():
     result, gradient = Pareto(1, [1, 2]).gradient("mean")
     np.testing.assert_array_equal(result, [inf, 2])
     np.testing.assert_array_equal(list(gradient.values()), [[np.nan, 2], [np.nan, -1]])
 
 
-def test_a_kink_has_the_mean_of_its_two_slopes():
+def test_a_kink_has_the_mean_of_its_two_derivatives():
     assert Laplace(3, 2).gradient("log_prob", 3).gradient == {"loc": 0, "scale": -0.5, "value": 0}

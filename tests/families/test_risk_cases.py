@@ -128,7 +128,7 @@ def test_closed_forms_have_twelve_digits(family):
     assert faults(oracle, parameters, "expected_shortfall", 1e-12, value=0.4) == []
 
 
-def test_what_diverges_is_infinite_and_has_no_slopes():
+def test_what_diverges_is_infinite_and_has_no_derivatives():
     result, gradient = d.Pareto(2, [0.9, 1]).gradient("expected_shortfall", 0.5)
     assert result.tolist() == [inf, inf]
     assert np.isnan(list(gradient.values())).all()
@@ -143,23 +143,23 @@ def test_a_thin_layer_of_very_many_steps(chance):
     assert d.Geometric(chance).layer_mean(start, start + count) == pytest.approx(want, rel=1e-10)
 
 
-def test_slopes_on_a_step_are_the_mean_of_both_sides():
+def test_derivatives_on_a_step_are_the_mean_of_both_sides():
     result, gradient = d.Bernoulli(0.25).gradient("expected_shortfall", 0.75)
     assert (result, gradient) == (1, {"probs": 2, "value": 2})
     _, gradient = d.Bernoulli(0.25).gradient("layer_mean", 0, 1)
     assert gradient == {"probs": 1, "attachment": -0.625, "exhaustion": 0.125}
 
 
-def test_a_certain_count_has_the_slopes_of_leaving_it():
+def test_a_certain_count_has_the_derivatives_of_leaving_it():
     assert d.Poisson(0).gradient("expected_shortfall", 0.75) == (0, {"rate": 4, "value": 0})
     result, gradient = d.Poisson(0).gradient("layer_mean", 0.5, 3, wrt="rate")
     assert (result, gradient) == (0, {"rate": 0.5})
 
 
-def test_slopes_at_the_ends_of_the_levels_are_the_limits_from_inside():
+def test_derivatives_at_the_ends_of_the_levels_are_the_limits_from_inside():
     result, gradient = d.Uniform(1, 5).gradient("expected_shortfall", [0, 1])
     assert result.tolist() == [3, 5]
-    assert {name: slope.tolist() for name, slope in gradient.items()} == {
+    assert {name: derivative.tolist() for name, derivative in gradient.items()} == {
         "low": [0.5, 0], "high": [0.5, 1], "value": [2, 2],
     }  # fmt: skip
 

@@ -11,9 +11,9 @@ from tests.profiles import is_thorough
 from variate import COMPOSITIONS, FAMILIES, TRANSFORMS
 
 
-def for_each(names, cases, dear=()):
+def for_each(names, cases, expensive=()):
     """Runs a test on each of the named cases. The dear ones are for the thorough profile."""
-    chosen = {name: case for name, case in cases.items() if is_thorough() or name not in dear}
+    chosen = {name: case for name, case in cases.items() if is_thorough() or name not in expensive}
     return pytest.mark.parametrize(names, chosen.values(), ids=chosen)
 
 
@@ -58,7 +58,7 @@ def built(node, **options):
     return TRANSFORMS[fields.pop("type")](**fields) if "type" in fields else tuple(fields.values())
 
 
-def slope(function, request, path):
+def derivative(function, request, path):
     """The derivative of `function(request)` in the number at a dotted path."""
     *keys, last = (int(key) if key.isdigit() else key for key in path.split("."))
 

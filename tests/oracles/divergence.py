@@ -40,7 +40,7 @@ def true_divergence(p, q):
             for side, d in sides.items()
             for name in d.batch.inputs
         }
-        value, slopes = at(inputs, False), {}
+        value, derivatives = at(inputs, False), {}
         if balanced := value < _SMALL:
             value = at(inputs, True)
         for name in (
@@ -50,9 +50,9 @@ def true_divergence(p, q):
         ):
             for step in (mp.mpf(_NUDGE), -mp.mpf(_NUDGE)):
                 if (moved := at(inputs | {name: inputs[name] + step}, balanced)) < mp.inf:
-                    slopes[name] = float((moved - value) / step)
+                    derivatives[name] = float((moved - value) / step)
                     break
-        return float(value), slopes
+        return float(value), derivatives
 
 
 def _term(p, q, x, balanced=False):

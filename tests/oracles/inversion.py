@@ -35,11 +35,11 @@ class InvertedOracle(Oracle):
         chart = _Chart(lower, upper)
         log_tail = self.log_cdf if direction > 0 else self.log_sf
 
-        def misfit_and_slope(u):
+        def misfit_and_derivative(u):
             x, stretch = chart.point(u)
             reached = log_tail(x)
-            slope = mp.exp(self.log_prob(x) - reached) * stretch
-            return direction * (reached - mp.log(level)), slope
+            derivative = mp.exp(self.log_prob(x) - reached) * stretch
+            return direction * (reached - mp.log(level)), derivative
 
         parameters = {name: float(vars(self)[name]) for name in self._given()}
         key = type(self), direction, float(level), *parameters.items()
@@ -47,8 +47,10 @@ class InvertedOracle(Oracle):
             distribution = self.family(**parameters, validate_args=False)
             guess = float((distribution.icdf if direction > 0 else distribution.isf)(float(level)))
             inside = math.isfinite(guess) and lower < guess < upper
-            _FOUND[key] = _root(misfit_and_slope, chart.coordinate(guess) if inside else 0, chart)
-        return chart.point(_root(misfit_and_slope, _FOUND[key], chart))[0]
+            _FOUND[key] = _root(
+                misfit_and_derivative, chart.coordinate(guess) if inside else 0, chart
+            )
+        return chart.point(_root(misfit_and_derivative, _FOUND[key], chart))[0]
 
     def _given(self):
         return [name for name in self.family.parameters if name in vars(self)]
@@ -82,12 +84,12 @@ class _Chart:
         return mp.fadd(end, offset, prec=mp.prec + _GAP_BITS), stretch
 
 
-def _root(misfit_and_slope, u, chart):
+def _root(misfit_and_derivative, u, chart):
     """Newton's method on a rising function, held in a bracket that widens until it closes."""
     below, above, last = -mp.inf, mp.inf, mp.inf
     for _ in range(_MOST_STEPS):
-        misfit, slope = misfit_and_slope(u)
-        step = -misfit / slope
+        misfit, derivative = misfit_and_derivative(u)
+        step = -misfit / derivative
         if max(abs(misfit), abs(step) / (1 + abs(u))) < mp.ldexp(1, -mp.prec // 2 - 5):
             return u + step
         if u == (chart.greatest if misfit < 0 else chart.least):

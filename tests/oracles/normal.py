@@ -7,17 +7,17 @@ from tests.oracles.shared import LocationScaleOracle
 from variate.families.continuous.normal import Normal
 
 
-def by_tangent(value_and_slope):
+def by_tangent(value_and_derivative):
     """A function that is too slow in thousands of digits, as its tangent at a nearby point.
 
     That is right to 50 digits, and so are its differences however small their step.
     """
-    at_anchor = cache(mp.workprec(400)(value_and_slope))
+    at_anchor = cache(mp.workprec(400)(value_and_derivative))
 
     def function(x):
         anchor = mp.fadd(x, 0, prec=180)
-        value, slope = at_anchor(anchor)
-        return value + slope * (x - anchor)
+        value, derivative = at_anchor(anchor)
+        return value + derivative * (x - anchor)
 
     return function
 

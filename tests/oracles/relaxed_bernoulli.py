@@ -87,8 +87,8 @@ class RelaxedBernoulliOracle(RawMomentsOracle):
             y = abs(shift) / t + mp.log((t + 1) / (t - 1)) if shift else mp.zero
             for _ in range(200):
                 lean = mp.tanh(y / 2) / t
-                slope = t - 1 / (t * mp.cosh(y / 2) ** 2 * (1 - lean**2))
-                y -= (step := (t * y - abs(shift) - 2 * mp.atanh(lean)) / slope)
+                derivative = t - 1 / (t * mp.cosh(y / 2) ** 2 * (1 - lean**2))
+                y -= (step := (t * y - abs(shift) - 2 * mp.atanh(lean)) / derivative)
                 if abs(step) <= mp.sqrt(mp.eps) * y:
                     break
         return _roomy(_sigmoid)(mp.sign(shift) * y)

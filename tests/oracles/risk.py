@@ -113,7 +113,7 @@ def faults(oracle, parameters, operation, rtol=RTOL, **arguments):
         payouts = Payouts(oracle(**{name: at[name] for name in parameters}), distribution)
         return getattr(payouts, operation)(*map(at.get, arguments), *held)
 
-    def slope(name):
+    def derivative(name):
         if mp.isinf(value) or math.isinf(inputs[name]):
             return mp.nan if mp.isinf(value) else 0
         step = mp.ldexp(abs(inputs[name]) or 1, -mp.prec // 3)
@@ -129,7 +129,7 @@ def faults(oracle, parameters, operation, rtol=RTOL, **arguments):
         checks = [("value", plain, value, rtol, 0), ("value", result, value, rtol, 0)]
         for name, got in gradient.items():
             flat = FLAT * abs(value / inputs[name]) if inputs[name] else 0
-            checks.append((f"slope in {name}", got, slope(name), RTOL, flat))
+            checks.append((f"slope in {name}", got, derivative(name), RTOL, flat))
     return [
         f"{operation} at {inputs}, {what}: got {got!r}, want {float(want)!r}"
         for what, got, want, *tolerances in checks

@@ -81,11 +81,11 @@ def _exact_inputs(oracle):
     return counts | {"value"} if oracle.family.discrete else counts
 
 
-def _is_flat(oracle, operation, inputs, slope):
+def _is_flat(oracle, operation, inputs, derivative):
     """A step has slope 0. A statistic past the largest double has none."""
     if "value" in inputs or math.isfinite(getattr(oracle.family(**inputs), operation)):
-        return slope == 0
-    return slope == 0 or math.isnan(slope)
+        return derivative == 0
+    return derivative == 0 or math.isnan(derivative)
 
 
 def _is_on_its_step(oracle, operation, inputs, k):

@@ -43,6 +43,6 @@ def test_an_endless_map_that_takes_turns_leaves_room_on_the_pool():
             signal.set()
 
 
-def test_dear_elements_come_in_small_tiles():
+def test_expensive_elements_come_in_small_tiles():
     job = evaluate.evaluation(NegativeBinomial(np.arange(1, 4000), probs=0.5).batch, ["entropy"])
     assert max(tile.size for tile in job.tiles()) * job.cost <= 10**8

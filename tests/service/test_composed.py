@@ -15,11 +15,13 @@ NESTED = truncated(mixture((1, transformed(LAPLACE, (1, [2, 3]), "exp")), (2, PA
     ("operation", "fields"),
     [("log_sf", {"value": 4}), ("icdf", {"value": 0.9}), ("mean", {}), ("sample", {"seed": 3})],
 )
-def test_a_reply_is_the_librarys_answer_with_slopes_by_path(client, operation, fields):
+def test_a_reply_is_the_librarys_answer_with_derivatives_by_path(client, operation, fields):
     reply = client.post(f"/v1/{operation}/gradient", json={"distribution": NESTED, **fields}).json()
     result, gradient = built(NESTED).gradient(operation, **fields)
     assert reply["result"] == result.tolist()
-    assert reply["gradient"] == {path: slopes.tolist() for path, slopes in gradient.items()}
+    assert reply["gradient"] == {
+        path: derivatives.tolist() for path, derivatives in gradient.items()
+    }
     assert reply["gradient"].keys() > {
         "upper",
         "base.components.0.weight",
@@ -53,8 +55,8 @@ def test_columns_go_by_their_full_paths(client):
     whole = mixture((weights[:2], LAPLACE), (1, PARETO | {"scale": scales[:2]}))
     result, gradient = built(truncated(whole, lower=[0, 1])).gradient("sf", values[:2])
     assert found["sf"].to_pylist() == [*result, None]
-    for path, slopes in gradient.items():
-        assert found[f"d_{path}"].to_pylist() == [*slopes, None]
+    for path, derivatives in gradient.items():
+        assert found[f"d_{path}"].to_pylist() == [*derivatives, None]
 
 
 def test_large_tensors_are_found_inside_lists(client):

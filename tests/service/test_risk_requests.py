@@ -23,7 +23,7 @@ def test_shortfalls_of_a_column_of_parameters(client):
     assert table_of(reply).to_pydict() == {"expected_shortfall": pytest.approx([4, math.inf])}
 
 
-def test_a_composition_has_slopes_by_path(client):
+def test_a_composition_has_derivatives_by_path(client):
     request = {
         "distribution": {"family": "truncated", "base": PARETO, "lower": 3},
         "value": 0.75,

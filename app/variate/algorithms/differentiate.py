@@ -42,17 +42,17 @@ def differentiated(
     """The job of one output with its derivatives, which are NaN where `is_undefined(output)`."""
     if not wrt:
         return job
-    if job.event_shapes or any(job.inputs[name].event_shape for name in wrt):
+    if not job.is_scalar and (job.event_shapes or any(job.inputs[x].event_shape for x in wrt)):
         # A dual number has one direction for each input, and a vector would need many.
         raise InvalidInput(("wrt",), "must name only scalar inputs of a scalar result")
     values_only: Kernel = job.kernel
 
     def kernel(block: dict[str, Array]) -> list[Array]:
         (result,) = values_only(block | {name: Dual(block[name], {name: ONE}) for name in wrt})
-        slopes = [tangents(result).get(name, 0.0) for name in wrt]
+        derivatives = [tangents(result).get(name, 0.0) for name in wrt]
         if any_of(undefined := is_undefined(primal(result))):
-            slopes = [where(undefined, np.nan, slope) for slope in slopes]
-        return [primal(result), *slopes]
+            derivatives = [where(undefined, np.nan, derivative) for derivative in derivatives]
+        return [primal(result), *derivatives]
 
     outputs = [*job.outputs, *(GRADIENT_PREFIX + name for name in wrt)]
     identity, cost = (job.identity, *wrt), job.cost * min(len(outputs), _MOST_PASSES)

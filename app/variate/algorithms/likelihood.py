@@ -9,14 +9,14 @@ import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt, chosen, differentiated, never
 from variate.algorithms.observations import ABSENT, Observations
-from variate.algorithms.tally import tallied
+from variate.algorithms.tally import count_repeats
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_value
 from variate.runtime.job import Job
-from variate.runtime.missing import Gaps
+from variate.runtime.missing import MissingMask
 from variate.runtime.reduction import summed_to, sums
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Dense, Tensor, shape_of
@@ -38,29 +38,31 @@ class Likelihood:
 
     def run(self) -> dict[str, Dense]:
         shapes = [self.terms.inputs[name].shape for name in self.wrt]
-        total, *slopes = sums(self.terms, [(*self.shape, 1), *shapes])
+        total, *derivatives = sums(self.terms, [(*self.shape, 1), *shapes])
         missing = None if total.missing is None else total.missing[..., 0]
         outputs = {"log_likelihood": Dense(total.values[..., 0], missing)}
-        for name, slope in zip(self.wrt, slopes, strict=True):
-            outputs[GRADIENT_PREFIX + name] = self._gradient(name, slope.values, total)
+        for name, derivative in zip(self.wrt, derivatives, strict=True):
+            outputs[GRADIENT_PREFIX + name] = self._gradient(name, derivative.values, total)
         return outputs
 
-    def _gradient(self, name: str, slope: Array, total: Dense) -> Dense:
+    def _gradient(self, name: str, derivative: Array, total: Dense) -> Dense:
         """The slopes, but for those of the elements that went into a sum that is not a number."""
 
         def reached_by(flags: Array) -> Array:
-            hits = summed_to(flags, slope.shape)[(0,) * (flags.ndim - slope.ndim)]
-            return np.broadcast_to(hits > 0, slope.shape)
+            hits = summed_to(flags, derivative.shape)[(0,) * (flags.ndim - derivative.ndim)]
+            return np.broadcast_to(hits > 0, derivative.shape)
 
         if any_of(hopeless := ~(total.values > -inf)):
-            slope = np.where(reached_by(hopeless), np.nan, slope)
+            derivative = np.where(reached_by(hopeless), np.nan, derivative)
         missing = None if total.missing is None else reached_by(total.missing)
         given = self.observations.given.get(name)
-        if given is not None and given is not self.terms.inputs[name] and slope.size:
-            (whole,) = tiles(slope.shape, slope.size)
-            own = np.reshape(Gaps(given).read(whole)[0] == 1, slope.shape)
+        if given is not None and given is not self.terms.inputs[name] and derivative.size:
+            (whole,) = tiles(derivative.shape, derivative.size)
+            own = np.reshape(MissingMask(given).read(whole)[0] == 1, derivative.shape)
             missing = own if missing is None else missing | own
-        return Dense(slope if missing is None else np.where(missing, np.nan, slope), missing)
+        return Dense(
+            derivative if missing is None else np.where(missing, np.nan, derivative), missing
+        )
 
 
 def likelihood(
@@ -79,7 +81,7 @@ def likelihood(
     rows = job.shape[-1]
     rows_are_alike = batch.shape[-1:] in ((), (1,)) and "weights" not in names
     if formulas.discrete and rows_are_alike and not unchecked:
-        job = row_terms(batch, tallied(observations.inputs))
+        job = row_terms(batch, count_repeats(observations.inputs))
     return Likelihood(differentiated(job, names, never), observations, rows, names)
 
 

@@ -11,7 +11,7 @@ from variate.numerics.arithmetic.branching import where
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
-from variate.runtime.missing import Filled, Gaps, first_missing
+from variate.runtime.missing import Filled, MissingMask, first_missing
 from variate.runtime.reduction import sums
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Dense, Tensor
@@ -37,22 +37,22 @@ class Observations:
         censored: Any = None,
         truncated_below: Any = None,
         *,
-        copy: bool = False,
+        copy_up_to: float = 0,
     ) -> None:
         if value is None:
             raise InvalidInput(("value",), "is required")
-        self.given = {"value": as_tensor("value", value, None, copy=copy)}
+        self.given = {"value": as_tensor("value", value, None, copy_up_to=copy_up_to)}
         self.rules = []
         for rule, x in zip(_RULES, (weights, censored, truncated_below), strict=True):
             if x is not None:
-                self.given[rule.names[0]] = as_tensor(rule.names[0], x, copy=copy)
+                self.given[rule.names[0]] = as_tensor(rule.names[0], x, copy_up_to=copy_up_to)
                 self.rules.append(rule)
         self.inputs: dict[str, Tensor] = dict(self.given)
         for name, tensor in self.given.items():
             if (index := first_missing(tensor)) is None:
                 continue
             if name == "value":
-                self.inputs |= {name: Filled(tensor, inf), ABSENT: Gaps(tensor)}
+                self.inputs |= {name: Filled(tensor, inf), ABSENT: MissingMask(tensor)}
             elif name == "truncated_below":
                 self.inputs[name] = Filled(tensor, -inf)
             else:

@@ -11,7 +11,7 @@ from variate.runtime.tensors import Dense, Tensor
 from variate.runtime.tiles import Tile, tiles
 
 
-def tallied(rows: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+def count_repeats(rows: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
     """Far fewer rows of the same likelihood, if there are such. Otherwise the rows as they are."""
     value, weights = rows["value"], rows.get("weights")
     if rows.keys() - {"value", "weights"} or len(value.shape) != 1 or not is_large(value):

@@ -10,9 +10,9 @@ from variate.algorithms.divergence.integrated import integrated
 from variate.algorithms.divergence.pair import Pair
 from variate.algorithms.divergence.summed import summed
 from variate.composed.base import Composed
-from variate.composed.maps import AffineMap, falls, forward_end, snapped
+from variate.composed.maps import AffineMap, are_decreasing, clamp_value, forward_end
 from variate.composed.masses import log_weighted_sum
-from variate.composed.pieces import Piece, swapped
+from variate.composed.pieces import Piece, swap_where
 from variate.core.formulas import Parametric
 from variate.core.support import Breakpoints
 from variate.numerics.arithmetic.array import Array
@@ -63,7 +63,7 @@ def shifted_log_prob_of(whole: Composed, anchor: Array, offset: Array) -> Array:
 def _shifted_log_prob(piece: Piece, anchor: Array, offset: Array) -> Array:
     inside = (offset >= primal(piece.lower - anchor)) & (offset <= primal(piece.upper - anchor))
     first, last = map(primal, piece.reach())
-    start, stop = swapped(falls(piece.transforms), first, last)
+    start, stop = swap_where(are_decreasing(piece.transforms), first, last)
     on_end = (anchor == piece.lower) | (anchor == piece.upper)
     end, log_prob = where(anchor == piece.lower, start, stop), piece.log_factor
     for count, step in reversed(list(enumerate(piece.transforms))):
@@ -75,5 +75,5 @@ def _shifted_log_prob(piece: Piece, anchor: Array, offset: Array) -> Array:
         else:
             on_end = np.False_
         log_prob = log_prob - step.log_jacobian(anchor + offset)
-    offset = snapped(offset, first - primal(anchor), last - primal(anchor))
+    offset = clamp_value(offset, first - primal(anchor), last - primal(anchor))
     return where(inside, log_prob + piece.family.shifted_log_prob(anchor, offset), -inf)

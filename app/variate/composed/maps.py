@@ -202,7 +202,7 @@ def log_size(transforms: Sequence[Map], x: Array) -> Array:
     return size
 
 
-def falls(transforms: Sequence[Map]) -> Mask:
+def are_decreasing(transforms: Sequence[Map]) -> Mask:
     flipped = np.False_
     for transform in transforms:
         flipped = flipped ^ transform.is_decreasing()
@@ -213,12 +213,12 @@ def are_affine(transforms: Sequence[Map]) -> bool:
     return all(isinstance(transform, AffineMap) for transform in transforms)
 
 
-def snapped(x: Array, lower: Array, upper: Array) -> Array:
+def clamp_value(x: Array, lower: Array, upper: Array) -> Array:
     """`x` with its slopes, brought back between two ends that only rounding let it pass."""
     return with_value(x, np.minimum(np.maximum(primal(x), primal(lower)), primal(upper)))
 
 
 def _undone(transform: Map, y: Array) -> Array:
     return transform.inverse(
-        y if isinstance(transform, AffineMap) else snapped(y, *transform.image)
+        y if isinstance(transform, AffineMap) else clamp_value(y, *transform.image)
     )

@@ -17,7 +17,7 @@ from variate.numerics.arithmetic.stable import log_add_exp
 from variate.numerics.special.bregman import TWO_NODES
 
 # Two tails whose logarithms are closer than this leave too few digits to their difference.
-NARROW = 2.0**-8
+NARROW_INTERVAL = 2.0**-8
 # What rounding may move the logarithm of a tail by, as a share of it.
 _ROUNDING = 2.0**-46
 
@@ -46,7 +46,9 @@ def log_between(family: Univariate, first: Array, last: Array) -> Array:
         before,
         last,
     )
-    narrow = (primal(log_mass) - log_tail < math.log(NARROW)) & np.isfinite(primal(last - first))
+    narrow = (primal(log_mass) - log_tail < math.log(NARROW_INTERVAL)) & np.isfinite(
+        primal(last - first)
+    )
     log_mass = patch_rare(log_mass, narrow, _by_density, family, first, last, log_mass, log_tail)
     return where(log_tail == -inf, -inf, log_mass)
 

@@ -12,8 +12,8 @@ from variate.composed.base import by_smaller_tail
 from variate.composed.composition import Composition, require_univariate
 from variate.composed.masses import log_weighted_sum, weighted_sum
 from variate.composed.pieces import Pieces, pieces_of
-from variate.composed.quantiles import keeping_tail, least_step, root_of
-from variate.composed.statistics import Integrated, spread_to_the
+from variate.composed.quantiles import discrete_quantile, root_of, with_quantile_derivatives
+from variate.composed.statistics import Integrated, stddev_power
 from variate.core.constraints import non_negative
 from variate.core.declaration import Declaration, Parameter
 from variate.core.operations import POINTS, QUANTILES
@@ -21,15 +21,15 @@ from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.distribution import Distribution
 from variate.immutable import read_only
-from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents
 from variate.numerics.arithmetic.elementary import LOG_2, exp, log, log1p, square
 from variate.numerics.arithmetic.stable import log_add_exp
 from variate.numerics.caching import lazy_property
-from variate.numerics.solvers.approximation import partwise
+from variate.numerics.solvers.approximation import map_components
 from variate.numerics.uniforms import Lane
-from variate.runtime.conversion import as_tensor
+from variate.runtime.conversion import LARGEST_COPIED_PARAMETER, as_tensor
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Numbers
@@ -94,7 +94,9 @@ class Mixture(Composition):
                 why = "no one density describes both"
                 raise InvalidInput(place, "is {}, and the first is {}: ".format(*kinds) + why)
             name = f"components.{number}.weight"
-            checked.append(Component(as_tensor(name, weight, copy=True), part))
+            checked.append(
+                Component(as_tensor(name, weight, copy_up_to=LARGEST_COPIED_PARAMETER), part)
+            )
         self._initialise({"components": tuple(checked)}, validate_args)
 
     @property
@@ -200,13 +202,13 @@ class MixtureFormulas(Integrated):
         linear = operation.removeprefix("log_")
         leak = self._average([where(t == -inf, part.at_point(linear, x), 0.0) for t, part in pairs])
         factor = exp(-primal(result))
-        return result + partwise(
+        return result + map_components(
             lambda part: where((part == 0) | (result == -inf), 0.0, part * factor), leak
         )
 
     def quantile(self, level: Array, upper: bool) -> Array:
         if self.discrete:
-            return least_step(self, level, upper, *self._bracket(level, upper))
+            return discrete_quantile(self, level, upper, *self._bracket(level, upper))
         return by_smaller_tail(MixtureFormulas._continuous_quantile, self, level, upper)
 
     def _bracket(self, level: Array, upper: bool) -> tuple[Array, Support]:
@@ -233,7 +235,7 @@ class MixtureFormulas(Integrated):
         x = patch(ends.lower, ends.lower != ends.upper, solved, plain, primal(share), guess, ends)
         if not any(map(tangents, (share, *self.block.values()))):
             return x
-        return keeping_tail(self, x, upper, share)
+        return with_quantile_derivatives(self, x, upper, share)
 
     def _residual(self, x: Array, share: Array, upper: bool) -> tuple[Array, Array]:
         """How the tail at `x` compares with `share`, and Newton's step to where they are equal.
@@ -273,8 +275,8 @@ class MixtureFormulas(Integrated):
             return x
         return branch(
             plain._mixed("cdf", x) > 0.5,
-            lambda mixture, x: keeping_tail(mixture, x, upper=True),
-            lambda mixture, x: keeping_tail(mixture, x, upper=False),
+            lambda mixture, x: with_quantile_derivatives(mixture, x, upper=True),
+            lambda mixture, x: with_quantile_derivatives(mixture, x, upper=False),
             self,
             x,
         )
@@ -284,7 +286,7 @@ class MixtureFormulas(Integrated):
 
     def has_infinite_upper_mean(self) -> Mask:
         pairs = zip(self._weights, self.parts.values(), strict=True)
-        return either((weight > 0) & part.has_infinite_upper_mean() for weight, part in pairs)
+        return any_mask((weight > 0) & part.has_infinite_upper_mean() for weight, part in pairs)
 
     @lazy_property
     def _means(self) -> list[Array]:
@@ -309,7 +311,7 @@ class MixtureFormulas(Integrated):
     def skewness(self) -> Array:
         columns = zip(self._cumulants(3), self._variances, self._offsets, strict=True)
         third = self._average([k3 + d * (3 * v + square(d)) for k3, v, d in columns])
-        return third / spread_to_the(3, self.variance())
+        return third / stddev_power(3, self.variance())
 
     def excess_kurtosis(self) -> Array:
         within, between = map(self._average, (self._variances, list(map(square, self._offsets))))
@@ -319,12 +321,12 @@ class MixtureFormulas(Integrated):
             spread = v - within
             terms.append(k4 + 4 * k3 * d + 3 * spread * (spread + 2 * d * d) + square(d * d))
         fourth = self._average(terms) - 3 * square(between)
-        return fourth / spread_to_the(4, self.variance())
+        return fourth / stddev_power(4, self.variance())
 
     def _cumulants(self, order: int) -> list[Array]:
         def of(part: Univariate, mean: Array, variance: Array) -> Array:
             shape = part.skewness() if order == 3 else part.excess_kurtosis()
-            cumulant = shape * spread_to_the(order, variance)
+            cumulant = shape * stddev_power(order, variance)
             # A certain value has no shape. It starts to spread by leaking to the next integer.
             sign = where(mean > part.support().lower, -1.0, 1.0) if order == 3 else 1.0
             return where(variance == 0, sign * variance, cumulant)

@@ -11,7 +11,7 @@ from variate.composed.base import Composed
 from variate.composed.maps import are_affine, forward, log_jacobian
 from variate.composed.pieces import Piece
 from variate.composed.window import Window
-from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents, with_value
 from variate.numerics.arithmetic.wide import narrow
@@ -71,7 +71,7 @@ def _own_peaks(piece: Piece) -> list[Array]:
 def _found_peak(piece: Piece, still: Piece, end_height: Array) -> tuple[Candidate, Mask]:
     """The highest peak that a grid of quantiles brackets, and where that settles nothing."""
     window = Window.of(still.family, still.first, still.last)
-    probes = [(x, *_height_and_slope(still, x)) for x in map(narrow, _grid(window))]
+    probes = [(x, *_height_and_derivative(still, x)) for x in map(narrow, _grid(window))]
     nothing = np.float64(nan), np.float64(-inf)
     peaks = [
         patch(nothing, (rise > 0) & (fall <= 0), _peak, piece, still, window, left, right)
@@ -81,8 +81,8 @@ def _found_peak(piece: Piece, still: Piece, end_height: Array) -> tuple[Candidat
     top = np.maximum(best[1], end_height)
     heights = [(height, ~_tied(height, top, _FLAT)) for _, height, _ in probes]
     # A point of the grid above every candidate means a peak beyond its reach.
-    missed = either((height > top) & (height < inf) & differs for height, differs in heights)
-    return best, missed | ~either(differs for _, differs in heights[_FAR_OUT:-_FAR_OUT])
+    missed = any_mask((height > top) & (height < inf) & differs for height, differs in heights)
+    return best, missed | ~any_mask(differs for _, differs in heights[_FAR_OUT:-_FAR_OUT])
 
 
 def _grid(window: Window) -> Iterator[Array]:
@@ -96,21 +96,21 @@ def _height(piece: Piece, x: Array) -> Array:
     return piece.log_factor + log_prob - log_jacobian(piece.transforms, x)
 
 
-def _height_and_slope(still: Piece, x: Array) -> tuple[Array, Array]:
+def _height_and_derivative(still: Piece, x: Array) -> tuple[Array, Array]:
     height = _height(still, Dual(x, {_POINT: ONE}))
     return narrow(primal(height)), narrow(tangents(height).get(_POINT, np.float64(0)))
 
 
 def _peak(piece: Piece, still: Piece, window: Window, left: Array, right: Array) -> Candidate:
     def uphill(x: Array, still: Piece) -> tuple[Array, Mask]:
-        _, slope = _height_and_slope(still, x)
-        return where(slope == 0, 0.0, slope * inf), slope == 0
+        _, derivative = _height_and_derivative(still, x)
+        return where(derivative == 0, 0.0, derivative * inf), derivative == 0
 
     x = solve(uphill, left / 2 + right / 2, left, right, still)
     # Bisection ends within an ulp of a kink, which is at the family's own mode.
     kink = piece.family.mode()
     on_kink = abs(primal(kink) - x) <= 2.0**-50 * abs(x) + 1e-300
-    height, _ = _height_and_slope(still, x)
+    height, _ = _height_and_derivative(still, x)
     if tangents(_height(piece, x)):
         room = np.minimum(right - left, np.minimum(x - window.lower, window.upper - x))
         smooth, is_smooth = _moving_peak(piece, x, narrow(room))

@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from variate.composed.maps import Map, falls, forward_end, inverse
+from variate.composed.maps import Map, are_decreasing, forward_end, inverse
 from variate.composed.masses import log_between, log_weighted_sum
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.families.bases.discrete import Discrete
-from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import with_value
 
@@ -48,16 +48,16 @@ class Piece(NamedTuple):
 
     def mapped(self, transforms: Sequence[Map]) -> Self:
         ends = (forward_end(transforms, end) for end in (self.lower, self.upper))
-        lower, upper = swapped(falls(transforms), *ends)
+        lower, upper = swap_where(are_decreasing(transforms), *ends)
         return self._replace(lower=lower, upper=upper, transforms=(*self.transforms, *transforms))
 
     def cut(self, lower: Array, upper: Array) -> Self:
         """What lies between two inclusive bounds. A bound on an end counts as cutting it."""
-        falling = falls(self.transforms)
+        falling = are_decreasing(self.transforms)
         from_below = (lower >= self.lower) & (lower > -inf)
         from_above = (upper <= self.upper) & (upper < inf)
-        start, stop = swapped(falling, self.first, self.last)
-        first, last = swapped(
+        start, stop = swap_where(falling, self.first, self.last)
+        first, last = swap_where(
             falling,
             where(from_below, inverse(self.transforms, lower), start),
             where(from_above, inverse(self.transforms, upper), stop),
@@ -65,7 +65,7 @@ class Piece(NamedTuple):
         if self.family.discrete:
             first, last = np.ceil(first), np.floor(last)
             ends = (forward_end(self.transforms, end) for end in (first, last))
-            lower, upper = swapped(falling, *ends)
+            lower, upper = swap_where(falling, *ends)
             empty = (first > last) | (first == inf) | (last == -inf)
         else:
             empty = (lower >= self.upper) | (upper <= self.lower) | (first >= last)
@@ -121,11 +121,11 @@ def has_gap(pieces: Pieces) -> Mask:
     """Whether some piece ends before the support does, with no other to carry on."""
     spans = [(where(piece.weight > 0, piece.lower, inf), piece.upper) for piece in pieces]
     top = support_of(pieces).upper
-    return either(
-        (start < inf) & (end < top) & ~either((a <= end) & (end < b) for a, b in spans)
+    return any_mask(
+        (start < inf) & (end < top) & ~any_mask((a <= end) & (end < b) for a, b in spans)
         for start, end in spans
     )
 
 
-def swapped(mask: Mask, first: Array, second: Array) -> tuple[Array, Array]:
+def swap_where(mask: Mask, first: Array, second: Array) -> tuple[Array, Array]:
     return where(mask, second, first), where(mask, first, second)

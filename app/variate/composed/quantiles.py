@@ -12,7 +12,7 @@ from variate.numerics.arithmetic.branching import patch_rare, where
 from variate.numerics.arithmetic.dual import primal, with_partials, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1
 from variate.numerics.arithmetic.wide import narrow
-from variate.numerics.solvers.approximation import partwise
+from variate.numerics.solvers.approximation import map_components
 from variate.numerics.solvers.integers import least_integer
 from variate.numerics.solvers.roots import solve
 
@@ -38,7 +38,9 @@ def on_end(distribution: Tailed, upper: Mask, level: Array, direction: float) ->
     return end + with_partials(0.0, rate)
 
 
-def keeping_tail(distribution: Tailed, x: Array, upper: bool, share: Array = None) -> Array:
+def with_quantile_derivatives(
+    distribution: Tailed, x: Array, upper: bool, share: Array = None
+) -> Array:
     """The constant `x`, with the slopes that keep its lower or upper tail as it is.
 
     For a quantile, that is equal to `share`.
@@ -64,7 +66,7 @@ def keeping_tail(distribution: Tailed, x: Array, upper: bool, share: Array = Non
 
 def _further(distribution: Tailed, x: Array, mass: Array) -> Array:
     distance = mass * exp(-distribution.at_point("log_prob", x))
-    return x + partwise(lambda part: where(np.isfinite(part), part, 0.0), distance)
+    return x + map_components(lambda part: where(np.isfinite(part), part, 0.0), distance)
 
 
 def root_of(
@@ -91,7 +93,7 @@ def root_of(
     return np.minimum(np.maximum(root, lower), upper)
 
 
-def least_step(
+def discrete_quantile(
     distribution: Tailed, level: Array, upper: bool, guess: Array, ends: Support
 ) -> Array:
     """The quantile of a discrete distribution, as its own tail decides it."""

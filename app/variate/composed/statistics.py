@@ -15,15 +15,15 @@ from variate.composed.expectations import expectation
 from variate.composed.maps import AffineMap, ExpMap, Map, PowerMap, SoftplusMap
 from variate.composed.modes import mode_of
 from variate.composed.pieces import Pieces, log_mass_of, pieces_of
-from variate.composed.tail_indices import Tails
+from variate.composed.tail_indices import TailIndices
 from variate.core.support import Breakpoints
 from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, sqrt, square
 from variate.numerics.caching import lazy_property
-from variate.numerics.solvers.approximation import parts, partwise
+from variate.numerics.solvers.approximation import map_components, parts
 from variate.runtime.specification import CLOSED_FORM_COST
 
 # About how many quantiles one expectation takes, and how many expectations each statistic does.
@@ -55,8 +55,8 @@ class Integrated(Composed):
         return mode_of(self)
 
     @lazy_property
-    def _tails(self) -> Tails:
-        return Tails.of(self.detached().pieces)
+    def _tails(self) -> TailIndices:
+        return TailIndices.of(self.detached().pieces)
 
     def _moment(self, order: int, centre: Array) -> Array:
         """The moment about a constant. It is NaN where it diverges."""
@@ -88,12 +88,12 @@ class Integrated(Composed):
 
     def skewness(self) -> Array:
         drift, second, third = map(self._about_mean, (1, 2, 3))
-        return (third - 3 * drift * second) / spread_to_the(3, second - square(drift))
+        return (third - 3 * drift * second) / stddev_power(3, second - square(drift))
 
     def excess_kurtosis(self) -> Array:
         drift, second, third, fourth = map(self._about_mean, (1, 2, 3, 4))
         fourth = fourth - drift * (4 * third - 6 * drift * second)
-        return fourth / spread_to_the(4, second - square(drift)) - 3
+        return fourth / stddev_power(4, second - square(drift)) - 3
 
     def entropy(self) -> Array:
         return entropy_of(self)
@@ -121,13 +121,13 @@ class Integrated(Composed):
         layer = patch(0.0, log_mass != -inf, paid_within, pieces, log_mass, start)
         layer = layer + where(top < inf, (stop - start) * tail(self, stop, upper=True), 0.0)
         # In a thin layer the payouts are mostly rounding, but the tail is smooth.
-        unsettled = either(np.isnan(part) for (part,) in parts(layer))
+        unsettled = any_mask(np.isnan(part) for (part,) in parts(layer))
         by_tail = patch(nan, unsettled, numerical_layer, self, start, stop)
-        layer = partwise(lambda x, other: where(np.isnan(x), other, x), layer, by_tail)
+        layer = map_components(lambda x, other: where(np.isnan(x), other, x), layer, by_tail)
         return where((stop == inf) & self._tails.unknown, nan, layer)
 
 
-def spread_to_the(order: int, variance: Array) -> Array:
+def stddev_power(order: int, variance: Array) -> Array:
     """The third or fourth power of the standard deviation."""
     return variance * sqrt(variance) if order == 3 else square(variance)
 
@@ -142,7 +142,7 @@ def mean_log_jacobian(distribution: Univariate, step: Map) -> Array:
     if isinstance(step, PowerMap):
         return mean
     # Where the others level off, the logarithm of their slope falls as -|x|.
-    below, above = Tails.of(pieces_of(distribution.detached())).diverge(1)
+    below, above = TailIndices.of(pieces_of(distribution.detached())).diverge(1)
     return where(below if isinstance(step, SoftplusMap) else below | above, -inf, mean)
 
 

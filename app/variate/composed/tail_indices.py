@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from variate.composed.maps import falls, log_size
+from variate.composed.maps import are_decreasing, log_size
 from variate.composed.masses import log_between
-from variate.composed.pieces import Piece, Pieces, swapped
+from variate.composed.pieces import Piece, Pieces, swap_where
 from variate.composed.window import Window
-from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.wide import Wide, narrow
@@ -20,32 +20,32 @@ _ROUNDING = 1e-13
 _TREND = 1e-6
 
 
-class Tails(NamedTuple):
+class TailIndices(NamedTuple):
     """For each piece, the powers of |y| that its two tails fall as. NaN is one that is unknown."""
 
     lower: list[Array]
     upper: list[Array]
 
     @classmethod
-    def of(cls, pieces: Pieces) -> "Tails":
+    def of(cls, pieces: Pieces) -> "TailIndices":
         """The pieces have no slopes."""
         return cls(*([_index(piece, upper) for piece in pieces] for upper in (False, True)))
 
     def diverge(self, order: int) -> tuple[Mask, Mask]:
         """Where the moment of this order diverges below, and where above."""
-        below, above = (either(x <= order * (1 + _ROUNDING) for x in side) for side in self)
+        below, above = (any_mask(x <= order * (1 + _ROUNDING) for x in side) for side in self)
         return below, above
 
     @property
     def unknown(self) -> Mask:
-        return either(np.isnan(index) for side in self for index in side)
+        return any_mask(np.isnan(index) for side in self for index in side)
 
 
 def _index(piece: Piece, upper: bool) -> Array:
     if piece.family.discrete:
         return np.float64(inf)
-    at_top = falls(piece.transforms) != upper
-    end, _ = swapped(at_top, *piece.reach())
+    at_top = are_decreasing(piece.transforms) != upper
+    end, _ = swap_where(at_top, *piece.reach())
     # A pole at any other point is left to the quadrature, which meets it and gives NaN.
     endless = np.isinf(piece.upper if upper else piece.lower) & (np.isinf(end) | (end == 0))
     return patch(np.float64(inf), endless & (piece.weight > 0), _probed, piece, end, at_top)
@@ -58,7 +58,7 @@ def _probed(piece: Piece, end: Array, at_top: Mask) -> Array:
     depths, sizes = [], []
     for doublings in _PROBES:
         x = where(end == 0, -outward * Wide(1.0, -doublings), outward * Wide(1.0, doublings))
-        depths.append(-narrow(log_between(piece.family, *swapped(at_top, end, x))))
+        depths.append(-narrow(log_between(piece.family, *swap_where(at_top, end, x))))
         sizes.append(narrow(log_size(piece.transforms, x)))
     gains = sizes[1] - sizes[0], sizes[2] - sizes[1]
     near, far = (depths[1] - depths[0]) / gains[0], (depths[2] - depths[1]) / gains[1]

@@ -13,22 +13,22 @@ from variate.composed.maps import (
     Map,
     PowerMap,
     are_affine,
-    falls,
+    are_decreasing,
+    clamp_value,
     forward,
     inverse,
     inverse_with_log_jacobian,
     log_jacobian,
-    snapped,
 )
-from variate.composed.pieces import Pieces, pieces_of, swapped
+from variate.composed.pieces import Pieces, pieces_of, swap_where
 from variate.composed.statistics import Integrated, mean_log_jacobian
 from variate.composed.transforms import Affine, Transform
-from variate.core.boundaries import OUTSIDE, extended
+from variate.core.boundaries import OUTSIDE, extend_to_boundary
 from variate.core.declaration import Declaration
 from variate.core.operations import POINTS, QUANTILES
 from variate.core.univariate import Method, PairFormula, Univariate
 from variate.distribution import Distribution
-from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, side, square
@@ -147,15 +147,17 @@ class TransformedFormulas(Integrated):
         if self.discrete:
             return self._at_integer(operation, x)
         formula = partial(TransformedFormulas._inside, operation=operation)
-        return extended(formula, self, x, self.support(), OUTSIDE[operation])
+        return extend_to_boundary(formula, self, x, self.support(), OUTSIDE[operation])
 
     def _inside(self, y: Array, operation: str) -> Array:
         x, log_stretch = inverse_with_log_jacobian(self.transforms, y)
         lower, upper, _ = self.base.support()
-        start, stop = swapped(falling := falls(self.transforms), primal(lower), primal(upper))
+        start, stop = swap_where(
+            falling := are_decreasing(self.transforms), primal(lower), primal(upper)
+        )
         ends = self.support()
         x = with_value(x, where(y == ends.lower, start, where(y == ends.upper, stop, primal(x))))
-        x = snapped(x, lower, upper)
+        x = clamp_value(x, lower, upper)
         if operation in _MIRRORED:
             return _either_way(falling, self.base, operation, x, x)
         log_density = self.base.at_point("log_prob", x)
@@ -182,7 +184,9 @@ class TransformedFormulas(Integrated):
     def _at_integer(self, operation: str, y: Array) -> Array:
         x = inverse(self.transforms, y)
         if operation in _MIRRORED:
-            return _either_way(falls(self.transforms), self.base, operation, x, np.ceil(x) - 1)
+            return _either_way(
+                are_decreasing(self.transforms), self.base, operation, x, np.ceil(x) - 1
+            )
         return self.base.at_point(operation, x)
 
     def quantile(self, level: Array, upper: bool) -> Array:
@@ -198,7 +202,7 @@ class TransformedFormulas(Integrated):
         def same_order(base: Univariate, level: Array) -> Array:
             return base.at_level(QUANTILES[upper], level)
 
-        x = branch(falls(self.transforms), reversed_order, same_order, self.base, level)
+        x = branch(are_decreasing(self.transforms), reversed_order, same_order, self.base, level)
         return forward(self.transforms, x)
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
@@ -285,7 +289,7 @@ def _divergence_of_images(
         # A change in only one of the two maps makes them differ, so that derivative is integrated.
         return result + with_value(numerical(with_constant_base(p), with_constant_base(q)), 0.0)
 
-    differ = either([np.False_, *(p.block[name] != q.block[name] for name in names)])
+    differ = any_mask([np.False_, *(p.block[name] != q.block[name] for name in names)])
     return branch(differ, numerical, unmapped, p, q)
 
 

@@ -11,7 +11,7 @@ from variate.composed.composition import Composition, require_univariate
 from variate.composed.pieces import Pieces
 from variate.composed.statistics import Integrated
 from variate.composed.window import Window
-from variate.core.boundaries import OUTSIDE, extended
+from variate.core.boundaries import OUTSIDE, extend_to_boundary
 from variate.core.constraints import above_minus_infinity, below_infinity
 from variate.core.declaration import Declaration, Parameter
 from variate.core.operations import POINTS, QUANTILES
@@ -147,7 +147,7 @@ class TruncatedFormulas(Integrated):
 
         window = self._window
         if not self.discrete:
-            return extended(formula, window, x, self.support(), OUTSIDE[operation])
+            return extend_to_boundary(formula, window, x, self.support(), OUTSIDE[operation])
         below, above = OUTSIDE[operation]
         result = where(x < window.lower, below, where(x > window.upper, above, formula(window, x)))
         return patch_rare(result, np.isnan(x), lambda: nan)

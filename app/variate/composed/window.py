@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from variate.composed.maps import snapped
-from variate.composed.masses import NARROW
+from variate.composed.maps import clamp_value
+from variate.composed.masses import NARROW_INTERVAL
 from variate.composed.pieces import Pieces, log_mass_of, pieces_of, support_of
-from variate.composed.quantiles import keeping_tail, least_step, root_of
+from variate.composed.quantiles import discrete_quantile, root_of, with_quantile_derivatives
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
@@ -60,12 +60,12 @@ class Window(NamedTuple):
 
     def quantile(self, share: Array, upper: bool) -> Array:
         """The point with `share` of the mass below it, or above it. That is neither 0 nor 1."""
-        has_slopes = any(map(tangents, (self.lower, self.upper, *self.base.block.values())))
-        plain = self.detached() if has_slopes else self
+        has_derivatives = any(map(tangents, (self.lower, self.upper, *self.base.block.values())))
+        plain = self.detached() if has_derivatives else self
         x = plain._constant_quantile(primal(share), upper)
-        if self.base.discrete or not (has_slopes or tangents(share)):
+        if self.base.discrete or not (has_derivatives or tangents(share)):
             return x
-        return keeping_tail(self, x, upper, share)
+        return with_quantile_derivatives(self, x, upper, share)
 
     def detached(self) -> "Window":
         return self.of(self.base.detached(), primal(self.lower), primal(self.upper))
@@ -104,15 +104,15 @@ class Window(NamedTuple):
                 self.base,
                 exp(np.maximum(log_level, _LOG_FAINT)) * nudge,
             )
-            return snapped(x, self.lower, self.upper)
+            return clamp_value(x, self.lower, self.upper)
 
         if self.base.discrete:
             k = of_base(1 - _NEAR_STEP)
             unsure = (k != of_base(1 + _NEAR_STEP)) | (log_level < _LOG_FAINT)
-            return patch_rare(k, unsure, least_step, self, share, upper, k, self.support())
+            return patch_rare(k, unsure, discrete_quantile, self, share, upper, k, self.support())
         x = of_base(1.0)
         blur = own - log_level
-        rough = (blur < math.log(NARROW)) | (log_level < _LOG_FAINT)
+        rough = (blur < math.log(NARROW_INTERVAL)) | (log_level < _LOG_FAINT)
         lost = (blur < _LOG_BLURRED) | (log_level < _LOG_FAINT)
         return patch_rare(x, rough, Window._solved, self, share, upper, x, lost)
 
@@ -133,7 +133,7 @@ class Window(NamedTuple):
         height = self.at_point("log_prob", own)
         linear = where(height < inf, own + direction * exp(log_share - height), nan)
         decayed = other + direction * log_share * exp(-self.at_point("log_prob", other))
-        guess = where(np.isfinite(guess), guess, snapped(np.float64(0), self.lower, self.upper))
+        guess = where(np.isfinite(guess), guess, clamp_value(np.float64(0), self.lower, self.upper))
         for start in (decayed, linear):
             fits = (start >= self.lower) & (start <= self.upper) & np.isfinite(start)
             guess = where(lost & fits, start, guess)

@@ -28,7 +28,7 @@ class Batch(Generic[Kind]):
         self.formulas = formulas
         self.inputs: Mapping[str, Tensor] = formulas.block
         self.shape = shape_of(self.inputs)
-        self.event_shape = formulas.event_shape({k: x.event_shape for k, x in self.inputs.items()})
+        self.event_shape = formulas.event_shape()
         self.validate_args = validate_args
         self.unchecked: Sequence[Rule] = ()
         self.unchecked = self.check(rules, self.inputs)

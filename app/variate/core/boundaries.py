@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from variate.core.support import Support
-from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of, either
+from variate.numerics.arithmetic.array import Array, Mask, all_of, any_mask, any_of
 from variate.numerics.arithmetic.branching import assume, patch_rare, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents, with_value
 from variate.numerics.arithmetic.wide import Wide, narrow
@@ -29,7 +29,7 @@ _SETTLED = 1e-6
 _NEAR_ZERO = -4000
 
 
-def extended(
+def extend_to_boundary(
     formula: Formula, family: Any, x: Array, interval: Support, outside: tuple[float, float]
 ) -> Array:
     """`formula(family, x)` inside `interval`, its limit on a finite end, and constant outside."""
@@ -41,9 +41,9 @@ def extended(
     # Moving the strays within costs less than gathering the rest.
     within = interval.contains(point)
     # One half is inside most supports, and on an end a formula may underflow and call for a rescue.
-    harbour = np.minimum(np.maximum(lower, 0.5), upper)
+    safe_point = np.minimum(np.maximum(lower, 0.5), upper)
     # Adding zero turns -0.0 into 0.0, as 1/x on an end at zero must have the sign of the inside.
-    x = with_value(x, where(within, point, harbour) + 0.0)
+    x = with_value(x, where(within, point, safe_point) + 0.0)
     result = formula(family, x) if any_of(within) else nan
     below, above = outside
     constant = below if below == above else where(point > lower, above, below)
@@ -51,21 +51,23 @@ def extended(
     result = patch_rare(result, np.isnan(point), lambda: nan)
     if not any_of(on_end := within & ~inside):
         return result
-    unclear = on_end & either(map(np.isnan, (primal(result), *tangents(result).values())))
+    unclear = on_end & any_mask(map(np.isnan, (primal(result), *tangents(result).values())))
     return patch_rare(result, unclear, _limit, formula, family, x, interval, constant)
 
 
-def with_slopes_of(source: Array, mask: Mask, result: Array, but_in: Iterable[Array]) -> Array:
+def with_derivatives_of(source: Array, mask: Mask, result: Array, but_in: Iterable[Array]) -> Array:
     """`result`, with the slopes of `source` under `mask`, but for inputs that move `but_in`.
 
     A limit can be too slow for any probe to see where it is heading. This is for known ones.
     """
     kept = {name for x in but_in for name in tangents(x)}
-    slopes = {
-        name: slope if name in kept else where(mask, tangents(source).get(name, 0.0), slope)
-        for name, slope in tangents(result).items()
+    derivatives = {
+        name: derivative
+        if name in kept
+        else where(mask, tangents(source).get(name, 0.0), derivative)
+        for name, derivative in tangents(result).items()
     }
-    return Dual(primal(result), slopes) if slopes else result
+    return Dual(primal(result), derivatives) if derivatives else result
 
 
 def _limit(formula: Formula, family: Any, x: Array, interval: Support, beyond: Array) -> Array:
@@ -78,15 +80,15 @@ def _limit(formula: Formula, family: Any, x: Array, interval: Support, beyond: A
     probes = direct, formula(family, with_value(x, near)), formula(family, with_value(x, far))
 
     value = _course(*map(primal, probes))
-    slopes = {
+    derivatives = {
         name: _course(*(tangents(probe).get(name, 0.0) for probe in probes))
         for name in tangents(direct) | tangents(probes[1])
     }
-    if not slopes:
+    if not derivatives:
         return value
     # What reaches the constant beyond an end stays there while neither the point nor the end moves.
     arrived = (value == beyond) & np.isfinite(beyond)
-    return with_slopes_of(0.0, arrived, Dual(value, slopes), but_in=(x, *interval[:2]))
+    return with_derivatives_of(0.0, arrived, Dual(value, derivatives), but_in=(x, *interval[:2]))
 
 
 def _course(direct: Array, near: Array, far: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from variate.core.constraints import Constraint
 from variate.core.equivalents import Equivalent
-from variate.runtime.conversion import as_tensor
+from variate.runtime.conversion import LARGEST_COPIED_PARAMETER, as_tensor
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Doubles, Numbers, Tensor
@@ -94,9 +94,11 @@ class Declaration:
         return [rule for rule in self._rules if all(name in given for name in rule.names)]
 
     def tensors(self, given: Mapping[str, Any]) -> dict[str, Tensor]:
-        """The parameters that are not None, as tensors that share no memory with the caller."""
+        """The parameters that are not None, as tensors."""
         tensors = {
-            name: as_tensor(name, numbers, parameter.event_rank, copy=True)
+            name: as_tensor(
+                name, numbers, parameter.event_rank, copy_up_to=LARGEST_COPIED_PARAMETER
+            )
             for name, parameter in self.parameters.items()
             if (numbers := given.get(name)) is not None
         }

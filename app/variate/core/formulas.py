@@ -76,8 +76,8 @@ class Formulas(Parametric, ABC):
     def sample(self, uniforms: Sequence[Array]) -> Array:
         """A draw for each element, from one uniform of each of the `lanes`."""
 
-    def event_shape(self, inputs: Mapping[str, Shape]) -> Shape:
-        """The shape of one outcome, from the event shapes of the inputs, which it may refuse."""
+    def event_shape(self) -> Shape:
+        """The shape of one outcome. This is asked of whole tensors, whose shapes it may refuse."""
         return ()
 
     def derived_parameter(self, name: str) -> Array:

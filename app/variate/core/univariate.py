@@ -41,7 +41,7 @@ class Univariate(Formulas):
     operations: ClassVar[Sequence[str]] = UNIVARIATE_OPERATIONS
     is_composed: ClassVar[bool] = False
     # Roughly how many evaluations of `sf` take as long as one of `layer`.
-    tails_per_layer: ClassVar[int] = 1000
+    layer_cost_in_tails: ClassVar[int] = 1000
 
     # Statistics
 
@@ -150,7 +150,7 @@ class Univariate(Formulas):
         return ~np.less(self.detached().mean(), inf)
 
     def cost_of_layer(self) -> int:
-        return self.cost("sf") * self.tails_per_layer
+        return self.cost("sf") * self.layer_cost_in_tails
 
     # Closed forms of the divergence. All are optional, and may assume that q's support holds p's.
 

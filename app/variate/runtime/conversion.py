@@ -10,27 +10,34 @@ from variate.runtime.pool import parallel_map
 from variate.runtime.tensors import Dense, Doubles, Flags, Tensor, over_events
 from variate.runtime.tiles import BLOCK_SIZE, tiles
 
+_DOUBLE = np.dtype(np.float64)
+# Copying more would take longer than most operations do, so a larger parameter is borrowed.
+LARGEST_COPIED_PARAMETER = BLOCK_SIZE
 _COPIED_AT_ONCE = 2 * BLOCK_SIZE
 
 
-def as_tensor(name: str, numbers: Any, event_rank: int | None = 0, *, copy: bool = False) -> Tensor:
+def as_tensor(
+    name: str, numbers: Any, event_rank: int | None = 0, *, copy_up_to: float = 0
+) -> Tensor:
     """Whatever NumPy takes for an array of real numbers, with `event_rank` last axes as the event.
 
-    Masked elements, None, and what pandas, polars and pyarrow call null are missing. With `copy`,
-    the caller's later changes to `numbers` do not reach the tensor. A `Tensor` is never copied, and
-    keeps its events if the rank is None.
+    Masked elements, None, and what pandas, polars and pyarrow call null are missing. An array of
+    at most `copy_up_to` numbers is copied, so that the caller's later changes do not reach the
+    tensor. A `Tensor` is never copied, and keeps its events if the rank is None.
     """
-    if type(numbers) in (float, np.float64):
-        tensor: Tensor = Dense(np.array(numbers))
-    else:
-        tensor = numbers if isinstance(numbers, Tensor) else _dense(name, numbers, copy)
+    kind = type(numbers)
+    if not event_rank and kind is float:
+        return Dense(np.array(numbers))
+    if not event_rank and kind is np.ndarray and numbers.dtype is _DOUBLE:
+        return Dense(_copied(numbers) if numbers.size <= copy_up_to else numbers)
+    tensor = numbers if isinstance(numbers, Tensor) else _dense(name, numbers, copy_up_to)
     try:
         return tensor if event_rank is None else tensor.with_event_rank(event_rank)
     except InvalidInput as error:
         raise error.under(name) from None
 
 
-def _dense(name: str, numbers: Any, copy: bool) -> Dense:
+def _dense(name: str, numbers: Any, copy_up_to: float) -> Dense:
     try:
         array = np.asarray(numbers)
         if array.dtype.kind not in "biufO":
@@ -42,7 +49,7 @@ def _dense(name: str, numbers: Any, copy: bool) -> Dense:
         detail = "must be a real number or a rectangular array of them"
         raise InvalidInput((name,), detail) from None
     is_borrowed = values is array and not isinstance(numbers, list | tuple)
-    return Dense(_copied(values) if copy and is_borrowed else values, missing)
+    return Dense(_copied(values) if is_borrowed and values.size <= copy_up_to else values, missing)
 
 
 def _missing(numbers: Any, array: NDArray[Any]) -> Flags | None:
@@ -67,13 +74,10 @@ def _missing(numbers: Any, array: NDArray[Any]) -> Flags | None:
 
 
 def _copied(values: Doubles) -> Doubles:
-    """A copy, made on all cores. An axis that only repeats one slice is not written out."""
     if values.size <= _COPIED_AT_ONCE:
         return values.copy()
-    distinct = values[tuple(slice(None if step else 1) for step in values.strides)]
-    copy = np.empty(distinct.shape)
+    copy = np.empty(values.shape)
     parallel_map(
-        lambda tile: np.copyto(copy[tile.box], distinct[tile.box]),
-        tiles(copy.shape, _COPIED_AT_ONCE),
+        lambda tile: np.copyto(copy[tile.box], values[tile.box]), tiles(copy.shape, _COPIED_AT_ONCE)
     )
-    return copy if copy.shape == values.shape else np.broadcast_to(copy, values.shape)
+    return copy

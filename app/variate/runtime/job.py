@@ -22,7 +22,10 @@ class Job(JobSpec):
 
     @property
     def tile_size(self) -> int:
-        return next(size for backend in backends() if (size := backend.tile_size(self)))
+        for backend in backends():
+            if size := backend.tile_size(self):
+                return size
+        raise AssertionError("The last backend takes every job")
 
     def tiles(self) -> Iterator[Tile]:
         return tiles(self.shape, self.tile_size)
@@ -53,7 +56,8 @@ class Job(JobSpec):
             if gaps is not None:
                 missing = np.zeros(shape, bool) if missing is None else missing
                 missing.reshape(-1)[tile.start : tile.stop] = gaps
-        return {
-            name: Dense(column.reshape(shape + column.shape[1:]), missing, column.ndim - 1)
-            for name, column in zip(self.outputs, columns, strict=True)
-        }
+        outputs = {}
+        for name, column in zip(self.outputs, columns, strict=True):
+            event = column.shape[1:]
+            outputs[name] = Dense(column.reshape(shape + event), missing, len(event))
+        return outputs

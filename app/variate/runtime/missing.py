@@ -25,7 +25,7 @@ class Filled(Tensor):
         return where(missing, self._filling, values), None
 
 
-class Gaps(Tensor):
+class MissingMask(Tensor):
     """1 where a tensor is missing, and 0 elsewhere."""
 
     def __init__(self, tensor: Tensor) -> None:

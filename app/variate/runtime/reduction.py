@@ -51,9 +51,12 @@ def sums(job: Job, shapes: Sequence[Shape], offsets: NDArray[np.intp] | None = N
     return list(map(Dense, totals, missing, map(len, events)))
 
 
+@np.errstate(all="ignore")
 def totals(job: Job) -> Doubles:
     """The sum of all the elements of each output, for a scalar job that has nothing missing."""
-    return np.array([total.values for total in sums(job, [()] * len(job.outputs))])
+    parts = [part.sums for part in _parts(job, [()] * len(job.outputs), None)]
+    found: Doubles = np.add.reduce(np.reshape(parts, (len(parts), len(job.outputs))))
+    return found
 
 
 def summed_to(terms: Array, shape: Shape) -> Doubles:
@@ -104,12 +107,19 @@ def _from_terms(
             terms = _segment_sums(terms, starts, len(extent) - 1)
         return summed_to(terms, shape + event)
 
-    targets = job.new_targets(tile.size)
-    missing = job.compute(tile, targets)
+    if job.is_scalar and starts is None and not any(shapes):
+        # Each output has just one total, so one call sums them all.
+        stacked = np.empty((len(shapes), tile.size))
+        missing = job.compute(tile, list(stacked))
+        found = list(np.add.reduce(stacked, axis=1).reshape(-1, *[1] * len(extent)))
+    else:
+        targets = job.new_targets(tile.size)
+        missing = job.compute(tile, targets)
+        found = list(map(summed, targets, shapes))
     gaps = None
     if missing is not None:
         gaps = [summed(np.broadcast_to(missing, tile.size), shape) for shape in shapes]
-    return _Part(box, list(map(summed, targets, shapes)), gaps)
+    return _Part(box, found, gaps)
 
 
 def _segments_on(tile: Tile, offsets: NDArray[np.intp]) -> tuple[tuple[slice, ...], Array]:

@@ -43,10 +43,10 @@ class JobSpec:
     is_scalar: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        self.size = math.prod(self.shape)
-        self.is_scalar = not (
-            self.event_shapes or [1 for x in self.inputs.values() if x.event_shape]
-        )
+        self.size, self.is_scalar = math.prod(self.shape), not self.event_shapes
+        for tensor in self.inputs.values():
+            if tensor.event_shape:
+                self.is_scalar = False
 
     @property
     def nanoseconds(self) -> int:
@@ -60,12 +60,16 @@ class JobSpec:
     @property
     def output_width(self) -> int:
         """How many numbers one element has, in all outputs together."""
+        if self.is_scalar:
+            return len(self.outputs)
         return sum(math.prod(self.event_shape(name)) for name in self.outputs)
 
     @property
-    def crowding(self) -> int:
+    def working_set_factor(self) -> int:
         """How many times shorter a tile must be, for all its temporaries to fit in the cache."""
-        input_width = sum(math.prod(x.event_shape) for x in self.inputs.values())
+        input_width = len(self.inputs)
+        if not self.is_scalar:
+            input_width = sum(math.prod(x.event_shape) for x in self.inputs.values())
         return 1 + max(input_width, self.output_width) // 8
 
     def event_shape(self, output: str) -> Shape:

@@ -93,7 +93,7 @@ class Dense(Tensor):
         return whole[tile.box].reshape(tile.size, *self.event_shape)
 
 
-class Reread(Dense):
+class DeviceCached(Dense):
     """An array that many jobs read in turn, so that a GPU keeps `copies` of its tiles."""
 
     def __init__(self, values: Doubles) -> None:
@@ -114,7 +114,12 @@ class Uniforms(Tensor):
 
 def shape_of(tensors: Mapping[str, Tensor]) -> Shape:
     """The batch shape that named tensors broadcast to."""
-    return broadcast({name: tensor.shape for name, tensor in tensors.items()})
+    common: Shape = ()
+    for tensor in tensors.values():
+        if common and tensor.shape and tensor.shape != common:
+            return broadcast({name: tensor.shape for name, tensor in tensors.items()})
+        common = common or tensor.shape
+    return common
 
 
 def over_events(mask: Mask, event_shape: Shape) -> Mask:

@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -21,6 +22,7 @@ from variate.service.observability.recorder import RequestRecorder
 from variate.service.problems import no_room, problem, problem_for
 from variate.service.process import tune_process
 from variate.service.routes.catalogue import add_catalogue
+from variate.service.routes.dispatch import DirectDispatch
 from variate.service.routes.health import add_probes
 from variate.service.routes.operations import Operations
 from variate.service.routes.pages import add_pages
@@ -49,6 +51,8 @@ class Service(FastAPI):
             "docs_url": None,
             "redoc_url": None,
             "generate_unique_id_function": lambda route: route.name,
+            # FastAPI's log events hold exceptions' messages, and those may quote a request.
+            "telemetry": {"logs": False},
         }
         super().__init__(**defaults | options)
         self.settings = settings
@@ -78,7 +82,10 @@ class Service(FastAPI):
 
     def _add_routes(self) -> None:
         self.router.route_class = recorded_route(self._recorder)
-        Operations(self._executors, self._recorder).add_routes(self.router)
+        operations = Operations(self._executors, self._recorder)
+        operations.add_routes(self.router)
+        handlers = set(operations.handlers.values())
+        self.user_middleware.append(Middleware(DirectDispatch, self.router, handlers))
         add_catalogue(self.router, self.settings)
         add_probes(self.router, self._recorder)
         add_pages(self.router)

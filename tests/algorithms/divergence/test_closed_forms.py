@@ -109,7 +109,7 @@ def elasticity(formula, inputs, i):
 
 
 @pytest.mark.parametrize(("family", "names"), TEXTBOOK)
-def test_values_and_slopes_keep_their_digits(family, names):
+def test_values_and_derivatives_keep_their_digits(family, names):
     formula, examples = TEXTBOOK[family, names]
     names = names.split()
     powers = [(-1,)] if len(names) == 1 else [(-1, 0.6), (-1, 0), (0, 1), (-0.3, -1)]
@@ -127,10 +127,12 @@ def test_values_and_slopes_keep_their_digits(family, names):
         FAMILIES[family](**dict(zip(names, half, strict=True))) for half in np.split(columns, 2)
     )
     result, gradient = p.gradient("kl_divergence", q)
-    slopes = np.array([gradient[f"{side}.{name}"] for side in "pq" for name in names])
-    for row, value, found in zip(columns.T, result, slopes.T, strict=True):
+    derivatives = np.array([gradient[f"{side}.{name}"] for side in "pq" for name in names])
+    for row, value, found in zip(columns.T, result, derivatives.T, strict=True):
         exact = list(map(mp.mpf, row))
         truth = formula(*exact)
         assert value == pytest.approx(float(truth), rel=1e-12, abs=0), row
-        true_slopes = [elasticity(formula, exact, i) for i in range(len(exact))]
-        assert found * row == pytest.approx(true_slopes, rel=1e-10, abs=1e-40 * float(truth)), row
+        true_derivatives = [elasticity(formula, exact, i) for i in range(len(exact))]
+        assert found * row == pytest.approx(
+            true_derivatives, rel=1e-10, abs=1e-40 * float(truth)
+        ), row

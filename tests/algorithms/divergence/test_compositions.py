@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 
-from tests.oracles.composed import built, exact, mixture, plain, slope, transformed, truncated
+from tests.oracles.composed import built, derivative, exact, mixture, plain, transformed, truncated
 from variate import kl_divergence
 
 NORMAL = plain("normal", loc=0, scale=1)
@@ -43,11 +43,11 @@ def by_definition(request):
         (truncated(POISSON, lower=1), plain("geometric", probs=0.3), "p.base.rate"),
     ],
 )
-def test_a_value_and_a_slope_follow_the_definition(p, q, name):
+def test_a_value_and_a_derivative_follow_the_definition(p, q, name):
     result, gradient = built(p).gradient("kl_divergence", built(q), wrt=[name])
     request = {"p": p, "q": q}
     with mp.workdps(22):
-        truth = float(by_definition(request)), float(slope(by_definition, request, name))
+        truth = float(by_definition(request)), float(derivative(by_definition, request, name))
     assert (result, gradient[name]) == pytest.approx(truth, rel=1e-10)
 
 

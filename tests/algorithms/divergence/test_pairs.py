@@ -28,10 +28,10 @@ def typical(family):
 
 def assert_true(p, q, tolerance):
     result, gradient = p.gradient("kl_divergence", q)
-    value, slopes = true_divergence(p, q)
+    value, derivatives = true_divergence(p, q)
     assert result == kl_divergence(p, q) == pytest.approx(value, rel=tolerance, abs=0)
-    largest = max(map(abs, slopes.values()))
-    assert gradient == pytest.approx(slopes, rel=tolerance, abs=1e-3 * tolerance * largest)
+    largest = max(map(abs, derivatives.values()))
+    assert gradient == pytest.approx(derivatives, rel=tolerance, abs=1e-3 * tolerance * largest)
 
 
 @for_each(
@@ -105,11 +105,11 @@ def test_near_neighbours_keep_their_digits(p, q):
 @for_each("Binomial(1000, 0.001), Poisson(1)", "Normal(0.5, 1), StudentT(1e8, 0.5, 1)")
 def test_between_families_only_the_rounding_of_log_densities_is_lost(p, q):
     result, gradient = p.gradient("kl_divergence", q)
-    value, slopes = true_divergence(p, q)
+    value, derivatives = true_divergence(p, q)
     assert abs(result - value) < 1e-13 * value**0.5
-    for name, slope in slopes.items():
+    for name, derivative in derivatives.items():
         size = getattr({"p": p, "q": q}[name[0]], name[2:])
-        assert abs(gradient[name] - slope) * size < 1e-13
+        assert abs(gradient[name] - derivative) * size < 1e-13
 
 
 def test_the_far_reaches_of_slow_tails_count():
@@ -121,7 +121,7 @@ def test_the_far_reaches_of_slow_tails_count():
     assert kl_divergence(p, q) == pytest.approx(np.log(shape / 2) + 2 / shape - 1, rel=1e-11)
 
 
-def test_a_remote_node_keeps_its_slopes():
+def test_a_remote_node_keeps_its_derivatives():
     p, q = distributions.Pareto(1e9, 0.05), distributions.Cauchy(0, 1)
     assert p.gradient("kl_divergence", q).gradient["q.scale"] == pytest.approx(-1, rel=1e-11)
 
@@ -160,7 +160,7 @@ def test_what_is_out_of_reach_is_nan(p, q):
     "Exponential(1), InverseGamma(2, 1e-100)",
     "Lomax(1, 2), HalfNormal(1)",
 )
-def test_an_infinite_divergence_has_no_slopes(p, q):
+def test_an_infinite_divergence_has_no_derivatives(p, q):
     result, gradient = p.gradient("kl_divergence", q)
     assert result == inf
     assert np.isnan(list(gradient.values())).all()
@@ -178,7 +178,7 @@ def test_a_certain_outcome_costs_its_log_probability(p, q):
     assert (result, abs(of_p), abs(of_q)) == pytest.approx((np.log(2), inf, 2))
 
 
-def test_two_certain_outcomes_have_one_sided_slopes():
+def test_two_certain_outcomes_have_one_sided_derivatives():
     found = distributions.Binomial(5, 0).gradient("kl_divergence", distributions.Poisson(0))
     assert found == (0, {"p.probs": inf, "q.rate": 1})
 

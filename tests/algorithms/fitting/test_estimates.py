@@ -58,8 +58,8 @@ def test_laplace_mostly_censored_has_its_centre_beyond_the_data():
     rows = {"value": [1, 2, 3, 3], "censored": [0, 0, 0, 1], "weights": [1, 1, 1, 20]}
     fit = Laplace.fit(**rows)
     assert fit.parameters["loc"] > 3
-    slopes = fit.distribution.gradient("log_likelihood", **rows).gradient
-    assert list(slopes.values()) == pytest.approx([0, 0], abs=1e-10)
+    derivatives = fit.distribution.gradient("log_likelihood", **rows).gradient
+    assert list(derivatives.values()) == pytest.approx([0, 0], abs=1e-10)
 
 
 def test_the_asymmetric_laplace_finds_the_best_of_its_many_maxima():
@@ -116,8 +116,8 @@ def test_the_extreme_value_families_have_an_interior_maximum(family, shape):
     value = family(2, 3, shape).icdf(EVENLY)
     fit = family.fit(value)
     assert fit.parameters["concentration"] == pytest.approx(shape, abs=0.05)
-    for name, slope in fit.distribution.gradient("log_likelihood", value).gradient.items():
-        assert abs(slope * (fit.standard_error[name] or 0)) < 1e-7
+    for name, derivative in fit.distribution.gradient("log_likelihood", value).gradient.items():
+        assert abs(derivative * (fit.standard_error[name] or 0)) < 1e-7
 
 
 @pytest.mark.parametrize("family", [Logistic, Cauchy, Gumbel])

@@ -39,12 +39,12 @@ def test_each_gradient_has_its_inputs_shape(shapes, wrt):
     )
     normal = Normal(inputs["loc"], inputs["scale"])
     result, gradient = normal.gradient("log_likelihood", inputs["value"], wrt=wrt)
-    terms, slopes = normal.gradient("log_prob", inputs["value"])
+    terms, derivatives = normal.gradient("log_prob", inputs["value"])
     assert_allclose(result, np.atleast_1d(terms).sum(-1), rtol=1e-13, strict=True)
     for name in wrt:
         shape = inputs[name].shape
         padded = (1,) * (terms.ndim - len(shape)) + shape
-        want = slopes[name].sum(tuple(axis for axis, n in enumerate(padded) if n == 1))
+        want = derivatives[name].sum(tuple(axis for axis, n in enumerate(padded) if n == 1))
         assert_allclose(gradient[name], want.reshape(shape), rtol=1e-11, atol=1e-12, strict=True)
 
 
@@ -63,8 +63,8 @@ def test_missing_rows_are_left_out_and_missing_parameters_are_passed_on(repeats)
     assert Laplace(0, 1).log_likelihood(value) == pytest.approx(want, rel=1e-13)
     result = Laplace(np.ma.masked_invalid([[0], [np.nan]]), 1).log_likelihood(value)
     assert result.tolist() == [pytest.approx(want, rel=1e-13), None]
-    slopes = Laplace(0, 1).gradient("log_likelihood", value, wrt=["value"]).gradient["value"]
-    assert slopes[:3].tolist() == [-1, None, -1]
+    derivatives = Laplace(0, 1).gradient("log_likelihood", value, wrt=["value"]).gradient["value"]
+    assert derivatives[:3].tolist() == [-1, None, -1]
 
 
 def test_a_large_sum_is_rescued_where_its_terms_overflow():
@@ -88,12 +88,14 @@ def test_a_composed_distribution(compose, rows):
         np.resize(compose(1).sample(50, seed=1), rows),
     )
     result, gradient = composed.gradient("log_likelihood", value)
-    terms, slopes = composed.gradient("log_prob", value, wrt=list(gradient))
+    terms, derivatives = composed.gradient("log_prob", value, wrt=list(gradient))
     assert_allclose(result, terms.sum(-1), rtol=1e-12)
-    for name, slope in gradient.items():
+    for name, derivative in gradient.items():
         assert_allclose(
-            slope,
-            slopes[name].sum(-1, keepdims=True) if slope.ndim else slopes[name].sum(),
+            derivative,
+            derivatives[name].sum(-1, keepdims=True)
+            if derivative.ndim
+            else derivatives[name].sum(),
             rtol=1e-10,
         )
     with pytest.raises(InvalidInput, match="plain family"):
@@ -107,8 +109,10 @@ def test_the_edges_of_a_row():
     assert Poisson(2).log_likelihood([0], truncated_below=0) == -np.inf
     assert Poisson(2).log_likelihood([3], censored=True) == Poisson(2).log_sf(2)
     assert np.isnan(pareto.log_likelihood([2, np.nan]))
-    slopes = pareto.gradient("log_likelihood", [2, 4], weights=[0, 1], wrt=["weights"]).gradient
-    assert_array_equal(slopes["weights"], pareto.log_prob([2, 4]))
+    derivatives = pareto.gradient(
+        "log_likelihood", [2, 4], weights=[0, 1], wrt=["weights"]
+    ).gradient
+    assert_array_equal(derivatives["weights"], pareto.log_prob([2, 4]))
 
 
 def test_invalid_input_is_refused_or_else_nan():
@@ -121,9 +125,9 @@ def test_invalid_input_is_refused_or_else_nan():
 
 
 @pytest.mark.parametrize("stray", [3, -1, 2.5, 1e15, np.nan])
-def test_repeated_counts_are_tallied(stray):
+def test_repeated_counts_are_tallied(outside):
     poisson = Poisson([[2], [5]])
-    value = np.append(Poisson(4).sample(65_536 + 9, seed=1), stray)
+    value = np.append(Poisson(4).sample(65_536 + 9, seed=1), outside)
     weights = RNG.integers(1, 4, len(value))
     for rows in (value, value[::-1]):
         want = (poisson.log_prob(rows) * weights).sum(-1)

@@ -37,8 +37,8 @@ def test_a_draw_depends_on_its_number_and_its_own_parameters_alone(oracle):
 @for_each_parameter_set("typical", discrete=False)
 def test_a_draw_moves_so_as_to_keep_its_cdf(oracle, parameters):
     distribution = oracle.family(**parameters)
-    draws, slopes = distribution.gradient("rsample", 200, seed=4)
+    draws, derivatives = distribution.gradient("rsample", 200, seed=4)
     assert_array_equal(draws, distribution.rsample(200, seed=4))
     of_cdf = distribution.gradient("cdf", draws).gradient
     for name in parameters:
-        assert_allclose(slopes[name], -of_cdf[name] / of_cdf["value"], rtol=1e-9)
+        assert_allclose(derivatives[name], -of_cdf[name] / of_cdf["value"], rtol=1e-9)

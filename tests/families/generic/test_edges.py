@@ -31,7 +31,7 @@ def test_outside_the_support_the_answer_is_constant(oracle, parameters):
         for operation in POINTS:
             result, gradient = distribution.gradient(operation, [distribution.median, *points])
             assert_array_equal(result[1:], answers[operation])
-            assert_array_equal([slopes[1:] for slopes in gradient.values()], 0)
+            assert_array_equal([derivatives[1:] for derivatives in gradient.values()], 0)
 
 
 @for_each_parameter_set("typical", discrete=False)

@@ -81,9 +81,9 @@ def test_a_large_grid_agrees_with_its_rows(oracle):
     result, gradient = oracle.family(**batch).gradient("log_likelihood", value)
     last = oracle.family(**parameters).gradient("log_prob", value)
     assert_allclose(result[-1], last.result.sum(), rtol=1e-13)
-    for name, slopes in gradient.items():
-        assert slopes.shape == (sets, 1)
-        assert_allclose(slopes[-1, 0], last.gradient[name].sum(), rtol=1e-10, atol=1e-10)
+    for name, derivatives in gradient.items():
+        assert derivatives.shape == (sets, 1)
+        assert_allclose(derivatives[-1, 0], last.gradient[name].sum(), rtol=1e-10, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", ["plain", "partial"])
@@ -129,8 +129,10 @@ def test_the_covariance_inverts_the_information(oracle):
 
         def score(name, step):
             moved = fit.parameters | {name: fit.parameters[name] + step}
-            slopes = oracle.family(**moved).gradient("log_likelihood", value, wrt=names).gradient
-            return np.array([*slopes.values()])
+            derivatives = (
+                oracle.family(**moved).gradient("log_likelihood", value, wrt=names).gradient
+            )
+            return np.array([*derivatives.values()])
 
         steps = {name: 1e-5 * fit.standard_error[name] for name in names}
         information = [(score(k, -h) - score(k, h)) / (2 * h) for k, h in steps.items()]

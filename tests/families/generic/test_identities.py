@@ -27,12 +27,12 @@ def test_quantiles_invert_the_tails(oracle, parameters):
 
 
 @for_each_parameter_set("typical", discrete=False)
-def test_the_slope_of_the_cdf_is_the_density(oracle, parameters):
+def test_the_derivative_of_the_cdf_is_the_density(oracle, parameters):
     distribution = oracle.family(**parameters)
-    points, slopes = distribution.gradient("icdf", BULK)
+    points, derivatives = distribution.gradient("icdf", BULK)
     density = distribution.prob(points)
     assert_allclose(distribution.gradient("cdf", points).gradient["value"], density, rtol=1e-10)
-    assert_allclose(slopes["value"] * density, 1, rtol=1e-10)
+    assert_allclose(derivatives["value"] * density, 1, rtol=1e-10)
 
 
 @for_each_family()
@@ -51,8 +51,10 @@ def test_a_batch_equals_its_elements_one_by_one(oracle):
         for row, parameters in enumerate(sets):
             alone = oracle.family(**parameters).gradient(operation, *value)
             assert_array_equal(result[row], alone.result, f"{operation} {parameters}")
-            for name, slopes in gradient.items():
-                assert_array_equal(slopes[row], alone.gradient[name], f"{operation} {parameters}")
+            for name, derivatives in gradient.items():
+                assert_array_equal(
+                    derivatives[row], alone.gradient[name], f"{operation} {parameters}"
+                )
 
 
 @for_each_family()
@@ -65,5 +67,5 @@ def test_a_large_block_equals_single_points(oracle):
             for column, value in enumerate(values):
                 alone = distribution.gradient(operation, value)
                 assert_array_equal(result[:, column], alone.result)
-                for name, slopes in gradient.items():
-                    assert_array_equal(slopes[:, column], alone.gradient[name])
+                for name, derivatives in gradient.items():
+                    assert_array_equal(derivatives[:, column], alone.gradient[name])

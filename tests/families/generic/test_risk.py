@@ -97,7 +97,10 @@ def test_a_batch_has_the_bits_of_its_elements(oracle):
         for row, each in enumerate(sets):
             own = [np.broadcast_to(x, result.shape)[row, row] for x in arguments]
             alone = oracle.family(**each).gradient(operation, *own)
-            got = result[row, row], {name: slope[row, row] for name, slope in gradient.items()}
+            got = (
+                result[row, row],
+                {name: derivative[row, row] for name, derivative in gradient.items()},
+            )
             np.testing.assert_equal(got, tuple(alone))
 
 

@@ -7,7 +7,7 @@ from variate.numerics.arithmetic.dual import ONE, Dual
 
 
 @pytest.mark.parametrize("size", [4, 10_000])
-def test_a_branch_not_taken_cannot_poison_a_slope(size):
+def test_a_branch_not_taken_cannot_poison_a_derivative(size):
     mask = np.arange(size) % 2 == 0
     good, bad = Dual(np.ones(size), {"a": 2.0}), Dual(np.full(size, np.nan), {"b": np.inf})
     for chosen in (

@@ -15,7 +15,7 @@ ABOVE_MINUS_ONE = [*SIZES, *(-size for size in SIZES), 30.0, 700.0]
 REAL = [*ABOVE_MINUS_ONE, 0.0, -30.0, -700.0]
 
 
-def slopes_of(function, *arguments):
+def derivatives_of(function, *arguments):
     """The value, then the slope in each argument."""
 
     def kernel(block):
@@ -40,17 +40,17 @@ def slopes_of(function, *arguments):
         (stable.log1prel, lambda x: mp.log1p(x) / x if x else mp.one, [*ABOVE_MINUS_ONE, 0.0]),
     ],
 )
-def test_values_and_slopes(function, textbook, points):
-    values, slopes = slopes_of(function, points)
+def test_values_and_derivatives(function, textbook, points):
+    values, derivatives = derivatives_of(function, points)
     with mp.workdps(400):
         want_values = [float(textbook(mp.mpf(x))) for x in points]
-        want_slopes = [float(mp.diff(textbook, mp.mpf(x))) for x in points]
+        want_derivatives = [float(mp.diff(textbook, mp.mpf(x))) for x in points]
     assert values == pytest.approx(want_values, rel=1e-15, abs=0)
-    assert slopes == pytest.approx(want_slopes, rel=1e-13, abs=0)
+    assert derivatives == pytest.approx(want_derivatives, rel=1e-13, abs=0)
 
 
 def test_log_add_exp_takes_infinities():
-    value, first, second = slopes_of(stable.log_add_exp, [-inf, -inf, 1e3], [-inf, 2, 1e3])
+    value, first, second = derivatives_of(stable.log_add_exp, [-inf, -inf, 1e3], [-inf, 2, 1e3])
     assert value.tolist() == [-inf, 2, 1e3 + np.log(2)]
     assert first.tolist() == [0.5, 0, 0.5]
     assert second.tolist() == [0.5, 1, 0.5]
@@ -58,7 +58,7 @@ def test_log_add_exp_takes_infinities():
 
 @pytest.mark.parametrize(("function", "zero"), [(stable.xlogy, 0), (stable.xlog1py, -1)])
 def test_a_factor_of_zero_beats_an_infinite_logarithm(function, zero):
-    value, in_x, in_y = slopes_of(function, [0, 3], [zero, zero + 2])
+    value, in_x, in_y = derivatives_of(function, [0, 3], [zero, zero + 2])
     assert value == pytest.approx([0, 3 * np.log(2)])
     assert in_x == pytest.approx([-inf, np.log(2)])
     assert in_y.tolist() == [0, 1.5]

@@ -57,21 +57,21 @@ def test_what_cannot_be_reached_is_nan(integrand, lower, upper):
     assert np.isnan(integrate(integrand, lower, upper))
 
 
-def test_slopes_in_arguments_and_limits():
+def test_derivatives_in_arguments_and_limits():
     lower, upper = Dual(1.0, {"lower": ONE}), Dual(np.array([100.0, inf]), {"upper": ONE})
-    slopes = integrate(decay, lower, upper, Dual(2.0, {"rate": ONE})).tangents
-    assert_allclose(slopes["rate"], -0.75 * np.exp(-2), rtol=1e-14)
-    assert_allclose(slopes["lower"], -np.exp(-2), rtol=1e-14)
-    assert_allclose(slopes["upper"], [np.exp(-200), 0], rtol=1e-14)
+    derivatives = integrate(decay, lower, upper, Dual(2.0, {"rate": ONE})).tangents
+    assert_allclose(derivatives["rate"], -0.75 * np.exp(-2), rtol=1e-14)
+    assert_allclose(derivatives["lower"], -np.exp(-2), rtol=1e-14)
+    assert_allclose(derivatives["upper"], [np.exp(-200), 0], rtol=1e-14)
 
 
-def test_a_slope_that_diverges_spares_the_value():
+def test_a_derivative_that_diverges_spares_the_value():
     result = integrate(lambda x, shift: log(x + shift), 0.0, 1.0, Dual(0.0, {"shift": ONE}))
     assert result.value == pytest.approx(-1, rel=1e-14)
     assert np.isnan(result.tangents["shift"])
 
 
-def test_an_element_is_the_same_alone_in_a_block_and_with_slopes():
+def test_an_element_is_the_same_alone_in_a_block_and_with_derivatives():
     rates = np.geomspace(1e-9, 1e9, 700)
     block = integrate(decay, 0.0, inf, Dual(rates, {"rate": ONE}))
     assert_allclose(block.value, 1 / rates, rtol=1e-14)

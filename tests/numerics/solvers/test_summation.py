@@ -14,7 +14,7 @@ def test_a_sum_of_any_length_is_right():
     assert total == pytest.approx([float(mp.harmonic(n)) for n in COUNTS], rel=1e-14)
 
 
-def test_a_sum_has_slopes():
+def test_a_sum_has_derivatives():
     rate = Dual(np.float64(1e-6), {"rate": ONE})
     total = approximate_sum(lambda k, rate: exp(-rate * k), 0.0, np.float64(1e8), rate).within(
         1e-13

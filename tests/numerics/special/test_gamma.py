@@ -32,14 +32,14 @@ DEFINITIONS = {
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
-def test_values_and_slopes(name):
+def test_values_and_derivatives(name):
     definition, cases = DEFINITIONS[name]
 
     def kernel(block):
         result = getattr(gamma, name)(*(Dual(x, {axis: ONE}) for axis, x in block.items()))
         return [result.value, *(result.tangents[axis] for axis in block)]
 
-    values, *slopes = with_extended_range(kernel, dict(enumerate(np.array(cases).T)))
+    values, *derivatives = with_extended_range(kernel, dict(enumerate(np.array(cases).T)))
     with mp.workdps(400):
         for row, case in enumerate(cases):
             point = [mp.mpf(x) for x in case]
@@ -47,8 +47,10 @@ def test_values_and_slopes(name):
             assert values[row] == pytest.approx(float(want), rel=2e-14, abs=1e-320), case
             for axis, x in enumerate(point):
                 moved = definition(*point[:axis], x + x * 1e-40, *point[axis + 1 :])
-                slope = float((moved - want) / (x * 1e-40))
-                assert slopes[axis][row] == pytest.approx(slope, rel=1e-11, abs=1e-320), case
+                derivative = float((moved - want) / (x * 1e-40))
+                assert derivatives[axis][row] == pytest.approx(derivative, rel=1e-11, abs=1e-320), (
+                    case
+                )
 
 
 def test_the_deviance_of_nothing_is_the_mean():

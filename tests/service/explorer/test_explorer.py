@@ -85,8 +85,8 @@ def test_the_charts_show_the_distribution_in_the_url(page):
     for chart, operation in {"density": "prob", "cdf": "cdf", "tail": "sf"}.items():
         (curve,) = traces(page, chart)
         assert curve["y"] == getattr(pareto, operation)(curve["x"]).tolist()
-    _, slope = traces(page, "gradient")
-    assert slope["y"] == pareto.gradient("log_sf", slope["x"]).gradient["alpha"].tolist()
+    _, derivative = traces(page, "gradient")
+    assert derivative["y"] == pareto.gradient("log_sf", derivative["x"]).gradient["alpha"].tolist()
     statistics = listed(page, "statistics")
     assert [statistics[name] for name in ("mean", "variance", "skewness")] == [
         "6",

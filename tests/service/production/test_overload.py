@@ -122,8 +122,8 @@ def test_full_cores_refuse_large_requests_and_serve_small_ones(slow_tiles):
         assert client.get("/health/ready").status_code == 200
         assert client.post("/v1/cdf", json=SMALL).status_code == 200
         # This one is too dear for the event loop.
-        dear = client.post("/v1/icdf/gradient", json={"distribution": GAMMA, "value": 0.3})
-        assert dear.status_code == 200
+        expensive = client.post("/v1/icdf/gradient", json={"distribution": GAMMA, "value": 0.3})
+        assert expensive.status_code == 200
         assert metric(client, "requests_in_progress") == 4 * threads()
         assert metric(client, "refusals_total", reason="overload") == 1
 

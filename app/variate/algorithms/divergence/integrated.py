@@ -9,7 +9,7 @@ import numpy as np
 from variate.algorithms.divergence.breakpoints import clipped, in_order
 from variate.algorithms.divergence.infinite import diverges_toward
 from variate.algorithms.divergence.pair import Node, Pair
-from variate.numerics.arithmetic.array import Array, either
+from variate.numerics.arithmetic.array import Array, any_mask
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 from variate.numerics.arithmetic.elementary import exp, log, square
@@ -26,7 +26,7 @@ def integrated(pair: Pair) -> Array:
     ends = [lower, upper, *of_p.ends, *(clipped(x, lower, upper) for x in of_q.ends)]
     # A centre on an end would hide that the end moves.
     centres = [
-        where(either(x == end for end in ends), lower, clipped(x, lower, upper))
+        where(any_mask(x == end for end in ends), lower, clipped(x, lower, upper))
         for x in of_p.centres + of_q.centres
     ]
     is_infinite = diverges_toward(pair, lower, -1.0) | diverges_toward(pair, upper, 1.0)
@@ -36,7 +36,9 @@ def integrated(pair: Pair) -> Array:
         middles = [where(a < b, a / 2 + b / 2, nan) for a, b in spans]
         is_infinite = is_infinite | pair.has_mass_only_in_p(middles)
     attempts, cuts = (_in_one, _in_halves), in_order(ends + centres)
-    return branch(is_infinite, lambda *_: inf, Pair.added_up, pair, attempts, cuts, _mass_outside)
+    return branch(
+        is_infinite, lambda *_: inf, Pair.integrate_pieces, pair, attempts, cuts, _mass_outside
+    )
 
 
 def _empty(left: Array, right: Array) -> Approximation:

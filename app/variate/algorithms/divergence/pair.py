@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array, Mask, either
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import branch, patch, take, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 from variate.numerics.arithmetic.elementary import exp, log, log1p, sqrt
 from variate.numerics.arithmetic.extended_range import needs_recompute
 from variate.numerics.arithmetic.wide import narrow, widen
-from variate.numerics.solvers.approximation import Approximation, parts, partwise, settled
+from variate.numerics.solvers.approximation import Approximation, map_components, parts, settled
 from variate.numerics.special.bregman import TWO_NODES, deviance_of_logs
 
 # A node's anchor, its offset from that, and its weight.
@@ -59,13 +59,13 @@ class Pair(NamedTuple):
 
     @classmethod
     def of(cls, p: Univariate, q: Univariate, path: frozenset[str]) -> "Pair":
-        p, q = (recast(partial(partwise, narrow), d) for d in (p, q))
-        still_p, still_q = recast(primal, p), recast(primal, q)
+        p, q = (map_inputs(partial(map_components, narrow), d) for d in (p, q))
+        still_p, still_q = map_inputs(primal, p), map_inputs(primal, q)
         bulk = [still_p.at_level("icdf", np.float64(level)) for level in _LEVELS]
         gaps = [
             abs(still_q.at_point("log_prob", x) - still_p.at_point("log_prob", x)) for x in bulk
         ]
-        block = either(np.isnan(x) for d in (still_p, still_q) for x in d.block.values())
+        block = any_mask(np.isnan(x) for d in (still_p, still_q) for x in d.block.values())
         distance = reduce(np.fmax, gaps) + block
         return cls(p, q, path, where(distance < inf, distance, inf), bulk[2], bulk[3] - bulk[1])
 
@@ -76,23 +76,25 @@ class Pair(NamedTuple):
     def term(self, locate: Callable[..., Node], *arguments: Array) -> Array:
         """What the node `locate(*arguments)` adds. Where doubles fall short, it is found wide."""
 
-        def on_wide(pair: Pair, arguments: tuple[Array, ...]) -> Array:
-            wide = partial(partwise, widen)
-            pair = pair._replace(p=recast(wide, pair.p), q=recast(wide, pair.q))
+        def in_extended_range(pair: Pair, arguments: tuple[Array, ...]) -> Array:
+            wide = partial(map_components, widen)
+            pair = pair._replace(p=map_inputs(wide, pair.p), q=map_inputs(wide, pair.q))
             anchor, offset, weight = locate(*map(wide, arguments))
-            term = partwise(narrow, pair._term(anchor, offset, weight)[0])
+            term = map_components(narrow, pair._term(anchor, offset, weight)[0])
             # Such a node may have been rounded onto an end. The mass shows if it mattered.
             astray = abs(primal(offset)) < 2.0**-48 * abs(primal(anchor))
             return where(astray & ~np.isfinite(primal(term)), 0.0, term)
 
         anchor, offset, weight = locate(*arguments)
-        term, is_faint = self._term(anchor, offset, weight)
+        term, is_near_underflow = self._term(anchor, offset, weight)
         # A remote node can hide an underflow as an extreme parameter can, but few of them count.
         remote = where(abs(primal(term)) > _UNSEEN, offset, 0.0)
         inputs = map(primal, [remote, *self.p.block.values(), *self.q.block.values()])
         finite = {str(i): where(np.isinf(x), 0.0, x) for i, x in enumerate(inputs)}
-        harmed = is_faint | needs_recompute(finite, [1 + 0 * part for (part,) in parts(term)])
-        return patch(term, harmed, on_wide, self, arguments)
+        harmed = is_near_underflow | needs_recompute(
+            finite, [1 + 0 * part for (part,) in parts(term)]
+        )
+        return patch(term, harmed, in_extended_range, self, arguments)
 
     def for_each(self, function: Callable[..., Any], rows: Sequence[Any]) -> Iterator[Any]:
         """`function(self, *row)` for each row. In a small block, many rows share one call."""
@@ -110,7 +112,7 @@ class Pair(NamedTuple):
             for start in range(0, places.size, size):
                 yield take(found, slice(start, start + size) if self.distance.ndim else start)
 
-    def added_up(
+    def integrate_pieces(
         self,
         attempts: tuple[Callable[..., Approximation], Callable[..., Approximation]],
         cuts: list[Array],
@@ -128,7 +130,7 @@ class Pair(NamedTuple):
             )
 
         total = by(attempts[0], self, cuts)
-        lost = either(np.isnan(x) for (x,) in parts(total)) & (primal(total) != inf)
+        lost = any_mask(np.isnan(x) for (x,) in parts(total)) & (primal(total) != inf)
         total = settled(total, patch(total, lost, by, attempts[1], self, cuts))
         return total + patch(0.0, self.is_near, outside, self, cuts)
 
@@ -136,7 +138,7 @@ class Pair(NamedTuple):
         """Whether q has no mass at all at one of the points, and p has some."""
 
         def at(pair: Pair, x: Array) -> Array:
-            sides = (recast(lambda y: widen(primal(y)), d) for d in (pair.p, pair.q))
+            sides = (map_inputs(lambda y: widen(primal(y)), d) for d in (pair.p, pair.q))
             log_p, log_q = (d.at_point("log_prob", widen(x)) for d in sides)
             return 1.0 * ((log_p > -inf) & (log_q == -inf))
 
@@ -149,9 +151,9 @@ class Pair(NamedTuple):
         is_whole = abs(tangents(estimate.total).get(_MASS, 0.0) - 1) < _TOLERANCE
         total = estimate.within(_TOLERANCE + _NOISE / sqrt(primal(estimate.magnitude) + 1e-60))
         total = total * where(is_whole, 1.0, np.nan)
-        slopes = {name: x for name, x in tangents(total).items() if name != _MASS}
+        derivatives = {name: x for name, x in tangents(total).items() if name != _MASS}
         value = where(primal(estimate.total) == inf, inf, primal(total))
-        return Dual(value, slopes) if slopes else value
+        return Dual(value, derivatives) if derivatives else value
 
     def _term(self, anchor: Array, offset: Array, weight: Array) -> tuple[Array, Mask]:
         """The term, and where underflow may have harmed it."""
@@ -192,6 +194,6 @@ def _plain_term(_: Pair, log_p: Array, log_q: Array, __: Any) -> Array:
     return exp(log_p) * (log_p - log_q)
 
 
-def recast(function: Callable[[Array], Array], formulas: Univariate) -> Univariate:
+def map_inputs(function: Callable[[Array], Array], formulas: Univariate) -> Univariate:
     """The same formulas, on `function` of each input."""
     return formulas.bind({name: function(x) for name, x in formulas.block.items()})

@@ -6,12 +6,12 @@ from math import inf
 import numpy as np
 
 from variate.algorithms.divergence.breakpoints import clipped, in_order
-from variate.algorithms.divergence.pair import Pair, recast
+from variate.algorithms.divergence.pair import Pair, map_inputs
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 from variate.numerics.solvers.approximation import Approximation
-from variate.numerics.solvers.integers import CONTIGUOUS
+from variate.numerics.solvers.integers import MAX_EXACT_INTEGER
 from variate.numerics.solvers.summation import approximate_sum
 
 # The mass of p that the sum leaves out on each side. Every tail is geometric, or lighter.
@@ -30,18 +30,18 @@ def summed(pair: Pair) -> Array:
 
 
 def _over_bulk(pair: Pair, marks: list[Array], edges: list[Array]) -> Array:
-    p = recast(primal, pair.p)
+    p = map_inputs(primal, pair.p)
     lower, upper, _ = p.support()
     # One more on each side, in case the bulk is a single integer at which q agrees.
     first = np.maximum(p.at_level("icdf", _LEFT_OUT) - 1, lower)
     stop = np.minimum(p.at_level("isf", _LEFT_OUT) + 1, upper) + 1
-    stop = where(np.maximum(-first, stop) < CONTIGUOUS, stop, first)
+    stop = where(np.maximum(-first, stop) < MAX_EXACT_INTEGER, stop, first)
     cuts = in_order([first, stop, *(clipped(x, first, stop) for x in marks)])
     # The slopes of a certain q's other masses would be lost if they were added to the terms.
     is_certain = pair.q.at_point("log_prob", pair.median) == 0
     pair = pair._replace(distance=pair.distance + where(is_certain, inf, 0.0))
     quick, thorough = (partial(_piece, reach) for reach in _REACHES)
-    total = pair.added_up((quick, thorough), cuts, _mass_outside)
+    total = pair.integrate_pieces((quick, thorough), cuts, _mass_outside)
     return sum(pair.for_each(_spill, [(k,) for k in edges]), total) if tangents(total) else total
 
 

@@ -52,7 +52,7 @@ def maximize_with_kink(
             np.zeros(1)
         )
 
-    def slope(place: float, side: float = 0) -> float:
+    def derivative(place: float, side: float = 0) -> float:
         """The slope there, or just to one `side`."""
         if (found := profile(np.nextafter(place, side * np.inf) if side else place)) is None:
             # The other parameters have no maximum out here, so the way to one leads back.
@@ -64,8 +64,8 @@ def maximize_with_kink(
         return found[1].value if (found := profile(place)) else -np.inf
 
     knots = Dataset(rows.columns["value"]).ordered.values
-    best = _highest_nearby(value, knots, _turning_point(slope, knots))
-    if (found := profile(best)) is None or max(slope(best, 1), -slope(best, -1)) > _STEEP:
+    best = _highest_nearby(value, knots, _turning_point(derivative, knots))
+    if (found := profile(best)) is None or max(derivative(best, 1), -derivative(best, -1)) > _STEEP:
         raise InvalidInput(("value",), _NO_MAXIMUM)
     return found[0]
 
@@ -79,8 +79,10 @@ def score_products(
     scales = {f"unit {axis}": Dense(np.array(unit)) for axis, unit in enumerate(units)}
 
     def kernel(block: dict[str, Array]) -> list[Array]:
-        _, *slopes = job.kernel({name: block[name] for name in job.inputs})
-        score = [slope * block[name] for slope, name in zip(slopes, scales, strict=True)]
+        _, *derivatives = job.kernel({name: block[name] for name in job.inputs})
+        score = [
+            derivative * block[name] for derivative, name in zip(derivatives, scales, strict=True)
+        ]
         return [block.get("weights", 1.0) * a * b for a in score for b in score]
 
     inputs, outputs = {**job.inputs, **rows.tensors, **scales}, [a + b for a in free for b in free]
@@ -89,19 +91,21 @@ def score_products(
     return sums.reshape(len(free), len(free))
 
 
-def _turning_point(slope: Callable[..., float], knots: Array) -> float:
+def _turning_point(derivative: Callable[..., float], knots: Array) -> float:
     """Where the slope stops being positive: at a knot, between two, or amid a level stretch."""
     from scipy.optimize import brentq
 
-    turn = bisect_left(knots, True, key=lambda knot: slope(knot, 1) <= 0)
-    if turn < len(knots) and slope(knot := knots[turn], -1) >= 0:
+    turn = bisect_left(knots, True, key=lambda knot: derivative(knot, 1) <= 0)
+    if turn < len(knots) and derivative(knot := knots[turn], -1) >= 0:
         after = knots[min(knots.searchsorted(knot, "right"), len(knots) - 1)]
-        return float(knot / 2 + after / 2 if slope(knot, 1) == 0 == slope(after, -1) else knot)
+        return float(
+            knot / 2 + after / 2 if derivative(knot, 1) == 0 == derivative(after, -1) else knot
+        )
     reach = knots[-1] - knots[0]
-    low = knots[turn - 1] if turn else _beyond(slope, knots[0], -reach)
-    high = knots[turn] if turn < len(knots) else _beyond(slope, knots[-1], reach)
+    low = knots[turn - 1] if turn else _beyond(derivative, knots[0], -reach)
+    high = knots[turn] if turn < len(knots) else _beyond(derivative, knots[-1], reach)
     inside = np.nextafter([low, high], [high, low])
-    return float(brentq(slope, *inside, xtol=1e-14 * (high - low), rtol=1e-15, disp=False))
+    return float(brentq(derivative, *inside, xtol=1e-14 * (high - low), rtol=1e-15, disp=False))
 
 
 def _highest_nearby(value: Callable[[float], float], knots: Array, best: float) -> float:
@@ -113,9 +117,9 @@ def _highest_nearby(value: Callable[[float], float], knots: Array, best: float) 
         best = float(rival)
 
 
-def _beyond(slope: Callable[..., float], end: float, reach: float) -> float:
+def _beyond(derivative: Callable[..., float], end: float, reach: float) -> float:
     """A place past an end of the data, from which the slope leads back."""
     for doublings in range(8):
-        if slope(place := end + reach * 2**doublings, -np.sign(reach)) * reach < 0:
+        if derivative(place := end + reach * 2**doublings, -np.sign(reach)) * reach < 0:
             return float(place)
     raise InvalidInput(("value",), _NO_MAXIMUM)

@@ -70,9 +70,9 @@ class Objective:
         """The point nearest to `place` whose parameters are doubles. A hopeless one is at -∞."""
         values = [axis.value(u) for axis, u in zip(self._axes, place.tolist(), strict=True)]
         if all(holds(x) for holds, x in zip(self._holds, values, strict=True)):
-            total, *slopes = totals(self._job_at(values)).tolist()
-            each = list(zip(self._axes, values, slopes, strict=True))
-            score = [slope / self._n * axis.derivative(x) for axis, x, slope in each]
+            total, *derivatives = totals(self._job_at(values)).tolist()
+            each = list(zip(self._axes, values, derivatives, strict=True))
+            score = [derivative / self._n * axis.derivative(x) for axis, x, derivative in each]
             landed = [axis.coordinate(x) for axis, x, _ in each]
             if abs(total + sum(score) + sum(landed)) < inf:
                 return Point(np.array(landed), total / self._n, np.array(score))

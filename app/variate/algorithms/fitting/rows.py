@@ -6,7 +6,7 @@ from math import inf, isfinite
 import numpy as np
 
 from variate.algorithms.observations import ABSENT, Observations
-from variate.algorithms.tally import tallied
+from variate.algorithms.tally import count_repeats
 from variate.core.dataset import Dataset, joined
 from variate.core.estimate import Fixed
 from variate.core.univariate import Univariate
@@ -15,7 +15,7 @@ from variate.numerics.caching import lazy_property
 from variate.runtime.errors import InvalidInput
 from variate.runtime.pool import parallel_map
 from variate.runtime.rules import Rule, enforce
-from variate.runtime.tensors import Dense, Doubles, Reread, Tensor
+from variate.runtime.tensors import Dense, DeviceCached, Doubles, Tensor
 from variate.runtime.tiles import Tile, tiles
 
 _IS_FINITE = Rule(("value",), lambda x: abs(x) < inf, "must be finite, or null if missing", True)
@@ -58,8 +58,8 @@ class Rows:
 
     @lazy_property
     def tensors(self) -> Mapping[str, Tensor]:
-        rows = {name: Reread(column) for name, column in self.columns.items()}
-        return tallied(rows) if self._is_discrete else rows
+        rows = {name: DeviceCached(column) for name, column in self.columns.items()}
+        return count_repeats(rows) if self._is_discrete else rows
 
     def _gather(self, observations: Observations) -> None:
         shape = self._inputs["value"].shape

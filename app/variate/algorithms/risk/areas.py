@@ -10,7 +10,7 @@ from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.compensated import two_sum
 from variate.numerics.arithmetic.elementary import exp, expm1, log1p
 from variate.numerics.arithmetic.wide import narrow
-from variate.numerics.solvers.integers import CONTIGUOUS
+from variate.numerics.solvers.integers import MAX_EXACT_INTEGER
 from variate.numerics.solvers.quadrature import integrate
 from variate.numerics.solvers.summation import approximate_sum
 
@@ -104,7 +104,7 @@ def _summed(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
     stop = np.minimum(direction * far, np.maximum(spent, direction * near + 2))
     # Where doubles skip integers, the steps are too fine to show.
     return branch(
-        abs(near) + abs(stop) < CONTIGUOUS,
+        abs(near) + abs(stop) < MAX_EXACT_INTEGER,
         lambda family, near, stop, _: by_steps(family, near, stop),
         lambda family, near, _, far: _integrated(family, near, far, upper),
         family,

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from variate.core.boundaries import OUTSIDE, extended, with_slopes_of
+from variate.core.boundaries import OUTSIDE, extend_to_boundary, with_derivatives_of
 from variate.core.support import Bounds, Support
 from variate.core.univariate import Univariate
 from variate.families.bases.defaults import WithDefaults
@@ -25,11 +25,11 @@ class Continuous(WithDefaults):
         # A composition may come here for minutes within one tile.
         checkpoint()
         formula = getattr(type(self), operation)
-        return extended(formula, self, x, self.support(), OUTSIDE[operation])
+        return extend_to_boundary(formula, self, x, self.support(), OUTSIDE[operation])
 
     def at_level(self, operation: str, p: Array) -> Array:
         formula = getattr(type(self), operation)
-        quantile = extended(formula, self, p, _PROBABILITIES, (nan, nan))
+        quantile = extend_to_boundary(formula, self, p, _PROBABILITIES, (nan, nan))
         return patch_rare(quantile, (p == 0) | (p == 1), _on_end, self, operation, p, quantile)
 
 
@@ -69,4 +69,4 @@ def _on_end(family: Continuous, operation: str, p: Array, quantile: Array) -> Ar
     lower, upper, _ = family.support()
     end = where((p == 0) == (operation == "icdf"), lower, upper)
     quantile = with_value(quantile, primal(end))
-    return with_slopes_of(end, np.isfinite(primal(end)), quantile, but_in=[p])
+    return with_derivatives_of(end, np.isfinite(primal(end)), quantile, but_in=[p])

@@ -32,7 +32,7 @@ _VAST = 1e9
 
 # From this variance and this |n| on, the entropy is that of the normal distribution plus a series.
 # Row j has the coefficients of its terms of degree j in 1/variance and 1/n, by the power of 1/n.
-BROAD = 100
+LARGE_VARIANCE = 100
 _ENTROPY_SERIES = (
     (-1/12, 1/3),
     (-1/24, 1/6, -1/12),
@@ -84,7 +84,9 @@ class Count(Discrete):
 
     def regular_entropy(self) -> Array:
         family = type(self)
-        return branch(self.variance() < BROAD, family.summed_entropy, family._broad_entropy, self)
+        return branch(
+            self.variance() < LARGE_VARIANCE, family.summed_entropy, family._broad_entropy, self
+        )
 
     def summed_entropy(self) -> Array:
         return self.expectation(lambda k, log_mass: -log_mass)

@@ -16,7 +16,7 @@ from variate.numerics.arithmetic.dual import Dual, primal, tangents
 from variate.numerics.arithmetic.elementary import log, sqrt
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.integers import (
-    CONTIGUOUS,
+    MAX_EXACT_INTEGER,
     is_large,
     least_integer,
     look_up,
@@ -41,7 +41,7 @@ class Discrete(WithDefaults):
     """
 
     discrete = True
-    tails_per_layer = 300
+    layer_cost_in_tails = 300
 
     @abstractmethod
     def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
@@ -65,8 +65,8 @@ class Discrete(WithDefaults):
     def _steep_zero(self) -> Array:
         """A measure of spread at a certain value: 0, and rising faster than the variance does."""
         rates = tangents(self.variance())
-        slopes = {name: where(rate == 0, 0.0, rate * inf) for name, rate in rates.items()}
-        return Dual(np.float64(0), slopes) if slopes else np.float64(0)
+        derivatives = {name: where(rate == 0, 0.0, rate * inf) for name, rate in rates.items()}
+        return Dual(np.float64(0), derivatives) if derivatives else np.float64(0)
 
     def stddev(self) -> Array:
         return where(self.is_degenerate(), self._steep_zero(), self.regular_stddev())
@@ -171,7 +171,7 @@ class Discrete(WithDefaults):
         sure = abs(k - 0.5 - x) < 0.5 - margin
         if all_of(sure):
             return k
-        sure = sure | (margin == 0) | ((abs(x) > CONTIGUOUS) & (margin <= _PRECISE * abs(x)))
+        sure = sure | (margin == 0) | ((abs(x) > MAX_EXACT_INTEGER) & (margin <= _PRECISE * abs(x)))
         return patch(k, ~sure, type(self).quantile_by_search, self, k, margin / 4, level, upper)
 
     def quantile_by_search(self, guess: Array, stride: Array, level: Array, upper: bool) -> Array:

@@ -11,7 +11,7 @@ from variate.numerics.arithmetic.dual import primal, with_value
 from variate.numerics.arithmetic.elementary import expm1
 from variate.numerics.arithmetic.stable import NEAR_ZERO, exprel, polynomial
 
-SHORT = 2.0**-8
+SHORT_EXCESS = 2.0**-8
 # 1 - exprel(-t) over t.
 _MEAN_FALL = [(-1) ** n / factorial(n + 2) for n in range(7)]
 # A tail below this has lost too many digits if it was taken from 1.
@@ -28,7 +28,7 @@ def decay_area(rate: Array, span: Array) -> Array:
 
 
 def mean_over_short_excess(z: Array, xi: Array) -> Array:
-    """The mean of (1 + ξ·t)^(-1/ξ) over (0, z), for (1 + |ξ|)·z below `SHORT`.
+    """The mean of (1 + ξ·t)^(-1/ξ) over (0, z), for (1 + |ξ|)·z below `SHORT_EXCESS`.
 
     The closed form is as exact there, but its slopes cancel.
     """

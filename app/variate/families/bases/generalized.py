@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from variate.core.boundaries import OUTSIDE, extended
+from variate.core.boundaries import OUTSIDE, extend_to_boundary
 from variate.core.dataset import Dataset
 from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Support
@@ -15,7 +15,12 @@ from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.compensated import two_product, two_sum
 from variate.numerics.arithmetic.dual import primal, primitive, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
-from variate.numerics.arithmetic.stable import NEAR_ZERO, exprel, exprel_slope, log1prel_slope
+from variate.numerics.arithmetic.stable import (
+    NEAR_ZERO,
+    exprel,
+    exprel_derivative,
+    log1prel_derivative,
+)
 
 # Where ξ·z falls below this, 1 + ξ·z has lost too many digits to the rounding of z.
 _NEAR_END = -1 + 2.0**-8
@@ -48,7 +53,7 @@ class Generalized(LocationScale):
         if any_of(self.is_near_end(x)):
             return super().at_point(operation, x)
         formula = getattr(type(self), operation)
-        return extended(formula, self, x, super().support(), OUTSIDE[operation])
+        return extend_to_boundary(formula, self, x, super().support(), OUTSIDE[operation])
 
     def standardise(self, x: Array) -> Array:
         h = _unbend(super().standardise(x), self.concentration)
@@ -144,23 +149,27 @@ class Generalized(LocationScale):
         )
 
 
-def _unbend_slope(h: Array, z: Array, xi: Array) -> Array:
+def _unbend_derivative(h: Array, z: Array, xi: Array) -> Array:
     w = xi * z
-    slope = (z / (1 + w) - h) / xi
-    return patch(slope, abs(w) < NEAR_ZERO, lambda z, w: square(z) * log1prel_slope(w), z, w)
+    derivative = (z / (1 + w) - h) / xi
+    return patch(
+        derivative, abs(w) < NEAR_ZERO, lambda z, w: square(z) * log1prel_derivative(w), z, w
+    )
 
 
-@primitive(lambda h, z, xi: 1 / (1 + xi * z), _unbend_slope)
+@primitive(lambda h, z, xi: 1 / (1 + xi * z), _unbend_derivative)
 def _unbend(z: Array, xi: Array) -> Array:
     return patch(log1p(xi * z) / xi, xi == 0, lambda z: z, z)
 
 
-def _bend_slope(z: Array, h: Array, xi: Array) -> Array:
+def _bend_derivative(z: Array, h: Array, xi: Array) -> Array:
     w = xi * h
-    slope = (h * exp(w) - z) / xi
-    return patch(slope, abs(w) < NEAR_ZERO, lambda h, w: square(h) * exprel_slope(w), h, w)
+    derivative = (h * exp(w) - z) / xi
+    return patch(
+        derivative, abs(w) < NEAR_ZERO, lambda h, w: square(h) * exprel_derivative(w), h, w
+    )
 
 
-@primitive(lambda z, h, xi: exp(xi * h), _bend_slope)
+@primitive(lambda z, h, xi: exp(xi * h), _bend_derivative)
 def _bend(h: Array, xi: Array) -> Array:
     return patch(expm1(xi * h) / xi, xi == 0, lambda h: h, h)

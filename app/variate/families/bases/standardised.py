@@ -20,7 +20,7 @@ Function = Callable[[Array], Array]
 _DEEP = -8
 
 
-class Law(NamedTuple):
+class StandardLaw(NamedTuple):
     """A standard distribution. `draw` is `icdf` of a uniform u, for which 1 - u is exact."""
 
     log_prob: Function
@@ -35,16 +35,16 @@ class Law(NamedTuple):
     @classmethod
     def symmetric(
         cls, log_prob: Function, cdf: Function, log_cdf: Function, icdf: Function, draw: Function
-    ) -> "Law":
+    ) -> "StandardLaw":
         return cls(
             log_prob, cdf, _mirror(cdf), log_cdf, _mirror(log_cdf), icdf, _negate(icdf), draw
         )
 
-    def negated(self) -> "Law":
+    def negated(self) -> "StandardLaw":
         """The law of -Z."""
         points = map(_mirror, (self.log_prob, self.sf, self.cdf, self.log_sf, self.log_cdf))
         quantiles = map(_negate, (self.isf, self.icdf, lambda u: self.draw(1 - u)))
-        return Law(*points, *quantiles)
+        return StandardLaw(*points, *quantiles)
 
     def matched(self, median: Array, spread: Array) -> tuple[Array, Array]:
         """The loc and scale that give this median, and this distance between the quartiles."""
@@ -56,7 +56,7 @@ class Law(NamedTuple):
 class Standardised(Continuous):
     """X such that `standardise(X)` follows `law`. `restore` is the inverse map."""
 
-    law: ClassVar[Law]
+    law: ClassVar[StandardLaw]
 
     @abstractmethod
     def standardise(self, x: Array) -> Array: ...

@@ -8,13 +8,17 @@ from typing import ClassVar, Self
 from scipy import special
 
 from variate.families.bases.counts import Count
-from variate.families.bases.trials import LOPSIDED, Trials
+from variate.families.bases.trials import EXTREME_LOG_ODDS, Trials
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_partials, with_value
 from variate.numerics.arithmetic.elementary import exp, log
 from variate.numerics.special.beta import BetaPoint
-from variate.numerics.special.factorials import FEW, factorial_excess, whole_factorial_excess
+from variate.numerics.special.factorials import (
+    SMALL_COUNT,
+    factorial_excess,
+    whole_factorial_excess,
+)
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
 
 
@@ -93,9 +97,9 @@ class Successes(Trials, Count):
         def of_many(at: Self, s: Array, f: Array) -> Array:
             return at.beta_point(s, f).log_kernel() + log(1 / s + 1 / f)
 
-        few = successes + failures <= FEW
+        few = successes + failures <= SMALL_COUNT
         if self.logits is not None:
-            few = few & (abs(primal(self.logits)) < LOPSIDED)
+            few = few & (abs(primal(self.logits)) < EXTREME_LOG_ODDS)
         value = branch(few, of_few, of_many, self.detached(), successes, failures)
         excess = partial(self._excess, successes, failures)
         return with_partials(

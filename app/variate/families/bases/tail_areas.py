@@ -20,7 +20,7 @@ _AMPLE = 2.0**-8
 class TailAreas(WithDefaults):
     """A layer is the difference of two areas, and is integrated only where that would cancel."""
 
-    tails_per_layer = 30
+    layer_cost_in_tails = 30
 
     @abstractmethod
     def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:

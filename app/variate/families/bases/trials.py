@@ -16,7 +16,7 @@ from variate.numerics.caching import lazy_property
 # A chance with more binary places than this has no short powers.
 _FINEST = 2**26
 # Past these log odds, the smaller of p and q is close to underflow.
-LOPSIDED = 600
+EXTREME_LOG_ODDS = 600
 
 
 class Trials(Chance):
@@ -42,7 +42,7 @@ class Trials(Chance):
         """The root of a variance, by its logarithm where p or q is too small for a double."""
         if self.logits is None:
             return sqrt(square)
-        lopsided = abs(primal(self.logits)) > LOPSIDED
+        lopsided = abs(primal(self.logits)) > EXTREME_LOG_ODDS
         return patch(sqrt(square), lopsided, lambda at: exp(log_square(at) / 2), self)
 
     def round_to_dyadic(self, share: Array, trials: Array) -> Array:

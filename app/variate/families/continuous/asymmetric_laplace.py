@@ -41,7 +41,7 @@ class AsymmetricLaplace(Family):
 class AsymmetricLaplaceFormulas(Located):
     scale: Array
     asymmetry: Array
-    tails_per_layer = 4
+    layer_cost_in_tails = 4
 
     def mean(self) -> Array:
         return self.loc + self.scale * (1 / self.asymmetry - self.asymmetry)
@@ -132,12 +132,12 @@ class AsymmetricLaplaceFormulas(Located):
         return [[1, 0, -balance], [0, 1, lean], [-balance, lean, 1 + square(balance)]]
 
 
-def _log_decay_slope(_: Array, z: Array, kappa: Array) -> Array:
-    slope = where(z < 0, 1 / kappa, -kappa)
-    return patch(slope, z == 0, lambda kappa: 0.5 * (1 / kappa - kappa), kappa)
+def _log_decay_derivative(_: Array, z: Array, kappa: Array) -> Array:
+    derivative = where(z < 0, 1 / kappa, -kappa)
+    return patch(derivative, z == 0, lambda kappa: 0.5 * (1 / kappa - kappa), kappa)
 
 
-@primitive(_log_decay_slope, lambda y, z, kappa: y * side(z) / kappa)
+@primitive(_log_decay_derivative, lambda y, z, kappa: y * side(z) / kappa)
 def _log_decay(z: Array, kappa: Array) -> Array:
     return np.minimum(z / kappa, z * -kappa)
 

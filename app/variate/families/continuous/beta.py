@@ -41,18 +41,18 @@ from variate.numerics.special.beta import (
 from variate.numerics.special.beta_quantile import (
     ODDS_UNIFORMS,
     beta_quantile,
-    keeping_tails,
     odds_draw,
+    with_beta_quantile_derivatives,
 )
 from variate.numerics.special.bregman import (
     TWO_NODES,
-    by_curvature,
+    bregman_from_curvature,
     deviance_of_logs,
     shape_divergence,
 )
 from variate.numerics.special.gamma import (
     digamma_excess,
-    trigamma_excess_slope,
+    trigamma_excess_derivative,
     trigamma_less_reciprocal,
 )
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
@@ -173,7 +173,10 @@ class BetaFormulas(OnUnitInterval, Centred):
         if not (tangents(a) or tangents(b)):
             return draw
         log_ratio = odds.log() - log(primal(a) / primal(b))
-        return with_value(self._at_log_ratio(keeping_tails(a, b, log_ratio, relative=False)), draw)
+        return with_value(
+            self._at_log_ratio(with_beta_quantile_derivatives(a, b, log_ratio, relative=False)),
+            draw,
+        )
 
     def _at_log_ratio(self, log_ratio: Array) -> Array:
         a, b = map(primal, self.shapes)
@@ -255,16 +258,22 @@ def _shape_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:
         return shape_divergence(a + b, c + d, step + primal(c - a)) - shape_divergence(b, d, step)
 
     def integrated(a: Array, c: Array, b: Array, d: Array) -> Array:
-        def slope(share: float) -> Array:
+        def derivative(share: float) -> Array:
             """That of the shapes' divergence, on the way from b and d to the sums."""
             start, stop, step = b + share * a, d + share * c, (d - b) + share * (c - a)
             rise = side(step) * digamma_excess(where(step < 0, stop, start), side(step) * step)
             bend = rise - step * trigamma_less_reciprocal(start)
             is_close = abs(primal(step)) < 0.15 * primal(start)
-            bend = patch(bend, is_close, partial(by_curvature, trigamma_excess_slope), start, step)
+            bend = patch(
+                bend,
+                is_close,
+                partial(bregman_from_curvature, trigamma_excess_derivative),
+                start,
+                step,
+            )
             return (c - a) * rise + a * bend
 
-        return sum(map(slope, TWO_NODES)) / 2
+        return sum(map(derivative, TWO_NODES)) / 2
 
     lopsided = (a < _LOPSIDED * primal(b)) & (c < _LOPSIDED * primal(d))
     return shape_divergence(a, c, primal(c - a)) - branch(

@@ -6,7 +6,7 @@ import numpy as np
 from variate.core.constraints import positive, real
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.families.bases.standardised import Law, LocationScale
+from variate.families.bases.standardised import LocationScale, StandardLaw
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.dual import primitive
@@ -39,7 +39,7 @@ def density(gap: Array, scale: Array) -> Array:
     return scale / pi / (square(scale) + square(gap))
 
 
-CAUCHY = Law.symmetric(lambda z: log(density(z, 1.0)), _cdf, _log_cdf, _icdf, draw=_icdf)
+CAUCHY = StandardLaw.symmetric(lambda z: log(density(z, 1.0)), _cdf, _log_cdf, _icdf, draw=_icdf)
 
 
 class Cauchy(Family):

@@ -22,7 +22,7 @@ from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side, sqrt, square
 from variate.numerics.arithmetic.stable import exprel, log1prel, polynomial
-from variate.numerics.special.bregman import by_curvature
+from variate.numerics.special.bregman import bregman_from_curvature
 
 # With t for the log odds, K(t) = log(sinh(t/2) / (t/2)) generates the cumulants of X - ½.
 # These are its coefficients of t², t⁴ and so on, enough for |t| < _GENTLE.
@@ -138,7 +138,7 @@ class ContinuousBernoulliFormulas(Chance, OnUnitInterval):
             return ContinuousBernoulliFormulas(logits=log_odds)
 
         def close(start: Array, _: Array, step: Array) -> Array:
-            return by_curvature(lambda t: at(t).variance(), start, step)
+            return bregman_from_curvature(lambda t: at(t).variance(), start, step)
 
         def apart(start: Array, stop: Array, _: Array) -> Array:
             return -at(start).entropy() - at(stop).log_prob(at(start).mean())

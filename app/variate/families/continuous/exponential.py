@@ -9,13 +9,13 @@ from variate.core.support import Bounds
 from variate.core.univariate import PairFormula, Univariate
 from variate.families.bases.continuous import log_linear_cross_entropy
 from variate.families.bases.exponential_tails import decay_area
-from variate.families.bases.standardised import Law, Standardised
+from variate.families.bases.standardised import Standardised, StandardLaw
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, square
 from variate.numerics.special.bregman import itakura_saito
 
-EXPONENTIAL = Law(
+EXPONENTIAL = StandardLaw(
     log_prob=lambda z: -z,
     cdf=lambda z: -expm1(-z),
     sf=lambda z: exp(-z),
@@ -46,7 +46,7 @@ class ExponentialFormulas(Standardised):
     rate: Array
     bounds = Bounds(lower=0)
     law = EXPONENTIAL
-    tails_per_layer = 4
+    layer_cost_in_tails = 4
 
     def mean(self) -> Array:
         return 1 / self.rate

@@ -22,8 +22,8 @@ from variate.numerics.special.beta import LARGE_SHAPE, BetaPoint, log_beta, log_
 from variate.numerics.special.beta_quantile import (
     ODDS_UNIFORMS,
     beta_quantile,
-    keeping_tails,
     odds_draw,
+    with_beta_quantile_derivatives,
 )
 from variate.numerics.special.gamma import digamma_less_log
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
@@ -89,7 +89,7 @@ class FisherSnedecorFormulas(Continuous, Centred):
         r = primal(x)
         value = branch(a < LARGE_SHAPE, _log_prob_by_powers, _log_prob_by_kernel, a, b, r)
         if tangents(self.df1) or tangents(self.df2):
-            value = self.beta_point(r).with_kernel_slopes(value)
+            value = self.beta_point(r).with_kernel_derivatives(value)
         if tangents(x):
             value = value + chain(0.0, [(x, ((a - 1) / r - (a + a / b)) / (1 + a / b * r))])
         return value
@@ -118,7 +118,9 @@ class FisherSnedecorFormulas(Continuous, Centred):
         ratio = odds._replace(factor=odds.factor * (primal(b) / primal(a)))
         if not (tangents(a) or tangents(b)):
             return ratio.value()
-        return with_value(exp(keeping_tails(a, b, ratio.log(), relative=True)), ratio.value())
+        return with_value(
+            exp(with_beta_quantile_derivatives(a, b, ratio.log(), relative=True)), ratio.value()
+        )
 
     def beta_point(self, x: Array) -> BetaPoint:
         return BetaPoint.at_ratio(*self.shapes, x)

@@ -37,8 +37,8 @@ from variate.numerics.special.gamma import (
     log_gamma_1p,
     log_gamma_kernel,
     log_less_digamma,
+    stirling_derivative,
     stirling_remainder,
-    stirling_slope,
 )
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.gamma_quantile import gamma_icdf, gamma_isf
@@ -105,7 +105,7 @@ class GammaFormulas(Continuous, Centred):
     def negentropy(self) -> Array:
         """How far the entropy falls short of that of a normal distribution of the same variance."""
         a = self.concentration
-        return 0.5 / a - (stirling_remainder(a) + (1 - a) * stirling_slope(a))
+        return 0.5 / a - (stirling_remainder(a) + (1 - a) * stirling_derivative(a))
 
     def log_prob(self, x: Array) -> Array:
         return _log_density(self.concentration, self.rate, x)

@@ -7,7 +7,11 @@ from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.support import Bounds
 from variate.core.univariate import SpecialCases, Univariate
-from variate.families.bases.exponential_tails import SHORT, decay_area, mean_over_short_excess
+from variate.families.bases.exponential_tails import (
+    SHORT_EXCESS,
+    decay_area,
+    mean_over_short_excess,
+)
 from variate.families.bases.generalized import Generalized
 from variate.families.continuous.exponential import EXPONENTIAL, ExponentialFormulas
 from variate.families.continuous.lomax import LomaxFormulas
@@ -49,7 +53,7 @@ class GeneralizedParetoFormulas(Generalized):
         "loc", text="[loc, ∞), or [loc, loc - scale / concentration] if concentration < 0"
     )
     law = EXPONENTIAL
-    tails_per_layer = 4
+    layer_cost_in_tails = 4
 
     def mean(self) -> Array:
         xi = self.concentration
@@ -84,7 +88,9 @@ class GeneralizedParetoFormulas(Generalized):
             xi, width = self.concentration, stop - start
             z = width / self.local_scale(start)
             mean = decay_area(1 - xi, z * log1prel(xi * z)) / z
-            mean = patch(mean, (1 + abs(primal(xi))) * z < SHORT, mean_over_short_excess, z, xi)
+            mean = patch(
+                mean, (1 + abs(primal(xi))) * z < SHORT_EXCESS, mean_over_short_excess, z, xi
+            )
             return self.sf(start) * width * mean
 
         def near_end(self: GeneralizedParetoFormulas, start: Array, stop: Array) -> Array:

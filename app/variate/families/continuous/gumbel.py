@@ -11,7 +11,7 @@ from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
 from variate.core.univariate import PairFormula, Univariate
-from variate.families.bases.standardised import Law, LocationScale
+from variate.families.bases.standardised import LocationScale, StandardLaw
 from variate.families.bases.tail_areas import TailAreas
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
@@ -28,12 +28,12 @@ _EXPONENTIAL_FROM = 40
 _AREA_SERIES = [(-1) ** (n - 1) / (n * math.factorial(n)) for n in range(1, 18)]
 
 
-def _log_prob_slope(_: Array, z: Array, tilt: Array) -> Array:
-    slope = exp(-z) - (1 + tilt)
-    return patch(slope, abs(z) < NEAR_ZERO, lambda z, tilt: expm1(-z) - tilt, z, tilt)
+def _log_prob_derivative(_: Array, z: Array, tilt: Array) -> Array:
+    derivative = exp(-z) - (1 + tilt)
+    return patch(derivative, abs(z) < NEAR_ZERO, lambda z, tilt: expm1(-z) - tilt, z, tilt)
 
 
-@primitive(_log_prob_slope, lambda y, z, tilt: -z)
+@primitive(_log_prob_derivative, lambda y, z, tilt: -z)
 def tilted_log_prob(z: Array, tilt: Array) -> Array:
     """The standard log density, less tilt·z."""
     return z * (-1 - tilt) - exp(-z)
@@ -47,7 +47,7 @@ def _icdf(p: Array) -> Array:
     return -log(0 - log(p))
 
 
-GUMBEL = Law(
+GUMBEL = StandardLaw(
     log_prob=lambda z: tilted_log_prob(z, 0.0),
     cdf=lambda z: exp(-exp(-z)),
     sf=lambda z: -expm1(-exp(-z)),

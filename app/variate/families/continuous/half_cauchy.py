@@ -9,7 +9,7 @@ from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
 from variate.core.support import Bounds
-from variate.families.bases.standardised import Law, Standardised
+from variate.families.bases.standardised import Standardised, StandardLaw
 from variate.families.continuous.cauchy import CAUCHY, cauchy_divergence, density
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
@@ -55,7 +55,7 @@ class HalfCauchy(Family):
 class HalfCauchyFormulas(Standardised):
     scale: Array
     bounds = Bounds(lower=0)
-    law = Law(
+    law = StandardLaw(
         log_prob=lambda z: CAUCHY.log_prob(z) + LOG_2,
         cdf=_cdf,
         sf=_sf,

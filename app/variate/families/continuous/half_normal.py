@@ -7,7 +7,7 @@ from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Bounds
-from variate.families.bases.standardised import Law, Standardised
+from variate.families.bases.standardised import Standardised, StandardLaw
 from variate.families.bases.tail_areas import SizeBiased
 from variate.families.continuous.normal import scale_divergence
 from variate.family import Family
@@ -59,7 +59,7 @@ class HalfNormal(Family):
 class HalfNormalFormulas(Standardised, SizeBiased):
     scale: Array
     bounds = Bounds(lower=0)
-    law = Law(
+    law = StandardLaw(
         log_prob=lambda z: normal_log_density(z) + LOG_2,
         cdf=central_share,
         sf=_sf,

@@ -52,7 +52,7 @@ class Laplace(Family):
 @Laplace.implemented_by
 class LaplaceFormulas(Located):
     scale: Array
-    tails_per_layer = 4
+    layer_cost_in_tails = 4
 
     def mean(self) -> Array:
         return self.loc
@@ -146,12 +146,12 @@ def _standard_icdf(p: Array) -> Array:
     return np.copysign(log(2 * np.minimum(p, 1 - p)), p - 0.5)
 
 
-def _extra_distance_slope(_: Array, gap: Array, scale: Array) -> Array:
+def _extra_distance_derivative(_: Array, gap: Array, scale: Array) -> Array:
     z = gap / scale
     return where(z < 1, -exp(-z) * expm1mx(np.minimum(z, 1.0)), (1 + z) * exp(-z) - 1)
 
 
-@primitive(lambda y, gap, scale: -expm1(-gap / scale), _extra_distance_slope)
+@primitive(lambda y, gap, scale: -expm1(-gap / scale), _extra_distance_derivative)
 def _extra_distance(gap: Array, scale: Array) -> Array:
     """How much further a Laplace variable is, on average, from a point than from its centre."""
     return scale * expm1mx(-gap / scale)

@@ -79,8 +79,8 @@ class LogNormalFormulas(Standardised, SizeBiased):
 
     def _at_zero(self, operation: str, x: Array) -> Array:
         limit, _ = OUTSIDE[operation]
-        slopes = (self.loc, lambda: -inf), (self.scale, lambda: inf), (x, lambda: inf)
-        return with_partials(limit, *slopes) if limit == -inf else limit
+        derivatives = (self.loc, lambda: -inf), (self.scale, lambda: inf), (x, lambda: inf)
+        return with_partials(limit, *derivatives) if limit == -inf else limit
 
     def standardise(self, x: Array) -> Array:
         return self._of_log().standardise(log(x))

@@ -7,7 +7,7 @@ from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
-from variate.families.bases.standardised import Law, LocationScale
+from variate.families.bases.standardised import LocationScale, StandardLaw
 from variate.families.bases.tail_areas import TailAreas
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
@@ -27,19 +27,21 @@ from variate.numerics.arithmetic.stable import (
 _PULL = [-1 / 2, 1 / 24, -1 / 240, 17 / 40320]
 
 
-def _log_prob_slope(_: Array, z: Array) -> Array:
+def _log_prob_derivative(_: Array, z: Array) -> Array:
     return patch(
         2 / (1 + exp(z)) - 1, abs(z) < NEAR_ZERO, lambda z: z * polynomial(z * z, _PULL), z
     )
 
 
-@primitive(_log_prob_slope)
+@primitive(_log_prob_derivative)
 def _log_prob(z: Array) -> Array:
     decay = -abs(z)
     return decay - 2 * log(1 + exp(decay))
 
 
-LOGISTIC = Law.symmetric(_log_prob, sigmoid, log_sigmoid, logit, draw=lambda u: log(u / (1 - u)))
+LOGISTIC = StandardLaw.symmetric(
+    _log_prob, sigmoid, log_sigmoid, logit, draw=lambda u: log(u / (1 - u))
+)
 
 
 class Logistic(Family):

@@ -6,7 +6,11 @@ from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Bounds
-from variate.families.bases.exponential_tails import SHORT, decay_area, mean_over_short_excess
+from variate.families.bases.exponential_tails import (
+    SHORT_EXCESS,
+    decay_area,
+    mean_over_short_excess,
+)
 from variate.families.bases.standardised import Standardised
 from variate.families.continuous.exponential import EXPONENTIAL
 from variate.families.continuous.pareto import ParetoFormulas
@@ -36,7 +40,7 @@ class LomaxFormulas(Standardised):
     alpha: Array
     bounds = Bounds(lower=0)
     law = EXPONENTIAL
-    tails_per_layer = 4
+    layer_cost_in_tails = 4
 
     def mean(self) -> Array:
         return where(self.alpha > 1, self.scale / (self.alpha - 1), inf)
@@ -84,7 +88,7 @@ class LomaxFormulas(Standardised):
             return width * mean_over_short_excess(z, 1 / self.alpha)
 
         width = stop - start
-        is_short = (self.alpha + 1) * width < SHORT * (self.scale + start)
+        is_short = (self.alpha + 1) * width < SHORT_EXCESS * (self.scale + start)
         return self.sf(start) * branch(is_short, short, long, self, start, width)
 
     def shortfall(self, level: Array) -> Array:

@@ -7,7 +7,7 @@ from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
 from variate.core.univariate import PairFormula, Univariate
-from variate.families.bases.standardised import Law, LocationScale
+from variate.families.bases.standardised import LocationScale, StandardLaw
 from variate.families.bases.tail_areas import Centred
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
@@ -23,7 +23,7 @@ from variate.numerics.special.normal import (
     normal_quantile,
 )
 
-NORMAL = Law.symmetric(
+NORMAL = StandardLaw.symmetric(
     normal_log_density, normal_cdf, normal_log_cdf, normal_quantile, draw=normal_quantile
 )
 

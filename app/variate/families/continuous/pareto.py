@@ -52,7 +52,7 @@ class ParetoFormulas(Continuous):
     scale: Array
     alpha: Array
     bounds = Bounds(lower="scale")
-    tails_per_layer = 4
+    layer_cost_in_tails = 4
 
     # The moments are written as a limit plus a remainder, or their slopes cancel at a large alpha.
 

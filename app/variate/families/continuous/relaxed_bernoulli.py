@@ -110,11 +110,11 @@ def _log_density(temperature: Array, log_odds: Array, point: Array) -> Array:
         value,
         (temperature, lambda: 1 / t - y * pull()),
         (log_odds, pull),
-        (point, lambda: _slope_in_logit(t, shift, x, y, pull()) / (x * (1 - x))),
+        (point, lambda: _derivative_in_logit(t, shift, x, y, pull()) / (x * (1 - x))),
     )
 
 
-def _slope_in_logit(t: Array, shift: Array, x: Array, y: Array, pull: Array) -> Array:
+def _derivative_in_logit(t: Array, shift: Array, x: Array, y: Array, pull: Array) -> Array:
     def near_flat(t: Array, shift: Array, y: Array, pull: Array) -> Array:
         gap = (1 - t) * y + shift
         sign = side(gap)

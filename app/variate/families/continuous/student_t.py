@@ -20,7 +20,7 @@ from variate.numerics.arithmetic.dual import primal, primitive, tangents, with_v
 from variate.numerics.arithmetic.elementary import LOG_2, exp, expm1, log, log1p, side, sqrt, square
 from variate.numerics.arithmetic.stable import log1pmx, polynomial
 from variate.numerics.special.beta import BetaPoint
-from variate.numerics.special.beta_quantile import beta_quantile, keeping_tails
+from variate.numerics.special.beta_quantile import beta_quantile, with_beta_quantile_derivatives
 from variate.numerics.special.gamma import digamma_excess, log_gamma_excess
 from variate.numerics.special.incomplete_beta import beta_log_sf, beta_sf
 from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
@@ -113,7 +113,9 @@ class StudentTFormulas(Located, Centred):
         z = sqrt(df * expm1(power)) * sine
         if tangents(self.df):
             log_square = log(df * square(sine)) + _log_expm1(power)
-            log_square = keeping_tails(0.5, 0.5 * self.df, log_square, relative=True)
+            log_square = with_beta_quantile_derivatives(
+                0.5, 0.5 * self.df, log_square, relative=True
+            )
             z = with_value(0.5 * z * log_square, z)
         return self.loc + self.scale * z
 
@@ -134,14 +136,14 @@ def _log_height(df: Array) -> Array:
     return log_gamma_excess(0.5 * df, 0.5) - LOG_SQRT_2PI
 
 
-def _log_decay_slope(_: Array, df: Array, z: Array) -> Array:
+def _log_decay_derivative(_: Array, df: Array, z: Array) -> Array:
     odds = square(z) / df
     x = odds / (1 + odds)
     fading = patch(log1pmx(-x), odds > 1, lambda x, odds: x - log1p(odds), x, odds)
     return 0.5 * (fading + x / df)
 
 
-@primitive(_log_decay_slope, lambda y, df, z: -(df + 1) * z / (df + square(z)))
+@primitive(_log_decay_derivative, lambda y, df, z: -(df + 1) * z / (df + square(z)))
 def _log_decay(df: Array, z: Array) -> Array:
     return -0.5 * (df + 1) * log1p(square(z) / df)
 

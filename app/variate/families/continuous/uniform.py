@@ -42,7 +42,7 @@ class UniformFormulas(Continuous):
     low: Array
     high: Array
     bounds = Bounds("low", "high")
-    tails_per_layer = 4
+    layer_cost_in_tails = 4
 
     def mean(self) -> Array:
         return 0.5 * (self.low + self.high)

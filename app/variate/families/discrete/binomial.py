@@ -76,9 +76,9 @@ class BinomialFormulas(Successes, Centred):
         if not isinstance(entropy, Dual):
             return entropy
         even = rare.log_odds > -_NEARLY_EVEN
-        return patch(entropy, even, BinomialFormulas._with_even_slope, rare, entropy.value)
+        return patch(entropy, even, BinomialFormulas._with_even_derivative, rare, entropy.value)
 
-    def _with_even_slope(self, entropy: Array) -> Array:
+    def _with_even_derivative(self, entropy: Array) -> Array:
         """The slope is -Cov(k, log mass). Pairing k with n - k makes each term vanish with x."""
 
         def term(k: int, log_mass: Array, n: Array, x: Array, lead: Array) -> Array:
@@ -87,8 +87,8 @@ class BinomialFormulas(Successes, Centred):
 
         at = self.detached()
         paired = at.expectation(term, at.total_count, at.log_odds, at.q_minus_p)
-        slope = -at.log_odds * at.variance() - paired
-        return with_partials(entropy, (self.log_odds, lambda: slope))
+        derivative = -at.log_odds * at.variance() - paired
+        return with_partials(entropy, (self.log_odds, lambda: derivative))
 
     def log_prob(self, k: Array) -> Array:
         n = self.total_count

@@ -12,7 +12,7 @@ from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Bounds
 from variate.families.bases.chance import logits_parameter, probs_parameter
-from variate.families.bases.counts import BROAD, Recurrence
+from variate.families.bases.counts import LARGE_VARIANCE, Recurrence
 from variate.families.bases.successes import Successes
 from variate.families.bases.tail_areas import Centred
 from variate.families.discrete.poisson import PoissonFormulas
@@ -97,7 +97,7 @@ class NegativeBinomialFormulas(Successes, Centred):
         def skewed(at: Self) -> Array:
             return branch(at.p > 0.8, type(at)._integrated_entropy, type(at).summed_entropy, at)
 
-        return branch(self.total_count < BROAD, skewed, Successes.regular_entropy, self)
+        return branch(self.total_count < LARGE_VARIANCE, skewed, Successes.regular_entropy, self)
 
     def _integrated_entropy(self) -> Array:
         """Malmstén's integral turns the mean of log Γ into one of the generating function."""
@@ -120,7 +120,7 @@ class NegativeBinomialFormulas(Successes, Centred):
         result = self.log_binomial(some, primal(r), whole=False) + log(share(primal(r), some))
         if tangents(r):
             point = self.detached().beta_point(some, r)
-            result = result + point.with_kernel_slopes(0.0)
+            result = result + point.with_kernel_derivatives(0.0)
         return patch(result, k == 0, lambda at: at.total_count * at.log_q, self)
 
     def is_cheap_to_sum(self) -> Mask:

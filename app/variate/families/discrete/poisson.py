@@ -20,7 +20,7 @@ from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primal, primitive, with_partials
 from variate.numerics.arithmetic.elementary import log
 from variate.numerics.arithmetic.wide import narrow
-from variate.numerics.special.factorials import FEW, whole_factorial_excess
+from variate.numerics.special.factorials import SMALL_COUNT, whole_factorial_excess
 from variate.numerics.special.gamma import deviance
 from variate.numerics.special.incomplete_gamma import (
     gamma_cdf,
@@ -111,7 +111,7 @@ def _log_mass(k: Array, rate: Array) -> Array:
     def textbook(k: Array, rate: Array) -> Array:
         return k * log(np.maximum(k, 1.0) / rate) + (rate - k)
 
-    return -branch(k <= FEW, textbook, deviance, k, rate) - whole_factorial_excess(k)
+    return -branch(k <= SMALL_COUNT, textbook, deviance, k, rate) - whole_factorial_excess(k)
 
 
 def _divergence_to_bounded(p: PoissonFormulas, q: Univariate) -> Array:

@@ -32,7 +32,7 @@ def all_of(mask: Mask) -> bool:
     return bool(np.count_nonzero(mask) == mask.size if getattr(mask, "ndim", 0) else mask)
 
 
-def either(masks: Iterable[Mask]) -> Mask:
+def any_mask(masks: Iterable[Mask]) -> Mask:
     return reduce(or_, masks)
 
 

@@ -25,8 +25,10 @@ def where(mask: Mask, chosen: Array, other: Array) -> Array:
     select = selector(mask)
     value = select(_as_double(primal(chosen)), _as_double(primal(other)))
     first, second = tangents(chosen), tangents(other)
-    slopes = {name: select(first.get(name, 0.0), second.get(name, 0.0)) for name in first | second}
-    return Dual(value, slopes) if slopes else value
+    derivatives = {
+        name: select(first.get(name, 0.0), second.get(name, 0.0)) for name in first | second
+    }
+    return Dual(value, derivatives) if derivatives else value
 
 
 def branch(
@@ -142,10 +144,10 @@ def _assemble(block: Mask, indices: Sequence[Any], parts: Sequence[Any]) -> Any:
     def scatter(*pieces: Array, dtype: type = float) -> Array:
         if any(isinstance(piece, Dual) for piece in pieces):
             names = dict.fromkeys(name for piece in pieces for name in tangents(piece))
-            slopes = {
+            derivatives = {
                 name: scatter(*(tangents(p).get(name, 0.0) for p in pieces)) for name in names
             }
-            return Dual(scatter(*map(primal, pieces)), slopes)
+            return Dual(scatter(*map(primal, pieces)), derivatives)
         if any(isinstance(piece, Wide) for piece in pieces):
             wides = [widen(piece) for piece in pieces]
             exponent = scatter(*(wide.exponent for wide in wides), dtype=np.int32)

@@ -28,16 +28,18 @@ class Dual:
         self.tangents = tangents
 
     def __neg__(self) -> "Dual":
-        return Dual(-self.value, {name: -slope for name, slope in self.tangents.items()})
+        return Dual(-self.value, {name: -derivative for name, derivative in self.tangents.items()})
 
     def __add__(self, other: Array) -> "Dual":
         return Dual(self.value + primal(other), _sum(self.tangents, tangents(other)))
 
     def __sub__(self, other: Array) -> "Dual":
-        slopes = dict(self.tangents)
-        for name, slope in tangents(other).items():
-            slopes[name] = slopes[name] - slope if name in slopes else -slope
-        return Dual(self.value - primal(other), slopes)
+        derivatives = dict(self.tangents)
+        for name, derivative in tangents(other).items():
+            derivatives[name] = (
+                derivatives[name] - derivative if name in derivatives else -derivative
+            )
+        return Dual(self.value - primal(other), derivatives)
 
     def __rsub__(self, other: Array) -> "Dual":
         return Dual(other, {}) - self
@@ -49,10 +51,12 @@ class Dual:
     def __truediv__(self, other: Array) -> "Dual":
         divisor = primal(other)
         quotient = self.value / divisor
-        slopes = self.tangents
+        derivatives = self.tangents
         if isinstance(other, Dual):
-            slopes = _sum(slopes, _scaled(other.tangents, -quotient))
-        return Dual(quotient, {name: slope / divisor for name, slope in slopes.items()})
+            derivatives = _sum(derivatives, _scaled(other.tangents, -quotient))
+        return Dual(
+            quotient, {name: derivative / divisor for name, derivative in derivatives.items()}
+        )
 
     def __rtruediv__(self, other: Array) -> "Dual":
         return Dual(other, {}) / self
@@ -95,10 +99,10 @@ def with_value(x: Array, value: Array) -> Array:
 
 def chain(value: Array, partials: Iterable[tuple[Array, Array]]) -> Dual:
     """The chain rule: `value`, given its partial derivative in each of its arguments."""
-    slopes: Tangents = {}
+    derivatives: Tangents = {}
     for argument, partial in partials:
-        slopes = _sum(slopes, _scaled(tangents(argument), partial))
-    return Dual(value, slopes)
+        derivatives = _sum(derivatives, _scaled(tangents(argument), partial))
+    return Dual(value, derivatives)
 
 
 def with_partials(value: Array, *partials: tuple[Array, Callable[[], Array]]) -> Array:
@@ -130,12 +134,15 @@ def primitive(
     return decorate
 
 
-def _scaled(slopes: Tangents, factor: Array) -> Tangents:
-    return {name: factor if slope is ONE else slope * factor for name, slope in slopes.items()}
+def _scaled(derivatives: Tangents, factor: Array) -> Tangents:
+    return {
+        name: factor if derivative is ONE else derivative * factor
+        for name, derivative in derivatives.items()
+    }
 
 
 def _sum(first: Tangents, second: Tangents) -> Tangents:
     total = dict(first)
-    for name, slope in second.items():
-        total[name] = total[name] + slope if name in total else slope
+    for name, derivative in second.items():
+        total[name] = total[name] + derivative if name in total else derivative
     return total

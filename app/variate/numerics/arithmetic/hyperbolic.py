@@ -8,12 +8,12 @@ from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.dual import primitive
 from variate.numerics.arithmetic.elementary import exp, expm1, square
-from variate.numerics.arithmetic.stable import polynomial, sigmoid_slope
+from variate.numerics.arithmetic.stable import polynomial, sigmoid_derivative
 
 _SINHC = [1 / math.factorial(2 * n + 1) for n in range(10)]
 
 
-@primitive(lambda y, x: 4 * sigmoid_slope(2 * x))
+@primitive(lambda y, x: 4 * sigmoid_derivative(2 * x))
 def tanh(x: Array) -> Array:
     """NumPy's own cannot be part of a compiled loop."""
     # Past 20 the result is 1, and the bound keeps 2·x from overflowing.

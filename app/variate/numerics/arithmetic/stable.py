@@ -15,8 +15,8 @@ Function = Callable[..., Array]
 
 # Nearer to 0 than this, the closed form of a slope would lose two digits or more.
 NEAR_ZERO = 2.0**-6
-_EXPREL_SLOPE = [(n + 1) / math.factorial(n + 2) for n in range(7)]
-_LOG1PREL_SLOPE = [(-1) ** (n + 1) * (n + 1) / (n + 2) for n in range(9)]
+_EXPREL_DERIVATIVE = [(n + 1) / math.factorial(n + 2) for n in range(7)]
+_LOG1PREL_DERIVATIVE = [(-1) ** (n + 1) * (n + 1) / (n + 2) for n in range(9)]
 # (2·artanh(u) - 2u) / u³ in powers of u², for |u| ≤ 1/4.
 _ARTANH_REMAINDER = [2 / (2 * n + 3) for n in range(12)]
 # (arctan(u) - u) / u³ in powers of u², for |u| ≤ tan(π/8): a Chebyshev fit, good to 3e-17.
@@ -55,13 +55,13 @@ def arctan(x: Array) -> Array:
     return np.copysign(where(high > 1, math.pi / 2 - angle, angle), x)
 
 
-def sigmoid_slope(x: Array) -> Array:
+def sigmoid_derivative(x: Array) -> Array:
     """sigmoid(x)·sigmoid(-x), for a constant `x`."""
     decay = exp(-abs(x))
     return decay / square(1 + decay)
 
 
-@primitive(lambda y, x: sigmoid_slope(x))
+@primitive(lambda y, x: sigmoid_derivative(x))
 def sigmoid(x: Array) -> Array:
     """1 / (1 + exp(-x))."""
     # exp(-x) overflows before the result underflows.
@@ -124,26 +124,26 @@ def log1pmx(x: Array) -> Array:
     return branch((x > -0.4) & (x < 2 / 3), by_series, lambda x: log1p(x) - x, x)
 
 
-@primitive(lambda y, x: patch((exp(x) - y) / x, abs(x) < NEAR_ZERO, exprel_slope, x))
+@primitive(lambda y, x: patch((exp(x) - y) / x, abs(x) < NEAR_ZERO, exprel_derivative, x))
 def exprel(x: Array) -> Array:
     """(exp(x) - 1) / x for a finite x, smooth through 0."""
     return patch(expm1(x) / x, x == 0, lambda: np.float64(1))
 
 
-@primitive(lambda y, x: patch((1 / (1 + x) - y) / x, abs(x) < NEAR_ZERO, log1prel_slope, x))
+@primitive(lambda y, x: patch((1 / (1 + x) - y) / x, abs(x) < NEAR_ZERO, log1prel_derivative, x))
 def log1prel(x: Array) -> Array:
     """log(1 + x) / x for a finite x, smooth through 0."""
     return patch(log1p(x) / x, x == 0, lambda: np.float64(1))
 
 
-def exprel_slope(x: Array) -> Array:
+def exprel_derivative(x: Array) -> Array:
     """The slope of `exprel` for |x| < `NEAR_ZERO`."""
-    return polynomial(x, _EXPREL_SLOPE)
+    return polynomial(x, _EXPREL_DERIVATIVE)
 
 
-def log1prel_slope(x: Array) -> Array:
+def log1prel_derivative(x: Array) -> Array:
     """The slope of `log1prel` for |x| < `NEAR_ZERO`."""
-    return polynomial(x, _LOG1PREL_SLOPE)
+    return polynomial(x, _LOG1PREL_DERIVATIVE)
 
 
 def log_of_share(small: Mask, share: Function, rest: Function, *arguments: Any) -> Array:

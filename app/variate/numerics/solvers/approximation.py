@@ -30,7 +30,7 @@ class Approximation(NamedTuple):
         def judged(total: Array, error: Array, magnitude: Array) -> Array:
             return where((error <= tolerance * magnitude) & np.isfinite(magnitude), total, nan)
 
-        return partwise(judged, *self)
+        return map_components(judged, *self)
 
 
 def sum_over_nodes(
@@ -50,7 +50,7 @@ def sum_over_nodes(
     if block.ndim:
         arguments = take(arguments, np.tile(np.arange(size, like=block), count))
     found = terms(numbers, size, arguments)
-    sums = found, partwise(abs, found)
+    sums = found, map_components(abs, found)
     while count > 1:
         count //= 2
         front, back = take(sums, slice(count * size)), take(sums, slice(count * size, None))
@@ -60,19 +60,21 @@ def sum_over_nodes(
 
 def settled(first: Array, second: Array) -> Array:
     """`first`, with `second` where it is NaN. The value and each slope settle on their own."""
-    return partwise(lambda x, y: where(np.isnan(x), y, x), first, second)
+    return map_components(lambda x, y: where(np.isnan(x), y, x), first, second)
 
 
 def parts(*numbers: Array) -> list[tuple[Array, ...]]:
     """The values of `numbers` side by side, and then their slopes in each input."""
-    slopes = [tuple(tangents(x).get(name, 0.0) for x in numbers) for name in _names(numbers)]
-    return [tuple(map(primal, numbers)), *slopes]
+    derivatives = [tuple(tangents(x).get(name, 0.0) for x in numbers) for name in _names(numbers)]
+    return [tuple(map(primal, numbers)), *derivatives]
 
 
-def partwise(function: Callable[..., Array], *numbers: Array) -> Array:
+def map_components(function: Callable[..., Array], *numbers: Array) -> Array:
     """`function` of the values, and likewise of the slopes in each input."""
-    value, *slopes = (function(*part) for part in parts(*numbers))
-    return Dual(value, dict(zip(_names(numbers), slopes, strict=True))) if slopes else value
+    value, *derivatives = (function(*part) for part in parts(*numbers))
+    return (
+        Dual(value, dict(zip(_names(numbers), derivatives, strict=True))) if derivatives else value
+    )
 
 
 def _names(numbers: tuple[Array, ...]) -> dict[str, None]:

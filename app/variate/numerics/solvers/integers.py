@@ -12,7 +12,7 @@ from variate.numerics.arithmetic.branching import iterate, patch, take, where
 _ECONOMY = 8
 _LEAST_BLOCK = 1024
 # Past this, doubles skip integers.
-CONTIGUOUS = 2.0**53
+MAX_EXACT_INTEGER = 2.0**53
 
 _CELLS = 4096
 _LARGEST = np.finfo(float).max
@@ -27,7 +27,7 @@ def is_large(block: Array) -> bool:
 
 def span(first: Array, last: Array, block: Array) -> Array | None:
     """The integers from `first` to `last`, if a table of them would pay for `block`."""
-    if not (last - first < block.size / _ECONOMY and abs(first) + abs(last) < CONTIGUOUS):
+    if not (last - first < block.size / _ECONOMY and abs(first) + abs(last) < MAX_EXACT_INTEGER):
         return None
     return first + np.arange(int(last - first) + 1, like=block)
 

@@ -15,8 +15,8 @@ from variate.numerics.arithmetic.branching import branch, iterate, where
 from variate.numerics.arithmetic.dual import Dual, chain, primal, tangents
 from variate.numerics.solvers.approximation import (
     Approximation,
+    map_components,
     parts,
-    partwise,
     settled,
     sum_over_nodes,
 )
@@ -80,7 +80,7 @@ def integrate_in_logs(integrand: Integrand, *arguments: Any) -> Approximation:
     answer, last = _along(integrand, _Logarithmic(arguments))
     return last._replace(
         total=settled(answer, last.total),
-        error=partwise(lambda x, error: where(np.isnan(x), error, 0.0), answer, last.error),
+        error=map_components(lambda x, error: where(np.isnan(x), error, 0.0), answer, last.error),
     )
 
 
@@ -122,7 +122,7 @@ def _along(integrand: Integrand, path: _Way) -> tuple[Array, Approximation]:
                block: Mask) -> Any:  # fmt: skip
         midway, midway_mass = _rule(integrand, path, block, nodes, 0.5)
         mass = (mass + midway_mass) / 2
-        error = partwise(abs, midway - total) / 2 + beyond
+        error = map_components(abs, midway - total) / 2 + beyond
         total = (total + midway) / 2
         if tangents(total):
             answer = Dual(primal(answer), dict.fromkeys(total.tangents, nan) | tangents(answer))
@@ -136,7 +136,7 @@ def _along(integrand: Integrand, path: _Way) -> tuple[Array, Approximation]:
         return (answer, last), done, (2 * nodes, total, mass, answer, beyond, path, block)
 
     first, last = (_weighted(integrand, path, np.float64(t)) for t in (-_REACH, _REACH))
-    beyond = partwise(abs, first) + partwise(abs, last)
+    beyond = map_components(abs, first) + map_components(abs, last)
     block = np.isnan(primal(beyond))
     total, mass = _rule(integrand, path, block, _FIRST_NODES, 0.0)
     start = _FIRST_NODES, total, mass, nan, beyond, path, block

@@ -52,15 +52,15 @@ def solve(
     return iterate(advance, start, lower, upper, 0, arguments, limit=_MOST_STEPS)
 
 
-def implicit(root: Array, residual: Array, slope: Array) -> Array:
+def implicit(root: Array, residual: Array, derivative: Array) -> Array:
     """`root`, with the slopes that keep a function of it constant.
 
     `residual` is that function at the constant `root`, so it has slopes in the other inputs alone.
     `slope` is its derivative in the root.
     """
-    rate = -primal(slope)
-    slopes = {name: tangent / rate for name, tangent in tangents(residual).items()}
-    return Dual(root, slopes) if slopes else root
+    rate = -primal(derivative)
+    derivatives = {name: tangent / rate for name, tangent in tangents(residual).items()}
+    return Dual(root, derivatives) if derivatives else root
 
 
 def _middle(lower: Array, upper: Array) -> Array:

@@ -14,7 +14,7 @@ from scipy import special
 
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import iterate, patch, where
-from variate.numerics.solvers.approximation import Approximation, partwise, sum_over_nodes
+from variate.numerics.solvers.approximation import Approximation, map_components, sum_over_nodes
 
 # A stride has half the weight this share of its reach from an end, and fades in over this share.
 _HALFWAY, _BLUR = 38 / 128, 3 / 128
@@ -46,7 +46,7 @@ def approximate_sum(
         halves = [sum_over_nodes(terms, known, is_last, range(k, nodes, 2)) for k in (0, 1)]
         (even, even_size), (odd, odd_size) = halves
         # Either half is the rule at twice the stride.
-        error = partwise(abs, even - odd) if stride > 1 else 0.0
+        error = map_components(abs, even - odd) if stride > 1 else 0.0
         so_far = so_far.plus(Approximation(even + odd, error, even_size + odd_size))
         return so_far, is_last, (2 * stride, so_far, first, count, rest)
 

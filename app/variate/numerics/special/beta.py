@@ -103,7 +103,7 @@ class BetaPoint(NamedTuple):
         inverse = 1 / odds
         x, y = 1 / (1 + inverse), 1 / (1 + odds)
         log_x, log_y = _logs(log(odds), np.minimum(odds, inverse))
-        drift = {name: slope / r for name, slope in tangents(ratio).items()}
+        drift = {name: derivative / r for name, derivative in tangents(ratio).items()}
         return cls(a, b, x, y, log_x, log_y, primal(a) * y * (1 - r), True, drift)
 
     @classmethod
@@ -118,7 +118,7 @@ class BetaPoint(NamedTuple):
     def mirrored(self) -> Self:
         """The point y of the distribution with its shapes exchanged."""
         a, b, x, y, log_x, log_y, deficit, relative, drift = self
-        drift = {name: -slope for name, slope in drift.items()}
+        drift = {name: -derivative for name, derivative in drift.items()}
         return type(self)(b, a, y, x, log_y, log_x, -deficit, relative, drift)
 
     def constant(self) -> Self:
@@ -138,9 +138,9 @@ class BetaPoint(NamedTuple):
             lambda at: log_peak(at.a, at.b) - at.deviance(),
             point,
         )
-        return self.drifting(self.with_kernel_slopes(value), self.deficit)
+        return self.drifting(self.with_kernel_derivatives(value), self.deficit)
 
-    def with_kernel_slopes(self, value: Array) -> Array:
+    def with_kernel_derivatives(self, value: Array) -> Array:
         """`value`, with the slopes of `log_kernel` in the shapes."""
         point = self.constant()
         return with_partials(
@@ -163,7 +163,9 @@ class BetaPoint(NamedTuple):
         """`value`, given also the point's slopes. `rate` is its derivative in the log-odds."""
         if not self.drift:
             return value
-        return value + Dual(0.0, {name: slope * rate for name, slope in self.drift.items()})
+        return value + Dual(
+            0.0, {name: derivative * rate for name, derivative in self.drift.items()}
+        )
 
     def log_scaled(self, factor: Array) -> Array:
         """log(factor·x) for a constant factor, also where x has underflowed."""

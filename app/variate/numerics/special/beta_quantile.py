@@ -61,7 +61,9 @@ def odds_draw(a: Array, b: Array, uniforms: Sequence[Array]) -> Scaled:
     return Scaled(above.factor / below.factor, above.exponent - below.exponent)
 
 
-def keeping_tails(a: Array, b: Array, log_ratio: Array, *, relative: bool) -> Array:
+def with_beta_quantile_derivatives(
+    a: Array, b: Array, log_ratio: Array, *, relative: bool
+) -> Array:
     """A constant point, with the slopes in the shapes that leave its tails as they are."""
     tail = near_tail(BetaPoint.at_log_ratio(a, b, log_ratio, relative=relative))
     return implicit(log_ratio, tail.log, tail.rate)

@@ -16,8 +16,8 @@ from variate.numerics.arithmetic.elementary import exp, expm1, log_ratio, square
 from variate.numerics.arithmetic.stable import polynomial
 from variate.numerics.special.gamma import (
     digamma_excess,
+    stirling_derivative,
     stirling_remainder,
-    stirling_slope,
     trigamma_less_reciprocal,
 )
 
@@ -61,7 +61,7 @@ def deviance_of_logs(log_p: Array, log_q: Array, gap: Array) -> Array:
     )
 
 
-def by_curvature(curvature: Callable[[Array], Array], start: Array, step: Array) -> Array:
+def bregman_from_curvature(curvature: Callable[[Array], Array], start: Array, step: Array) -> Array:
     """The divergence a `step` from `start`, from the function's second derivative.
 
     That must have no singularity within five steps.
@@ -77,11 +77,11 @@ def shape_divergence(a: Array, b: Array, step: Array) -> Array:
     """
 
     def apart(a: Array, b: Array, step: Array) -> Array:
-        remainders = stirling_remainder(b) - stirling_remainder(a) - step * stirling_slope(a)
+        remainders = stirling_remainder(b) - stirling_remainder(a) - step * stirling_derivative(a)
         return 0.5 * itakura_saito(b, a) + remainders
 
     def close(a: Array, _: Array, step: Array) -> Array:
-        return by_curvature(trigamma_less_reciprocal, a, step)
+        return bregman_from_curvature(trigamma_less_reciprocal, a, step)
 
     start, stop = primal(a), primal(b)
     value = branch(abs(step) < 0.15 * start, close, apart, start, stop, step)

@@ -9,7 +9,7 @@ from variate.numerics.special.gamma import log_gamma, stirling_remainder
 from variate.numerics.special.normal import LOG_SQRT_2PI
 
 # Up to this count, the textbook form of a deviance keeps the twelfth digit of a mass.
-FEW = 1000
+SMALL_COUNT = 1000
 
 
 def factorial_excess(x: Array) -> Array:

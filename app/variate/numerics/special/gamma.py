@@ -35,7 +35,7 @@ _REMAINDER = (
     (1.0, 5.2603793340797935, 15.404243885115022, 25.79370782620333, 26.80702669564169,
      16.02217860006066, 5.009671459646906, 0.5543687951319776, 0.01055981005451197),
 )  # fmt: skip
-_SLOPE = (
+_DERIVATIVE = (
     (1 / 12, 0.48637736705961965, 1.5971714430799508, 3.049372470822214, 3.6609587129261483,
      2.5509577034830775, 0.8848215813349565, 0.05828008369605731, -8.921764934943868e-05),
     (1.0, 5.836528404715771, 19.266057316886453, 37.17612249585025, 45.810491029017385,
@@ -91,7 +91,7 @@ def log_gamma_1p(x: Array) -> Array:
     )
 
 
-@primitive(lambda y, x: stirling_slope(x))
+@primitive(lambda y, x: stirling_derivative(x))
 @fused
 def stirling_remainder(x: Array) -> Array:
     """log Γ(x) less (x - ½)·log x - x + log √(2π): about 1/(12x)."""
@@ -102,7 +102,7 @@ def stirling_remainder(x: Array) -> Array:
 
 
 @fused
-def stirling_slope(x: Array) -> Array:
+def stirling_derivative(x: Array) -> Array:
     """The slope of `stirling_remainder`, ψ(x) - log x + 1/(2x): about -1/(12x²)."""
 
     def one_down(rest: Array, x: Array) -> Array:
@@ -110,7 +110,7 @@ def stirling_slope(x: Array) -> Array:
 
     small = x < 1
     u = 1 / (x + small)
-    rest = -u * u * polynomial(u, _SLOPE[0]) / polynomial(u, _SLOPE[1])
+    rest = -u * u * polynomial(u, _DERIVATIVE[0]) / polynomial(u, _DERIVATIVE[1])
     return patch(rest, small, one_down, rest, x)
 
 
@@ -226,7 +226,7 @@ def log_gamma_excess(x: Array, h: Array) -> Array:
 @primitive(lambda y, x: trigamma_less_reciprocal(x))
 def digamma_less_log(x: Array) -> Array:
     """ψ(x) - log x: about -1/(2x)."""
-    return stirling_slope(x) - 0.5 / x
+    return stirling_derivative(x) - 0.5 / x
 
 
 @primitive(
@@ -238,7 +238,7 @@ def digamma_excess(x: Array, h: Array) -> Array:
     """`digamma_less_log` at x + h less that at x, with all its digits for any h > 0."""
 
     def apart(x: Array, h: Array) -> Array:
-        return 0.5 * h / (x + h) / x + (stirling_slope(x + h) - stirling_slope(x))
+        return 0.5 * h / (x + h) / x + (stirling_derivative(x + h) - stirling_derivative(x))
 
     return branch(h < _APART, _digamma_excess, apart, x, h)
 
@@ -263,7 +263,7 @@ def trigamma_less_reciprocal(x: Array) -> Array:
     )
 
 
-def trigamma_excess_slope(x: Array) -> Array:
+def trigamma_excess_derivative(x: Array) -> Array:
     """The slope of `trigamma_less_reciprocal`: about -1/x³."""
     far = x + _LARGE
     total = _stirling_series(far, 3) - 1 / (far * far * far)

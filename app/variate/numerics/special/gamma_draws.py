@@ -33,7 +33,9 @@ def gamma_draw(a: Array, uniforms: Sequence[Array]) -> Scaled:
     factor = _attempt(shape + small, proposal, verdict, _second_attempt, second_verdict)
     exponent = patch(0.0, small, lambda a, u: log(u) / a, shape, shrinkage)
     draw = Scaled(factor, exponent)
-    return Scaled(with_partials(factor, (a, lambda: factor * _log_slope(shape, draw))), exponent)
+    return Scaled(
+        with_partials(factor, (a, lambda: factor * _log_derivative(shape, draw))), exponent
+    )
 
 
 def _attempt(
@@ -61,7 +63,7 @@ def _second_attempt(a: Array, proposal: Array, verdict: Array) -> Array:
     return _attempt(a, proposal, verdict, special.gammaincinv)
 
 
-def _log_slope(a: Array, draw: Scaled) -> Array:
+def _log_derivative(a: Array, draw: Scaled) -> Array:
     return branch(
         draw.exponent < 2 * POWER_LAW,
         lambda a, draw: (digamma(1 + a) - draw.log()) / a,

@@ -42,7 +42,7 @@ _NORMAL_TERMS = 15
 
 # Below half an ulp, so that the terms which only a slope still needs leave the value as it is.
 _NEGLIGIBLE = 2.0**-54
-_NEGLIGIBLE_SLOPE = 2.0**-47
+_NEGLIGIBLE_DERIVATIVE = 2.0**-47
 # A subnormal term may round to itself for ever.
 _DUST = 1e-320
 _TERMS_A_ROUND = 8
@@ -220,15 +220,17 @@ def _stretch_weights() -> list[list[float]]:
 def _settled(total: Array, term: Array) -> Mask:
     # A whole b ends the terms of the value, but not those of its slope.
     going = abs(primal(term)) > _NEGLIGIBLE * abs(primal(total))
-    for name, slope in tangents(term).items():
-        going = going | (abs(slope) > _NEGLIGIBLE_SLOPE * abs(tangents(total)[name]) + _DUST)
+    for name, derivative in tangents(term).items():
+        going = going | (
+            abs(derivative) > _NEGLIGIBLE_DERIVATIVE * abs(tangents(total)[name]) + _DUST
+        )
     return np.logical_not(going)
 
 
 def _plain(*operands: Array) -> list[Array]:
     """Doubles for a long loop whose terms all stay in range."""
     return [
-        Dual(narrow(x.value), {name: narrow(slope) for name, slope in x.tangents.items()})
+        Dual(narrow(x.value), {name: narrow(derivative) for name, derivative in x.tangents.items()})
         if isinstance(x, Dual)
         else narrow(x)
         for x in operands

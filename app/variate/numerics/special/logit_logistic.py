@@ -18,7 +18,7 @@ from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primal, with_partials
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, sqrt, square
 from variate.numerics.arithmetic.hyperbolic import cosh, sinh, sinhc, tanh
-from variate.numerics.arithmetic.stable import sigmoid, sigmoid_slope, softplus
+from variate.numerics.arithmetic.stable import sigmoid, sigmoid_derivative, softplus
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.quadrature import integrate
 from variate.numerics.solvers.roots import implicit, solve
@@ -73,16 +73,18 @@ class LogitLogistic(NamedTuple):
         """The mode, for t > 1."""
 
         def correct(y: Array, m: Array, t: Array) -> tuple[Array, Mask]:
-            step = -_peak_residual(y, m, t) / _peak_slope(y, t)
+            step = -_peak_residual(y, m, t) / _peak_derivative(y, t)
             return step, abs(step) <= 1e-10 * np.minimum(y, 1)
 
         m, t = where(self.m > _SATURATED * self.t, _SATURATED * self.t, self.m), self.t
         plain_m, plain_t = narrow(primal(m)), narrow(primal(t))
         # The residual is convex, so Newton's method falls steadily from either upper bound.
         highest = (plain_m + log1p(2 / (plain_t - 1))) / plain_t
-        start = np.minimum(highest, plain_m / _peak_slope(0.0, plain_t))
+        start = np.minimum(highest, plain_m / _peak_derivative(0.0, plain_t))
         y = solve(correct, start, -inf, inf, plain_m, plain_t)
-        return sigmoid(self.sign * implicit(y, _peak_residual(y, m, t), _peak_slope(y, primal(t))))
+        return sigmoid(
+            self.sign * implicit(y, _peak_residual(y, m, t), _peak_derivative(y, primal(t)))
+        )
 
     def _frame(self, ceiling: float = _SATURATED) -> tuple[Array, Array]:
         """The rate and c."""
@@ -126,7 +128,7 @@ def _cold_moments(t: Array, c: Array, order: int) -> tuple[Array, Array]:
         return tanh(size / 2) * sinh(a) / square(1 + _turn(a, c))
 
     def doubly_between(size: Array, a: Array, c: Array) -> Array:
-        return sigmoid_slope(size) * even_density(size, a, c)
+        return sigmoid_derivative(size) * even_density(size, a, c)
 
     beyond = _expectation(_beyond_turn, t, c)
     coin = _bell(c) + square(tanh(c / 2)) * beyond * (2 - beyond) / 4
@@ -173,7 +175,7 @@ def _expectation(function: Callable[..., Array], rate: Array, c: Array, *argumen
     """The mean of `function(|L|, a, c, *arguments)`, in three pieces that end at 0 or a = c."""
 
     def weighted(size: Array, rate: Array, *rest: Any) -> Array:
-        return 2 * sigmoid_slope(size) * function(size, rate * size, *rest)
+        return 2 * sigmoid_derivative(size) * function(size, rate * size, *rest)
 
     def pieces(s: Array, split: Array, *rest: Any) -> Array:
         squeeze = split / (2 * _FADED)
@@ -191,6 +193,6 @@ def _peak_residual(y: Array, m: Array, t: Array) -> Array:
     return (t - 1) * y - m + where(y < 1, near, softplus(log(k) + y) - softplus(log(k) - y))
 
 
-def _peak_slope(y: Array, t: Array) -> Array:
+def _peak_derivative(y: Array, t: Array) -> Array:
     log_k = log((t - 1) / (t + 1))
     return t - 1 + sigmoid(log_k + y) + sigmoid(log_k - y)

@@ -94,13 +94,13 @@ def for_large_job(
 
 def for_small_job(identity: Hashable, kernel: Kernel, values: Values) -> KernelLoop | None:
     """The loop for any inputs. It is compiled in the background, once it has been in demand."""
-    if identity not in _loops:
+    if (loop := _loops.get(identity)) is None and identity not in _loops:
         uses = _uses[identity] = _uses.get(identity, 0) + 1
         if uses % _USES_BEFORE_COMPILING == 0:
             executor().submit(
                 _compiled, identity, kernel, dict.fromkeys(values), list(values), True
             )
-    return _loops.get(identity)
+    return loop
 
 
 def key_with_scalars(identity: Hashable, values: Values) -> Hashable:

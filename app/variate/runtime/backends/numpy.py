@@ -27,7 +27,7 @@ class NumpyBackend(Backend):
         if job.is_scalar and job.cost <= CLOSED_FORM_COST * len(job.outputs):
             # These jobs are compiled, and so have no temporaries. Larger tiles pass the GIL less.
             size *= min(max(job.size // (8 * BLOCK_SIZE), 1), 4)
-        size = max(size // job.crowding, _SMALLEST_TILE if job.is_scalar else 1)
+        size = max(size // job.working_set_factor, _SMALLEST_TILE if job.is_scalar else 1)
         fewest = min(_FEWEST_ELEMENTS, _LONGEST_SHORT_TILE_NS // job.cost)
         return min(size, max(_LONGEST_TILE_NS // job.cost, fewest, 1))
 

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from variate.service.codecs.json_document import count_values
@@ -40,12 +41,13 @@ class Operations:
         self._settings = executors.settings
         self._keys = Keys(executors.settings)
         self._cache = CompiledRequestCache(executors.settings)
+        self.handlers = {path: self._handler(endpoint) for path, endpoint in ENDPOINTS.items()}
 
     def add_routes(self, router: APIRouter) -> None:
         for endpoint in ENDPOINTS.values():
             router.add_api_route(
                 endpoint.path,
-                self._handler(endpoint),
+                self.handlers[endpoint.path],
                 methods=["POST"],
                 name=endpoint.name,
                 response_class=Response,
@@ -125,6 +127,9 @@ def _failure(record: RequestRecord, error: Exception) -> Response:
         reply = Response(status_code=_CLIENT_LEFT)
     elif isinstance(error, EXPECTED_ERRORS):
         reply = problem_for(error)
+    elif isinstance(error, HTTPException):
+        # From a middleware that watches the body as it is read.
+        reply = problem(error.status_code, error.detail, headers=error.headers)
     elif isinstance(error, MemoryError):
         reply = problem_for(no_room())
     else:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from variate.numerics.arithmetic.array import Array, either
+from variate.numerics.arithmetic.array import Array, any_mask
 from variate.numerics.arithmetic.branching import patch_rare
 from variate.numerics.caching import BoundedCache
 from variate.registry import FAMILIES, family_name
@@ -38,7 +38,7 @@ class _Plan(NamedTuple):
     identity: Hashable
 
     def kernel(self, values: dict[str, Array]) -> list[Array]:
-        broken = either(~rule.holds(*map(values.get, rule.names)) for rule in self.job.unchecked)
+        broken = any_mask(~rule.holds(*map(values.get, rule.names)) for rule in self.job.unchecked)
         results = self.job.kernel(values)
         mended: list[Array] = patch_rare(results, broken, lambda: [np.nan] * len(results))
         return mended

@@ -50,10 +50,12 @@ class Endpoint:
         """A job's outputs as the fields of a JSON reply."""
         if self.operation.has_many_results:
             return {"results": outputs}
-        (_, result), *slopes = outputs.items()
+        (_, result), *derivatives = outputs.items()
         if not self.is_gradient:
             return {"result": result}
-        gradient = {name.removeprefix(GRADIENT_PREFIX): slope for name, slope in slopes}
+        gradient = {
+            name.removeprefix(GRADIENT_PREFIX): derivative for name, derivative in derivatives
+        }
         return {"result": result, "gradient": gradient}
 
 

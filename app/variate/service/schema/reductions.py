@@ -62,10 +62,10 @@ def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -
 
 
 def _likelihood_document(total: Likelihood, with_gradient: bool) -> dict[str, Any]:
-    (_, result), *slopes = total.run().items()
+    (_, result), *derivatives = total.run().items()
     document = {"shape": total.shape, "result": result}
     if with_gradient:
-        document["gradient"] = {name.removeprefix(GRADIENT_PREFIX): x for name, x in slopes}
+        document["gradient"] = {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives}
     n, n_missing = total.observations.counts(total.rows)
     return document | {"n": n, "n_missing": n_missing.values.astype(int).tolist()}
 

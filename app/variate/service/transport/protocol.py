@@ -12,7 +12,11 @@ from typing import Any
 import httptools
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from variate.service.problems import problem
 
@@ -46,7 +50,8 @@ class HttpProtocol(HttpToolsProtocol):
 
     @property
     def has_whole_body(self) -> bool:
-        return not self.cycle.more_body
+        """Whether the body has all arrived, and nobody has read any of it yet."""
+        return bool(self.cycle.body and not self.cycle.more_body and not self.cycle.disconnected)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -112,6 +117,12 @@ class HttpProtocol(HttpToolsProtocol):
         self.cycle.disconnected = True
         self.transport.close()
 
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        # A reply to HEAD has no body for its head to wait for.
+        if cycle.scope["method"] != "HEAD":
+            cycle.transport = _HeadHolder(self.transport)  # type: ignore[assignment]
+        super()._start_asgi_task(cycle, app)
+
     def _watch(self, seen: Any, looks: int) -> None:
         """Drop a connection that waits on its client for a request's head, or to take a reply."""
         state = self.cycle, self._drains, self.transport.get_write_buffer_size()
@@ -121,6 +132,31 @@ class HttpProtocol(HttpToolsProtocol):
         self._watchdog = self.loop.call_later(interval, self._watch, state, looks)
         if looks >= _LOOKS_PER_STALL:
             self.transport.abort()
+
+
+class _HeadHolder:
+    """The transport of one reply. It sends the head with the start of the body, as ASGI asks.
+
+    uvicorn writes the two apart, which costs a small reply a second system call and packet.
+    """
+
+    _head: bytes | None = None
+    _has_begun = False
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._has_begun or (self._head is None and data.startswith(STATUS_LINE[100])):
+            self._transport.write(data)
+        elif self._head is None:
+            self._head = data
+        else:
+            self._has_begun = True
+            self._transport.writelines((self._head, data))
 
 
 class _Filler(asyncio.BufferedProtocol):

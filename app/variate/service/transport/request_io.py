@@ -47,7 +47,7 @@ class RequestIO:
         self._size_limit = "max_json_bytes" if media == JSON else "max_arrow_bytes"
         body: Body
         if self._protocol and self._protocol.has_whole_body:
-            body = await self._request.body()
+            body = (await self._request.receive()).get("body", b"")
             self._check_size(len(body))
         else:
             try:

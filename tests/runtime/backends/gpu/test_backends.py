@@ -72,7 +72,7 @@ def _bare(x):
     return x if isinstance(x, np.ndarray) else x.get()
 
 
-def test_auto_takes_only_work_that_is_large_and_dear():
+def test_auto_takes_only_work_that_is_large_and_expensive():
     with on_stand_in(fusing=False, least_size=SHAPES.size) as cupy:
         Gamma(SHAPES[1:], 1).cdf(1)
         Laplace(SHAPES, 1).gradient("cdf", 1)

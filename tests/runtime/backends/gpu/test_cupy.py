@@ -41,8 +41,8 @@ def test_large_work_agrees_with_numpy(family):
     levels = np.random.default_rng(1).random(SIZE)
 
     def work():
-        result, slopes = distribution.gradient("icdf", levels)
-        return [result, *slopes.values(), distribution.sample(seed=1)]
+        result, derivatives = distribution.gradient("icdf", levels)
+        return [result, *derivatives.values(), distribution.sample(seed=1)]
 
     expected = work()
     with on_backend("cupy"):

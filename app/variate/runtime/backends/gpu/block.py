@@ -11,7 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import map_arrays
 from variate.numerics.jit.trace import Program
-from variate.runtime.backends.gpu.kernels import kernel_for, own_version
+from variate.runtime.backends.gpu.kernels import kernel_for, kernel_of_ufunc
 
 # CuPy's comes from Cephes, and has several times the error that the search for a count allows.
 _HOST_ONLY = {"betainc"}
@@ -66,7 +66,7 @@ class Block(NDArrayOperatorsMixin):
         # `out` comes from `+=` and its kin, which rebind their target to what is returned.
         if method != "__call__" or options.keys() - {"out"} or any(map(_outranks, inputs)):
             return NotImplemented
-        if kernel := own_version(ufunc):
+        if kernel := kernel_of_ufunc(ufunc):
             return Block(*kernel(*map(_bare, inputs)))
         if ufunc.__name__ in _HOST_ONLY:
             return uploaded(ufunc(*map(downloaded, inputs)))

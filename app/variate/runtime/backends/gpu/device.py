@@ -15,8 +15,8 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, map_arrays, patch, patch_rare
 from variate.numerics.arithmetic.extended_range import (
     Kernel,
+    in_extended_range,
     needs_recompute,
-    on_wide,
     with_extended_range,
 )
 from variate.numerics.caching import BoundedCache
@@ -26,7 +26,7 @@ from variate.runtime.backends.compiled import key_with_scalars, record_kernel
 from variate.runtime.backends.gpu.block import Block, downloaded, uploaded
 from variate.runtime.backends.interface import Accelerator, RowSum, Values
 from variate.runtime.specification import JobSpec
-from variate.runtime.tensors import Doubles, Reread
+from variate.runtime.tensors import DeviceCached, Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
 
 Outcome = TypeVar("Outcome")
@@ -67,7 +67,7 @@ class Gpu(Accelerator):
         return _LEAST_COST_AN_INPUT * len(job.inputs) < job.cost <= _LONGEST_TILE_NS / _TILE_SIZE
 
     def tile_size(self, job: JobSpec) -> int | None:
-        size = min(_TILE_SIZE // job.crowding, _LONGEST_TILE_NS // job.cost + 1)
+        size = min(_TILE_SIZE // job.working_set_factor, _LONGEST_TILE_NS // job.cost + 1)
         return size if self.takes(job) else None
 
     def compute(
@@ -139,7 +139,9 @@ class Gpu(Accelerator):
         return patch(results, needs_recompute(blocks, results), self._recomputed, kernel, blocks)
 
     def _recomputed(self, kernel: Kernel, blocks: Values) -> Any:
-        return _on_host(kernel, blocks) if self._are_few(blocks) else on_wide(kernel, blocks)
+        return (
+            _on_host(kernel, blocks) if self._are_few(blocks) else in_extended_range(kernel, blocks)
+        )
 
     def _are_few(self, blocks: Values) -> bool:
         size = max(x.size for x in blocks.values())
@@ -152,7 +154,7 @@ class Gpu(Accelerator):
         def deferring_doubts(symbols: Values) -> Any:
             results = job.kernel(symbols)
             return patch_rare(
-                results, needs_recompute(symbols, results), on_wide, job.kernel, symbols
+                results, needs_recompute(symbols, results), in_extended_range, job.kernel, symbols
             )
 
         def build(program: Program, numbers: list[float]) -> _Launch:
@@ -172,7 +174,7 @@ def _on_host(kernel: Kernel, blocks: Values) -> Any:
 
 
 def _resident(tensor: object, tile: Tile, x: Array) -> Array:
-    if not isinstance(tensor, Reread):
+    if not isinstance(tensor, DeviceCached):
         return uploaded(x)
     if (place := (tile.whole, tile.start, tile.stop)) not in tensor.copies:
         block = uploaded(x)

@@ -50,7 +50,7 @@ def kernel_for(program: Program) -> CudaKernel:
 
 
 @cache
-def own_version(ufunc: np.ufunc) -> CudaKernel | None:
+def kernel_of_ufunc(ufunc: np.ufunc) -> CudaKernel | None:
     """The kernel of one of our compiled ufuncs. CuPy's namesake would round otherwise."""
     if ufunc not in FORMULAS or ufunc is getattr(np, ufunc.__name__, None):
         return None
