@@ -124,7 +124,7 @@ def test_invalid_input_is_refused_or_else_nan():
     assert_array_equal(np.isnan(lenient), [False, True])
 
 
-@pytest.mark.parametrize("stray", [3, -1, 2.5, 1e15, np.nan])
+@pytest.mark.parametrize("outside", [3, -1, 2.5, 1e15, np.nan])
 def test_repeated_counts_are_tallied(outside):
     poisson = Poisson([[2], [5]])
     value = np.append(Poisson(4).sample(65_536 + 9, seed=1), outside)

@@ -24,7 +24,7 @@ DEFINITIONS = {
         lambda x: mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2,
         SINGLES[:-1],
     ),
-    "stirling_slope": (lambda x: mp.digamma(x) - mp.log(x) + 0.5 / x, SINGLES[:-1]),
+    "stirling_derivative": (lambda x: mp.digamma(x) - mp.log(x) + 0.5 / x, SINGLES[:-1]),
     "deviance": (lambda k, m: k * mp.log(k / m) + m - k, PAIRS),
     "log_gamma_difference": (lambda x, h: mp.loggamma(x + h) - mp.loggamma(x), STEPS),
     "digamma_difference": (lambda x, h: mp.digamma(x + h) - mp.digamma(x), STEPS),
