@@ -1,4 +1,4 @@
-"""The chance of a success, for the families that take it as `probs` or as `logits`."""
+"""The probability of a success, for the families that take it as `probs` or as `logits`."""
 
 from math import inf
 
@@ -16,19 +16,19 @@ from variate.numerics.special.bregman import deviance_of_logs
 
 
 def probs_parameter(constraint: Constraint, description: str, example: float) -> Parameter:
-    """What a family declares as `probs`. Type checkers take a call of this for a default."""
+    """Declare a family's `probs`. Type checkers read this call as a field with a default."""
     return Parameter(constraint, description, example=example)
 
 
 def logits_parameter(example: float) -> Parameter:
-    """What a family declares as `logits`, after its `probs`."""
+    """Declare a family's `logits`. It must come after `probs`, which it can replace."""
     return Parameter(real, "the log odds, log(p / (1 - p))", example=example, instead_of="probs")
 
 
 class Chance:
-    """Gives formulas p, q = 1 - p and their logarithms in full, whichever form was given.
+    """Provides p, q = 1 - p and their logarithms to full precision, from `probs` or `logits`.
 
-    Each is worked out once for a block, and only if it is used.
+    Each is computed once per block, and only if it is used.
     """
 
     probs: Array = None
@@ -59,12 +59,12 @@ class Chance:
 
 
 def as_chance(log_odds: Array) -> dict[str, Array]:
-    """`probs`, unless that would be too near 1 or 0 to tell a fit's steps apart."""
+    """The log odds as `probs`, or as `logits` if p is too near 0 or 1 to resolve a fit's steps."""
     return {"probs": sigmoid(log_odds)} if abs(log_odds) < 8 else {"logits": log_odds}
 
 
 def trial_divergence(p: Chance, q: Chance) -> Array:
-    """The divergence of one trial."""
+    """KL(p ‖ q) for one Bernoulli trial, as a sum of two terms that are never negative."""
     gap = log_odds_gap(p, q)
     p1, p0, q1, q0 = map(primal, (p.log_p, p.log_q, q.log_p, q.log_q))
     ones, zeros = log_ratios(gap, p1, p0, q1, q0)
@@ -72,19 +72,19 @@ def trial_divergence(p: Chance, q: Chance) -> Array:
     def outcome(log_p: Array, log_q: Array, gap: Array) -> Array:
         return where(log_p == -inf, exp(log_q), deviance_of_logs(log_p, log_q, gap))
 
-    def in_q() -> Array:
+    def derivative_in_q() -> Array:
         if q.logits is None:
             return where(p0 == -inf, -1.0, expm1(-zeros)) - where(p1 == -inf, -1.0, expm1(-ones))
         return where(gap > 0, -exp(q1 + p0) * expm1(-gap), exp(p1 + q0) * expm1(gap))
 
     value = outcome(p1, q1, ones) + outcome(p0, q0, zeros)
     return with_partials(
-        value, (p.p, lambda: -gap), (q.probs if q.logits is None else q.logits, in_q)
+        value, (p.p, lambda: -gap), (q.probs if q.logits is None else q.logits, derivative_in_q)
     )
 
 
 def log_odds_gap(p: Chance, q: Chance) -> Array:
-    """q's log odds less p's, as a constant."""
+    """q's log odds minus p's, accurate when the two are close. It carries no derivatives."""
     if p.logits is not None or q.logits is not None:
         return primal(q.log_odds) - primal(p.log_odds)
     start, stop = primal(p.probs), primal(q.probs)
@@ -93,7 +93,11 @@ def log_odds_gap(p: Chance, q: Chance) -> Array:
 
 
 def log_ratios(gap: Array, p1: Array, p0: Array, q1: Array, q0: Array) -> tuple[Array, Array]:
-    """log(q/p) for both outcomes of a trial, from their log chances and the gap in log odds."""
+    """log(q/p) for a success and for a failure, accurate when p and q are close.
+
+    `p1`, `p0`, `q1` and `q0` are the log probabilities of the outcomes 1 and 0, and `gap` is
+    `log_odds_gap(p, q)`.
+    """
     is_close = abs(gap) < 1
     return (
         where(is_close, log1p(exp(q0) * expm1(gap)), q1 - p1),

@@ -22,7 +22,7 @@ class Continuous(WithDefaults):
     """A distribution with a density on an interval."""
 
     def at_point(self, operation: str, x: Array) -> Array:
-        # A composition may come here for minutes within one tile.
+        # A composition can spend minutes on one tile, so check here whether to stop.
         checkpoint()
         formula = getattr(type(self), operation)
         return extend_to_boundary(formula, self, x, self.support(), OUTSIDE[operation])
@@ -34,7 +34,7 @@ class Continuous(WithDefaults):
 
 
 class Located(Continuous):
-    """A family that a change of `loc` only shifts."""
+    """A family with a location parameter: changing `loc` only shifts it."""
 
     loc: Array
 
@@ -49,7 +49,7 @@ class OnUnitInterval(Continuous):
 
     @abstractmethod
     def log_prob_below_one(self, gap: Array) -> Array:
-        """The log density at 1 - gap, for any gap."""
+        """The log density at 1 - gap, accurate even where 1 - gap would round to 1."""
 
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
         def from_one(at: Self, anchor: Array, offset: Array) -> Array:
@@ -65,7 +65,7 @@ def log_linear_cross_entropy(p: Univariate, q: Continuous) -> Array:
 
 
 def _on_end(family: Continuous, operation: str, p: Array, quantile: Array) -> Array:
-    """The end of the support itself, where a formula may round on its way there."""
+    """The quantile at 0 or 1: the exact end of the support, which a formula may round past."""
     lower, upper, _ = family.support()
     end = where((p == 0) == (operation == "icdf"), lower, upper)
     quantile = with_value(quantile, primal(end))

@@ -1,8 +1,8 @@
 """What the Poisson, binomial and negative binomial families share.
 
-In all three, the mass at k over that at k - 1 is (first + step·(k - 1)) / k. With n trials of the
-binomial, -n failures of the negative binomial or infinitely many of the Poisson, they also have
-one expansion about the normal distribution.
+These form Panjer's (1981) class: P(k) / P(k - 1) = (first + step·(k - 1)) / k. They also share one
+expansion about the normal distribution in 1/n, where n is the binomial's number of trials, minus
+the negative binomial's number of failures, and infinite for the Poisson.
 """
 
 from abc import abstractmethod
@@ -22,16 +22,17 @@ from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.integers import least_integer
 from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
 
-# A running sum of masses is nearer to the truth than this.
-_ROUGH = 2.0**-38
-_MODEST_VARIANCE = 1e5
-_STEPS_A_ROUND = 8
-_LONGEST_WALK = 512
-# From this variance on, the expansion of the quantile is as exact as the CDF.
-_VAST = 1e9
+# A bound on the absolute error of a CDF that is a running sum of masses, or is SciPy's.
+_CDF_ERROR = 2.0**-38
+# SciPy's CDF is used in a quantile search only below this variance.
+_MAX_SCIPY_VARIANCE = 1e5
+_TERMS_PER_ROUND = 8
+_MAX_QUANTILE_TERMS = 512
+# Above this variance the Cornish-Fisher expansion is as accurate as the CDF, so draws use it alone.
+_HUGE_VARIANCE = 1e9
 
-# From this variance and this |n| on, the entropy is that of the normal distribution plus a series.
-# Row j has the coefficients of its terms of degree j in 1/variance and 1/n, by the power of 1/n.
+# Once the variance and |n| reach this, the entropy is the normal's plus an asymptotic series. Row j
+# holds the terms of total degree j in 1/variance and 1/n, ordered by the power of 1/n.
 LARGE_VARIANCE = 100
 _ENTROPY_SERIES = (
     (-1/12, 1/3),
@@ -42,12 +43,13 @@ _ENTROPY_SERIES = (
     (-1375/1008, 373/28, -3803/84, 3932/63, -181/6, 8/3, -1/252),
     (-33953/5040, 27289/360, -4712/15, 8761/15, -2352/5, 3871/30, -16/3, 1/210),
 )  # fmt: skip
+# An expectation stops summing once the masses are falling and are below this.
 _NEGLIGIBLE = 2.0**-72
-_MOST_TERMS = 2000
+_MAX_TERMS = 2000
 
 
 class Recurrence(NamedTuple):
-    """The logarithm of the mass at 0, and how each later mass follows from the one before."""
+    """log P(0), and the coefficients of P(k) / P(k - 1) = (first + step·(k - 1)) / k."""
 
     log_start: Array
     first: Array
@@ -66,15 +68,15 @@ class Count(Discrete):
 
     @abstractmethod
     def third_over_second_moment(self) -> Array:
-        """The third central moment over the variance."""
+        """The third central moment divided by the variance."""
 
     @abstractmethod
     def inverse_trials(self) -> Array:
-        """1/n."""
+        """1/n, with n as the module's docstring defines it."""
 
     @abstractmethod
     def rough_cdf(self, k: Array) -> tuple[Array, Array]:
-        """SciPy's CDF at a modest variance, and how much more than `_ROUGH` it may be off."""
+        """SciPy's CDF, and a bound on its error beyond `_CDF_ERROR`. For small variances only."""
 
     def skewness(self) -> Array:
         return where(self.is_degenerate(), nan, self.third_over_second_moment() / self.stddev())
@@ -85,20 +87,23 @@ class Count(Discrete):
     def regular_entropy(self) -> Array:
         family = type(self)
         return branch(
-            self.variance() < LARGE_VARIANCE, family.summed_entropy, family._broad_entropy, self
+            self.variance() < LARGE_VARIANCE,
+            family.summed_entropy,
+            family._asymptotic_entropy,
+            self,
         )
 
     def summed_entropy(self) -> Array:
         return self.expectation(lambda k, log_mass: -log_mass)
 
-    def _broad_entropy(self) -> Array:
+    def _asymptotic_entropy(self) -> Array:
         inverse, total = 1 / self.variance(), 0.0
         for row in reversed(_ENTROPY_SERIES):
             total = (total + polynomial(self.inverse_trials() / inverse, row)) * inverse
         return LOG_SQRT_2PI + 0.5 - 0.5 * log(inverse) + total
 
     def expectation(self, function: Callable[..., Array], *arguments: Array) -> Array:
-        """The mean of `function(k, log mass, *arguments)`, for a count that is seldom large."""
+        """E[function(k, log P(k), *arguments)], summed from 0. The mass must lie at small k."""
 
         def add(k: int, total: Array, mass: Array, masses: Recurrence, rest: Any) -> Any:
             total = total + where(mass > 0, mass * function(k, log(mass), *rest), 0.0)
@@ -109,7 +114,7 @@ class Count(Discrete):
         masses = self.recurrence()
         start = exp(masses.log_start)
         total = start * function(0, masses.log_start, *arguments)
-        return iterate(add, 1, total, start * masses.first, masses, arguments, limit=_MOST_TERMS)
+        return iterate(add, 1, total, start * masses.first, masses, arguments, limit=_MAX_TERMS)
 
     def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
         family = type(self)
@@ -124,66 +129,87 @@ class Count(Discrete):
         return x, margin
 
     def is_cheap_to_sum(self) -> Mask:
-        """Where adding up the masses beats the expansion."""
+        """Where summing the masses finds a quantile faster than the expansion does."""
         return self.variance() < 8
 
     def quantile_by_summation(self, level: Array, upper: bool) -> tuple[Array, Array]:
         return walk(self.recurrence(), 1 - level if upper else level)
 
     def quantile_by_expansion(self, level: Array, upper: bool) -> tuple[Array, Array]:
-        """Cornish and Fisher's expansion. The bound on its error is empirical, and ample."""
+        """The Cornish-Fisher (1937) expansion, and a generous empirical bound on its error."""
         w = normal_quantile(level)
-        tilt, stddev = np.maximum(abs(self.third_over_second_moment()), 1.0), sqrt(self.variance())
-        x, size, lean = self._at_score(-w if upper else w, stddev), abs(w), tilt / stddev
-        truncation = 0.007 * tilt * lean * square(lean) * (6 + size * square(square(size)))
-        of_tail = (stddev + tilt * size) * (2.0**-42 + 2.0**-51 / (1 - level))
+        moment_ratio, stddev = (
+            np.maximum(abs(self.third_over_second_moment()), 1.0),
+            sqrt(self.variance()),
+        )
+        x, size, skew = (
+            self._cornish_fisher(-w if upper else w, stddev),
+            abs(w),
+            moment_ratio / stddev,
+        )
+        truncation = 0.007 * moment_ratio * skew * square(skew) * (6 + size * square(square(size)))
+        of_tail = (stddev + moment_ratio * size) * (2.0**-42 + 2.0**-51 / (1 - level))
         return x, truncation + of_tail + 2.0**-50 * abs(x)
 
-    def _at_score(self, w: Array, stddev: Array) -> Array:
-        """The real x whose CDF is that of the standard normal at w."""
-        tilt, w2, inverse = self.third_over_second_moment(), square(w), 1 / stddev
-        pq = 0.25 - 0.25 * square(tilt)
+    def _cornish_fisher(self, w: Array, stddev: Array) -> Array:
+        """The real x, corrected for continuity, at which the CDF equals Φ(w)."""
+        moment_ratio, w2, inverse = self.third_over_second_moment(), square(w), 1 / stddev
+        pq = 0.25 - 0.25 * square(moment_ratio)
         third = w * (pq * (7 / 36) - 1 / 36 - (pq * (1 / 36) + 1 / 72) * w2)
-        fourth = tilt * (2 + pq) * polynomial(w2, (-16 / 1620, 7 / 1620, 3 / 1620))
-        corrections = tilt * (w2 - 1) * (1 / 6) - 0.5 + (third + fourth * inverse) * inverse
+        fourth = moment_ratio * (2 + pq) * polynomial(w2, (-16 / 1620, 7 / 1620, 3 / 1620))
+        corrections = moment_ratio * (w2 - 1) * (1 / 6) - 0.5 + (third + fourth * inverse) * inverse
         return self.mean() + (stddev * w + corrections)
 
     def quantile_by_search(self, guess: Array, stride: Array, level: Array, upper: bool) -> Array:
-        # Usually a few elements get here, and they take one call far better than many passes.
-        def surplus(k: Array, family: Self, share: Array) -> Array:
+        # Few elements get here, and on a short array one call of SciPy's CDF is much faster than
+        # the many NumPy passes of ours. Ours decides only where SciPy's is too close to call.
+        def surplus(k: Array, family: Self, probability: Array) -> Array:
             cdf, error = map(narrow, family.rough_cdf(k))
-            return where(abs(cdf - share) > _ROUGH + error, cdf - share, nan)
+            return where(abs(cdf - probability) > _CDF_ERROR + error, cdf - probability, nan)
 
-        def roughly(family: Self, guess: Array, stride: Array, share: Array) -> Array:
-            return least_integer(surplus, guess, stride, *family.support_ends(), family, share)
+        def by_scipy(family: Self, guess: Array, stride: Array, probability: Array) -> Array:
+            return least_integer(
+                surplus, guess, stride, *family.support_ends(), family, probability
+            )
 
-        modest = self.variance() < _MODEST_VARIANCE
-        k = patch(guess * nan, modest, roughly, self, guess, stride, 1 - level if upper else level)
+        small_variance = self.variance() < _MAX_SCIPY_VARIANCE
+        k = patch(
+            guess * nan,
+            small_variance,
+            by_scipy,
+            self,
+            guess,
+            stride,
+            1 - level if upper else level,
+        )
         return patch(k, np.isnan(k), Discrete.quantile_by_search, self, guess, stride, level, upper)
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
         def by_expansion(family: Self, uniforms: Sequence[Array]) -> Array:
-            x = family._at_score(normal_quantile(uniforms[0]), sqrt(family.variance()))
+            x = family._cornish_fisher(normal_quantile(uniforms[0]), sqrt(family.variance()))
             return np.ceil(narrow(x))
 
-        return branch(self.variance() > _VAST, by_expansion, Discrete.sample, self, uniforms)
+        return branch(
+            self.variance() > _HUGE_VARIANCE, by_expansion, Discrete.sample, self, uniforms
+        )
 
 
-def walk(masses: Recurrence, share: Array) -> tuple[Array, Array]:
-    """An estimate of the lower quantile at `share`, by adding up the masses from 0."""
+def walk(masses: Recurrence, probability: Array) -> tuple[Array, Array]:
+    """The lower quantile and its margin, as in `approximate_quantile`, by summing masses from 0."""
 
-    def advance(start: int, lacking: Array, mass: Array, masses: Recurrence) -> Any:
+    def advance(start: int, remaining: Array, mass: Array, masses: Recurrence) -> Any:
         surely_short = maybe_short = np.uint8(0)
-        for k in range(start, start + _STEPS_A_ROUND):
-            lacking = lacking - mass
-            surely_short = surely_short + (lacking > _ROUGH).view(np.uint8)
-            maybe_short = maybe_short + (lacking > -_ROUGH).view(np.uint8)
+        for k in range(start, start + _TERMS_PER_ROUND):
+            remaining = remaining - mass
+            surely_short = surely_short + (remaining > _CDF_ERROR).view(np.uint8)
+            maybe_short = maybe_short + (remaining > -_CDF_ERROR).view(np.uint8)
             mass = mass * masses.ratio(k + 1)
-        going = lacking > _ROUGH
-        # A whole number stands for doubt, and a half for none.
-        x = (start - 0.5) + surely_short + 0.5 * ((maybe_short > surely_short) | going)
-        return x, ~going | (k + 1 == _LONGEST_WALK), (k + 1, lacking, mass, masses)
+        unfinished = remaining > _CDF_ERROR
+        # Return k - ½ when the quantile is certainly k. A whole number lies within the margin of a
+        # step, which makes the caller check it against the exact CDF.
+        x = (start - 0.5) + surely_short + 0.5 * ((maybe_short > surely_short) | unfinished)
+        return x, ~unfinished | (k + 1 == _MAX_QUANTILE_TERMS), (k + 1, remaining, mass, masses)
 
     masses = Recurrence(*map(narrow, masses))
     start, masses = exp(masses.log_start), masses._replace(log_start=None)
-    return iterate(advance, 0, share, start, masses, limit=_LONGEST_WALK), 0.25
+    return iterate(advance, 0, probability, start, masses, limit=_MAX_QUANTILE_TERMS), 0.25

@@ -1,4 +1,4 @@
-"""The formulas that a family gets from the shared algorithms, until it writes its own."""
+"""Default formulas from the shared algorithms, for families that do not define their own."""
 
 from variate.algorithms.risk.areas import numerical_layer
 from variate.algorithms.risk.shortfall import by_layer, general_shortfall

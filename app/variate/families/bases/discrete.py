@@ -26,18 +26,19 @@ from variate.numerics.solvers.integers import (
 from variate.runtime.stopping import checkpoint
 
 _MASSES = ("log_prob", "prob")
-# An estimate this precise stands where doubles skip integers.
-_PRECISE = 2.0**-44
+# Above 2^53, where doubles skip integers, an estimate with this relative error is accepted as is.
+_HUGE_QUANTILE_TOLERANCE = 2.0**-44
 
 
 class Discrete(WithDefaults):
     """A distribution on a range of integers.
 
-    The formulas for points get an integer of the support: for the tails, one below its upper end.
-    Neither they nor those for quantiles get the parameters that `is_degenerate` picks out.
+    `log_prob` and `prob` are called only with integers in the support, and the tail formulas only
+    with those below its upper end. Neither they nor the quantile formulas are called with
+    parameters for which `is_degenerate` holds.
 
-    A family only estimates its quantiles. Near a step its own `cdf` or `sf` decides, so that
-    `icdf(cdf(k))` is k. Quantiles are steps in every input, and have no slopes.
+    A family only approximates its quantiles. Near a step its own `cdf` or `sf` decides, so that
+    `icdf(cdf(k))` is k. Quantiles are step functions of every input, so their derivatives are 0.
     """
 
     discrete = True
@@ -45,35 +46,43 @@ class Discrete(WithDefaults):
 
     @abstractmethod
     def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
-        """x and a margin: the lower or upper quantile is the ceiling of a number that near to x."""
+        """An estimate x and its error bound.
+
+        The lower quantile, or the upper one if `upper`, is the ceiling of a number within that
+        bound of x.
+        """
 
     @abstractmethod
     def regular_entropy(self) -> Array: ...
 
     def is_degenerate(self) -> Mask:
-        """Where the parameters leave one possible value."""
+        """Where the parameters put all the mass on one value."""
         return np.False_
 
     def first_order_mass(self, k: Array, tail: bool) -> Array:
-        """The mass at `k`, or in the tail that `k` cuts off from the certain value: 0, with slopes.
+        """For a degenerate distribution, the mass at `k`, or in the tail beyond `k` if `tail`.
 
-        To first order a variance v comes from a mass v on the next integer.
+        Its value is 0, but its derivatives are not: to first order, a small variance v comes from a
+        mass v on the integer next to the certain value.
         """
         gap = k - primal(self.mean())
         return where(abs(gap + 0.5) < 1 if tail else abs(gap) == 1, self.variance(), 0.0)
 
-    def _steep_zero(self) -> Array:
-        """A measure of spread at a certain value: 0, and rising faster than the variance does."""
+    def _zero_spread(self) -> Array:
+        """The standard deviation or entropy of a degenerate distribution.
+
+        It is 0, and its derivative is infinite in any parameter that changes the variance.
+        """
         rates = tangents(self.variance())
         derivatives = {name: where(rate == 0, 0.0, rate * inf) for name, rate in rates.items()}
         return Dual(np.float64(0), derivatives) if derivatives else np.float64(0)
 
     def stddev(self) -> Array:
-        return where(self.is_degenerate(), self._steep_zero(), self.regular_stddev())
+        return where(self.is_degenerate(), self._zero_spread(), self.regular_stddev())
 
     def entropy(self) -> Array:
         family = type(self)
-        return branch(self.is_degenerate(), family._steep_zero, family.regular_entropy, self)
+        return branch(self.is_degenerate(), family._zero_spread, family.regular_entropy, self)
 
     def regular_stddev(self) -> Array:
         return sqrt(self.variance())
@@ -94,7 +103,7 @@ class Discrete(WithDefaults):
         checkpoint()
         k = np.floor(x)
         formula = partial(self._at_integer, operation)
-        result = tabulated(formula, k) if self._is_single() else formula(k)
+        result = tabulated(formula, k) if self._has_scalar_parameters() else formula(k)
         if operation in _MASSES and any_of(between := x > k):
             return where(between, OUTSIDE[operation][0], result)
         return result
@@ -107,7 +116,7 @@ class Discrete(WithDefaults):
             inside = inside | (k == upper)
 
         def formula(k: Array) -> Array:
-            certain = partial(Discrete._when_certain, operation=operation)
+            certain = partial(Discrete._at_point_degenerate, operation=operation)
             return branch(self.is_degenerate(), certain, getattr(type(self), operation), self, k)
 
         if all_of(inside):
@@ -117,8 +126,8 @@ class Discrete(WithDefaults):
         constant = where(is_below, below, above) if any_of(is_below) else above
         return patch(where(inside, result, constant), np.isnan(k), lambda: nan)
 
-    def _when_certain(self, k: Array, operation: str) -> Array:
-        """A point's exact answer, with its slopes as the parameters move off the certain value."""
+    def _at_point_degenerate(self, k: Array, operation: str) -> Array:
+        """A point operation on a degenerate distribution, with its one-sided derivatives."""
         value, name = primal(self.mean()), operation.removeprefix("log_")
         if name == "prob":
             share = where(
@@ -127,8 +136,8 @@ class Discrete(WithDefaults):
                 self.first_order_mass(k, tail=False),
             )
         else:
-            leak = self.first_order_mass(k, tail=True)
-            share = where(k >= value if name == "cdf" else k < value, 1 - leak, leak)
+            tail_mass = self.first_order_mass(k, tail=True)
+            share = where(k >= value if name == "cdf" else k < value, 1 - tail_mass, tail_mass)
         return share if name == operation else where(share > 0, log(share), -inf)
 
     def at_level(self, operation: str, p: Array) -> Array:
@@ -148,30 +157,40 @@ class Discrete(WithDefaults):
         return where(inside, formula(where(inside, p, 0.5)), on_end)
 
     def quantile(self, level: Array, upper: bool) -> Array:
-        integers = self._bulk(level) if is_large(level) and self._is_single() else None
+        integers = (
+            self._central_integers(level)
+            if is_large(level) and self._has_scalar_parameters()
+            else None
+        )
         if integers is None:
-            return self._settled(level, upper)
+            return self._verified_quantile(level, upper)
         steps = narrow(self._at_integer("sf" if upper else "cdf", integers))
-        # The table cannot tell how far beyond either of its ends a quantile lies.
+        # A level beyond either end of the table gives NaN here, and is solved for below.
         answers = np.concatenate([integers, integers[-1:]])
         answers[0] = answers[-1] = nan
         k = look_up(steps, answers, level, -1 if upper else 1)
-        return patch(k, np.isnan(k), self._settled, level, upper)
+        return patch(k, np.isnan(k), self._verified_quantile, level, upper)
 
-    def _bulk(self, block: Array) -> Array | None:
-        """The integers that hold nearly all the mass and one before them, if they are few."""
-        mean, reach = self.mean(), self.stddev() * (6 + 4 * sqrt(abs(self.excess_kurtosis())))
+    def _central_integers(self, block: Array) -> Array | None:
+        """The integers that hold nearly all the mass, and one below them. None if too many to
+        tabulate.
+        """
+        mean, radius = self.mean(), self.stddev() * (6 + 4 * sqrt(abs(self.excess_kurtosis())))
         lower, upper, _ = self.support()
-        first, last = np.maximum(mean - reach, lower), np.minimum(mean + reach + 1, upper)
+        first, last = np.maximum(mean - radius, lower), np.minimum(mean + radius + 1, upper)
         return span(np.floor(narrow(first)) - 1, np.floor(narrow(last)), block)
 
-    def _settled(self, level: Array, upper: bool) -> Array:
+    def _verified_quantile(self, level: Array, upper: bool) -> Array:
         x, margin = map(narrow, self.approximate_quantile(level, upper))
         k = np.ceil(x)
         sure = abs(k - 0.5 - x) < 0.5 - margin
         if all_of(sure):
             return k
-        sure = sure | (margin == 0) | ((abs(x) > MAX_EXACT_INTEGER) & (margin <= _PRECISE * abs(x)))
+        sure = (
+            sure
+            | (margin == 0)
+            | ((abs(x) > MAX_EXACT_INTEGER) & (margin <= _HUGE_QUANTILE_TOLERANCE * abs(x)))
+        )
         return patch(k, ~sure, type(self).quantile_by_search, self, k, margin / 4, level, upper)
 
     def quantile_by_search(self, guess: Array, stride: Array, level: Array, upper: bool) -> Array:
@@ -183,6 +202,6 @@ class Discrete(WithDefaults):
     def support_ends(self) -> list[Array]:
         return [narrow(end) for end in self.support()[:2]]
 
-    def _is_single(self) -> bool:
+    def _has_scalar_parameters(self) -> bool:
         """Whether the whole block has one set of parameters."""
         return not any(getattr(primal(x), "ndim", 0) for x in self.block.values())

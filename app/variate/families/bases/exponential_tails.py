@@ -1,4 +1,4 @@
-"""Layers and shortfalls of tails that fall exponentially, in a value or in its logarithm."""
+"""Layers and shortfalls of tails that decay exponentially in x or in log x."""
 
 from math import factorial, inf
 from typing import Any
@@ -12,10 +12,10 @@ from variate.numerics.arithmetic.elementary import expm1
 from variate.numerics.arithmetic.stable import NEAR_ZERO, exprel, polynomial
 
 SHORT_EXCESS = 2.0**-8
-# 1 - exprel(-t) over t.
-_MEAN_FALL = [(-1) ** n / factorial(n + 2) for n in range(7)]
-# A tail below this has lost too many digits if it was taken from 1.
-_SMALL = 2.0**-6
+# The Taylor coefficients of (1 - exprel(-t)) / t.
+_MEAN_DECAY_SERIES = [(-1) ** n / factorial(n + 2) for n in range(7)]
+# A tail below this loses six bits or more if it is computed as 1 minus the other tail.
+_SMALL_TAIL = 2.0**-6
 
 
 def decay_area(rate: Array, span: Array) -> Array:
@@ -28,9 +28,10 @@ def decay_area(rate: Array, span: Array) -> Array:
 
 
 def mean_over_short_excess(z: Array, xi: Array) -> Array:
-    """The mean of (1 + ξ·t)^(-1/ξ) over (0, z), for (1 + |ξ|)·z below `SHORT_EXCESS`.
+    """The mean of (1 + ξ·t)^(-1/ξ) over (0, z) by its Taylor series.
 
-    The closed form is as exact there, but its slopes cancel.
+    It needs (1 + |ξ|)·z below `SHORT_EXCESS`. The closed form gives as good a value there, but its
+    derivatives cancel.
     """
     total = 1.0
     for n in reversed(range(7)):
@@ -39,23 +40,25 @@ def mean_over_short_excess(z: Array, xi: Array) -> Array:
 
 
 def two_sided_layer(family: Any, start: Array, stop: Array, left: Array, right: Array) -> Array:
-    """The layer of a family that falls away from `loc` with these two scales."""
+    """The layer of a Laplace-like family, whose tails have the scales `left` and `right`."""
 
-    def exactly(width: Array, left: Array, above: Array, below: Array) -> Array:
+    def without_cancellation(width: Array, left: Array, above: Array, below: Array) -> Array:
         t = width / left
-        fall = where(t < NEAR_ZERO, t * polynomial(t, _MEAN_FALL), 1 - exprel(-t))
+        fall = where(t < NEAR_ZERO, t * polynomial(t, _MEAN_DECAY_SERIES), 1 - exprel(-t))
         return width * (above + below * fall)
 
     peak = np.minimum(np.maximum(primal(family.loc), start), stop)
     width, above, below = peak - start, family.sf(peak), family.cdf(peak)
     before = width - below * decay_area(1 / left, width)
     constants = map(primal, (width, left, above, below))
-    value = patch_rare(primal(before), (above < _SMALL) & (width > 0), exactly, *constants)
+    value = patch_rare(
+        primal(before), (above < _SMALL_TAIL) & (width > 0), without_cancellation, *constants
+    )
     return with_value(before, value) + above * decay_area(1 / right, stop - peak)
 
 
 def two_sided_shortfall(quantile: Array, level: Array, left: Array, right: Array) -> Array:
-    """Likewise the shortfall, with it and the quantile both measured from `loc`."""
-    # Below the peak it is the mean, less what the exponential tail under the quantile holds.
+    """The shortfall of a Laplace-like family. It and `quantile` are measured from `loc`."""
+    # Below the mode, subtract the part of the mean that lies below the quantile.
     before = (right - left + level * (left - quantile)) / (1 - level)
     return where(quantile < 0, before, quantile + right)

@@ -1,4 +1,4 @@
-"""The shape parameter ξ of extreme value theory, which bends a law's tail and is smooth at 0."""
+"""The shape parameter ξ of extreme value theory, with formulas that are smooth through ξ = 0."""
 
 from abc import abstractmethod
 from math import inf
@@ -24,8 +24,8 @@ from variate.numerics.arithmetic.stable import (
 
 # Where ξ·z falls below this, 1 + ξ·z has lost too many digits to the rounding of z.
 _NEAR_END = -1 + 2.0**-8
-# From this |ξ| on, the slopes in scale of ξ·h and of log(scale) would cancel far from the end.
-_STEEP = 2.0**10
+# Above this |ξ|, the derivatives of ξ·h and log(scale) in scale cancel far from the endpoint.
+_LARGE_SHAPE = 2.0**10
 # How far clear of the data a fit starts with the end of the support.
 _MARGIN = 1.1
 
@@ -41,7 +41,7 @@ class Generalized(LocationScale):
     @staticmethod
     @abstractmethod
     def tilted_log_prob(h: Array, tilt: Array) -> Array:
-        """The law's log density less tilt·h, with a slope that holds at a tilt of -1."""
+        """`law.log_prob(h) - tilt·h`, with a derivative in h that stays accurate at tilt = -1."""
 
     def support(self) -> Support:
         lower, upper, _ = super().support()
@@ -49,30 +49,30 @@ class Generalized(LocationScale):
         return Support(where((xi > 0) & (lower == -inf), end, lower), where(xi < 0, end, upper))
 
     def at_point(self, operation: str, x: Array) -> Array:
-        # The end is dear to find, and matters only to points that come near it.
+        # The endpoint is expensive to compute, and matters only to points near it.
         if any_of(self.is_near_end(x)):
             return super().at_point(operation, x)
         formula = getattr(type(self), operation)
         return extend_to_boundary(formula, self, x, super().support(), OUTSIDE[operation])
 
     def standardise(self, x: Array) -> Array:
-        h = _unbend(super().standardise(x), self.concentration)
+        h = _to_standard(super().standardise(x), self.concentration)
         return patch(h, self.is_near_end(x), Generalized._standardise_near_end, self, x)
 
     def restore(self, h: Array) -> Array:
-        x = super().restore(_bend(h, self.concentration))
+        x = super().restore(_from_standard(h, self.concentration))
         near_end = primal(self.concentration) * primal(h) < log1p(_NEAR_END)
         return with_value(x, patch(primal(x), near_end, Generalized._restore_near_end, self, h))
 
     def log_prob(self, x: Array) -> Array:
-        def steep(self: Generalized, x: Array, h: Array, log_prob: Array) -> Array:
+        def for_large_shape(self: Generalized, x: Array, h: Array, log_prob: Array) -> Array:
             far = self.concentration * h > 1
             return where(far, self.law.log_prob(h) - log(self.local_scale(x)), log_prob)
 
         h = self.standardise(x)
         log_prob = self.tilted_log_prob(h, self.concentration) - log(self.scale)
-        is_steep = abs(primal(self.concentration)) > _STEEP
-        return patch(log_prob, is_steep, steep, self, x, h, log_prob)
+        has_large_shape = abs(primal(self.concentration)) > _LARGE_SHAPE
+        return patch(log_prob, has_large_shape, for_large_shape, self, x, h, log_prob)
 
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
         def from_endpoint(at: Generalized, anchor: Array, offset: Array) -> Array:
@@ -90,14 +90,14 @@ class Generalized(LocationScale):
         return (1 - 2 * xi) - xi if order == 3 else 1 - order * xi
 
     def endpoint(self) -> Array:
-        """loc - scale / ξ, to within an ulp: the end of the support that the bend makes."""
+        """loc - scale / ξ, to within an ulp: the end of the support when ξ is not 0."""
 
         def refined(self: Generalized, end: Array) -> Array:
             return end - self._exact_local_scale(end) / primal(self.concentration)
 
-        reach = self.scale / self.concentration
-        end = self.loc - reach
-        cancels = abs(primal(end)) < abs(primal(reach))
+        distance = self.scale / self.concentration
+        end = self.loc - distance
+        cancels = abs(primal(end)) < abs(primal(distance))
         return with_value(end, patch(primal(end), cancels, refined, self, primal(end)))
 
     def is_near_end(self, x: Array) -> Mask:
@@ -112,7 +112,7 @@ class Generalized(LocationScale):
         return primal(self.endpoint()) + primal(self.scale) / xi * exp(xi * primal(h))
 
     def local_scale(self, x: Array) -> Array:
-        """scale + ξ·(x - loc), which falls to 0 at the end."""
+        """scale + ξ·(x - loc), computed without cancellation. It falls to 0 at the endpoint."""
         rounded = self.scale + self.concentration * (x - self.loc)
         return with_value(rounded, np.maximum(self._exact_local_scale(primal(x)), 0.0))
 
@@ -149,7 +149,7 @@ class Generalized(LocationScale):
         )
 
 
-def _unbend_derivative(h: Array, z: Array, xi: Array) -> Array:
+def _to_standard_derivative(h: Array, z: Array, xi: Array) -> Array:
     w = xi * z
     derivative = (z / (1 + w) - h) / xi
     return patch(
@@ -157,12 +157,13 @@ def _unbend_derivative(h: Array, z: Array, xi: Array) -> Array:
     )
 
 
-@primitive(lambda h, z, xi: 1 / (1 + xi * z), _unbend_derivative)
-def _unbend(z: Array, xi: Array) -> Array:
+@primitive(lambda h, z, xi: 1 / (1 + xi * z), _to_standard_derivative)
+def _to_standard(z: Array, xi: Array) -> Array:
+    """log(1 + ξ·z) / ξ, or its limit z at ξ = 0."""
     return patch(log1p(xi * z) / xi, xi == 0, lambda z: z, z)
 
 
-def _bend_derivative(z: Array, h: Array, xi: Array) -> Array:
+def _from_standard_derivative(z: Array, h: Array, xi: Array) -> Array:
     w = xi * h
     derivative = (h * exp(w) - z) / xi
     return patch(
@@ -170,6 +171,7 @@ def _bend_derivative(z: Array, h: Array, xi: Array) -> Array:
     )
 
 
-@primitive(lambda z, h, xi: exp(xi * h), _bend_derivative)
-def _bend(h: Array, xi: Array) -> Array:
+@primitive(lambda z, h, xi: exp(xi * h), _from_standard_derivative)
+def _from_standard(h: Array, xi: Array) -> Array:
+    """(exp(ξ·h) - 1) / ξ, or its limit h at ξ = 0."""
     return patch(expm1(xi * h) / xi, xi == 0, lambda h: h, h)

@@ -15,7 +15,8 @@ from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.elementary import exp, expm1, side, sqrt, square
 from variate.numerics.arithmetic.stable import exprel, polynomial
 
-# Enough while 8·|b| is within the radius of convergence of K.
+# The series converges to double precision with this many terms per order, provided that 8·|b| is
+# within the radius of convergence of K.
 _TERMS_PER_ORDER = 12
 
 
@@ -26,15 +27,15 @@ class PowerMoments(Continuous):
 
     @abstractmethod
     def exponent(self) -> Array:
-        """b."""
+        """The exponent b in Y = exp(b·Z)."""
 
     @abstractmethod
     def is_narrow(self) -> Mask:
-        """Where `forward_difference` holds. Elsewhere `log_moment` must."""
+        """Where |b| is small enough for `forward_difference`. Elsewhere `log_moment` is used."""
 
     @abstractmethod
     def forward_difference(self, order: int) -> Array:
-        """The forward difference of K at 0 with step b, over b^order."""
+        """The forward difference of K at 0 with step b, divided by b^order."""
 
     @abstractmethod
     def log_moment(self, order: int) -> Array:
@@ -54,7 +55,7 @@ class PowerMoments(Continuous):
         def narrow(self: PowerMoments) -> Array:
             (u, second), (_, third) = self.expm1_difference(2), self.expm1_difference(3)
             lead = self.exponent() * (3 + u) * second
-            return (lead + _raised(1 + u, 3) * third / second) / sqrt(second)
+            return (lead + _integer_power(1 + u, 3) * third / second) / sqrt(second)
 
         def wide(self: PowerMoments) -> Array:
             second, third = self.log_moment(2), self.log_moment(3)
@@ -71,7 +72,7 @@ class PowerMoments(Continuous):
 
         def narrow(self: PowerMoments) -> Array:
             (u, second), (v, third), (_, fourth) = map(self.expm1_difference, (2, 3, 4))
-            cube = _raised(1 + u, 3)
+            cube = _integer_power(1 + u, 3)
             skew = self.exponent() * cube * third / second
             mixed = skew * (4 * polynomial(u, [3, 3, 1]) + skew * polynomial(v, [6, 4, 1]))
             lead = square(cube * square(1 + v) / second) * fourth
@@ -85,8 +86,8 @@ class PowerMoments(Continuous):
         return branch(self.is_narrow(), narrow, wide, self)
 
     def expm1_difference(self, order: int) -> tuple[Array, Array]:
-        """exp(D) - 1 for the difference D of this order, and the same over b^order."""
-        scaled, unit = self.forward_difference(order), _raised(self.exponent(), order)
+        """exp(D) - 1 for the forward difference D of this order, and that divided by b^order."""
+        scaled, unit = self.forward_difference(order), _integer_power(self.exponent(), order)
         scaled = scaled * exprel(scaled * unit)
         return scaled * unit, scaled
 
@@ -101,5 +102,5 @@ def difference_series(taylor: Callable[[int], float], order: int) -> list[float]
     ]
 
 
-def _raised(x: Array, order: int) -> Array:
+def _integer_power(x: Array, order: int) -> Array:
     return math.prod([x] * order)

@@ -1,4 +1,4 @@
-"""Families that an increasing map carries to one standard law, which has no parameters."""
+"""Families that an increasing map takes to a standard distribution with no parameters."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -16,12 +16,12 @@ from variate.numerics.arithmetic.elementary import exp, log, log1p, log_ratio
 
 Function = Callable[[Array], Array]
 
-# A density this far into a power-law tail is all but a pure power.
-_DEEP = -8
+# Below this z, a log-location-scale density is very nearly a pure power of x.
+_FAR_LEFT = -8
 
 
 class StandardLaw(NamedTuple):
-    """A standard distribution. `draw` is `icdf` of a uniform u, for which 1 - u is exact."""
+    """A standard distribution. `draw` is a faster `icdf` for uniforms u whose 1 - u is exact."""
 
     log_prob: Function
     cdf: Function
@@ -114,7 +114,7 @@ class LogLocationScale(Standardised):
 
     @abstractmethod
     def log_damping(self, z: Array) -> Array:
-        """The law's log density, less z."""
+        """`law.log_prob(z) - z`, which tends to 0 on the left."""
 
     def standardise(self, x: Array) -> Array:
         return self.concentration * log_ratio(x, self.scale)
@@ -125,16 +125,19 @@ class LogLocationScale(Standardised):
     def log_prob(self, x: Array) -> Array:
         z = self.standardise(x)
         log_prob = self.law.log_prob(z) + log(self.concentration / x)
-        # Towards 0 those two terms cancel, if the concentration is about 1.
-        cancels = (z < _DEEP) & (self.concentration > 0.5)
+        # As x nears 0 these two terms cancel if the concentration is about 1.
+        cancels = (z < _FAR_LEFT) & (self.concentration > 0.5)
         return patch(log_prob, cancels, LogLocationScale._log_prob_near_zero, self, x)
 
-    def mode_for(self, bend: float) -> Array:
-        """The mode, scale·(1 + bend / (k - 1))^(-1/k), if `log_damping` starts as -bend·exp(z)."""
+    def mode_for(self, damping: float) -> Array:
+        """The mode, scale·(1 + damping / (k - 1))^(-1/k), where k is the concentration.
+
+        `log_damping(z)` must tend to -`damping`·exp(z) on the left.
+        """
         k = self.concentration
-        # At 1 the mode leaves 0, and its slope in k is the mean of the two sides.
-        kink = where(k == 1, self.scale * (k - 1) / (2 * bend), 0.0)
-        return where(k > 1, self.restore(-log1p(bend / (k - 1))), kink)
+        # The mode has a kink at k = 1, where we give the mean of the one-sided derivatives.
+        kink = where(k == 1, self.scale * (k - 1) / (2 * damping), 0.0)
+        return where(k > 1, self.restore(-log1p(damping / (k - 1))), kink)
 
     def _log_prob_near_zero(self, x: Array) -> Array:
         k, distance = self.concentration, log_ratio(x, self.scale)

@@ -1,4 +1,4 @@
-"""The mass and tails of a count of successes, by the beta distribution at their chance."""
+"""The mass and tails of a count of successes, through the incomplete beta function."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -23,7 +23,10 @@ from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, bet
 
 
 class Successes(Trials, Count):
-    """A count that is past k when success number k + 1 comes before a given failure."""
+    """A count that exceeds k exactly when success number k + 1 comes before a certain failure.
+
+    With that failure numbered m, P(X > k) is I_p(k + 1, m): see DLMF 8.17.5.
+    """
 
     costs: ClassVar[Mapping[str, int]] = {
         "log_prob": 60, "prob": 70, "cdf": 400, "sf": 400, "log_cdf": 400, "log_sf": 400,
@@ -32,39 +35,40 @@ class Successes(Trials, Count):
 
     @abstractmethod
     def last_failure(self, k: Array) -> Array:
-        """Which failure that is."""
+        """The number m of the failure that success k + 1 must precede for X to exceed `k`."""
 
     @abstractmethod
     def trial_count(self, k: Array) -> Array:
-        """How many trials settle the mass at `k`, and its tails. NaN if no whole number does."""
+        """How many trials determine the mass and tails at `k`. NaN if that is not an integer."""
 
     def prob(self, k: Array) -> Array:
         return self.round_to_dyadic(exp(self.log_prob(k)), self.trial_count(k))
 
     def cdf(self, k: Array) -> Array:
-        return self._at_known_steps(beta_sf(self._race(k)), self.q, k)
+        return self._snap_to_exact(beta_sf(self._tail_point(k)), self.q, k)
 
     def sf(self, k: Array) -> Array:
-        return self._at_known_steps(beta_cdf(self._race(k)), self.p, k)
+        return self._snap_to_exact(beta_cdf(self._tail_point(k)), self.p, k)
 
     def log_cdf(self, k: Array) -> Array:
-        return beta_log_sf(self._race(k))
+        return beta_log_sf(self._tail_point(k))
 
     def log_sf(self, k: Array) -> Array:
-        return beta_log_cdf(self._race(k))
+        return beta_log_cdf(self._tail_point(k))
 
     def rough_cdf(self, k: Array) -> tuple[Array, Array]:
-        # SciPy takes one chance, which must be the smaller, and it loses a rounding for each trial.
+        # SciPy takes p alone, so we pass the smaller of p and q, which has more digits. Its error
+        # grows by about one rounding per trial.
         rare, a, b = self.p < 0.5, k + 1, self.last_failure(k)
         tail = special.betainc(where(rare, a, b), where(rare, b, a), where(rare, self.p, self.q))
         return where(rare, 1 - tail, tail), 2.0**-51 * (a + b)
 
-    def _race(self, k: Array) -> BetaPoint:
+    def _tail_point(self, k: Array) -> BetaPoint:
         return self.beta_point(k + 1, self.last_failure(k))
 
-    def _at_known_steps(self, tail: Array, of_one_trial: Array, k: Array) -> Array:
-        """`tail`, without its error where it is a short number that a quantile may be asked at."""
-        # A race to equal counts goes as one trial does, if it is one trial or the odds are even.
+    def _snap_to_exact(self, tail: Array, of_one_trial: Array, k: Array) -> Array:
+        """`tail`, made exact where it is a short binary fraction that may be passed to `icdf`."""
+        # I_p(a, a) is p when a = 1 or p = ½, so there the tail is that of one trial.
         known = (k + 1 == self.last_failure(k)) & ((k == 0) | (self.q_minus_p == 0))
         value = patch(primal(tail), known, lambda x: x, primal(of_one_trial))
         return self.round_to_dyadic(with_value(tail, value), self.trial_count(k))
@@ -76,17 +80,18 @@ class Successes(Trials, Count):
         return point._replace(deficit=self._excess(successes, primal(failures)))
 
     def _excess(self, successes: Array, failures: Array) -> Array:
-        """The successes less their expected number, without slopes."""
+        """The successes minus their expected number, as a constant."""
         excess = successes * primal(self.q) - failures * primal(self.p)
         if self.logits is None:
             return excess
-        near_even = (successes - failures + (successes + failures) * primal(self.q_minus_p)) / 2
-        return where(abs(primal(self.logits)) < 1, near_even, excess)
+        near_half = (successes - failures + (successes + failures) * primal(self.q_minus_p)) / 2
+        return where(abs(primal(self.logits)) < 1, near_half, excess)
 
     def log_binomial(self, successes: Array, failures: Array, *, whole: bool) -> Array:
-        """The log chance of so many of each, in any order, with slopes in the chance alone.
+        """The log probability of these counts in any order, differentiable in p alone.
 
-        There is some of each, and the failures need not be `whole`.
+        Both counts are positive. `whole` says whether the failures are integers. The sum of
+        deviances and Stirling remainders follows Loader (2000).
         """
 
         def of_few(at: Self, s: Array, f: Array) -> Array:

@@ -13,20 +13,21 @@ from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal
 
-# A sum that is this share of its terms has digits enough, in its slopes too.
-_AMPLE = 2.0**-8
+# A sum that is at least this fraction of its terms' sizes has lost at most 8 bits to cancellation.
+_CANCELLATION_LIMIT = 2.0**-8
 
 
 class TailAreas(WithDefaults):
-    """A layer is the difference of two areas, and is integrated only where that would cancel."""
+    """A layer is the difference of two tail areas. Quadrature is used only where that cancels."""
 
     layer_cost_in_tails = 30
 
     @abstractmethod
     def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
-        """Two terms that add up to E[(X - x)⁺], or else to E[(x - X)⁺], or are not finite.
+        """Two terms that sum to E[(X - x)⁺] if `upper`, and otherwise to E[(x - X)⁺].
 
-        `x` is a constant inside the support.
+        `x` is a constant inside the support. A term that is not finite means that there is no
+        closed form.
         """
 
     def layer(self, start: Array, stop: Array) -> Array:
@@ -34,15 +35,17 @@ class TailAreas(WithDefaults):
             return self._between(start, stop, upper=True)
 
         def from_below(self: Self, start: Array, stop: Array) -> tuple[Array, Array]:
-            unpaid, kept = self._between(stop, start, upper=False)
-            return (stop - start) - unpaid, kept
+            area_below_cdf, fraction = self._between(stop, start, upper=False)
+            return (stop - start) - area_below_cdf, fraction
 
         low = self.detached().at_point("sf", stop) > 0.5
-        layer, kept = branch(low, from_below, from_above, self, start, stop)
-        return patch_rare(layer, ~(kept > _AMPLE), numerical_layer, self, start, stop)
+        layer, fraction = branch(low, from_below, from_above, self, start, stop)
+        return patch_rare(
+            layer, ~(fraction > _CANCELLATION_LIMIT), numerical_layer, self, start, stop
+        )
 
     def _between(self, near: Array, far: Array, upper: bool) -> tuple[Array, Array]:
-        """The area under a tail between two points, and the share of its terms that this is."""
+        """The area under a tail between two points, and its ratio to the size of its terms."""
         terms = [*self._terms(near, upper), *(-term for term in self._terms(far, upper))]
         area = reduce(add, terms)
         size = reduce(add, (abs(primal(term)) for term in terms))
@@ -60,7 +63,7 @@ class TailAreas(WithDefaults):
 
 
 class Centred(TailAreas):
-    """A family whose two tails balance about the mean in closed form."""
+    """A family whose partial mean about the mean, E[X - mean; X > x], has a closed form."""
 
     @abstractmethod
     def centred_partial_mean(self, x: Array) -> Array:
@@ -71,18 +74,18 @@ class Centred(TailAreas):
         """
 
     def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
-        lever = self.mean() - x if upper else x - self.mean()
-        return self.centred_partial_mean(np.floor(x) if self.discrete else x), lever * tail(
-            self, x, upper
-        )
+        distance = self.mean() - x if upper else x - self.mean()
+        return self.centred_partial_mean(
+            np.floor(x) if self.discrete else x
+        ), distance * tail(self, x, upper)
 
     def shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
         def from_mean(self: Self, x: Array, level: Array, surplus: Array) -> Array:
             mean, lower = self.mean(), self.support().lower
-            imbalance = where(
+            partial_mean = where(
                 (x > primal(lower)) | self.discrete, self.centred_partial_mean(x), 0.0
             )
-            return mean + (imbalance + (x - mean) * surplus) / (1 - level)
+            return mean + (partial_mean + (x - mean) * surplus) / (1 - level)
 
         def from_quantile(self: Self, x: Array, level: Array, _: Array) -> Array:
             return x + add(*self._terms(x, upper=True)) / (1 - level)
@@ -92,15 +95,15 @@ class Centred(TailAreas):
 
 
 class SizeBiased(TailAreas):
-    """A positive family that has a closed form when each value is weighted by its size."""
+    """A positive family whose size-biased distribution, x·f(x) / mean, has closed-form tails."""
 
     @abstractmethod
     def size_biased_tail(self, x: Array, upper: bool) -> Array:
-        """The share of the mean that comes from above `x`, or else from below it."""
+        """The fraction of the mean that comes from above `x` if `upper`, or else from below."""
 
     def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
-        partial_mean, floor = (
+        partial_mean, threshold_part = (
             self.mean() * self.size_biased_tail(x, upper),
             x * tail(self, x, upper),
         )
-        return (partial_mean, -floor) if upper else (floor, -partial_mean)
+        return (partial_mean, -threshold_part) if upper else (threshold_part, -partial_mean)

@@ -13,25 +13,25 @@ from variate.numerics.arithmetic.elementary import exp, sqrt
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.caching import lazy_property
 
-# A chance with more binary places than this has no short powers.
-_FINEST = 2**26
+# A p counts as dyadic if it has at most 26 binary places. Longer ones have no short powers.
+_DYADIC_SCALE = 2**26
 # Past these log odds, the smaller of p and q is close to underflow.
 EXTREME_LOG_ODDS = 600
 
 
 class Trials(Chance):
-    """Trials with one chance of success."""
+    """Independent trials with the same probability of success."""
 
     @lazy_property
     def q_minus_p(self) -> Array:
-        """q - p, with all its digits near even odds."""
+        """q - p, accurate near p = ½."""
         if self.logits is None:
             return 1 - 2 * self.probs
         return with_value(-2 * self.p, -np.tanh(primal(self.logits) / 2))
 
     @lazy_property
     def pq(self) -> Array:
-        """p·q, with all the digits of its slope near even odds."""
+        """p·q, with a derivative that is accurate near p = ½."""
         return with_value(self.p * primal(self.q_minus_p), primal(self.p) * primal(self.q))
 
     def is_trial_certain(self) -> Mask:
@@ -39,31 +39,31 @@ class Trials(Chance):
         return (self.probs == 0) | (self.probs == 1) if self.logits is None else np.False_
 
     def sqrt_of_variance(self, square: Array, log_square: Callable[[Self], Array]) -> Array:
-        """The root of a variance, by its logarithm where p or q is too small for a double."""
+        """The square root of a variance, through its logarithm where p or q is near underflow."""
         if self.logits is None:
             return sqrt(square)
-        lopsided = abs(primal(self.logits)) > EXTREME_LOG_ODDS
-        return patch(sqrt(square), lopsided, lambda at: exp(log_square(at) / 2), self)
+        extreme = abs(primal(self.logits)) > EXTREME_LOG_ODDS
+        return patch(sqrt(square), extreme, lambda at: exp(log_square(at) / 2), self)
 
-    def round_to_dyadic(self, share: Array, trials: Array) -> Array:
-        """The chance `share` of an event in so many trials, without its error where that can be.
+    def round_to_dyadic(self, probability: Array, trials: Array) -> Array:
+        """Round the probability of an event in `trials` trials to its exact value, if p is dyadic.
 
-        With p a multiple of 1/4, say, it is a multiple of 1/4^trials, and a quantile at that very
-        level must not fall on the wrong side of the step. Rounding to the multiple at worst doubles
-        an error.
+        If p is a multiple of 1/4, say, the probability is a multiple of 1/4^trials. A quantile at
+        exactly that level must not fall on the wrong side of the step. Rounding to the nearest
+        multiple at worst doubles an error.
         """
-        scaled, trials = narrow(primal(self.p)) * _FINEST, narrow(primal(trials))
-        short = scaled == np.floor(scaled) if self.logits is None else self.logits == 0
-        value = primal(share)
-        return with_value(share, patch(value, short, _rounded, value, scaled, trials))
+        scaled, trials = narrow(primal(self.p)) * _DYADIC_SCALE, narrow(primal(trials))
+        is_dyadic = scaled == np.floor(scaled) if self.logits is None else self.logits == 0
+        value = primal(probability)
+        return with_value(probability, patch(value, is_dyadic, _rounded, value, scaled, trials))
 
 
-def _rounded(share: Array, scaled_chance: Array, trials: Array) -> Array:
+def _rounded(probability: Array, scaled_chance: Array, trials: Array) -> Array:
     numerator = scaled_chance.astype(np.int64)
-    places = np.rint(np.log2(_FINEST / (numerator & -numerator))) * trials
-    return patch(share, places < 1000, _to_places, share, places)
+    places = np.rint(np.log2(_DYADIC_SCALE / (numerator & -numerator))) * trials
+    return patch(probability, places < 1000, _to_places, probability, places)
 
 
-def _to_places(share: Array, places: Array) -> Array:
+def _to_places(probability: Array, places: Array) -> Array:
     grid = np.ldexp(1.0, places.astype(np.int32))
-    return np.rint(share * grid) / grid
+    return np.rint(probability * grid) / grid

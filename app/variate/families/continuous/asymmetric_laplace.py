@@ -15,8 +15,8 @@ from variate.numerics.arithmetic.branching import branch, patch, patch_rare, whe
 from variate.numerics.arithmetic.dual import primal, primitive, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side, sqrt, square
 
-# A probability below this has lost too many digits if it was taken from 1.
-_SMALL = 2.0**-6
+# A probability below this loses six bits or more if it is computed as 1 minus its complement.
+_SMALL_TAIL = 2.0**-6
 
 
 class AsymmetricLaplace(Family):
@@ -50,23 +50,23 @@ class AsymmetricLaplaceFormulas(Located):
         return square(self.scale * self.asymmetry) + square(self.scale / self.asymmetry)
 
     def skewness(self) -> Array:
-        ratio = self._short_over_long()
+        ratio = self._scale_ratio()
         spread = 1 + square(ratio)
         size = 2 * (1 - ratio * square(ratio)) / spread / sqrt(spread)
         return where(self.asymmetry < 1, size, -size)
 
     def excess_kurtosis(self) -> Array:
-        ratio = self._short_over_long()
+        ratio = self._scale_ratio()
         return 6 - 12 * square(ratio / (1 + square(ratio)))
 
     def mode(self) -> Array:
         return self.loc
 
     def entropy(self) -> Array:
-        return 1 + log(self._breadth())
+        return 1 + log(self._normaliser())
 
     def log_prob(self, x: Array) -> Array:
-        return _log_decay((x - self.loc) / self.scale, self.asymmetry) - log(self._breadth())
+        return _log_decay((x - self.loc) / self.scale, self.asymmetry) - log(self._normaliser())
 
     def cdf(self, x: Array) -> Array:
         return _standard_cdf((x - self.loc) / self.scale, self.asymmetry)
@@ -86,10 +86,12 @@ class AsymmetricLaplaceFormulas(Located):
     def isf(self, q: Array) -> Array:
         return self.loc - self.scale * _standard_icdf(q, 1 / self.asymmetry)
 
-    def _breadth(self) -> Array:
+    def _normaliser(self) -> Array:
+        """The reciprocal of the density at the mode."""
         return self.scale * (self.asymmetry + 1 / self.asymmetry)
 
-    def _short_over_long(self) -> Array:
+    def _scale_ratio(self) -> Array:
+        """The scale of the shorter tail divided by that of the longer."""
         return square(where(self.asymmetry < 1, self.asymmetry, 1 / self.asymmetry))
 
     def layer(self, start: Array, stop: Array) -> Array:
@@ -100,8 +102,8 @@ class AsymmetricLaplaceFormulas(Located):
         kappa = self.asymmetry
         quantile = _standard_icdf(level, kappa)
         shortfall = self.loc + self.scale * two_sided_shortfall(quantile, level, kappa, 1 / kappa)
-        # With nearly all the mass below the mode, what is left of the mean is mostly rounding.
-        cancels = (quantile < 0) & (level > 1 - _SMALL)
+        # When nearly all the mass is below the mode, the closed form cancels.
+        cancels = (quantile < 0) & (level > 1 - _SMALL_TAIL)
         return patch_rare(shortfall, cancels, Continuous.shortfall, self, level)
 
     def kinks(self) -> list[Array]:
@@ -153,14 +155,16 @@ def _standard_cdf(z: Array, kappa: Array) -> Array:
     above = z >= 0
     rate = where(above, -kappa, 1 / kappa)
     cdf = above + where(above, -_mass_above(kappa), _mass_above(1 / kappa)) * exp(z * rate)
-    cancels = above & (cdf < _SMALL)
+    cancels = above & (cdf < _SMALL_TAIL)
     return with_value(cdf, patch(primal(cdf), cancels, from_the_mode, primal(z), primal(kappa)))
 
 
 def _standard_log_cdf(z: Array, kappa: Array) -> Array:
     def above(z: Array, kappa: Array) -> Array:
         rest = _mass_above(kappa) * exp(z * -kappa)
-        return patch(log1p(-rest), rest > 1 - _SMALL, lambda *at: log(_standard_cdf(*at)), z, kappa)
+        return patch(
+            log1p(-rest), rest > 1 - _SMALL_TAIL, lambda *at: log(_standard_cdf(*at)), z, kappa
+        )
 
     return branch(z < 0, lambda z, kappa: z / kappa - log1p(1 / square(kappa)), above, z, kappa)
 
@@ -173,7 +177,7 @@ def _standard_icdf(p: Array, kappa: Array) -> Array:
     above = p >= mass_below
     share = where(above, (1 - p) * (1 + square(kappa)), p / mass_below)
     z = where(above, -1 / kappa, kappa) * log(share)
-    return patch(z, above & (p < _SMALL), from_the_mode, p, kappa)
+    return patch(z, above & (p < _SMALL_TAIL), from_the_mode, p, kappa)
 
 
 def _likeliest_mode(data: Dataset) -> Array:

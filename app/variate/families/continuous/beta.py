@@ -57,7 +57,8 @@ from variate.numerics.special.gamma import (
 )
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
 
-# The entropy peaks at 0 where both shapes are 1, so near there it is summed as a Taylor series.
+# The entropy has its maximum, 0, where both shapes are 1. Its terms cancel there, so within this
+# distance it is summed as a Taylor series.
 _NEARLY_FLAT = 0.2
 _OF_ONE_SHAPE, _OF_THEIR_SUM = (
     [0.0, 0.0, *((-1) ** k * (k - 1) / k * special.zeta(k, start) for k in range(2, 26))]
@@ -68,8 +69,8 @@ _OF_ONE_SHAPE, _OF_THEIR_SUM = (
 _MOST_PLAIN_SHAPES = 1e4
 
 
-# A beta's shape this many times smaller than the other hardly changes their sum.
-_LOPSIDED = 2.0**-12
+# When one shape is below this fraction of the other, their sum rounds away too much of it.
+_UNBALANCED = 2.0**-12
 
 
 class Beta(Family):
@@ -116,7 +117,7 @@ class BetaFormulas(OnUnitInterval, Centred):
         return share(a, b) * share(b, a) / (a + b + 1)
 
     def skewness(self) -> Array:
-        # Each factor has a limit as one shape grows, or the slope in that shape would cancel.
+        # Each factor has a limit as one shape grows. Otherwise the derivative in it would cancel.
         a, b = self.shapes
         imbalance = with_value(2 * share(b, a), primal(b - a) / primal(a + b))
         return 2 * imbalance * sqrt((1 / a + 1 / b) * share(a + b, 2) * share(a + b + 1, 1))
@@ -193,7 +194,7 @@ class BetaFormulas(OnUnitInterval, Centred):
 
     def divergence(self, q: Self) -> Array:
         (a, b), (c, d) = self.shapes, q.shapes
-        # q's shapes against p's, once those are scaled to the same sum.
+        # Split the divergence into a part due to the means and a part due to the shapes.
         gap = log_ratio(primal(a), primal(c)) - log_ratio(primal(b), primal(d))
         logs = -log1p(d / c), -log1p(c / d), -log1p(b / a), -log1p(a / b)
         ones, zeros = log_ratios(gap, *map(primal, logs))
@@ -251,7 +252,7 @@ def _shapes_at(log_x: Array, log_rest: Array, a: Array, b: Array) -> tuple[Array
 
 
 def _shape_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:
-    """The part that is left between shapes a, b and c, d when the means agree. a is the lesser."""
+    """The divergence from shapes (a, b) to (c, d), less the part due to their means. a ≤ b."""
 
     def subtracted(a: Array, c: Array, b: Array, d: Array) -> Array:
         step = primal(d - b)
@@ -259,7 +260,7 @@ def _shape_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:
 
     def integrated(a: Array, c: Array, b: Array, d: Array) -> Array:
         def derivative(share: float) -> Array:
-            """That of the shapes' divergence, on the way from b and d to the sums."""
+            """The derivative of `shape_divergence` along the line from (b, d) to (a + b, c + d)."""
             start, stop, step = b + share * a, d + share * c, (d - b) + share * (c - a)
             rise = side(step) * digamma_excess(where(step < 0, stop, start), side(step) * step)
             bend = rise - step * trigamma_less_reciprocal(start)
@@ -275,9 +276,9 @@ def _shape_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:
 
         return sum(map(derivative, TWO_NODES)) / 2
 
-    lopsided = (a < _LOPSIDED * primal(b)) & (c < _LOPSIDED * primal(d))
+    unbalanced = (a < _UNBALANCED * primal(b)) & (c < _UNBALANCED * primal(d))
     return shape_divergence(a, c, primal(c - a)) - branch(
-        lopsided, integrated, subtracted, a, c, b, d
+        unbalanced, integrated, subtracted, a, c, b, d
     )
 
 

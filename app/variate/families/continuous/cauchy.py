@@ -85,5 +85,5 @@ class CauchyFormulas(LocationScale):
 
 
 def cauchy_divergence(gap: Array, p: Array, q: Array) -> Array:
-    """Between scales p and q whose centres are `gap` apart (Chyzak and Nielsen, 2019)."""
+    """The divergence between scales p and q with centres `gap` apart (Chyzak and Nielsen, 2019)."""
     return log1p((square(gap) + square(p - q)) / (4 * p * q))

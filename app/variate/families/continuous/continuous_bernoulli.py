@@ -24,13 +24,13 @@ from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side,
 from variate.numerics.arithmetic.stable import exprel, log1prel, polynomial
 from variate.numerics.special.bregman import bregman_from_curvature
 
-# With t for the log odds, K(t) = log(sinh(t/2) / (t/2)) generates the cumulants of X - ½.
-# These are its coefficients of t², t⁴ and so on, enough for |t| < _GENTLE.
+# With t for the log odds, K(t) = log(sinh(t/2) / (t/2)) generates the cumulants of X - ½. These are
+# its coefficients of t², t⁴ and so on: enough for |t| < _SERIES_LIMIT.
 _K = [(-1) ** (n + 1) * special.zeta(2 * n) / n / (2 * pi) ** (2 * n) for n in range(1, 37)]
-_GENTLE = 3
-_FLAT, _FLAT_TERMS = 0.5, 7
-# Past these log odds even a wide exponential is out of reach.
-_SHEER = 2000
+_SERIES_LIMIT = 3
+_SHORT_SERIES_LIMIT, _SHORT_SERIES_TERMS = 0.5, 7
+# Above these log odds the quantile is always measured from 1, because exp(t) overflows.
+_HUGE_LOG_ODDS = 2000
 
 
 class ContinuousBernoulli(Family):
@@ -54,16 +54,18 @@ class ContinuousBernoulliFormulas(Chance, OnUnitInterval):
     costs = dict.fromkeys(["cdf", "sf", "log_cdf", "log_sf", "icdf", "isf", "sample"], 40)
 
     def mean(self) -> Array:
-        def steep(t: Array) -> Array:
+        def closed_form(t: Array) -> Array:
             sign = side(t)
-            return (1 + sign) / 2 - sign * (1 - _damped(sign * t)) / (sign * t)
+            return (1 + sign) / 2 - sign * (1 - _inverse_exprel(sign * t)) / (sign * t)
 
         t = self.log_odds
-        return branch(square(t) < _GENTLE**2, lambda t: 0.5 + _derivative(t, 1), steep, t)
+        return branch(
+            square(t) < _SERIES_LIMIT**2, lambda t: 0.5 + _k_derivative(t, 1), closed_form, t
+        )
 
     def variance(self) -> Array:
         t = self.log_odds
-        return _cumulant(t, 2) / where(square(t) < _GENTLE**2, 1.0, square(t))
+        return _cumulant(t, 2) / where(square(t) < _SERIES_LIMIT**2, 1.0, square(t))
 
     def skewness(self) -> Array:
         variance = _cumulant(self.log_odds, 2)
@@ -78,19 +80,21 @@ class ContinuousBernoulliFormulas(Chance, OnUnitInterval):
     def entropy(self) -> Array:
         rate = side(self.log_odds) * self.log_odds
         return branch(
-            rate < _GENTLE,
-            lambda rate: square(rate) * polynomial(square(rate), _K) - rate * _derivative(rate, 1),
-            lambda rate: 1 - _damped(rate) + log(exprel(-rate)),
+            rate < _SERIES_LIMIT,
+            lambda rate: (
+                square(rate) * polynomial(square(rate), _K) - rate * _k_derivative(rate, 1)
+            ),
+            lambda rate: 1 - _inverse_exprel(rate) + log(exprel(-rate)),
             rate,
         )
 
     def log_prob(self, x: Array) -> Array:
         t = self.log_odds
         rate = side(t) * t
-        flat = rate < _FLAT
+        flat = rate < _SHORT_SERIES_LIMIT
         log_total = branch(
             flat,
-            lambda rate: square(rate) * polynomial(square(rate), _K[:_FLAT_TERMS]),
+            lambda rate: square(rate) * polynomial(square(rate), _K[:_SHORT_SERIES_TERMS]),
             lambda rate: log((1 - exp(-rate)) / rate),
             rate,
         )
@@ -120,7 +124,9 @@ class ContinuousBernoulliFormulas(Chance, OnUnitInterval):
         return _quantile(self.log_odds, 1 - q, q)
 
     def _small_tail(self, x: Array) -> tuple[Mask, Array, Array]:
-        """Whether it is the lower one, and the tail of at most 0.64 as share·exp(-decay)."""
+        """A tail of at most 0.64, as (whether it is the lower, share, decay). It is
+        share·exp(-decay).
+        """
         sign = side(self.log_odds)
         rate, rising = sign * self.log_odds, sign > 0
         from_mode = where(rising, 1 - x, x)
@@ -143,7 +149,7 @@ class ContinuousBernoulliFormulas(Chance, OnUnitInterval):
         def apart(start: Array, stop: Array, _: Array) -> Array:
             return -at(start).entropy() - at(stop).log_prob(at(start).mean())
 
-        # Mirrored, so that p's mean is on the side of 0, where it keeps its digits.
+        # Reflect both so that p's mean is below ½, where it has full relative precision.
         sign = -side(self.log_odds)
         start, stop = sign * self.log_odds, sign * q.log_odds
         step = with_value(stop - start, sign * log_odds_gap(self, q))
@@ -164,8 +170,8 @@ def _log_tail(small: Mask, share: Array, decay: Array) -> Array:
 
 def _quantile(t: Array, below: Array, above: Array) -> Array:
     x = _from_zero(t, below, above)
-    # Near 1, the slopes are those of the distance from 1.
-    far = ~(x < 0.9) | ((t > _SHEER) & (below > 0))
+    # Near 1, compute the distance from 1 instead, whose derivatives do not cancel.
+    far = ~(x < 0.9) | ((t > _HUGE_LOG_ODDS) & (below > 0))
     return patch(x, far, lambda t, p, q: 1 - _from_zero(-t, q, p), t, below, above)
 
 
@@ -176,27 +182,27 @@ def _from_zero(t: Array, below: Array, above: Array) -> Array:
     return patch(x, growth < -0.9, lambda t, p, q: log(q + p * exp(t)) / t, t, below, above)
 
 
-def _derivative(t: Array, order: int) -> Array:
-    """A derivative of K at gentle log odds."""
+def _k_derivative(t: Array, order: int) -> Array:
+    """The derivative of K of this order, for |t| < `_SERIES_LIMIT`."""
     terms = [c * perm(2 * n, order) for n, c in enumerate(_K, 1) if 2 * n >= order]
     series = polynomial(square(t), terms)
     return t * series if order % 2 else series
 
 
 def _cumulant(t: Array, order: int) -> Array:
-    """Of order 2, 3 or 4. At steep log odds it is that of |t|·X, which has a limit."""
+    """The cumulant of order 2, 3 or 4. For large |t| it is that of |t|·X, which has a limit."""
 
-    def steep(t: Array) -> Array:
+    def closed_form(t: Array) -> Array:
         rate = side(t) * t
-        damped = _damped(rate)
+        damped = _inverse_exprel(rate)
         bump = damped * (rate + damped)
         if order == 3:
             return side(t) * (bump * (rate + 2 * damped) - 2)
         return 1 - bump if order == 2 else 6 - bump * (square(rate) + 6 * bump)
 
-    return branch(square(t) < _GENTLE**2, lambda t: _derivative(t, order), steep, t)
+    return branch(square(t) < _SERIES_LIMIT**2, lambda t: _k_derivative(t, order), closed_form, t)
 
 
-def _damped(rate: Array) -> Array:
+def _inverse_exprel(rate: Array) -> Array:
     """rate / (exp(rate) - 1)."""
     return rate * exp(-rate) / -expm1(-rate)

@@ -54,10 +54,10 @@ class FisherSnedecorFormulas(Continuous, Centred):
 
     @property
     def shapes(self) -> tuple[Array, Array]:
-        """Those of the beta variable df1·x / (df1·x + df2)."""
+        """The shapes of the beta variable df1·x / (df1·x + df2)."""
         return 0.5 * self.df1, 0.5 * self.df2
 
-    # The moments are written as limits plus remainders, or their slopes cancel at large degrees.
+    # Each moment is a limit plus a remainder. Otherwise its derivatives cancel at large df.
 
     def mean(self) -> Array:
         return where(self.df2 > 2, 1 + 2 / (self.df2 - 2), inf)

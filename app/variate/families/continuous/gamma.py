@@ -98,7 +98,7 @@ class GammaFormulas(Continuous, Centred):
         return (excess + kinked_abs(excess)) / (2 * self.rate)
 
     def entropy(self) -> Array:
-        # The normal's entropy and a remainder: the textbook's terms cancel at a large shape.
+        # The normal's entropy minus a remainder. The textbook's terms cancel at a large shape.
         of_normal = log(sqrt(self.concentration) / self.rate) + (LOG_SQRT_2PI + 0.5)
         return of_normal - self.negentropy()
 
@@ -179,7 +179,7 @@ class GammaFormulas(Continuous, Centred):
 )
 def _log_density(a: Array, rate: Array, x: Array) -> Array:
     def by_ratio(a: Array, rate: Array, x: Array) -> Array:
-        # The kernel's formula, with log x folded into its one logarithm.
+        # The formula of `log_gamma_kernel`, with log x folded in to save a logarithm.
         ratio = rate * x / a
         at_mean = log(rate / sqrt(a)) - LOG_SQRT_2PI - stirling_remainder(a)
         return (a - 1) * log(ratio) - a * (ratio - 1) + at_mean
@@ -187,12 +187,12 @@ def _log_density(a: Array, rate: Array, x: Array) -> Array:
     def by_kernel(a: Array, rate: Array, x: Array) -> Array:
         return log_gamma_kernel(a, rate * x) - log(x)
 
-    def near_no_events(a: Array, rate: Array, x: Array) -> Array:
+    def for_tiny_shape(a: Array, rate: Array, x: Array) -> Array:
         return log(a / x) + (a * log(rate * x) - rate * x - log_gamma_1p(a))
 
     density = branch(a < MODERATE_SHAPE, by_ratio, by_kernel, a, rate, x)
     # At these shapes the general forms would subtract equal terms.
-    density = patch(density, a < _TINY_SHAPE, near_no_events, a, rate, x)
+    density = patch(density, a < _TINY_SHAPE, for_tiny_shape, a, rate, x)
     return patch(density, a == 1, lambda rate, x: log(rate) - rate * x, rate, x)
 
 
@@ -211,7 +211,7 @@ def _shape_at(gap: Array) -> Array:
 
 
 def _divergence_to_normal(p: GammaFormulas, q: NormalFormulas) -> Array:
-    """By way of the normal distribution that has p's mean and variance."""
+    """The divergence, split at the normal distribution that has p's mean and variance."""
     return NormalFormulas(loc=p.mean(), scale=p.stddev()).divergence(q) + p.negentropy()
 
 

@@ -25,12 +25,12 @@ from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, squar
 from variate.numerics.arithmetic.stable import log1prel, polynomial
 from variate.numerics.special.gamma import log_gamma, stirling_remainder
 
-# K(ξ) = log Γ(1 - ξ) has a pole at each positive integer. Its series converges quickly once this
-# many are taken out.
+# K(ξ) = log Γ(1 - ξ) is singular at each positive integer. This many singular terms are handled in
+# closed form, so that the Taylor series of the rest converges quickly.
 _POLES = 3
 _STIRLING_FROM = 10
-# Nearer to 0 than this, the slope in ξ of a tail's area cancels.
-_BENT = 2.0**-5
+# For |ξ| below this, the derivative in ξ of the closed-form tail area cancels.
+_MIN_CLOSED_FORM_SHAPE = 2.0**-5
 
 
 class GeneralizedExtremeValue(Family):
@@ -78,7 +78,7 @@ class GeneralizedExtremeValueFormulas(Generalized, PowerMoments, TailAreas):
 
     def mode(self) -> Array:
         xi = self.concentration
-        # At -1 the mode meets the end, and its slope in ξ is the mean of the two sides.
+        # The mode reaches the endpoint at ξ = -1. We give the mean of the one-sided derivatives.
         kink = where(xi == -1, 0.5 * self.scale * (1 + xi), 0.0)
         return where(xi > -1, self.restore(-log1p(xi)), self.endpoint() - kink)
 
@@ -89,13 +89,13 @@ class GeneralizedExtremeValueFormulas(Generalized, PowerMoments, TailAreas):
         result = super().at_point(operation, x)
         if not any_of(self.is_near_end(x)):
             return result
-        # The density vanishes at a lower end with all its slopes, but for a large ξ it does so
-        # within the last ulp, where no probe could see it.
-        flat = (self.concentration > 0) & (self.local_scale(x) == 0)
+        # At a lower endpoint the density and all its derivatives tend to 0. For a large ξ that
+        # happens within the last ulp, where a numerical limit cannot see it, so it is set here.
+        at_lower_end = (self.concentration > 0) & (self.local_scale(x) == 0)
         below, _ = OUTSIDE[operation]
         if below == -inf:
-            return with_value(result, where(flat, below, primal(result)))
-        return where(flat, below, result)
+            return with_value(result, where(at_lower_end, below, primal(result)))
+        return where(at_lower_end, below, result)
 
     tilted_log_prob = staticmethod(tilted_log_prob)
 
@@ -125,15 +125,16 @@ class GeneralizedExtremeValueFormulas(Generalized, PowerMoments, TailAreas):
         return branch(self.concentration > -_STIRLING_FROM, direct, by_stirling, self)
 
     def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
-        # exp(-h) is exponential, and X is linear in a power of it.
+        # exp(-h) is exponential and X is linear in a power of it, so the area is an incomplete
+        # gamma function.
         xi = self.concentration
-        usable = (abs(primal(xi)) > _BENT) & (xi < 1)
-        room = where(usable, 1 - xi, 1.0)
+        usable = (abs(primal(xi)) > _MIN_CLOSED_FORM_SHAPE) & (xi < 1)
+        gamma_shape = where(usable, 1 - xi, 1.0)
         share = tail(
-            GammaFormulas(concentration=room, rate=1.0), exp(-self.standardise(x)), not upper
+            GammaFormulas(concentration=gamma_shape, rate=1.0), exp(-self.standardise(x)), not upper
         )
         factor = where(usable, (1 if upper else -1) / xi, nan)
-        moment = self.scale * exp(log_gamma(room)) * share
+        moment = self.scale * exp(log_gamma(gamma_shape)) * share
         return factor * moment, -factor * self.local_scale(x) * tail(self, x, upper)
 
     @classmethod

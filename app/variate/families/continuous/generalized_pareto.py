@@ -64,13 +64,13 @@ class GeneralizedParetoFormulas(Generalized):
         return where(xi < 0.5, square(self.scale / (1 - xi)) / (1 - 2 * xi), inf)
 
     def skewness(self) -> Array:
-        xi, room = self.concentration, self.moment_margin(3)
-        return where(room > 0, 2 * (1 + xi) * sqrt(1 - 2 * xi) / room, nan)
+        xi, margin = self.concentration, self.moment_margin(3)
+        return where(margin > 0, 2 * (1 + xi) * sqrt(1 - 2 * xi) / margin, nan)
 
     def excess_kurtosis(self) -> Array:
-        xi, room = self.concentration, self.moment_margin(4)
-        kurtosis = 3 * (1 - 2 * xi) * polynomial(xi, [3, 1, 2]) / (self.moment_margin(3) * room)
-        return where(room > 0, kurtosis - 3, nan)
+        xi, margin = self.concentration, self.moment_margin(4)
+        kurtosis = 3 * (1 - 2 * xi) * polynomial(xi, [3, 1, 2]) / (self.moment_margin(3) * margin)
+        return where(margin > 0, kurtosis - 3, nan)
 
     def mode(self) -> Array:
         xi = self.concentration
@@ -99,8 +99,8 @@ class GeneralizedParetoFormulas(Generalized):
             return (before - after) / (1 - self.concentration)
 
         plain = self.detached()
-        nears = plain.concentration * (stop - start) < -0.5 * plain.local_scale(start)
-        return branch(nears | (stop == inf), near_end, far_from_end, self, start, stop)
+        is_near_end = plain.concentration * (stop - start) < -0.5 * plain.local_scale(start)
+        return branch(is_near_end | (stop == inf), near_end, far_from_end, self, start, stop)
 
     def shortfall(self, level: Array) -> Array:
         xi = self.concentration

@@ -24,7 +24,7 @@ from variate.numerics.special.gamma import deviance, log_gamma_1p
 
 # Past this, the upper tail is exp(-z) to the last bit.
 _EXPONENTIAL_FROM = 40
-# The entire exponential integral, over its argument.
+# The Taylor coefficients of Ein(x) / x, where Ein is the entire exponential integral (DLMF 6.6.4).
 _AREA_SERIES = [(-1) ** (n - 1) / (n * math.factorial(n)) for n in range(1, 18)]
 
 
@@ -152,7 +152,7 @@ def gumbel_fit(data: Dataset) -> tuple[Array, Array] | None:
 
 
 def gumbel_divergence(top: Array, bottom: Array, shift: Array) -> Array:
-    """From a Gumbel variable with scale top/bottom and mode -shift to the standard one."""
+    """The divergence from a Gumbel with scale top/bottom and mode -shift to the standard Gumbel."""
     ratio, step = top / bottom, primal(top - bottom) / primal(bottom)
     log_gamma = patch(
         log_gamma_1p(ratio),
@@ -160,7 +160,7 @@ def gumbel_divergence(top: Array, bottom: Array, shift: Array) -> Array:
         lambda x: log_gamma_1p(x) + log1p(x),
         with_value(ratio, step),
     )
-    # log Γ(ratio) + γ·(ratio - 1), in two parts.
+    # log Γ(ratio) + γ·(ratio - 1), as two parts that are never negative and so cannot cancel.
     stretch = shape_divergence(np.float64(1), ratio, step) + deviance(top, bottom) / bottom
     return stretch + expm1mx(log_gamma + shift)
 

@@ -25,10 +25,10 @@ from variate.numerics.special.gamma import (
 
 # With log(E[X²] / E[X]²) below this, central moments made from raw ones would cancel.
 _NARROW = 0.5
-# Past here the integrands of the moments are below 1e-22.
-_FADED = 60.0
-# Below exp of this, a number is lost beside 1.
-_NEGLIGIBLE = -40
+# Beyond this point the integrands of the moments are below 1e-22.
+_INTEGRATION_LIMIT = 60.0
+# A number below exp(-40) is less than half an ulp of 1.
+_LOG_NEGLIGIBLE = -40
 
 
 class Kumaraswamy(Family):
@@ -74,7 +74,7 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
     def mode(self) -> Array:
         a, b = self.concentration1, self.concentration0
         peak = exp(log1p((b - 1) * (1 + 1 / (a - 1))) / -a)
-        # Where the mode leaves an end, its slope is the mean of the two sides.
+        # Where the mode leaves an end, we give the mean of the one-sided derivatives.
         from_zero = where(a == 1, (a - 1) / (2 * (b - 1)), 0.0)
         from_one = where(b == 1, 1 - (b - 1) / (2 * (a - 1)), 1.0)
         return where(b > 1, where(a > 1, peak, from_zero), where(a < 1, 0.0, from_one))
@@ -82,7 +82,7 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
     def entropy(self) -> Array:
         a, b = self.concentration1, self.concentration0
         harmonic = digamma_difference(1.0, b)
-        # The harmonic number of a large b is all but its logarithm.
+        # For a large b the harmonic number nearly equals log b, so cancel the two analytically.
         large = 1 + np.euler_gamma + digamma_less_log(b) - harmonic / a
         return where(b > 10, large, (b - 1) / b + (1 - 1 / a) * harmonic - log(b)) - log(a)
 
@@ -95,7 +95,7 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
         def with_a_cancelled(a: Array, b: Array, log_x: Array) -> Array:
             return log(-b / log_x) - log(exprel(a * log_x)) + b * log1mexp(a * log_x)
 
-        # The slopes of log a and -log(1 - x^a) cancel, and with a small b little else is left.
+        # For a small b the derivatives in a of log a and -log(1 - x^a) cancel almost entirely.
         return (a - 1) * log_x + branch(b > 1e-3, with_a_apart, with_a_cancelled, a, b, log_x)
 
     def cdf(self, x: Array) -> Array:
@@ -108,7 +108,7 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
         log_power, b = self.concentration1 * log(x), self.concentration0
         leading = log_power + log(b)
         return branch(
-            (log_power < _NEGLIGIBLE) & (leading < _NEGLIGIBLE),
+            (log_power < _LOG_NEGLIGIBLE) & (leading < _LOG_NEGLIGIBLE),
             lambda leading, *_: leading,
             lambda _, log_power, b: log1mexp(b * log1mexp(log_power)),
             leading,
@@ -126,7 +126,7 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
         return self._at_log_sf(log(q))
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
-        # 1 - u is exact, and spares the slower log1p.
+        # 1 - u is exact for our uniforms, so the faster log can replace log1p.
         return self.isf(1 - uniforms[0])
 
     def _at_log_sf(self, log_sf: Array) -> Array:
@@ -151,7 +151,7 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
         return square(self.exponent()) * self._integral(2, factor)
 
     def _integral(self, order: int, factor: Sequence[int]) -> Array:
-        """That of (z / h)^order·w, times a polynomial in z."""
+        """The integral of (z / h)^order·w times the polynomial in z with coefficients `factor`."""
 
         def integrand(s: Array, h: Array, b: Array) -> Array:
             ramp = exprel(-h * s)
@@ -159,9 +159,9 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
             return prod([s * ramp] * (order - 2), start=term)
 
         h, b = self.exponent(), self.concentration0
-        # The integrand turns at 1, 1/h and 1/b, and the last fades from the value as b grows.
+        # The integrand varies on the scales 1, 1/h and 1/b. The last stops mattering for a huge b.
         scale = 1 / np.sqrt(1 + primal(h) + np.minimum(primal(b), 1e30))
-        return integrate(integrand, 0.0, _FADED, h, b, scale=scale)
+        return integrate(integrand, 0.0, _INTEGRATION_LIMIT, h, b, scale=scale)
 
     def log_prob_below_one(self, gap: Array) -> Array:
         a, b, log_x = self.concentration1, self.concentration0, log1p(-gap)

@@ -153,18 +153,18 @@ def _extra_distance_derivative(_: Array, gap: Array, scale: Array) -> Array:
 
 @primitive(lambda y, gap, scale: -expm1(-gap / scale), _extra_distance_derivative)
 def _extra_distance(gap: Array, scale: Array) -> Array:
-    """How much further a Laplace variable is, on average, from a point than from its centre."""
+    """E|X - loc - gap| - E|X - loc| for a Laplace variable X, where gap ≥ 0."""
     return scale * expm1mx(-gap / scale)
 
 
 def _cross_entropy_from_normal(p: NormalFormulas, q: LaplaceFormulas) -> Array:
-    return log(2 * q.scale) + _normal_mean_size(p.loc - q.loc, p.scale) / q.scale
+    return log(2 * q.scale) + _normal_mean_abs(p.loc - q.loc, p.scale) / q.scale
 
 
 @primitive(
     lambda y, loc, scale: special.erf(SQRT_HALF * loc / scale),
     lambda y, loc, scale: 2 * normal_density(loc / scale),
 )
-def _normal_mean_size(loc: Array, scale: Array) -> Array:
+def _normal_mean_abs(loc: Array, scale: Array) -> Array:
     """E|X| for a normal variable X."""
     return loc * special.erf(SQRT_HALF * loc / scale) + 2 * scale * normal_density(loc / scale)

@@ -19,6 +19,7 @@ from variate.numerics.special.beta import BetaPoint
 from variate.numerics.special.gamma import log_gamma, log_gamma_1p
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_sf
 
+# Above this concentration the central moments cancel, and come from forward differences.
 _NARROW_FROM = 8
 
 
@@ -59,7 +60,7 @@ class LogLogisticFormulas(LogLocationScale, PowerMoments, SizeBiased):
         return where(self.concentration > 4, self.kurtosis_from_cumulants(), nan)
 
     def mode(self) -> Array:
-        return self.mode_for(bend=2)
+        return self.mode_for(damping=2)
 
     def median(self) -> Array:
         return self.scale

@@ -73,7 +73,8 @@ class LogNormalFormulas(Standardised, SizeBiased):
         return self._of_log().log_prob(log_x) - log_x
 
     def at_point(self, operation: str, x: Array) -> Array:
-        # With a wide scale the density is still rising at any point where a limit can be probed.
+        # With a large scale the density peaks below the smallest double, so a numerical limit at 0
+        # would be wrong. The true limit is set here.
         result = super().at_point(operation, x)
         return patch(result, x == 0, lambda self, x: self._at_zero(operation, x), self, x)
 

@@ -23,13 +23,16 @@ from variate.numerics.arithmetic.stable import (
     softplus,
 )
 
-# -tanh(z/2) / z in powers of z².
-_PULL = [-1 / 2, 1 / 24, -1 / 240, 17 / 40320]
+# The Taylor coefficients of -tanh(z/2) / z, in powers of z².
+_DERIVATIVE_SERIES = [-1 / 2, 1 / 24, -1 / 240, 17 / 40320]
 
 
 def _log_prob_derivative(_: Array, z: Array) -> Array:
     return patch(
-        2 / (1 + exp(z)) - 1, abs(z) < NEAR_ZERO, lambda z: z * polynomial(z * z, _PULL), z
+        2 / (1 + exp(z)) - 1,
+        abs(z) < NEAR_ZERO,
+        lambda z: z * polynomial(z * z, _DERIVATIVE_SERIES),
+        z,
     )
 
 

@@ -54,7 +54,7 @@ class ParetoFormulas(Continuous):
     bounds = Bounds(lower="scale")
     layer_cost_in_tails = 4
 
-    # The moments are written as a limit plus a remainder, or their slopes cancel at a large alpha.
+    # Each moment is a limit plus a remainder. Otherwise its derivatives cancel at a large alpha.
 
     def mean(self) -> Array:
         return where(self.alpha > 1, self.scale + self.scale / (self.alpha - 1), inf)
@@ -90,7 +90,7 @@ class ParetoFormulas(Continuous):
         return exp(self.log_sf(x))
 
     def log_cdf(self, x: Array) -> Array:
-        # At the scale itself the slope in alpha would be 0/0.
+        # At x = scale the general formula's derivative in alpha would be 0/0.
         return patch(
             log1mexp(self.log_sf(x)), x == self.scale, ParetoFormulas._log_cdf_near_scale, self, x
         )

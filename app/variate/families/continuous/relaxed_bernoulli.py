@@ -65,7 +65,7 @@ class RelaxedBernoulliFormulas(Chance, Standardised, OnUnitInterval):
 
     def mode(self) -> Array:
         t, log_odds = self.temperature, self.log_odds
-        # At a temperature of 1 the mode leaves 0, and its slope is the mean of the two sides.
+        # The mode leaves 0 at temperature 1, where we give the mean of the one-sided derivatives.
         monotone = where(log_odds < 0, (t - 1) / (4 * expm1(-log_odds)), 1.0)
         at_end = where(t < 1, 0.0, where(log_odds == 0, nan, monotone))
         return patch(at_end, t > 1, lambda self: self._statistics().peak(), self)
@@ -102,23 +102,25 @@ def _log_density(temperature: Array, log_odds: Array, point: Array) -> Array:
     t, shift, x = map(primal, (temperature, log_odds, point))
     y = logit(x)
     z = t * y - shift
-    # |y| - |z|, so written that nothing large cancels at a temperature of 1.
+    # |y| - |z|, arranged so that nothing large cancels at a temperature of 1.
     growth = y * (side(y) - t * side(z)) + side(z) * shift
     value = growth + 2 * log(np.sqrt(t) / (np.maximum(x, 1 - x) * (1 + exp(-abs(z)))))
-    pull = cache(lambda: tanh(z / 2))
+    tanh_half_z = cache(lambda: tanh(z / 2))
     return with_partials(
         value,
-        (temperature, lambda: 1 / t - y * pull()),
-        (log_odds, pull),
-        (point, lambda: _derivative_in_logit(t, shift, x, y, pull()) / (x * (1 - x))),
+        (temperature, lambda: 1 / t - y * tanh_half_z()),
+        (log_odds, tanh_half_z),
+        (point, lambda: _derivative_in_logit(t, shift, x, y, tanh_half_z()) / (x * (1 - x))),
     )
 
 
-def _derivative_in_logit(t: Array, shift: Array, x: Array, y: Array, pull: Array) -> Array:
-    def near_flat(t: Array, shift: Array, y: Array, pull: Array) -> Array:
+def _derivative_in_logit(t: Array, shift: Array, x: Array, y: Array, tanh_half_z: Array) -> Array:
+    def near_flat(t: Array, shift: Array, y: Array, tanh_half_z: Array) -> Array:
         gap = (1 - t) * y + shift
         sign = side(gap)
         apart = sigmoid(sign * y) * sigmoid(sign * (gap - y)) * expm1(-abs(gap))
-        return (1 - t) * pull - 2 * sign * apart
+        return (1 - t) * tanh_half_z - 2 * sign * apart
 
-    return patch(2 * x - 1 - t * pull, abs(t - 1) < 2**-6, near_flat, t, shift, y, pull)
+    return patch(
+        2 * x - 1 - t * tanh_half_z, abs(t - 1) < 2**-6, near_flat, t, shift, y, tanh_half_z
+    )

@@ -25,8 +25,8 @@ from variate.numerics.special.gamma import digamma_excess, log_gamma_excess
 from variate.numerics.special.incomplete_beta import beta_log_sf, beta_sf
 from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
 
-# From here on no quantile moves, and its slope in the degrees of freedom underflows.
-_NORMAL = 1e200
+# Above these degrees of freedom the quantiles are the normal's, and their derivative underflows.
+_NORMAL_DF = 1e200
 
 
 class StudentT(Family):
@@ -78,14 +78,14 @@ class StudentTFormulas(Located, Centred):
         return where(self.df > 4, 6 / (self.df - 4), nan)
 
     def entropy(self) -> Array:
-        # (df + 1)/2·(ψ((df + 1)/2) - ψ(df/2)), as its limit ½ and terms that fade.
+        # (df + 1)/2·(ψ((df + 1)/2) - ψ(df/2)), written as its limit ½ plus terms that tend to 0.
         df = self.df
-        fading = df * log1pmx(1 / df) + log1p(1 / df) + (df + 1) * digamma_excess(0.5 * df, 0.5)
-        return 0.5 + 0.5 * fading + (log(self.scale) - _log_height(df))
+        remainder = df * log1pmx(1 / df) + log1p(1 / df) + (df + 1) * digamma_excess(0.5 * df, 0.5)
+        return 0.5 + 0.5 * remainder + (log(self.scale) - _log_peak_density(df))
 
     def log_prob(self, x: Array) -> Array:
         z = (x - self.loc) / self.scale
-        return _log_decay(self.df, z) + (_log_height(self.df) - log(self.scale))
+        return _log_decay(self.df, z) + (_log_peak_density(self.df) - log(self.scale))
 
     def cdf(self, x: Array) -> Array:
         return _standard_cdf(self.df, (x - self.loc) / self.scale)
@@ -106,7 +106,7 @@ class StudentTFormulas(Located, Centred):
         return self.loc - self.scale * _standard_icdf(self.df, q)
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
-        # Bailey's method: one coordinate of a bivariate t, whose radius has a closed-form quantile.
+        # Bailey (1994): one coordinate of a bivariate t, whose radius has a closed-form quantile.
         df = primal(self.df)
         power = log(uniforms[0]) * (-2 / df)
         sine = np.sin(math.pi * (uniforms[1] - 0.5))
@@ -132,15 +132,15 @@ class StudentTFormulas(Located, Centred):
         return Estimate({"df": 4.0, "loc": data.near(0.5), "scale": data.spread() / 1.5})
 
 
-def _log_height(df: Array) -> Array:
+def _log_peak_density(df: Array) -> Array:
     return log_gamma_excess(0.5 * df, 0.5) - LOG_SQRT_2PI
 
 
 def _log_decay_derivative(_: Array, df: Array, z: Array) -> Array:
     odds = square(z) / df
     x = odds / (1 + odds)
-    fading = patch(log1pmx(-x), odds > 1, lambda x, odds: x - log1p(odds), x, odds)
-    return 0.5 * (fading + x / df)
+    remainder = patch(log1pmx(-x), odds > 1, lambda x, odds: x - log1p(odds), x, odds)
+    return 0.5 * (remainder + x / df)
 
 
 @primitive(_log_decay_derivative, lambda y, df, z: -(df + 1) * z / (df + square(z)))
@@ -149,15 +149,15 @@ def _log_decay(df: Array, z: Array) -> Array:
 
 
 def _squared(df: Array, z: Array) -> BetaPoint:
-    """z² is an F variable with 1 and df degrees of freedom, and its upper tail is both of z's."""
+    """z² as a point of the F distribution with 1 and df degrees of freedom."""
     return BetaPoint.at_ratio(np.float64(0.5), 0.5 * df, square(z))
 
 
 def _standard_cdf(df: Array, z: Array) -> Array:
     half = 0.5 * side(z)
     cdf = (0.5 + half) - half * beta_sf(_squared(df, z))
-    # Squaring hides the slope at the centre.
-    return patch(cdf, z == 0, lambda df, z: 0.5 + z * exp(_log_height(df)), df, z)
+    # Going through z² loses the derivative at z = 0, so use the tangent line there.
+    return patch(cdf, z == 0, lambda df, z: 0.5 + z * exp(_log_peak_density(df)), df, z)
 
 
 def _standard_log_cdf(df: Array, z: Array) -> Array:
@@ -171,7 +171,7 @@ def _standard_log_cdf(df: Array, z: Array) -> Array:
 
 
 def _standard_icdf(df: Array, p: Array) -> Array:
-    df = where(df < _NORMAL, df, _NORMAL)
+    df = where(df < _NORMAL_DF, df, _NORMAL_DF)
     sign = side(p - 0.5)
     tail = (0.5 + 0.5 * sign) - sign * p
     guess = _log_square_guess(primal(df), primal(tail))
@@ -179,11 +179,11 @@ def _standard_icdf(df: Array, p: Array) -> Array:
         np.float64(0.5), 0.5 * df, 1 - 2 * tail, 2 * tail, relative=True, guess=guess
     )
     z = sign * exp(0.5 * log_square)
-    return patch(z, p == 0.5, lambda df, p: (p - 0.5) / exp(_log_height(df)), df, p)
+    return patch(z, p == 0.5, lambda df, p: (p - 0.5) / exp(_log_peak_density(df)), df, p)
 
 
 def _log_square_guess(df: Array, tail: Array) -> Array:
-    """Hill's expansion about the normal quantile, cut short where it would diverge."""
+    """A first guess at log z² from Hill's (1970) expansion, truncated where it would diverge."""
     z_squared, reduced = square(normal_quantile(tail)), np.maximum(df - 0.5, 0.5 * df)
     order = 1 / (48 * square(reduced))
     first = order * (z_squared + 3)

@@ -123,7 +123,7 @@ class UniformFormulas(Continuous):
     lambda share, x, start, end: share / (start - end),
 )
 def _progress(x: Array, start: Array, end: Array) -> Array:
-    """The share of the way from `start` to `end` that lies behind `x`."""
+    """The fraction of the way from `start` to `end` at which `x` lies."""
     return (x - start) / (end - start)
 
 

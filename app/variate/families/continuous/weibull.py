@@ -58,7 +58,7 @@ class WeibullFormulas(LogLocationScale, SizeBiased):
         return self._negated().excess_kurtosis()
 
     def mode(self) -> Array:
-        return self.mode_for(bend=1)
+        return self.mode_for(damping=1)
 
     def entropy(self) -> Array:
         k = self.concentration

@@ -22,7 +22,7 @@ from variate.numerics.arithmetic.dual import Dual, with_partials
 from variate.numerics.arithmetic.elementary import log
 from variate.numerics.arithmetic.wide import narrow
 
-# Within these log odds of 0, the terms of the entropy's slope cancel.
+# Within these log odds of 0, the terms of the entropy's derivative cancel.
 _NEARLY_EVEN = 1 / 8
 
 
@@ -67,7 +67,7 @@ class BinomialFormulas(Successes, Centred):
     def mode(self) -> Array:
         n, at = narrow(self.total_count), self.detached()
         mode = np.minimum(np.maximum(np.ceil(narrow((n + 1) * at.p)) - 1, 0.0), n)
-        # The product hides which way odds that are all but even lean.
+        # The product rounds away which side of ½ a p very close to ½ lies on.
         return where((mode == (n - 1) / 2) & (at.q_minus_p < 0), mode + 1, mode)
 
     def summed_entropy(self) -> Array:
@@ -79,7 +79,10 @@ class BinomialFormulas(Successes, Centred):
         return patch(entropy, even, BinomialFormulas._with_even_derivative, rare, entropy.value)
 
     def _with_even_derivative(self, entropy: Array) -> Array:
-        """The slope is -Cov(k, log mass). Pairing k with n - k makes each term vanish with x."""
+        """The entropy's derivative in the log odds x is -Cov(k, log P(k)).
+
+        Pairing k with n - k makes each term vanish at x = 0, so that nothing cancels.
+        """
 
         def term(k: int, log_mass: Array, n: Array, x: Array, lead: Array) -> Array:
             gap = k - n / 2
@@ -92,7 +95,7 @@ class BinomialFormulas(Successes, Centred):
 
     def log_prob(self, k: Array) -> Array:
         n = self.total_count
-        # Any outcome with some of each stands in for the two that have not.
+        # `log_binomial` needs both counts positive, so k = 0 and k = n are patched afterwards.
         result = self.log_binomial(np.maximum(k, 1.0), np.maximum(n - k, 1.0), whole=True)
         result = patch(result, k == 0, lambda at: at.total_count * at.log_q, self)
         return patch(result, k == n, lambda at: at.total_count * at.log_p, self)
@@ -104,7 +107,7 @@ class BinomialFormulas(Successes, Centred):
         return where(mirrored, narrow(self.total_count) - 1 - x, x), margin
 
     def _rarer_outcome(self) -> Self:
-        """The count of the failures where they are the rarer, and else of the successes."""
+        """The distribution of the failures where p > ½, and otherwise of the successes."""
         if self.logits is None:
             chance = {"probs": where(self.q_minus_p < 0, self.q, self.p)}
         else:

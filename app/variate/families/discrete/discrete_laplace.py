@@ -17,8 +17,9 @@ from variate.numerics.arithmetic.dual import primitive
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
 from variate.numerics.arithmetic.wide import narrow
 
-# At a larger scale the tails of neighbouring integers are one double, so they settle no quantile.
-_BLURRED = 2.0**50
+# Above this scale, the tails at neighbouring integers round to the same double, so a search could
+# not improve on the estimated quantile.
+_HUGE_SCALE = 2.0**50
 
 
 class DiscreteLaplace(Family):
@@ -62,45 +63,45 @@ class DiscreteLaplaceFormulas(Discrete, Centred):
         return _log_peak(1 / self.scale) - abs(k) / self.scale
 
     def cdf(self, k: Array) -> Array:
-        return self._share(k, k < 0)
+        return self._tail(k, k < 0)
 
     def sf(self, k: Array) -> Array:
-        return self._share(k, k >= 0)
+        return self._tail(k, k >= 0)
 
     def log_cdf(self, k: Array) -> Array:
-        return self._log_share(k, k < 0)
+        return self._log_tail(k, k < 0)
 
     def log_sf(self, k: Array) -> Array:
-        return self._log_share(k, k >= 0)
+        return self._log_tail(k, k >= 0)
 
     def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
         distance = np.maximum(self._distance(level), 0.5)
         x = where(level < 0.5 if upper else level > 0.5, distance - 1, -distance)
         rounding = 2.0**-50 * self.scale * np.maximum(1.0, level / (1 - level))
-        return x, where(self.scale < _BLURRED, 2.0**-48 * distance + rounding, 0.0)
+        return x, where(self.scale < _HUGE_SCALE, 2.0**-48 * distance + rounding, 0.0)
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
         (u,) = uniforms
         return np.copysign(np.floor(narrow(self._distance(u))), u - 0.5)
 
     def _ratio(self) -> Array:
-        """Each mass over its neighbour nearer to 0."""
+        """The ratio of each mass to its neighbour nearer to 0."""
         return exp(-1 / self.scale)
 
     def _log_decay(self, k: Array) -> Array:
         """log(mass / peak) at the first integer of the smaller tail that `k` cuts off."""
         return np.maximum(k + 1, -k) / -self.scale
 
-    def _share(self, k: Array, is_smaller: Mask) -> Array:
+    def _tail(self, k: Array, is_smaller: Mask) -> Array:
         smaller = exp(self._log_decay(k)) / (1 + self._ratio())
         return ~is_smaller * 1.0 + smaller * (is_smaller * 2.0 - 1)
 
-    def _log_share(self, k: Array, is_smaller: Mask) -> Array:
+    def _log_tail(self, k: Array, is_smaller: Mask) -> Array:
         log_smaller = self._log_decay(k) - log1p(self._ratio())
         return branch(is_smaller, lambda x: x, lambda x: log1p(-exp(x)), log_smaller)
 
     def _distance(self, level: Array) -> Array:
-        """How far from 0 the smaller of the two tails at `level` would begin, unrounded."""
+        """The distance from 0, not yet rounded, at which the smaller tail at `level` begins."""
         return -self.scale * log(np.minimum(level, 1 - level) * (1 + self._ratio()))
 
     def centred_partial_mean(self, k: Array) -> Array:

@@ -66,7 +66,7 @@ class GeometricFormulas(Trials, Discrete, Centred):
 
     def regular_entropy(self) -> Array:
         entropy = -self.log_p - self.mean() * self.log_q
-        return patch(entropy, self._is_hopeless(), lambda x: 1 - x, self.logits)
+        return patch(entropy, self._is_p_negligible(), lambda x: 1 - x, self.logits)
 
     def log_prob(self, k: Array) -> Array:
         return self.log_p + k * self.log_q
@@ -82,7 +82,7 @@ class GeometricFormulas(Trials, Discrete, Centred):
 
     def log_cdf(self, k: Array) -> Array:
         log_cdf = log1mexp(self.log_sf(k))
-        return patch(log_cdf, self._is_hopeless(), lambda x, k: x + log1p(k), self.logits, k)
+        return patch(log_cdf, self._is_p_negligible(), lambda x, k: x + log1p(k), self.logits, k)
 
     def log_sf(self, k: Array) -> Array:
         return (k + 1) * self.log_q
@@ -90,14 +90,14 @@ class GeometricFormulas(Trials, Discrete, Centred):
     def approximate_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
         trials = (log(level) if upper else log1p(-level)) / self.log_q
         rounding = -(2.0**-50) * (1 if upper else level / (1 - level)) / self.log_q
-        # More than no trials, however few.
+        # At least one trial is needed, so keep the ceiling from falling below 0.
         return np.maximum(trials - 1, -0.5), 2.0**-48 * trials + rounding
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
         return np.floor(narrow(log(uniforms[0]) / self.log_q))
 
-    def _is_hopeless(self) -> Mask:
-        """Where no number of trials that a double can hold makes a success likely."""
+    def _is_p_negligible(self) -> Mask:
+        """Where p is so small that k·p is negligible for every double k."""
         return self.logits is not None and self.logits < -800
 
     def _inverse_variance(self) -> Array:

@@ -28,10 +28,11 @@ from variate.numerics.special.beta import share
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.gamma_quantile import gamma_icdf, gamma_isf
 
-# At this count, the masses after 0 are proportional to it.
-_FAINT = 2.0**-200
-# Below this count, a long distribution is nearer to a gamma than the expansion can get.
-_SKEWED = 32
+# A total count so small that the masses above 0 are proportional to it. Dividing by it gives their
+# derivatives at a total count of 0.
+_TINY_COUNT = 2.0**-200
+# Below this total count, a gamma quantile is a better estimate than the Cornish-Fisher expansion.
+_MIN_EXPANSION_COUNT = 32
 
 
 class NegativeBinomial(Family):
@@ -67,8 +68,14 @@ class NegativeBinomialFormulas(Successes, Centred):
 
     def first_order_mass(self, k: Array, tail: bool) -> Array:
         def everywhere(at: Self, k: Array) -> Array:
-            faint = at.bind({**at.detached().block, "total_count": np.float64(_FAINT)})
-            return at.total_count * (faint.sf(k) if tail else faint.prob(k)) / _FAINT
+            nearly_degenerate = at.bind(
+                {**at.detached().block, "total_count": np.float64(_TINY_COUNT)}
+            )
+            return (
+                at.total_count
+                * (nearly_degenerate.sf(k) if tail else nearly_degenerate.prob(k))
+                / _TINY_COUNT
+            )
 
         return patch(
             super().first_order_mass(k, tail), ~self.is_trial_certain(), everywhere, self, k
@@ -86,7 +93,8 @@ class NegativeBinomialFormulas(Successes, Centred):
         )
 
     def skewness(self) -> Array:
-        # A limit plus a remainder, or its slope would cancel as p nears 1.
+        # Written as a limit plus a remainder, because otherwise the derivative cancels as p nears
+        # 1.
         skewness = sqrt((4 + square(self.q) / self.p) / self.total_count)
         return where(self.is_degenerate(), nan, skewness)
 
@@ -100,18 +108,22 @@ class NegativeBinomialFormulas(Successes, Centred):
         return branch(self.total_count < LARGE_VARIANCE, skewed, Successes.regular_entropy, self)
 
     def _integrated_entropy(self) -> Array:
-        """Malmstén's integral turns the mean of log Γ into one of the generating function."""
+        """The entropy by quadrature, for distributions too long to sum.
+
+        Malmstén's integral for log Γ turns E[log Γ] into an integral of the probability generating
+        function.
+        """
 
         def integrand(log_t: Array, r: Array, log_odds: Array) -> Array:
-            # Only the odds can lift a smaller t into view.
+            # Below exp(-45), t matters only through its product with the odds, which uses `log_t`.
             t = exp(np.maximum(log_t, -45.0))
             gap = expm1(-t)
             return expm1(-r * softplus(log_odds + log_t + log(-gap / t))) * (
                 expm1(-r * t) / gap - 1
             )
 
-        r, knee = self.total_count, -narrow(primal(self.log_odds))
-        ends = knee - 45, knee, 0.0, narrow(log(45 + 45 / primal(r)))
+        r, transition = self.total_count, -narrow(primal(self.log_odds))
+        ends = transition - 45, transition, 0.0, narrow(log(45 + 45 / primal(r)))
         pieces = (integrate(integrand, *piece, r, self.log_odds) for piece in pairwise(ends))
         return sum(pieces) + r * (log1prel(exp(-self.log_odds)) - self.log_q)
 
@@ -132,12 +144,12 @@ class NegativeBinomialFormulas(Successes, Centred):
             x = (gamma_isf if upper else gamma_icdf)(r, level).value() / -at.log_p - (r + 1) / 2
             return x, 1 + 2.0**-45 * abs(x)
 
-        skewed = self.total_count < _SKEWED
+        skewed = self.total_count < _MIN_EXPANSION_COUNT
         x, margin = branch(skewed, by_gamma, Successes.quantile_by_expansion, self, level, upper)
         return x, margin
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
-        """A quantile where that is a short sum, and else a Poisson count at a gamma rate."""
+        """Inversion where few masses must be summed, and otherwise a gamma mixture of Poissons."""
 
         def mixed(at: Self, uniforms: Sequence[Array]) -> Array:
             factor, exponent = gamma_draw(at.total_count, uniforms[1:])

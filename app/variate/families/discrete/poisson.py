@@ -108,6 +108,8 @@ class PoissonFormulas(Count, Centred):
 
 @primitive(lambda y, k, rate: 0.0, lambda y, k, rate: (k - rate) / rate)
 def _log_mass(k: Array, rate: Array) -> Array:
+    """The log mass as a deviance and a Stirling remainder, which do not cancel (Loader, 2000)."""
+
     def textbook(k: Array, rate: Array) -> Array:
         return k * log(np.maximum(k, 1.0) / rate) + (rate - k)
 
