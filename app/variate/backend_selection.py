@@ -26,9 +26,9 @@ class NoGpu(RuntimeError):
 
 
 def set_backend(choice: selection.Choice, *, gpu_from: int = selection.GPU_FROM) -> None:
-    """Compute with `numpy`, with `cupy`, or by `auto` on a GPU from `gpu_from` dear elements on.
+    """Choose the backend: `numpy`, `cupy` or `auto`. Call this before any work starts.
 
-    Call it before any work starts.
+    `auto` uses a GPU, if one works, for expensive operations on at least `gpu_from` elements.
     """
     if choice not in get_args(selection.Choice):
         raise ValueError(f"The backend must be auto, numpy or cupy, not {choice!r}")
@@ -57,7 +57,7 @@ def _start_gpu(least_size: int | None) -> None:
 
 
 def _sample() -> dict[str, Array]:
-    """Work that takes each way: one kernel, wide numbers, special functions, searches and sums."""
+    """Work that tests every GPU path: kernels, extended range, special functions and sums."""
     levels = np.array([0, 1e-300, 1e-20, 0.03, 0.4, 0.9, 1 - 1e-9, 1, np.nan])
     shapes = np.geomspace(0.2, 300, levels.size)
     gradients = {

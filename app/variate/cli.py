@@ -22,7 +22,7 @@ _SERVE_OPTIONS = ("host", "port", "workers", "app")
 
 def main(argv: list[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
-    # Through the environment, so that worker processes see them too.
+    # Pass options through the environment, so that worker processes see them too.
     for name in _SERVE_OPTIONS:
         if (given := getattr(arguments, name, None)) is not None:
             os.environ[f"VARIATE_{name.upper()}"] = given
@@ -36,7 +36,7 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def load_app() -> Any:
-    """The application that each worker serves. The process is the service's, so it is tuned."""
+    """The application that each worker serves. The service owns this process, and so tunes it."""
     name = Settings().app
     if not name.startswith("variate."):
         # As uvicorn does, so that a project's own module is found.
@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
 def _serve(settings: Settings) -> None:
     with ExitStack() as stack:
         if settings.workers > 1:
-            # Where the workers' metrics meet. It must start empty.
+            # The workers share their metrics through this directory, which must start empty.
             shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="variate-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
         _run_uvicorn(settings)
@@ -89,7 +89,7 @@ def _run_uvicorn(settings: Settings) -> None:
 
 
 def _openapi(settings: Settings) -> None:
-    # Imported here, as a supervisor of workers and `--help` have no use for the application.
+    # Imported here because `--help` and the workers' supervisor do not need the application.
     from variate.main import app
 
     print(json.dumps(app.openapi(), indent=2))

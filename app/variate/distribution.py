@@ -28,9 +28,10 @@ from variate.runtime.tiles import Shape
 
 
 class Gradient(NamedTuple):
-    """A result, and its derivative in each input. All have one shape.
+    """A result, and its derivative in each input. All have the same shape.
 
-    For `log_likelihood` alone, each has the shape of its input and is that of the result's sum.
+    `log_likelihood` is the exception: each derivative has the shape of its input, and is the
+    derivative of the sum of the results.
     """
 
     result: Doubles

@@ -21,7 +21,7 @@ Implementation = TypeVar("Implementation", bound=type[Formulas])
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(Parameter, field))
 class _Typed(Distribution):
-    """Has type checkers and editors take a subclass's constructor from its `Parameter` fields."""
+    """Lets type checkers and editors derive a constructor from a subclass's `Parameter` fields."""
 
 
 class Family(_Typed):
@@ -55,7 +55,7 @@ class Family(_Typed):
     def implemented_by(cls, formulas: Implementation) -> Implementation:
         """The decorator for the class that has this family's formulas."""
         cls.formulas, formulas.declaration = formulas, cls.declaration
-        # All members of a plain family agree on this, so the class can be asked too.
+        # Every instance of a plain family has the same value, so the class can have it too.
         cls.discrete = formulas.discrete  # type: ignore[method-assign, assignment]
         return formulas
 
@@ -71,7 +71,7 @@ class Family(_Typed):
     def parameter(self, name: str) -> Doubles:
         if name in self._arguments:
             return super().parameter(name)
-        # It depends on its partner alone, and so has that one's shape and missing values.
+        # It depends only on the parameter given instead, and has its shape and missing values.
         partner = self.declaration.partners[name]
         alone = self._batch_of({partner: self._arguments[partner]}, validate_args=False)
         return read_only(derived_parameter_job(alone, name).run()[name])

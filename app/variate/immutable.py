@@ -81,7 +81,7 @@ def _as_json(argument: Any) -> Any:
 
 
 def _spelled(numbers: Any) -> Any:
-    """Nested lists, with the service's words for the numbers that JSON lacks."""
+    """Nested lists, with infinities and NaN spelled as the service's strings."""
     if isinstance(numbers, list):
         return [_spelled(item) for item in numbers]
     return numbers if numbers is None or math.isfinite(numbers) else json.dumps(numbers)

@@ -12,12 +12,13 @@ from variate.runtime.errors import InvalidInput, shortened, suggestion
 from variate.runtime.job import Job
 from variate.runtime.tensors import Tensor
 
-# The inputs to differentiate in. `None` is all that can be.
+# The inputs to differentiate in. `None` means all the differentiable ones.
 Wrt = Sequence[str] | None
 
 GRADIENT_PREFIX = "d_"
-# Only compositions have more derivatives than this, and each of their parts carries just its own.
-_MOST_PASSES = 16
+# Caps the estimated cost, in evaluations of the value. Only compositions have more derivatives than
+# this, and each of their parts carries only its own.
+_MAX_PASSES = 16
 
 
 def chosen(wrt: Wrt, differentiable: Sequence[str], inputs: Mapping[str, Tensor]) -> Sequence[str]:
@@ -55,7 +56,7 @@ def differentiated(
         return [primal(result), *derivatives]
 
     outputs = [*job.outputs, *(GRADIENT_PREFIX + name for name in wrt)]
-    identity, cost = (job.identity, *wrt), job.cost * min(len(outputs), _MOST_PASSES)
+    identity, cost = (job.identity, *wrt), job.cost * min(len(outputs), _MAX_PASSES)
     return Job(kernel, identity, job.inputs, job.shape, outputs, cost, job.unchecked)
 
 
@@ -64,5 +65,5 @@ def diverges(statistic: Array) -> Mask:
 
 
 def never(_: Array) -> Mask:
-    """For `is_undefined`, where the caller decides later which derivatives are NaN."""
+    """An `is_undefined` for callers that decide later which derivatives are NaN."""
     return np.False_

@@ -18,7 +18,7 @@ from variate.runtime.rules import Rule
 from variate.runtime.tensors import shape_of
 
 _OUTPUTS = POINTS + QUANTILES + STATISTICS
-# NaN passes: it gives NaN.
+# NaN is accepted, and gives NaN.
 IS_PROBABILITY = Rule(
     ("value",), lambda p: (p >= 0) & (p <= 1) | (p != p), "must be between 0 and 1", True
 )
@@ -58,7 +58,7 @@ def evaluation(
 
 
 def single(operation: str) -> Callable[..., Job]:
-    """What makes the job of one statistic, point operation or quantile."""
+    """The function that makes the job of one statistic, point operation or quantile."""
 
     def job(batch: Batch[Any], value: Any = None, *, wrt: Wrt = ()) -> Job:
         return evaluation(batch, [operation], value, wrt=wrt)
@@ -72,7 +72,7 @@ def support_job(batch: Batch[Univariate]) -> Job:
 
 
 def derived_parameter_job(batch: Batch[Formulas], name: str) -> Job:
-    """A parameter that another was given instead of."""
+    """The job of a parameter that was not given, such as `probs` when `logits` was."""
     return _of_parameters(batch, [name], lambda bound: [bound.derived_parameter(name)])
 
 

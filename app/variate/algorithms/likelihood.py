@@ -46,14 +46,14 @@ class Likelihood:
         return outputs
 
     def _gradient(self, name: str, derivative: Array, total: Dense) -> Dense:
-        """The slopes, but for those of the elements that went into a sum that is not a number."""
+        """The derivatives, with NaN for elements that went into a sum that is -∞ or NaN."""
 
         def reached_by(flags: Array) -> Array:
             hits = summed_to(flags, derivative.shape)[(0,) * (flags.ndim - derivative.ndim)]
             return np.broadcast_to(hits > 0, derivative.shape)
 
-        if any_of(hopeless := ~(total.values > -inf)):
-            derivative = np.where(reached_by(hopeless), np.nan, derivative)
+        if any_of(undefined := ~(total.values > -inf)):
+            derivative = np.where(reached_by(undefined), np.nan, derivative)
         missing = None if total.missing is None else reached_by(total.missing)
         given = self.observations.given.get(name)
         if given is not None and given is not self.terms.inputs[name] and derivative.size:
@@ -88,7 +88,7 @@ def likelihood(
 def row_terms(
     batch: Batch[Formulas], observed: Mapping[str, Tensor], unchecked: Sequence[Rule] = ()
 ) -> Job:
-    """The job of each row's share of the log likelihood."""
+    """The job that gives each row's term of the log likelihood."""
     formulas = batch.formulas
 
     def kernel(block: dict[str, Array]) -> list[Array]:
@@ -104,23 +104,31 @@ def row_terms(
 
 def _term(formulas: Formulas, row: Mapping[str, Array]) -> Array:
     x = row["value"]
-    term = branch(row["censored"] == 1 if "censored" in row else False, _at_least, _at, formulas, x)
-    if (floor := row.get("truncated_below")) is not None:
-        unseen = x <= floor if formulas.discrete else x < floor
-        term = where(unseen | (term == -inf), -inf, term - formulas.at_point("log_sf", floor))
+    term = branch(
+        row["censored"] == 1 if "censored" in row else False,
+        _censored_term,
+        _exact_term,
+        formulas,
+        x,
+    )
+    if (threshold := row.get("truncated_below")) is not None:
+        is_truncated = x <= threshold if formulas.discrete else x < threshold
+        term = where(
+            is_truncated | (term == -inf), -inf, term - formulas.at_point("log_sf", threshold)
+        )
     if (weight := row.get("weights")) is not None:
-        term = patch(weight * term, weight == 0, _weightless, weight, primal(term))
+        term = patch(weight * term, weight == 0, _zero_weight_term, weight, primal(term))
     return where(row[ABSENT] == 1, 0.0, term) if ABSENT in row else term
 
 
-def _at(formulas: Formulas, x: Array) -> Array:
+def _exact_term(formulas: Formulas, x: Array) -> Array:
     return formulas.at_point("log_prob", x)
 
 
-def _at_least(formulas: Formulas, x: Array) -> Array:
+def _censored_term(formulas: Formulas, x: Array) -> Array:
     return formulas.at_point("log_sf", np.ceil(x) - 1 if formulas.discrete else x)
 
 
-def _weightless(weight: Array, term: Array) -> Array:
-    """A row of weight 0 counts for nothing, even if it is impossible."""
+def _zero_weight_term(weight: Array, term: Array) -> Array:
+    """A row of weight 0 contributes 0, even if its own log likelihood is -∞."""
     return with_value(weight * term, np.float64(0))

@@ -28,7 +28,7 @@ _RULES = (
 
 
 class Observations:
-    """The fields that were `given`, and the `inputs` of a job, in which nothing is missing."""
+    """The fields as they were `given`, and as a job's `inputs`, with missing values filled in."""
 
     def __init__(
         self,

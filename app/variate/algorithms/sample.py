@@ -15,7 +15,7 @@ from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
 from variate.runtime.tensors import Uniforms
 
-# Every language holds the integers below this exactly.
+# Integers below this are exact as doubles, so clients in any language can hold a seed.
 SEED_LIMIT = 2**53
 
 
@@ -31,10 +31,10 @@ def sampling(
     formulas = batch.formulas
     formulas.require("sample")
     lengths = [sample_shape] if isinstance(sample_shape, int | np.integer) else sample_shape
-    counts = [_counter(length, "sample_shape", axis) for axis, length in enumerate(lengths)]
+    counts = [_checked_integer(length, "sample_shape", axis) for axis, length in enumerate(lengths)]
     shape = (*counts, *batch.shape)
-    seed = fresh_seed() if seed is None else _counter(seed, "seed")
-    offset = _counter(offset, "offset")
+    seed = fresh_seed() if seed is None else _checked_integer(seed, "seed")
+    offset = _checked_integer(offset, "offset")
     lanes = {f"lane {lane}": Uniforms(shape, seed, lane, offset) for lane in formulas.lanes()}
     if formulas.discrete and (wrt is None or wrt):
         raise InvalidInput(("distribution",), "is discrete, so its draws have no derivatives")
@@ -57,7 +57,7 @@ def fresh_seed() -> int:
     return secrets.randbelow(SEED_LIMIT)
 
 
-def _counter(number: Any, *path: str | int) -> int:
+def _checked_integer(number: Any, *path: str | int) -> int:
     if isinstance(number, int | np.integer) and 0 <= number < SEED_LIMIT:
         return operator.index(number)
     raise InvalidInput(path, "must be an integer from 0 to 2^53 - 1")

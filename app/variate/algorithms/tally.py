@@ -1,4 +1,4 @@
-"""Whole numbers that repeat, as each one and its total weight."""
+"""Collapses repeated integers into distinct values and their total weights."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from variate.runtime.tiles import Tile, tiles
 
 
 def count_repeats(rows: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
-    """Far fewer rows of the same likelihood, if there are such. Otherwise the rows as they are."""
+    """Fewer rows with the same likelihood if the values are repeated integers, or else `rows`."""
     value, weights = rows["value"], rows.get("weights")
     if rows.keys() - {"value", "weights"} or len(value.shape) != 1 or not is_large(value):
         return rows

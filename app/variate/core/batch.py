@@ -16,10 +16,10 @@ Kind = TypeVar("Kind", bound=Formulas, covariant=True)
 
 
 class Batch(Generic[Kind]):
-    """`formulas` is bound to the whole tensors, which are the `inputs`.
+    """`formulas` is bound to the whole input tensors, which are also available as `inputs`.
 
-    With `validate_args`, a rule is enforced as soon as it is known. Without, it joins `unchecked`,
-    and a job gives NaN for the elements that break it.
+    With `validate_args`, a rule is enforced as soon as it is known. Otherwise it is added to
+    `unchecked`, and a job gives NaN for the elements that break it.
     """
 
     __slots__ = ("event_shape", "formulas", "inputs", "shape", "unchecked", "validate_args")
@@ -34,7 +34,7 @@ class Batch(Generic[Kind]):
         self.unchecked = self.check(rules, self.inputs)
 
     def check(self, rules: Sequence[Rule], inputs: Mapping[str, Tensor]) -> Sequence[Rule]:
-        """Enforce more rules, or put them off. Returns all those that a job has to check."""
+        """Enforce more rules now, or defer them. Returns all the rules that a job must check."""
         if not self.validate_args:
             return [*self.unchecked, *rules]
         enforce(rules, inputs)

@@ -9,9 +9,10 @@ from variate.numerics.arithmetic.array import Array
 
 
 class Bijection(NamedTuple):
-    """A parameter's `value` at a coordinate, the inverse of that, and the derivative at a value.
+    """A map from a search coordinate to a parameter's `value`, its inverse, and its derivative.
 
-    The functions below make one whose coordinate 0 is at `origin`.
+    The derivative takes the value as its argument. The functions below put coordinate 0 at
+    `origin`.
     """
 
     value: Callable[[Array], Array]
@@ -37,10 +38,10 @@ def onto_unit_interval(origin: float, unit: float) -> Bijection:
 
 
 def onto_half_line(origin: float, floor: float) -> Bijection:
-    room = origin - floor
+    distance = origin - floor
     return Bijection(
-        # The first form has all the digits of a value near the origin, and the second near 0.
-        lambda u: origin + room * np.expm1(u) if floor else room * np.exp(u),
-        lambda x: np.log((x - floor) / room),
+        # The first form is accurate for values near the origin, and the second for values near 0.
+        lambda u: origin + distance * np.expm1(u) if floor else distance * np.exp(u),
+        lambda x: np.log((x - floor) / distance),
         lambda x: x - floor,
     )

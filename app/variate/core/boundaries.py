@@ -1,4 +1,4 @@
-"""Carries a formula from the inside of an interval to its ends and beyond."""
+"""Extends a formula from the interior of an interval to its ends and beyond."""
 
 from collections.abc import Callable, Iterable
 from math import inf, nan
@@ -14,7 +14,7 @@ from variate.numerics.arithmetic.wide import Wide, narrow
 
 Formula = Callable[[Any, Array], Array]
 
-# Each operation below the support, and above it.
+# The value of each operation below the support, and above it.
 OUTSIDE = {
     "log_prob": (-inf, -inf),
     "prob": (0.0, 0.0),
@@ -24,9 +24,10 @@ OUTSIDE = {
     "log_sf": (0.0, -inf),
 }
 
-_SETTLED = 1e-6
-# The nearer probe of an end at 0 is the square of 2 to this power.
-_NEAR_ZERO = -4000
+# Two probes near an end that agree to this relative tolerance are taken to give a finite limit.
+_LIMIT_TOLERANCE = 1e-6
+# An end at 0 is probed in extended range, at 2 to this power and at the square of that.
+_PROBE_EXPONENT = -4000
 
 
 def extend_to_boundary(
@@ -38,11 +39,13 @@ def extend_to_boundary(
     if all_of(inside) or assume(inside):
         return formula(family, x)
 
-    # Moving the strays within costs less than gathering the rest.
+    # Replacing the points outside the interval with a safe one is faster than gathering the others.
     within = interval.contains(point)
-    # One half is inside most supports, and on an end a formula may underflow and call for a rescue.
+    # Prefer ½, which is inside most supports. On an end, a formula may underflow and so trigger a
+    # needless recomputation in extended range.
     safe_point = np.minimum(np.maximum(lower, 0.5), upper)
-    # Adding zero turns -0.0 into 0.0, as 1/x on an end at zero must have the sign of the inside.
+    # Adding zero turns -0.0 into 0.0, so that 1/x on an end at zero has the sign that it has
+    # inside.
     x = with_value(x, where(within, point, safe_point) + 0.0)
     result = formula(family, x) if any_of(within) else nan
     below, above = outside
@@ -51,14 +54,15 @@ def extend_to_boundary(
     result = patch_rare(result, np.isnan(point), lambda: nan)
     if not any_of(on_end := within & ~inside):
         return result
-    unclear = on_end & any_mask(map(np.isnan, (primal(result), *tangents(result).values())))
-    return patch_rare(result, unclear, _limit, formula, family, x, interval, constant)
+    indeterminate = on_end & any_mask(map(np.isnan, (primal(result), *tangents(result).values())))
+    return patch_rare(result, indeterminate, _limit, formula, family, x, interval, constant)
 
 
 def with_derivatives_of(source: Array, mask: Mask, result: Array, but_in: Iterable[Array]) -> Array:
-    """`result`, with the slopes of `source` under `mask`, but for inputs that move `but_in`.
+    """`result`, with the derivatives of `source` where `mask` holds.
 
-    A limit can be too slow for any probe to see where it is heading. This is for known ones.
+    Derivatives in the inputs that `but_in` depends on are left as they are. This is for limits that
+    are known exactly but converge too slowly for `_limit` to find.
     """
     kept = {name for x in but_in for name in tangents(x)}
     derivatives = {
@@ -71,28 +75,33 @@ def with_derivatives_of(source: Array, mask: Mask, result: Array, but_in: Iterab
 
 
 def _limit(formula: Formula, family: Any, x: Array, interval: Support, beyond: Array) -> Array:
-    """The formula on an end where it meets 0/0 or 0·∞, from its course as it nears that end."""
+    """The limit on an end where the formula gives 0/0 or 0·∞, judged from two points inside."""
     direct = formula(family, x)
     end, inward = narrow(primal(x)), where(primal(x) == primal(interval.lower), 1.0, -1.0)
     step = np.nextafter(end, inward * inf) - end
-    near = where(end == 0, Wide(inward, 2 * _NEAR_ZERO), Wide(end + step))
-    far = where(end == 0, Wide(inward, _NEAR_ZERO), Wide(end + 2 * step))
+    near = where(end == 0, Wide(inward, 2 * _PROBE_EXPONENT), Wide(end + step))
+    far = where(end == 0, Wide(inward, _PROBE_EXPONENT), Wide(end + 2 * step))
     probes = direct, formula(family, with_value(x, near)), formula(family, with_value(x, far))
 
-    value = _course(*map(primal, probes))
+    value = _extrapolate(*map(primal, probes))
     derivatives = {
-        name: _course(*(tangents(probe).get(name, 0.0) for probe in probes))
+        name: _extrapolate(*(tangents(probe).get(name, 0.0) for probe in probes))
         for name in tangents(direct) | tangents(probes[1])
     }
     if not derivatives:
         return value
-    # What reaches the constant beyond an end stays there while neither the point nor the end moves.
+    # A result that equals the constant beyond the end stays equal to it, unless the point or the
+    # end moves. Its derivatives in all other inputs are therefore 0.
     arrived = (value == beyond) & np.isfinite(beyond)
     return with_derivatives_of(0.0, arrived, Dual(value, derivatives), but_in=(x, *interval[:2]))
 
 
-def _course(direct: Array, near: Array, far: Array) -> Array:
-    """`direct`, or else where `far` and then `near` are heading: nowhere, to 0 or to infinity."""
-    moving = abs(near - far) > _SETTLED * abs(near)
-    heading = where(abs(near) > abs(far), np.copysign(inf, near), 0.0)
-    return where(np.isnan(direct), narrow(where(moving, heading, near)), direct)
+def _extrapolate(direct: Array, near: Array, far: Array) -> Array:
+    """`direct`, or if that is NaN the limit that `far` and then `near` suggest.
+
+    If they agree, it is `near`. Otherwise it is infinite if they are growing, and 0 if they are
+    shrinking.
+    """
+    changing = abs(near - far) > _LIMIT_TOLERANCE * abs(near)
+    limit = where(abs(near) > abs(far), np.copysign(inf, near), 0.0)
+    return where(np.isnan(direct), narrow(where(changing, limit, near)), direct)

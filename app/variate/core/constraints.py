@@ -11,14 +11,14 @@ from variate.numerics.arithmetic.array import Array, Mask
 
 
 class Constraint(NamedTuple):
-    """A condition on each element. `demand` is what a caller who breaks it is told."""
+    """A condition on each element. `demand` is the error message for an element that fails it."""
 
     name: str
     holds: Callable[[Array], Mask]
     demand: str
     integer: bool = False
     is_interval: bool = True
-    # Makes the map that a fit searches through, from a starting value and a unit of length.
+    # Builds the map that a fit searches through, from a starting value and a unit of length.
     bijection: Callable[[float, float], Bijection] | None = None
 
 

@@ -1,6 +1,6 @@
-"""Weighted values in memory, and the summaries that estimates are made of.
+"""Weighted values in memory, and the summary statistics that estimates are built from.
 
-Each pass over them goes tile by tile, on the pool.
+Each pass over the values runs tile by tile on the thread pool.
 """
 
 from collections.abc import Callable
@@ -16,14 +16,17 @@ from variate.runtime.tiles import BLOCK_SIZE
 
 Outcome = TypeVar("Outcome")
 
+# Approximate quantiles use an evenly spaced subsample of at most this size.
 _THINNED_SIZE = 8192
-_MOST_SORTED_AT_ONCE = 2**21
-# Sums of weights this close are equal but for their rounding.
-_TIED = 2.0**-46
+# Larger data are first split at a pivot, so that no single sort runs long without a check for
+# cancellation.
+_MAX_SORT_SIZE = 2**21
+# Sums of weights within this relative distance differ only by rounding, and count as equal.
+_TIE_TOLERANCE = 2.0**-46
 
 
 class Dataset:
-    """Values, each with a weight above 0. Without `weights`, those are 1."""
+    """Values, each with a positive weight. Without `weights`, every weight is 1."""
 
     def __init__(self, values: Doubles, weights: Doubles | None = None) -> None:
         self.values = values
@@ -34,7 +37,7 @@ class Dataset:
     @lazy_property
     def ends(self) -> tuple[Array, Array]:
         """The least value and the greatest. Both are NaN if any value is."""
-        # On a short array, finding an index takes less than a reduction takes to set up.
+        # On a short array, `argmin` and `argmax` have less overhead than `min` and `max`.
         pairs = self._each(lambda x, _: (x[x.argmin()], x[x.argmax()]))
         return pairs[0] if len(pairs) == 1 else (np.min(pairs), np.max(pairs))
 
@@ -47,7 +50,7 @@ class Dataset:
         return self.ends[1]
 
     def mean(self, function: Callable[[Array], Array] | None = None) -> Array:
-        """The weighted mean of the values, or of each row that a function makes of them."""
+        """The weighted mean of the values, or of each row of `function(values)`."""
 
         def tile_sum(x: Array, weights: Array) -> Array:
             terms = x if function is None else function(x)
@@ -57,30 +60,33 @@ class Dataset:
         return sum(others, first) / self.total
 
     def deviation(self, centre: Array) -> Array:
-        """The root of the mean square distance from `centre`."""
+        """The root mean square distance from `centre`, rescaled where squares would overflow."""
         least, greatest = self.ends
-        reach = max(greatest - centre, centre - least)
-        if 1e-100 < reach < 1e100:
+        radius = max(greatest - centre, centre - least)
+        if 1e-100 < radius < 1e100:
             return np.sqrt(self.mean(lambda x: np.square(gap := x - centre, out=gap)))
-        return reach * np.sqrt(self.mean(lambda x: np.square((x - centre) / reach)))
+        return radius * np.sqrt(self.mean(lambda x: np.square((x - centre) / radius)))
 
     def quantile(self, level: float) -> Array:
-        """The value that has this share of the weight on either side: the midpoint if many do."""
+        """The weighted quantile at `level`. If a whole interval qualifies, its midpoint."""
         ordered, share = self.ordered, level * self.total
         if ordered.weights is None:
-            first, last = int(np.ceil(share * (1 - _TIED))) - 1, int(share * (1 + _TIED))
+            first, last = (
+                int(np.ceil(share * (1 - _TIE_TOLERANCE))) - 1,
+                int(share * (1 + _TIE_TOLERANCE)),
+            )
         else:
-            first = int(ordered.running_weights.searchsorted(share * (1 - _TIED)))
-            last = int(ordered.running_weights.searchsorted(share * (1 + _TIED), "right"))
+            first = int(ordered.running_weights.searchsorted(share * (1 - _TIE_TOLERANCE)))
+            last = int(ordered.running_weights.searchsorted(share * (1 + _TIE_TOLERANCE), "right"))
         low, high = ordered.values[max(first, 0)], ordered.values[min(last, self.size - 1)]
         return low if low == high else low / 2 + high / 2
 
     def near(self, level: float) -> Array:
-        """About the quantile at `level`, at a cost that does not grow with the sample."""
+        """An approximate quantile at `level`, at a cost that does not grow with the sample."""
         return self.thinned.quantile(level)
 
     def spread(self) -> Array:
-        """About the distance between the quartiles, or another length if they are tied."""
+        """Roughly the interquartile range, or if that is 0 the mean distance from a quartile."""
         lower, upper = self.near(0.25), self.near(0.75)
         return upper - lower if upper > lower else self.mean(lambda x: abs(x - lower))
 
@@ -96,7 +102,7 @@ class Dataset:
 
     @lazy_property
     def ordered(self) -> "Dataset":
-        if self.size > _MOST_SORTED_AT_ONCE:
+        if self.size > _MAX_SORT_SIZE:
             pivot = self.thinned.ordered.values[self.thinned.size // 2]
             parts = [
                 self.where(lambda x: x < pivot).ordered,
@@ -111,7 +117,7 @@ class Dataset:
 
     @lazy_property
     def running_weights(self) -> Doubles:
-        """The weight of each value together with those before it."""
+        """The cumulative weight up to and including each value."""
         return np.arange(1.0, self.size + 1) if self.weights is None else self.weights.cumsum()
 
     @lazy_property

@@ -1,4 +1,4 @@
-"""What a family declares about itself. Validation, the schema, the catalogue and tests follow."""
+"""What a family declares: validation, the schema, the catalogue and tests are built from it."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,13 +16,13 @@ from variate.runtime.tensors import Doubles, Numbers, Tensor
 
 @dataclass
 class Parameter:
-    """One parameter of a family or a transform, and the read-only attribute that gives it back."""
+    """One parameter of a family or a transform, and the read-only attribute that returns it."""
 
     constraint: Constraint
     description: str
     _: KW_ONLY
     example: Any
-    # How many last axes make one value of it: 1 for a vector, 2 for a matrix.
+    # How many trailing axes make one value of it: 1 for a vector, 2 for a matrix.
     event_rank: int = 0
     # A parameter that this one must exceed.
     above: str | None = None

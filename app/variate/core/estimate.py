@@ -1,4 +1,4 @@
-"""What a family can say about its fit to data of which no row is censored or truncated."""
+"""What a family can say about its fit to data with no censored or truncated rows."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ NEWTON_STEPS, NEWTON_TOLERANCE = 12, 1e-7
 
 @dataclass(slots=True)
 class Estimate:
-    """A value for each parameter. Whatever it says of a fixed parameter is ignored."""
+    """A value for each parameter. The value given for a fixed parameter is ignored."""
 
     parameters: Mapping[str, float]
     # Whether this is the maximum itself, given the fixed parameters. If not, a search starts here.

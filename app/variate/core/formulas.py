@@ -19,8 +19,8 @@ from variate.runtime.tiles import Shape
 class Parametric:
     """Functions of one block of parameters, which are attributes. Nothing is validated here.
 
-    A `Batch` holds one whose `block` has the whole input tensors. That one only answers questions
-    about structure and cost, and `bind` makes from it those that compute.
+    A `Batch` holds an instance whose `block` has the whole input tensors. That instance only
+    answers questions about structure and cost. `bind` makes from it the instances that compute.
     """
 
     declaration: ClassVar[Declaration]
@@ -62,7 +62,7 @@ class Formulas(Parametric, ABC):
     bounds: ClassVar[Bounds] = Bounds()
     # How many axes one outcome has: 0 for a number, 1 for a vector, 2 for a matrix.
     event_rank: ClassVar[int] = 0
-    # Rough nanoseconds an element, for the operations that take far longer than a closed form.
+    # Approximate nanoseconds per element, for operations that take far longer than a closed form.
     costs: ClassVar[Mapping[str, int]] = {}
     uniforms_per_draw: ClassVar[int] = 1
 
@@ -77,7 +77,7 @@ class Formulas(Parametric, ABC):
         """A draw for each element, from one uniform of each of the `lanes`."""
 
     def event_shape(self) -> Shape:
-        """The shape of one outcome. This is asked of whole tensors, whose shapes it may refuse."""
+        """The shape of one outcome. It is called on whole tensors, and may refuse their shapes."""
         return ()
 
     def derived_parameter(self, name: str) -> Array:

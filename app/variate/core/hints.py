@@ -1,4 +1,4 @@
-"""The end of a message about an unknown name: ours for one of scipy's, and else the nearest."""
+"""Hints that end a message about an unknown name: our name for scipy's, or else the nearest."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -16,7 +16,7 @@ def family_hint(name: str, known: Collection[Declaration]) -> str:
 
 
 def parameter_hint(name: str, known: Collection[str], family: Declaration) -> str:
-    """The whole equivalence comes along, since scipy's argument is often a function of ours."""
+    """Includes the whole equivalence, because scipy's argument is often a function of ours."""
     if not family.scipy or name not in family.scipy.arguments:
         return suggestion(name, known)
     words = re.findall(r"\w+", family.scipy.arguments[name])

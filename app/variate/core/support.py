@@ -26,7 +26,7 @@ class Bounds(NamedTuple):
 
 
 class Support(NamedTuple):
-    """Where a distribution has its mass, for each element of its batch. Finite ends belong."""
+    """Where each element of a batch has its mass. Finite ends are included."""
 
     lower: Array
     upper: Array
@@ -41,8 +41,8 @@ class Support(NamedTuple):
 class Breakpoints(NamedTuple):
     """The points at which an integral's range is split.
 
-    `centres` are constants, at peaks and kinks. `ends` have derivatives, and the density may jump
-    there.
+    `centres` are constants, at peaks and kinks. `ends` are the ends of the support: they carry
+    derivatives, and the density may jump there.
     """
 
     centres: list[Array]

@@ -1,4 +1,4 @@
-"""The interface of a distribution of one number. The algorithms know nothing else of a family."""
+"""The interface of a univariate distribution. The algorithms know nothing else of a family."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +23,7 @@ SpecialCases = Mapping[type["Univariate"], Callable[[Any], "Univariate"]]
 
 
 class Method(NamedTuple):
-    """A way to find a divergence, and its rough nanoseconds an element."""
+    """A way to compute a divergence, and its approximate cost in nanoseconds per element."""
 
     formula: PairFormula
     cost: int = 100
@@ -143,7 +143,7 @@ class Univariate(Formulas):
 
     @abstractmethod
     def shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
-        """The same, given the quantile `x` as a constant and `surplus` = cdf(x) - level."""
+        """The shortfall, given the quantile `x` as a constant and `surplus` = cdf(x) - level."""
 
     def has_infinite_upper_mean(self) -> Mask:
         """Where the integral of `sf` to infinity diverges. An undefined mean counts as that."""
@@ -152,7 +152,8 @@ class Univariate(Formulas):
     def cost_of_layer(self) -> int:
         return self.cost("sf") * self.layer_cost_in_tails
 
-    # Closed forms of the divergence. All are optional, and may assume that q's support holds p's.
+    # Closed forms of the divergence. All are optional, and may assume that q's support contains
+    # p's.
 
     def divergence(self, q: Self) -> Array:
         """KL(self ‖ q) within the family. It must not cancel as q nears this distribution."""
@@ -164,7 +165,7 @@ class Univariate(Formulas):
 
     @classmethod
     def special_cases(cls) -> SpecialCases:
-        """The families that this one includes. A divergence with one of them is found in this."""
+        """The families that are special cases of this one. A divergence converts them to it."""
         return {}
 
     def divergence_to(self, q: "Univariate") -> Method | None:
@@ -172,7 +173,7 @@ class Univariate(Formulas):
         return None
 
     def cross_entropy_from(self, p: "Univariate") -> PairFormula | None:
-        """A formula for the mean under p, a plain family, of minus this log density."""
+        """A formula for E[-log q] under the plain family p, where q is this distribution."""
         return None
 
     def mean_log_gap(self) -> Array:
@@ -196,8 +197,8 @@ class Univariate(Formulas):
         raise NotImplementedError
 
     def fisher_information(self) -> list[list[Array]]:
-        """The expected information in one value. A family whose estimate has a kink needs it.
+        """The expected information in one observation. Needed if the estimate has a `kink`.
 
-        It is in loc / scale, and in the logarithms of the other parameters.
+        Its coordinates are loc / scale and the logarithms of the other parameters.
         """
         raise NotImplementedError

@@ -75,9 +75,8 @@ class Centred(TailAreas):
 
     def tail_area_terms(self, x: Array, upper: bool) -> tuple[Array, Array]:
         distance = self.mean() - x if upper else x - self.mean()
-        return self.centred_partial_mean(
-            np.floor(x) if self.discrete else x
-        ), distance * tail(self, x, upper)
+        partial_mean = self.centred_partial_mean(np.floor(x) if self.discrete else x)
+        return partial_mean, distance * tail(self, x, upper)
 
     def shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
         def from_mean(self: Self, x: Array, level: Array, surplus: Array) -> Array:

@@ -50,11 +50,8 @@ from variate.numerics.special.bregman import (
     deviance_of_logs,
     shape_divergence,
 )
-from variate.numerics.special.gamma import (
-    digamma_excess,
-    trigamma_excess_derivative,
-    trigamma_less_reciprocal,
-)
+from variate.numerics.special.gamma import trigamma_excess_derivative, trigamma_less_reciprocal
+from variate.numerics.special.gamma_differences import digamma_excess
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
 
 # The entropy has its maximum, 0, where both shapes are 1. Its terms cancel there, so within this

@@ -30,17 +30,14 @@ from variate.numerics.arithmetic.elementary import (
     square,
 )
 from variate.numerics.special.bregman import deviance_of_logs, shape_divergence
-from variate.numerics.special.gamma import (
+from variate.numerics.special.gamma import digamma_less_log, log_gamma_1p
+from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
+from variate.numerics.special.gamma_kernel import (
     MODERATE_SHAPE,
     deviance,
-    digamma_less_log,
-    log_gamma_1p,
     log_gamma_kernel,
     log_less_digamma,
-    stirling_derivative,
-    stirling_remainder,
 )
-from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.gamma_quantile import gamma_icdf, gamma_isf
 from variate.numerics.special.incomplete_gamma import (
     gamma_cdf,
@@ -49,6 +46,7 @@ from variate.numerics.special.incomplete_gamma import (
     gamma_sf,
 )
 from variate.numerics.special.normal import LOG_SQRT_2PI
+from variate.numerics.special.stirling import stirling_derivative, stirling_remainder
 
 _TINY_SHAPE = 1e-3
 

@@ -23,7 +23,8 @@ from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primal, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
 from variate.numerics.arithmetic.stable import log1prel, polynomial
-from variate.numerics.special.gamma import log_gamma, stirling_remainder
+from variate.numerics.special.gamma import log_gamma
+from variate.numerics.special.stirling import stirling_remainder
 
 # K(ξ) = log Γ(1 - ξ) is singular at each positive integer. This many singular terms are handled in
 # closed form, so that the Taylor series of the rest converges quickly.

@@ -20,7 +20,8 @@ from variate.numerics.arithmetic.dual import primal, primitive, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, square
 from variate.numerics.arithmetic.stable import NEAR_ZERO, polynomial
 from variate.numerics.special.bregman import expm1mx, shape_divergence
-from variate.numerics.special.gamma import deviance, log_gamma_1p
+from variate.numerics.special.gamma import log_gamma_1p
+from variate.numerics.special.gamma_kernel import deviance
 
 # Past this, the upper tail is exp(-z) to the last bit.
 _EXPONENTIAL_FROM = 40

@@ -15,8 +15,9 @@ from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.elementary import log, sqrt, square
-from variate.numerics.special.gamma import digamma, log_gamma_kernel
+from variate.numerics.special.gamma import digamma
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
+from variate.numerics.special.gamma_kernel import log_gamma_kernel
 from variate.numerics.special.gamma_quantile import gamma_icdf, gamma_isf
 from variate.numerics.special.incomplete_gamma import (
     gamma_cdf,

@@ -16,12 +16,8 @@ from variate.numerics.arithmetic.dual import primal, primitive
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, sqrt, square
 from variate.numerics.arithmetic.stable import exprel, polynomial
 from variate.numerics.solvers.quadrature import integrate
-from variate.numerics.special.gamma import (
-    digamma_difference,
-    digamma_less_log,
-    log_gamma_1p,
-    log_gamma_difference,
-)
+from variate.numerics.special.gamma import digamma_less_log, log_gamma_1p
+from variate.numerics.special.gamma_differences import digamma_difference, log_gamma_difference
 
 # With log(E[X²] / E[X]²) below this, central moments made from raw ones would cancel.
 _NARROW = 0.5

@@ -21,7 +21,7 @@ from variate.numerics.arithmetic.elementary import LOG_2, exp, expm1, log, log1p
 from variate.numerics.arithmetic.stable import log1pmx, polynomial
 from variate.numerics.special.beta import BetaPoint
 from variate.numerics.special.beta_quantile import beta_quantile, with_beta_quantile_derivatives
-from variate.numerics.special.gamma import digamma_excess, log_gamma_excess
+from variate.numerics.special.gamma_differences import digamma_excess, log_gamma_excess
 from variate.numerics.special.incomplete_beta import beta_log_sf, beta_sf
 from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
 

@@ -15,7 +15,7 @@ from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primal, primitive
 from variate.numerics.arithmetic.elementary import log, log1p, side, square
 from variate.numerics.arithmetic.stable import exprel, polynomial
-from variate.numerics.special.gamma import deviance
+from variate.numerics.special.gamma_kernel import deviance
 
 # Below this width, relative to its centre, the mean of log X is summed as a Taylor series.
 _NARROW = 0.1

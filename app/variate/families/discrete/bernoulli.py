@@ -20,7 +20,7 @@ from variate.numerics.arithmetic.dual import primal, with_partials, with_value
 from variate.numerics.arithmetic.elementary import exp
 from variate.numerics.arithmetic.stable import log_sigmoid, sigmoid
 from variate.numerics.special.bregman import expm1mx
-from variate.numerics.special.gamma import deviance
+from variate.numerics.special.gamma_kernel import deviance
 
 
 class Bernoulli(Family):

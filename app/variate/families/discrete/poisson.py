@@ -21,7 +21,7 @@ from variate.numerics.arithmetic.dual import primal, primitive, with_partials
 from variate.numerics.arithmetic.elementary import log
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.special.factorials import SMALL_COUNT, whole_factorial_excess
-from variate.numerics.special.gamma import deviance
+from variate.numerics.special.gamma_kernel import deviance
 from variate.numerics.special.incomplete_gamma import (
     gamma_cdf,
     gamma_log_cdf,

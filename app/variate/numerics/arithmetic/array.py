@@ -1,4 +1,4 @@
-"""What a formula computes with, and the questions that it may ask of a whole block."""
+"""The types that formulas compute with, and tests and selections on a whole block."""
 
 from collections.abc import Callable, Iterable
 from functools import reduce
@@ -10,23 +10,24 @@ import numpy as np
 from variate.numerics.jit.trace import Symbol
 
 # One block of numbers: a float64 scalar or a 1-d array, a `Wide` of one, or a `Dual` of either.
-# They share their operators but no base class, so the type checker has nothing narrower to hold.
+# They share their operators but no base class, so no narrower type describes them all.
 Array: TypeAlias = Any
 # A boolean scalar or 1-d array.
 Mask: TypeAlias = Any
 
+# On smaller masks `np.where` is faster than blending bits.
 _BLEND_FROM = 2048
 
 
 def any_of(mask: Mask) -> bool:
-    """For skipping work only. A traced block might hold anything, so there the answer is yes."""
+    """Whether any element is true. Use it only to skip work: for a traced mask it is True."""
     if type(mask) is Symbol:
         return True
     return bool(np.count_nonzero(mask) if getattr(mask, "ndim", 0) else mask)
 
 
 def all_of(mask: Mask) -> bool:
-    """For skipping work only. For a traced block the answer is no."""
+    """Whether all elements are true. Use it only to skip work: for a traced mask it is False."""
     if type(mask) is Symbol:
         return False
     return bool(np.count_nonzero(mask) == mask.size if getattr(mask, "ndim", 0) else mask)
@@ -39,8 +40,9 @@ def any_mask(masks: Iterable[Mask]) -> Mask:
 def selector(mask: Mask) -> Callable[[Array, Array], Array]:
     """`np.where` for one mask and many pairs of operands.
 
-    `np.where` branches on each element, and a mask that follows the data defeats the branch
-    predictor. Blending the bits is up to three times faster, and as blind to what it discards.
+    `np.where` branches on each element, and a mask that depends on the data defeats the branch
+    predictor. Blending the bits is up to three times faster. Like `np.where`, it is unaffected by a
+    NaN or an infinity among the discarded elements.
     """
     if not isinstance(mask, np.ndarray) or mask.size < _BLEND_FROM:
         return lambda chosen, other: np.where(mask, chosen, other)

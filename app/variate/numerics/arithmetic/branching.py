@@ -1,7 +1,8 @@
-"""Choices and loops that each element of a block makes for itself.
+"""Conditionals and loops that each element of a block goes through independently.
 
-All of them select slopes and never multiply them, so a branch not taken cannot poison a gradient.
-The arguments and results of their callbacks are arrays, or tuples, lists and dicts of arrays.
+They select derivatives and never multiply them by 0, so a NaN in a branch that is not taken cannot
+reach a gradient. The arguments and results of their callbacks are arrays, or tuples, lists and
+dicts of arrays.
 """
 
 from collections.abc import Callable, Sequence
@@ -47,7 +48,7 @@ def branch(
 
 
 def patch(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any) -> Any:
-    """`result`, with the elements under `mask` computed anew by `function`."""
+    """`result`, with the elements under `mask` recomputed by `function`."""
     if not any_of(mask):
         return result
     if all_of(mask):
@@ -59,7 +60,7 @@ def patch(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any
 
 
 def patch_rare(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any) -> Any:
-    """`patch` for a case so seldom met that a compiled loop should leave it to NumPy."""
+    """`patch` for a case so rare that a compiled loop should leave those elements to NumPy."""
     if isinstance(mask, Symbol):
         mask.trace.defer(mask)
         return result
@@ -67,7 +68,7 @@ def patch_rare(result: Any, mask: Mask, function: Callable[..., Any], *arguments
 
 
 def assume(mask: Mask) -> bool:
-    """Whether a trace is one that takes the usual case for granted, and defers all else."""
+    """Whether a trace may take `mask` for granted. If so, NumPy gets the elements that fail it."""
     if isinstance(mask, Symbol) and mask.trace.assumes:
         mask.trace.defer(~mask)
         return True
@@ -75,10 +76,10 @@ def assume(mask: Mask) -> bool:
 
 
 def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int) -> Any:
-    """Repeat `answer, done, state = step(*state)`, retiring each element once it is done.
+    """Repeat `answer, done, state = step(*state)`, dropping each element once it is done.
 
-    So no element's answer depends on its neighbours. One not done in `limit` steps is NaN.
-    `done` has an element for each of the answer's.
+    An element's answer therefore never depends on its neighbours. One that is not done in `limit`
+    steps is NaN. `done` has one element for each element of the answer.
     """
     indices: list[Any] = []
     parts: list[Any] = []
@@ -91,12 +92,12 @@ def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int)
             break
         if not any_of(done):
             continue
-        finished, going = np.flatnonzero(done), np.flatnonzero(~done)
+        finished, unfinished = np.flatnonzero(done), np.flatnonzero(~done)
         block = done if block is None else block
         indices.append(finished if running is None else running[finished])
         parts.append(take(answer, finished))
-        running = going if running is None else running[going]
-        state = take(state, going)
+        running = unfinished if running is None else running[unfinished]
+        state = take(state, unfinished)
     return _assemble(block, [*indices, running], [*parts, answer]) if parts else answer
 
 
@@ -119,18 +120,18 @@ def map_arrays(function: Callable[..., Any], *trees: Any) -> Any:
     if isinstance(first, dict):
         return {key: map_arrays(function, *(tree[key] for tree in trees)) for key in first}
     if isinstance(first, tuple | list):
-        branches = (map_arrays(function, *twigs) for twigs in zip(*trees, strict=True))
+        branches = (map_arrays(function, *children) for children in zip(*trees, strict=True))
         return getattr(first, "_make", type(first))(branches)
     return function(*trees)
 
 
 def _attempt(mask: Symbol, function: Callable[..., Any], arguments: Any) -> Any:
-    # On copies: what an argument caches under this mask may hold for no other element.
+    # Pass copies: a value that an argument caches under this mask may be wrong for other elements.
     return mask.trace.attempt(mask, function, take(arguments, _EVERYWHERE))
 
 
 def _merged(mask: Symbol, chosen: Any, other: Any) -> Any:
-    """Traced sides are both computed. One that could not be traced is None, and was deferred."""
+    """Select between two traced branches. One that is None was untraceable, and is deferred."""
     if chosen is None and other is None:
         raise Untraceable
     if chosen is None or other is None:
@@ -161,5 +162,5 @@ def _assemble(block: Mask, indices: Sequence[Any], parts: Sequence[Any]) -> Any:
 
 
 def _as_double(x: Array) -> Array:
-    # Python's own numbers raise on division by zero, and overflow unseen.
+    # Python's own numbers raise on division by zero, and overflow without setting NumPy's flag.
     return np.float64(x) if type(x) in (int, float) else x

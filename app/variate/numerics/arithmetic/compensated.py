@@ -1,12 +1,14 @@
-"""Sums and products of constants together with their rounding errors, which are exact."""
+"""Error-free transformations: a sum or product of constants with its exact rounding error."""
 
 from variate.numerics.arithmetic.array import Array
 
+# Veltkamp's constant, which splits a double's 53 bits in half.
 _SPLITTER = 2.0**27 + 1
 
 
 def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """
+    """Knuth's TwoSum: the rounded a + b, and its error.
+
     >>> two_sum(1e-30, 1.0)
     (1.0, 1e-30)
     """
@@ -16,7 +18,8 @@ def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def two_product(a: Array, b: Array) -> tuple[Array, Array]:
-    """
+    """Dekker's (1971) TwoProduct: the rounded a·b, and its error.
+
     >>> two_product(1 + 2**-40, 1 - 2**-40) == (1, -(2**-80))
     True
     """

@@ -1,18 +1,18 @@
-"""Forward-mode derivatives: numbers that carry their slope in each named input."""
+"""Forward-mode differentiation: numbers that carry their derivative in each named input."""
 
 from collections.abc import Callable, Iterable
 from functools import wraps
 
 from variate.numerics.arithmetic.array import Array, Mask
 
-# Recognised by identity, to spare a pass over the block.
+# An input's derivative in itself. It is recognised by identity, which saves a multiplication.
 ONE = 1.0
 
 Tangents = dict[str, Array]
 
 
 class Dual:
-    """A value with its derivatives. An input that is not among the tangents has slope 0.
+    """A value with its derivatives. An input that is not among the tangents has derivative 0.
 
     >>> x = Dual(3.0, {"x": ONE})
     >>> (x * x + 1).tangents
@@ -20,7 +20,7 @@ class Dual:
     """
 
     __slots__ = ("tangents", "value")
-    # Makes NumPy defer to the reflected operators, and refuse ufuncs that would drop the slopes.
+    # Makes NumPy defer to our reflected operators, and refuse ufuncs that would drop the tangents.
     __array_ufunc__ = None
 
     def __init__(self, value: Array, tangents: Tangents) -> None:
@@ -93,7 +93,7 @@ def tangents(x: Array) -> Tangents:
 
 
 def with_value(x: Array, value: Array) -> Array:
-    """`value`, with the slopes of `x`."""
+    """`value`, with the derivatives of `x`."""
     return Dual(value, x.tangents) if isinstance(x, Dual) else value
 
 
@@ -106,7 +106,7 @@ def chain(value: Array, partials: Iterable[tuple[Array, Array]]) -> Dual:
 
 
 def with_partials(value: Array, *partials: tuple[Array, Callable[[], Array]]) -> Array:
-    """Like `chain`, but a partial derivative is worked out only if its argument has slopes."""
+    """Like `chain`, but each partial is computed only if its argument has derivatives."""
     needed = [(argument, partial()) for argument, partial in partials if tangents(argument)]
     return chain(value, needed) if needed else value
 
@@ -114,9 +114,9 @@ def with_partials(value: Array, *partials: tuple[Array, Callable[[], Array]]) ->
 def primitive(
     *partials: Callable[..., Array],
 ) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
-    """Give a function of constants its own derivatives, one for each argument.
+    """Give a function of constants its own partial derivatives, one for each argument.
 
-    Each is called as `partial(result, *arguments)`, and only when that argument has slopes.
+    Each is called as `partial(result, *arguments)`, and only when that argument has derivatives.
     """
 
     def decorate(function: Callable[..., Array]) -> Callable[..., Array]:

@@ -23,22 +23,22 @@ def square(x: Array) -> Array:
 
 
 def side(x: Array) -> Array:
-    """1 or -1 by the sign of `x`, never 0, and without slopes.
+    """1 or -1 by the sign of `x`. It is never 0, and has no derivatives.
 
-    `side(x) * x` is the |x| to use inside a smooth function: at 0 it keeps a one-sided slope.
+    Inside a smooth function, write |x| as `side(x) * x`: at 0 it keeps a one-sided derivative.
     """
     return np.copysign(1.0, primal(x))
 
 
 @primitive(lambda y, x: (x > 0) * 1.0 - (x < 0))
 def kinked_abs(x: Array) -> Array:
-    """|x| as a true kink: its slope at 0 is the mean of the two sides."""
+    """|x| where the result really has a kink. Its derivative at 0 is 0, the mean of both sides."""
     return abs(x)
 
 
 @primitive(lambda y, x, base: 1 / x, lambda y, x, base: -1 / base)
 def log_ratio(x: Array, base: Array) -> Array:
-    """log(x / base), with all its digits when the two are close."""
+    """log(x / base), without cancellation when the two are close."""
     gap = x - base
     if all_of(gap >= 0):
         return log1p(gap / base)
@@ -46,5 +46,5 @@ def log_ratio(x: Array, base: Array) -> Array:
 
 
 def log1mexp(x: Array) -> Array:
-    """log(1 - exp(x)) for x ≤ 0: the logarithm of one tail from that of the other."""
+    """log(1 - exp(x)) for x ≤ 0 (Mächler, 2012). It gives one log tail from the other."""
     return branch(x > -LOG_2, lambda x: log(0 - expm1(x)), lambda x: log1p(-exp(x)), x)

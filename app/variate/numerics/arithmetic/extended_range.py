@@ -1,4 +1,26 @@
-"""Runs formulas on plain doubles, and again on wide ones where the range was too small."""
+"""Runs formulas on plain doubles, and again in extended range where doubles were not enough.
+
+The processor's flags say only that some element of a block overflowed or underflowed.
+`needs_recompute` decides which elements may have been harmed, from their inputs and results.
+
+A result must be right to a relative 1e-12 (about 2^-40) or an absolute 1e-310 (about 2^-1030),
+whichever is larger. An underflow puts an absolute error of at most 2^-1075 into an intermediate.
+The rest of the formula then multiplies that error by inputs or their reciprocals. If every input
+has a magnitude between 1/B and B, n such factors raise it to at most 2^-1075·B^n. So:
+
+- With B = 2^20, two factors give 2^-1035, which is within the absolute bound. No finite result
+  needs to be recomputed.
+- With B = 2^100, six factors give 2^-475. That is within the relative bound of a result of at
+  least 2^-400, which is 2^-440. Only smaller results need to be recomputed.
+- With larger or smaller inputs nothing is assumed, and the element is always recomputed.
+
+An overflow usually makes the result infinite or NaN, and such results are always recomputed. But
+dividing by an overflowed value gives 0, with an error of up to 2^-1024. The second case absorbs
+that for five factors. The first does not, so a formula such as `sigmoid` guards against it itself.
+
+The numbers of factors are assumptions about the formulas, not theorems. The accuracy tests check
+them, on extreme parameters and in far tails.
+"""
 
 from collections.abc import Callable
 
@@ -12,11 +34,10 @@ from variate.numerics.jit.range_watch import RangeWatch
 
 Kernel = Callable[[dict[str, Array]], list[Array]]
 
-# Magnitudes, each with its reciprocal. Ordinary inputs cannot lift a number that underflowed back
-# into view. Moderate ones can, but only into a faint result. Beyond those, anything can happen.
-_ORDINARY = 2.0**20
-_MODERATE = 2.0**100
-_FAINT = 2.0**-400
+# The two values of B, and the result size, that are derived above.
+_ORDINARY_INPUT = 2.0**20
+_MODERATE_INPUT = 2.0**100
+_TINY_RESULT = 2.0**-400
 
 
 def with_extended_range(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
@@ -37,14 +58,15 @@ def in_extended_range(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
 @fused
 def needs_recompute(inputs: dict[str, Array], results: list[Array]) -> Mask:
     """The elements that an overflow or an underflow in their block may have harmed."""
-    lost = any_mask(~np.isfinite(result) for result in results)
-    faint = any_mask(abs(result) < _FAINT for result in results)
-    return lost | (faint & _beyond(inputs, _ORDINARY)) | _beyond(inputs, _MODERATE)
+    not_finite = any_mask(~np.isfinite(result) for result in results)
+    tiny = any_mask(abs(result) < _TINY_RESULT for result in results)
+    unusual = _has_input_beyond(inputs, _ORDINARY_INPUT)
+    return not_finite | (tiny & unusual) | _has_input_beyond(inputs, _MODERATE_INPUT)
 
 
-def _beyond(inputs: dict[str, Array], bound: float) -> Mask:
+def _has_input_beyond(inputs: dict[str, Array], bound: float) -> Mask:
     sizes = map(abs, inputs.values())
-    # Zero and infinity are exact, and lift nothing back into view.
+    # Zero and infinity are exempt: a product with either has no small error left to magnify.
     return any_mask(
         ((size > bound) | (size < 1 / bound)) & (size > 0) & (size < np.inf) for size in sizes
     )

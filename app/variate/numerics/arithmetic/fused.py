@@ -1,4 +1,4 @@
-"""Compiles one long stretch of arithmetic inside a formula that cannot be traced whole."""
+"""Compiles one long run of arithmetic inside a formula that cannot be traced as a whole."""
 
 from collections.abc import Callable, Hashable
 from functools import wraps
@@ -16,18 +16,18 @@ from variate.numerics.jit.tracing import compile_traced, scalar_operands
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# On a smaller block, compiling could not pay for itself.
+# On a smaller block, compiling would cost more time than it saves.
 LEAST_BLOCK = 2048
 
 
-class _Stretch(NamedTuple):
+class _FusedLoop(NamedTuple):
     loop: Any
     scalars: list[Array]
     # The traced result. Its symbols are the loop's outputs, in order.
     template: Any
 
 
-_stretches: BoundedCache[Hashable, _Stretch | None] = BoundedCache()
+_loops: BoundedCache[Hashable, _FusedLoop | None] = BoundedCache()
 
 
 def fused(function: Function) -> Function:
@@ -36,16 +36,16 @@ def fused(function: Function) -> Function:
     @wraps(function)
     def on_block(*arguments: Any) -> Any:
         blocks: list[Array] = []
-        outline = _outline(arguments, blocks)
+        signature = _signature(arguments, blocks)
         if not blocks or not all(map(_is_worth_compiling, blocks)):
             return function(*arguments)
         kind: type = type(blocks[0])
         if (
-            stretch := _compiled((function.__code__, outline, kind), function, arguments, kind)
+            compiled := _compiled((function.__code__, signature, kind), function, arguments, kind)
         ) is None:
             return function(*arguments)
-        *outputs, deferred = stretch.loop(*blocks, *stretch.scalars)
-        result = _replaced(stretch.template, Symbol, lambda _: outputs.pop(0))
+        *outputs, deferred = compiled.loop(*blocks, *compiled.scalars)
+        result = _replaced(compiled.template, Symbol, lambda _: outputs.pop(0))
         return patch(result, deferred, function, *arguments)
 
     return cast(Function, on_block)
@@ -53,7 +53,7 @@ def fused(function: Function) -> Function:
 
 def _compiled(
     key: Hashable, function: Callable[..., Any], arguments: Any, kind: type
-) -> _Stretch | None:
+) -> _FusedLoop | None:
     template = None
 
     def record(trace: Trace) -> list[Symbol]:
@@ -65,21 +65,21 @@ def _compiled(
             raise Untraceable
         return [*outputs, trace.deferred]
 
-    def build(program: Program, scalars: list[float]) -> _Stretch | None:
+    def build(program: Program, scalars: list[float]) -> _FusedLoop | None:
         loop = getattr(kind, "loop_for", loop_for)(program)
-        return _Stretch(loop, scalar_operands(program, scalars), template) if loop else None
+        return _FusedLoop(loop, scalar_operands(program, scalars), template) if loop else None
 
-    return compile_traced(record, build, _stretches, key)
+    return compile_traced(record, build, _loops, key)
 
 
-def _outline(tree: Any, blocks: list[Array]) -> Hashable:
-    """All that a trace depends on. The blocks are left out, and added to `blocks`."""
+def _signature(tree: Any, blocks: list[Array]) -> Hashable:
+    """The cache key: all that a trace depends on. Blocks are left out, and appended to `blocks`."""
     if isinstance(tree, Dual):
-        return Dual, _outline((tree.value, tree.tangents), blocks)
+        return Dual, _signature((tree.value, tree.tangents), blocks)
     if isinstance(tree, dict):
-        return tuple((name, _outline(x, blocks)) for name, x in tree.items())
+        return tuple((name, _signature(x, blocks)) for name, x in tree.items())
     if isinstance(tree, tuple | list):
-        return tuple(_outline(x, blocks) for x in tree)
+        return tuple(_signature(x, blocks) for x in tree)
     if isinstance(tree, float | int | np.generic):
         return repr(tree)
     blocks.append(tree)
@@ -89,7 +89,7 @@ def _outline(tree: Any, blocks: list[Array]) -> Hashable:
 def _is_worth_compiling(block: Array) -> bool:
     if type(block) is np.ndarray:
         return block.size >= LEAST_BLOCK and block.dtype == np.float64
-    # A GPU's block brings its own compiler, and there every launch that is spared pays.
+    # A GPU's block has its own compiler, and saving kernel launches pays at any size.
     return hasattr(type(block), "loop_for") and block.dtype == np.float64
 
 

@@ -1,4 +1,4 @@
-"""Hyperbolic functions, with slopes that keep their digits near 0 and far from it."""
+"""Hyperbolic functions, with derivatives that are accurate both near 0 and far from it."""
 
 import math
 
@@ -15,7 +15,7 @@ _SINHC = [1 / math.factorial(2 * n + 1) for n in range(10)]
 
 @primitive(lambda y, x: 4 * sigmoid_derivative(2 * x))
 def tanh(x: Array) -> Array:
-    """NumPy's own cannot be part of a compiled loop."""
+    """tanh(x). NumPy's own cannot be part of a compiled loop."""
     # Past 20 the result is 1, and the bound keeps 2·x from overflowing.
     fall = expm1(-2 * np.minimum(abs(x), 20.0))
     return np.copysign(fall / (2 + fall), x)

@@ -1,4 +1,4 @@
-"""Compound functions whose textbook form cancels, in the value or in the slope."""
+"""Compound functions whose textbook form cancels, in the value or in the derivative."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, squar
 
 Function = Callable[..., Array]
 
-# Nearer to 0 than this, the closed form of a slope would lose two digits or more.
+# Nearer to 0 than this, the closed form of a derivative would lose two digits or more.
 NEAR_ZERO = 2.0**-6
 _EXPREL_DERIVATIVE = [(n + 1) / math.factorial(n + 2) for n in range(7)]
 _LOG1PREL_DERIVATIVE = [(-1) ** (n + 1) * (n + 1) / (n + 2) for n in range(9)]
@@ -37,7 +37,7 @@ def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
     total = coefficients[-1]
     for step, coefficient in enumerate(coefficients[-2::-1]):
         if step and isinstance(coefficient, float):
-            # By now the total is a block of our own, and reusing it keeps the work in the cache.
+            # After the first step `total` is our own array, and updating it in place is faster.
             total *= x
             total += coefficient
         else:
@@ -47,11 +47,11 @@ def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
 
 @primitive(lambda y, x: 1 / (1 + square(x)))
 def arctan(x: Array) -> Array:
-    """NumPy's own cannot be part of a compiled loop."""
+    """arctan(x). NumPy's own cannot be part of a compiled loop."""
     low, high = np.minimum(abs(x), 1.0), np.maximum(abs(x), 1.0)
-    turned = low > (math.sqrt(2) - 1) * high
-    u = where(turned, low - high, low) / where(turned, low + high, high)
-    angle = u + u * square(u) * polynomial(square(u), _ARCTAN_REMAINDER) + turned * (math.pi / 4)
+    reduced = low > (math.sqrt(2) - 1) * high
+    u = where(reduced, low - high, low) / where(reduced, low + high, high)
+    angle = u + u * square(u) * polynomial(square(u), _ARCTAN_REMAINDER) + reduced * (math.pi / 4)
     return np.copysign(where(high > 1, math.pi / 2 - angle, angle), x)
 
 
@@ -80,7 +80,7 @@ def log_sigmoid(x: Array) -> Array:
 
 @primitive(lambda y, p: 1 / (p * (1 - p)))
 def logit(p: Array) -> Array:
-    """log(p / (1 - p)), with all its digits near one half."""
+    """log(p / (1 - p)), without cancellation near one half."""
     return patch(log(p / (1 - p)), abs(p - 0.5) < 0.05, lambda p: log1p((2 * p - 1) / (1 - p)), p)
 
 
@@ -137,17 +137,17 @@ def log1prel(x: Array) -> Array:
 
 
 def exprel_derivative(x: Array) -> Array:
-    """The slope of `exprel` for |x| < `NEAR_ZERO`."""
+    """The derivative of `exprel` for |x| < `NEAR_ZERO`."""
     return polynomial(x, _EXPREL_DERIVATIVE)
 
 
 def log1prel_derivative(x: Array) -> Array:
-    """The slope of `log1prel` for |x| < `NEAR_ZERO`."""
+    """The derivative of `log1prel` for |x| < `NEAR_ZERO`."""
     return polynomial(x, _LOG1PREL_DERIVATIVE)
 
 
 def log_of_share(small: Mask, share: Function, rest: Function, *arguments: Any) -> Array:
-    """log(share), taken from the rest to 1 except where the share is `small`."""
+    """log(share), computed as log1p(-rest) except where the share is `small`. The two sum to 1."""
     return branch(small, lambda *xs: log(share(*xs)), lambda *xs: log1p(-rest(*xs)), *arguments)
 
 

@@ -1,7 +1,7 @@
-"""Doubles with an exponent of their own, so that no intermediate overflows or underflows.
+"""Doubles with a separate exponent, so that no intermediate overflows or underflows.
 
 Within the range of doubles every operation rounds exactly as it does on plain ones. An element's
-result therefore never depends on whether it was computed wide.
+result therefore never depends on whether it was computed in extended range.
 """
 
 from collections.abc import Callable
@@ -13,13 +13,14 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.jit.exponentials import LN2_HIGH, LN2_LOW, exp, expm1, log, log1p
 
+# Zero gets an exponent below all others, so that it never sets the scale of a sum.
 _ZERO_EXPONENT = -(2**24)
 _NORMAL_EXPONENTS = 1021
-# Below 2^_LINEAR, a function through the origin is its own tangent.
-_LINEAR = -900
-# `exp` is 0 below -_REACH and levels off above _REACH. Staying finite there keeps the slope of
-# exp(-exp(x)) at 0 where infinity would make it NaN.
-_REACH = 40_000.0
+# Below 2^_LINEAR_EXPONENT, a function through the origin is linear to double precision.
+_LINEAR_EXPONENT = -900
+# `exp` is 0 below -_EXP_LIMIT and saturates above _EXP_LIMIT. Staying finite there keeps the
+# derivative of exp(-exp(x)) at 0, where infinity would make it NaN.
+_EXP_LIMIT = 40_000.0
 
 
 class Wide(NDArrayOperatorsMixin):
@@ -46,7 +47,7 @@ class Wide(NDArrayOperatorsMixin):
         return Wide(self.mantissa[index], self.exponent[index])
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Array, **options: Any) -> Any:
-        # `out` comes from `+=` and its kin, which rebind their target to what is returned.
+        # `out` comes from in-place operators such as `+=`, which use the value that is returned.
         if method != "__call__" or options.keys() - {"out"}:
             return NotImplemented
         name = ufunc.__name__
@@ -100,23 +101,23 @@ def _sqrt(x: Wide) -> Wide:
 def _exp(x: Wide) -> Wide:
     t = narrow(x)
     plain = exp(t)
-    bounded = np.fmin(np.fmax(t, -_REACH), _REACH)
+    bounded = np.fmin(np.fmax(t, -_EXP_LIMIT), _EXP_LIMIT)
     twos = np.rint(bounded / LN2_HIGH)
     far = Wide(exp(bounded - twos * LN2_HIGH - twos * LN2_LOW), twos.astype(np.int32))
-    lost = (plain < np.finfo(float).tiny) | np.isinf(plain)
-    return _where(lost & (t > -_REACH) & np.isfinite(x.mantissa), far, plain)
+    out_of_range = (plain < np.finfo(float).tiny) | np.isinf(plain)
+    return _where(out_of_range & (t > -_EXP_LIMIT) & np.isfinite(x.mantissa), far, plain)
 
 
 def _log(x: Wide) -> Wide:
     plain = narrow(x)
     far = x.exponent * LN2_HIGH + (log(x.mantissa) + x.exponent * LN2_LOW)
-    # What `exp` levelled off has no known logarithm.
-    far = np.where(far > _REACH / 2, np.inf, far)
+    # The true logarithm of a value at which `exp` saturated is unknown, so give infinity.
+    far = np.where(far > _EXP_LIMIT / 2, np.inf, far)
     return Wide(np.where(Wide(plain) == x, log(plain), far))
 
 
 def _through_origin(function: np.ufunc, x: Wide) -> Wide:
-    shift = np.minimum(x.exponent - _LINEAR, 0)
+    shift = np.minimum(x.exponent - _LINEAR_EXPONENT, 0)
     return Wide(function(np.ldexp(x.mantissa, x.exponent - shift)), shift)
 
 

@@ -1,4 +1,4 @@
-"""Functions of a whole number: tables that spare repeated work, and the search for a threshold."""
+"""Functions of an integer: tables that avoid repeated work, and the search for a threshold."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,32 +8,32 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import iterate, patch, take, where
 
-# A table pays when it is this many times shorter than the block, and the block is not small.
-_ECONOMY = 8
-_LEAST_BLOCK = 1024
+# A table is worthwhile if the block is at least this many times longer, and is not small.
+_MIN_REUSE = 8
+_MIN_BLOCK_SIZE = 1024
 # Past this, doubles skip integers.
 MAX_EXACT_INTEGER = 2.0**53
 
 _CELLS = 4096
 _LARGEST = np.finfo(float).max
-# Some 50 strides cross all the doubles, and some 70 bisections part any two.
-_MOST_STEPS = 160
+# About 50 growing strides cross all the doubles, and about 70 bisections separate any two.
+_MAX_STEPS = 160
 
 
 def is_large(block: Array) -> bool:
-    """Whether a table might pay: `block` is many plain doubles."""
-    return bool(getattr(block, "size", 0) >= _LEAST_BLOCK)
+    """Whether `block` is an array of plain doubles long enough for a table to be worthwhile."""
+    return bool(getattr(block, "size", 0) >= _MIN_BLOCK_SIZE)
 
 
 def span(first: Array, last: Array, block: Array) -> Array | None:
-    """The integers from `first` to `last`, if a table of them would pay for `block`."""
-    if not (last - first < block.size / _ECONOMY and abs(first) + abs(last) < MAX_EXACT_INTEGER):
+    """The integers from `first` to `last`, or None if a table would not speed up `block`."""
+    if not (last - first < block.size / _MIN_REUSE and abs(first) + abs(last) < MAX_EXACT_INTEGER):
         return None
     return first + np.arange(int(last - first) + 1, like=block)
 
 
 def tabulated(function: Callable[[Array], Array], k: Array) -> Array:
-    """`function(k)`, worked out once for each number where `k` is a few integers many times."""
+    """`function(k)`, computed once per distinct integer if `k` repeats a few of them many times."""
     integers = span(k.min(), k.max(), k) if is_large(k) else None
     if integers is None:
         return function(k)
@@ -49,7 +49,7 @@ def look_up(steps: Array, answers: Array, level: Array, direction: int) -> Array
     def search(level: Array) -> Array:
         return answers[np.searchsorted(direction * steps, direction * level)]
 
-    # Most cells of a fine grid hold no step, and their levels need no search.
+    # Most cells of a fine grid contain no step, so levels in them need no binary search.
     at_edges = search(np.arange(_CELLS + 1, like=level) / _CELLS)
     in_cells = np.where(at_edges[:-1] == at_edges[1:], at_edges[1:], np.nan)
     found = in_cells[(level * _CELLS).astype(np.intp)]
@@ -73,27 +73,33 @@ def least_integer(
     array([0.e+00, 8.e+00, 1.e+10])
     """
 
-    def probe(k: Array, stride: Array, short: Array, enough: Array, steps: int, rest: Any) -> Any:
+    def probe(
+        k: Array, stride: Array, too_low: Array, high_enough: Array, steps: int, rest: Any
+    ) -> Any:
         found = surplus(k, *rest)
         reached = found >= 0
-        short, enough = where(reached, short, k), where(reached, k, enough)
+        too_low, high_enough = where(reached, too_low, k), where(reached, k, high_enough)
         stride = np.maximum(stride, abs(k) * 2.0**-52)
         k = _finite(np.floor(where(reached, k - stride, k + stride)))
-        k = patch(k, (k <= short) | (k >= enough), _middle, short, enough)
-        lost = np.isnan(found)
-        done = (k <= short) | (k >= enough) | lost
-        stride = np.minimum(stride * 2.0 ** max(1, steps - 4), enough - short)
-        return where(lost, np.nan, enough), done, (k, stride, short, enough, steps + 1, rest)
+        k = patch(k, (k <= too_low) | (k >= high_enough), _midpoint, too_low, high_enough)
+        failed = np.isnan(found)
+        done = (k <= too_low) | (k >= high_enough) | failed
+        stride = np.minimum(stride * 2.0 ** max(1, steps - 4), high_enough - too_low)
+        return (
+            where(failed, np.nan, high_enough),
+            done,
+            (k, stride, too_low, high_enough, steps + 1, rest),
+        )
 
     last = np.floor(np.nextafter(upper, -np.inf))
     start = _finite(np.fmin(np.fmax(guess, lower), last))
     stride = np.fmax(np.floor(stride), 1.0)
-    return iterate(probe, start, stride, lower - 1, upper, 0, arguments, limit=_MOST_STEPS)
+    return iterate(probe, start, stride, lower - 1, upper, 0, arguments, limit=_MAX_STEPS)
 
 
-def _middle(short: Array, enough: Array) -> Array:
-    near, far = abs(short) + 1, _finite(enough)
-    return np.floor(where(far / 64 > near, np.sqrt(near) * np.sqrt(far), short / 2 + far / 2))
+def _midpoint(too_low: Array, high_enough: Array) -> Array:
+    near, far = abs(too_low) + 1, _finite(high_enough)
+    return np.floor(where(far / 64 > near, np.sqrt(near) * np.sqrt(far), too_low / 2 + far / 2))
 
 
 def _finite(k: Array) -> Array:

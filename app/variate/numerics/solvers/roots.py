@@ -10,9 +10,9 @@ from variate.numerics.arithmetic.branching import iterate, patch, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 
 _SMALLEST, _LARGEST = np.finfo(float).smallest_subnormal, np.finfo(float).max
-# After this many steps every other one bisects, and some 64 bisections part any two doubles.
+# After this many steps every second one bisects, and about 64 bisections separate any two doubles.
 _TRUSTED_STEPS = 8
-_MOST_STEPS = _TRUSTED_STEPS + 2 * 70
+_MAX_STEPS = _TRUSTED_STEPS + 2 * 70
 
 
 def solve(
@@ -44,27 +44,27 @@ def solve(
         rising = step > 0
         lower, upper = where(rising, x, lower), where(rising, upper, x)
         trusted = steps < _TRUSTED_STEPS or steps % 2 == 1
-        astray = ~(done | ((root > lower) & (root < upper) & trusted))
-        root = patch(root, astray, _middle, lower, upper)
+        must_bisect = ~(done | ((root > lower) & (root < upper) & trusted))
+        root = patch(root, must_bisect, _midpoint, lower, upper)
         done = done | (root == lower) | (root == upper)
         return root, done, (root, lower, upper, steps + 1, arguments)
 
-    return iterate(advance, start, lower, upper, 0, arguments, limit=_MOST_STEPS)
+    return iterate(advance, start, lower, upper, 0, arguments, limit=_MAX_STEPS)
 
 
 def implicit(root: Array, residual: Array, derivative: Array) -> Array:
-    """`root`, with the slopes that keep a function of it constant.
+    """Give `root` its derivatives by the implicit function theorem.
 
-    `residual` is that function at the constant `root`, so it has slopes in the other inputs alone.
-    `slope` is its derivative in the root.
+    `residual` is the function evaluated at the constant `root`, so it has derivatives in the other
+    inputs only. `derivative` is the function's derivative in the root.
     """
     rate = -primal(derivative)
     derivatives = {name: tangent / rate for name, tangent in tangents(residual).items()}
     return Dual(root, derivatives) if derivatives else root
 
 
-def _middle(lower: Array, upper: Array) -> Array:
-    """A point that about halves the number of doubles between two ends."""
+def _midpoint(lower: Array, upper: Array) -> Array:
+    """A point that roughly halves the number of doubles between two ends."""
     near = np.maximum(np.minimum(abs(lower), abs(upper)), _SMALLEST)
     far = np.minimum(np.maximum(abs(lower), abs(upper)), _LARGEST)
     size = where(far / 4 > near, np.sqrt(near) * np.sqrt(far), near + (far - near) / 2)

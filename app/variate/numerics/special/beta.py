@@ -1,4 +1,4 @@
-"""The beta function, and a point of the beta distribution in the forms that keep its digits."""
+"""The beta function, and a point of the beta distribution stored without loss of precision."""
 
 from typing import NamedTuple, Self
 
@@ -17,24 +17,21 @@ from variate.numerics.arithmetic.dual import (
 )
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
 from variate.numerics.arithmetic.stable import log1pmx
-from variate.numerics.special.gamma import (
-    digamma_excess,
-    log_gamma,
-    log_gamma_difference,
-    stirling_remainder,
-)
+from variate.numerics.special.gamma import log_gamma
+from variate.numerics.special.gamma_differences import digamma_excess, log_gamma_difference
 from variate.numerics.special.normal import LOG_SQRT_2PI
+from variate.numerics.special.stirling import stirling_remainder
 
-# With both shapes past this, the logarithms of the powers and of the beta function cancel.
+# With both shapes above this, a·log x + b·log y and log B(a, b) cancel.
 LARGE_SHAPE = 10
-# With products past this, their rounding would show in the density's twelfth digit.
+# When a·y and b·x both exceed this, their rounding errors would reach the density's twelfth digit.
 _LARGE_PRODUCT = 4096
-_FAINT = 1e-300
+_NEAR_UNDERFLOW = 1e-300
 
 
 @primitive(lambda y, a, b: b / square(a + b), lambda y, a, b: -y / (a + b))
 def share(a: Array, b: Array) -> Array:
-    """a / (a + b), whose slope does not cancel as it nears 1."""
+    """a / (a + b), with a derivative that does not cancel as the ratio nears 1."""
     return a / (a + b)
 
 
@@ -66,13 +63,14 @@ def log_odds_entropy(a: Array, b: Array) -> Array:
 
 
 class BetaPoint(NamedTuple):
-    """A point x of the beta distribution with shapes a and b. Its complement is y.
+    """A point x of the beta distribution with shapes a and b. Its complement is y = 1 - x.
 
-    Only the shapes have slopes. Those of the point are in `drift`, as slopes of its log-odds.
+    Only `a` and `b` may be dual numbers. The point's own derivatives are kept apart, in
+    `log_odds_tangents`, as derivatives of log(x / y).
 
-    A `relative` point is given by its ratio, the odds x / y over the odds a / b of the mean, and
-    moves with the mean when a shape changes. Student's t and F are such points: with x held still,
-    their slopes in a large shape would be small differences of large terms.
+    A `relative` point is given by its ratio: the odds x / y divided by the odds a / b of the mean.
+    It moves with the mean when a shape changes. Student's t and F use such points, because with x
+    held fixed their derivatives in a large shape would be small differences of large terms.
     """
 
     a: Array
@@ -84,45 +82,47 @@ class BetaPoint(NamedTuple):
     # a·y - b·x, which is (a + b) times the distance below the mean.
     deficit: Array
     relative: bool
-    drift: Tangents
+    log_odds_tangents: Tangents
 
     @classmethod
     def at(cls, a: Array, b: Array, x: Array, y: Array, log_x: Array, log_y: Array) -> Self:
-        """The point x. The smaller of x and y is taken as exact. The logs give its slopes."""
-        drift = tangents(log_x - log_y) if isinstance(log_x, Dual) else {}
+        """The point x. The smaller of x and y is taken as exact. Derivatives come from the logs."""
+        log_odds_tangents = tangents(log_x - log_y) if isinstance(log_x, Dual) else {}
         x, y = primal(x), primal(y)
         ay, bx = primal(a) * y, primal(b) * x
         near_huge_mean = np.minimum(ay, bx) > _LARGE_PRODUCT
         deficit = patch(ay - bx, near_huge_mean, _exact_deficit, primal(a), primal(b), x, y)
-        return cls(a, b, x, y, primal(log_x), primal(log_y), deficit, False, drift)
+        return cls(a, b, x, y, primal(log_x), primal(log_y), deficit, False, log_odds_tangents)
 
     @classmethod
     def at_ratio(cls, a: Array, b: Array, ratio: Array) -> Self:
+        """The relative point whose odds are `ratio` times those of the mean."""
         r = primal(ratio)
         odds = r * (primal(a) / primal(b))
         inverse = 1 / odds
         x, y = 1 / (1 + inverse), 1 / (1 + odds)
-        log_x, log_y = _logs(log(odds), np.minimum(odds, inverse))
-        drift = {name: derivative / r for name, derivative in tangents(ratio).items()}
-        return cls(a, b, x, y, log_x, log_y, primal(a) * y * (1 - r), True, drift)
+        log_x, log_y = _log_x_and_y(log(odds), np.minimum(odds, inverse))
+        log_odds_tangents = {name: derivative / r for name, derivative in tangents(ratio).items()}
+        return cls(a, b, x, y, log_x, log_y, primal(a) * y * (1 - r), True, log_odds_tangents)
 
     @classmethod
     def at_log_ratio(cls, a: Array, b: Array, log_ratio: Array, *, relative: bool) -> Self:
-        """The point with a constant ratio that may be far beyond the range of doubles."""
+        """The point at a constant log ratio. The ratio itself may overflow or underflow."""
         log_odds = log_ratio + log(primal(a) / primal(b))
-        log_x, log_y = _logs(log_odds, exp(-abs(log_odds)))
+        log_x, log_y = _log_x_and_y(log_odds, exp(-abs(log_odds)))
         x, y = exp(log_x), exp(log_y)
         deficit = expm1(-abs(log_ratio)) * where(log_ratio > 0, primal(b) * x, -primal(a) * y)
         return cls(a, b, x, y, log_x, log_y, deficit, relative, {})
 
     def mirrored(self) -> Self:
         """The point y of the distribution with its shapes exchanged."""
-        a, b, x, y, log_x, log_y, deficit, relative, drift = self
-        drift = {name: -derivative for name, derivative in drift.items()}
-        return type(self)(b, a, y, x, log_y, log_x, -deficit, relative, drift)
+        a, b, x, y, log_x, log_y, deficit, relative, log_odds_tangents = self
+        log_odds_tangents = {name: -derivative for name, derivative in log_odds_tangents.items()}
+        return type(self)(b, a, y, x, log_y, log_x, -deficit, relative, log_odds_tangents)
 
     def constant(self) -> Self:
-        return self._replace(a=primal(self.a), b=primal(self.b), drift={})
+        """The same point with no derivatives."""
+        return self._replace(a=primal(self.a), b=primal(self.b), log_odds_tangents={})
 
     def log_kernel(self) -> Array:
         """log(x^a·y^b / B(a, b)), the density of the log-odds.
@@ -138,10 +138,10 @@ class BetaPoint(NamedTuple):
             lambda at: log_peak(at.a, at.b) - at.deviance(),
             point,
         )
-        return self.drifting(self.with_kernel_derivatives(value), self.deficit)
+        return self.with_point_derivatives(self.with_kernel_derivatives(value), self.deficit)
 
     def with_kernel_derivatives(self, value: Array) -> Array:
-        """`value`, with the slopes of `log_kernel` in the shapes."""
+        """`value`, with the derivatives of `log_kernel` in the shapes."""
         point = self.constant()
         return with_partials(
             value,
@@ -150,7 +150,7 @@ class BetaPoint(NamedTuple):
         )
 
     def deviance(self) -> Array:
-        """How far `log_kernel` is below its peak, with slopes in the shapes alone."""
+        """How far `log_kernel` is below its maximum. Differentiable in the shapes only."""
         point = self.constant()
         mirror = point.mirrored()
         return with_partials(
@@ -159,27 +159,29 @@ class BetaPoint(NamedTuple):
             (self.b, lambda: -mirror._score()),
         )
 
-    def drifting(self, value: Array, rate: Array) -> Array:
-        """`value`, given also the point's slopes. `rate` is its derivative in the log-odds."""
-        if not self.drift:
+    def with_point_derivatives(self, value: Array, rate: Array) -> Array:
+        """Add the point's derivatives to `value`, whose derivative in the log-odds is `rate`."""
+        if not self.log_odds_tangents:
             return value
         return value + Dual(
-            0.0, {name: derivative * rate for name, derivative in self.drift.items()}
+            0.0, {name: derivative * rate for name, derivative in self.log_odds_tangents.items()}
         )
 
     def log_scaled(self, factor: Array) -> Array:
         """log(factor·x) for a constant factor, also where x has underflowed."""
         product = factor * self.x
-        faint = np.minimum(product, self.x) < _FAINT
-        return patch(log(product), faint, lambda f, log_x: log(f) + log_x, factor, self.log_x)
+        near_underflow = np.minimum(product, self.x) < _NEAR_UNDERFLOW
+        return patch(
+            log(product), near_underflow, lambda f, log_x: log(f) + log_x, factor, self.log_x
+        )
 
     def _score(self) -> Array:
-        """Minus the slope of the deviance in a."""
+        """Minus the derivative of the deviance in a."""
         gap = -self.deficit / self.a
         log_over_mean = patch(log1p(gap), gap < -0.95, BetaPoint._log_over_mean, self)
         if not self.relative:
             return log_over_mean
-        # Beside the rest of the kernel's slope, the subtraction costs as many digits as a has.
+        # Relative to the rest of the kernel's derivative, this subtraction loses log10(a) digits.
         cancels = (self.a > 1000) & (gap > -0.4) if any_of(self.a > 1000) else False
         return patch(log_over_mean - gap, cancels, log1pmx, gap)
 
@@ -192,14 +194,15 @@ class BetaPoint(NamedTuple):
         return self.log_scaled(1 + self.b / self.a)
 
 
-def _logs(log_odds: Array, lesser_odds: Array) -> tuple[Array, Array]:
-    """log x and log y, given also the odds of whichever is the less likely."""
+def _log_x_and_y(log_odds: Array, lesser_odds: Array) -> tuple[Array, Array]:
+    """log x and log y, from the log-odds and the smaller of x / y and y / x."""
     log_likelier = -log1p(lesser_odds)
     return log_likelier + np.minimum(log_odds, 0.0), log_likelier - np.maximum(log_odds, 0.0)
 
 
 def _exact_deficit(a: Array, b: Array, x: Array, y: Array) -> Array:
+    """a·y - b·x in compensated arithmetic, for points near the mean of large shapes."""
     (ay, ay_error), (bx, bx_error) = two_product(a, y), two_product(b, x)
-    # What rounding took from the larger of x and y.
+    # The rounding error in the larger of x and y, given that the smaller is exact.
     missing = (1 - np.maximum(x, y)) - np.minimum(x, y)
     return (ay - bx) + (ay_error - bx_error + missing * where(x < y, a, -b))

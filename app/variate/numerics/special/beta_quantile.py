@@ -1,8 +1,8 @@
 """Quantiles and draws of the beta distribution, as the logarithm of a `BetaPoint`'s ratio.
 
-That coordinate keeps the digits of both x and 1 - x, however far beyond the doubles they lie, and
-the logarithm of either tail is concave in it. Its slopes are those of the log-odds, or with
-`relative` its own.
+That coordinate keeps both x and 1 - x accurate even when one would underflow, and the logarithm of
+either tail is concave in it. A result's derivatives are those of the log-odds, or those of the log
+ratio itself if `relative`.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,8 @@ from variate.numerics.arithmetic.stable import log1prel
 from variate.numerics.arithmetic.wide import Wide, narrow
 from variate.numerics.solvers.roots import implicit, solve
 from variate.numerics.special.beta import BetaPoint, log_beta
-from variate.numerics.special.gamma import log_gamma_1p, log_gamma_difference
+from variate.numerics.special.gamma import log_gamma_1p
+from variate.numerics.special.gamma_differences import log_gamma_difference
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.gamma_quantile import Scaled
 from variate.numerics.special.incomplete_beta import Tail, near_tail
@@ -26,11 +27,12 @@ from variate.numerics.special.normal import normal_quantile
 
 ODDS_UNIFORMS = 2 * GAMMA_UNIFORMS
 
-# The error after a step is about the fourth power of the one before it.
-_LAST_STEP = 4e-4
+# The iteration converges with order four, so a scaled step this small is the last one needed.
+_STEP_TOLERANCE = 4e-4
+# A relative error in log p this small is only rounding.
 _ROUNDING = 2.0**-49
 # The search runs on plain doubles, so it has no answer for shapes more than 1e300 times apart.
-_WIDEST_LOG_RATIO = 691
+_MAX_LOG_SHAPE_RATIO = 691
 
 
 def beta_quantile(
@@ -55,7 +57,7 @@ def beta_quantile(
 
 
 def odds_draw(a: Array, b: Array, uniforms: Sequence[Array]) -> Scaled:
-    """X / (1 - X) for a beta draw X, from `ODDS_UNIFORMS` uniforms, without slopes."""
+    """X / (1 - X) for a beta draw X, from `ODDS_UNIFORMS` uniforms, without derivatives."""
     above = gamma_draw(primal(a), uniforms[:GAMMA_UNIFORMS])
     below = gamma_draw(primal(b), uniforms[GAMMA_UNIFORMS:])
     return Scaled(above.factor / below.factor, above.exponent - below.exponent)
@@ -64,7 +66,7 @@ def odds_draw(a: Array, b: Array, uniforms: Sequence[Array]) -> Scaled:
 def with_beta_quantile_derivatives(
     a: Array, b: Array, log_ratio: Array, *, relative: bool
 ) -> Array:
-    """A constant point, with the slopes in the shapes that leave its tails as they are."""
+    """Give a constant quantile its derivatives in the shapes, by implicit differentiation."""
     tail = near_tail(BetaPoint.at_log_ratio(a, b, log_ratio, relative=relative))
     return implicit(log_ratio, tail.log, tail.rate)
 
@@ -81,7 +83,8 @@ def _lower_quantile(a: Array, b: Array, p: Array, guess: Array | None, *, relati
 
 
 def _root(a: Array, b: Array, p: Array, log_p: Array, guess: Array | None) -> Array:
-    # Each tail lies below the power law that it tends to, and so these bracket the log-odds.
+    # Each tail lies below the power law that it tends to, so the two power laws bracket the
+    # log-odds.
     constant, centre = log_beta(a, b), log(a) - log(b)
     least = (log_p + _log_scaled_beta(a, b, constant)) / a
     greatest = -(log1p(-p) + _log_scaled_beta(b, a, constant)) / b
@@ -89,9 +92,9 @@ def _root(a: Array, b: Array, p: Array, log_p: Array, guess: Array | None) -> Ar
     if guess is None:
         guess = _guess(a, b, p, least, greatest, centre)
     start = np.fmin(np.fmax(guess, lower), upper)
-    start = where(abs(centre) < _WIDEST_LOG_RATIO, start, np.nan)
+    start = where(abs(centre) < _MAX_LOG_SHAPE_RATIO, start, np.nan)
     slack = 1e-6 * (1 + abs(start))
-    root = solve(_toward_root, start, lower - slack, upper + slack, a, b, log_p, lower, upper)
+    root = solve(_root_step, start, lower - slack, upper + slack, a, b, log_p, lower, upper)
     return patch(root, np.isinf(start), lambda start: start, start)
 
 
@@ -103,18 +106,20 @@ def _log_scaled_beta(a: Array, b: Array, constant: Array) -> Array:
 
 
 def _guess(a: Array, b: Array, p: Array, least: Array, greatest: Array, centre: Array) -> Array:
-    def by_power_laws(a: Array, b: Array, least: Array, greatest: Array, bend: Array) -> Array:
+    def by_power_laws(
+        a: Array, b: Array, least: Array, greatest: Array, correction: Array
+    ) -> Array:
         from_above = (a + b) / (b + 1) * exp(-greatest)
         return where(
-            (b < 1) & (from_above < bend),
+            (b < 1) & (from_above < correction),
             greatest + log1p(-np.minimum(from_above, 0.7)),
-            least - log1p(-np.minimum(bend, 0.7)),
+            least - log1p(-np.minimum(correction, 0.7)),
         )
 
     # The relative size of the lower power law's first correction.
-    bend = (a + b) / (a + 1) * exp(least)
+    correction = (a + b) / (a + 1) * exp(least)
     return branch(
-        (np.minimum(a, b) < 1) | (bend < 0.15),
+        (np.minimum(a, b) < 1) | (correction < 0.15),
         lambda a, b, p, centre, *bounds: by_power_laws(a, b, *bounds) - centre,
         lambda a, b, p, *_: _by_cumulants(a, b, normal_quantile(p)),
         a,
@@ -123,12 +128,12 @@ def _guess(a: Array, b: Array, p: Array, least: Array, greatest: Array, centre: 
         centre,
         least,
         greatest,
-        bend,
+        correction,
     )
 
 
 def _by_cumulants(a: Array, b: Array, z: Array) -> Array:
-    """Carter's approximation, for shapes of at least 1."""
+    """Carter's (1947) approximation, for shapes of at least 1 (Abramowitz and Stegun 26.5.22)."""
     first, second = 1 / (a - 0.5), 1 / (b - 0.5)
     variance = first + second
     excess = (square(z) - 3) / 6
@@ -136,28 +141,32 @@ def _by_cumulants(a: Array, b: Array, z: Array) -> Array:
     return spread + (second - first) * (excess + (5 / 6 - variance / 6))
 
 
-def _toward_root(
+def _root_step(
     log_ratio: Array, a: Array, b: Array, log_p: Array, lower: Array, upper: Array
 ) -> tuple[Array, Mask]:
-    """A step that is exact if the tail's rate changes exponentially, as it does far out."""
+    """A step toward the root, and whether it is the last.
+
+    It is Newton's step on the log tail, corrected so as to be exact when that function's derivative
+    changes exponentially, as it does far into the tail.
+    """
     point = BetaPoint.at_log_ratio(a, b, log_ratio, relative=True)
     log_tail, rate = _lower_tail(point)
-    misfit = log_p - log_tail
-    newton = misfit / rate
+    residual = log_p - log_tail
+    newton = residual / rate
     # The first two derivatives of log(rate).
     curvature = (a + b) * point.x * point.y
     growth = point.deficit - rate
-    # Far out that difference is lost to rounding, and has a simple limit.
+    # Far into the tail that difference cancels, so use its limit.
     growth = patch(growth, abs(growth) < 1e-9 * rate, lambda c, rate: -c / rate, curvature, rate)
-    bending = -curvature - rate * growth
+    curvature_of_rate = -curvature - rate * growth
     size = abs(newton) * (1 + sqrt(curvature) + abs(growth))
-    third_order = where(size < 1, bending * square(newton) / 6, 0.0)
+    third_order = where(size < 1, curvature_of_rate * square(newton) / 6, 0.0)
     step = newton * (log1prel(np.maximum(growth * newton, -0.9)) - third_order)
     # Where the rate has underflowed, only the direction is known.
-    step = patch(step, ~np.isfinite(step), lambda misfit: misfit * np.inf, misfit)
-    settled = abs(misfit) < _ROUNDING * -log_p
-    step, last = where(settled & (size > 1), 0.0, step), settled | (size < _LAST_STEP)
-    # A bound is often all but the root, so a step past one stops there.
+    step = patch(step, ~np.isfinite(step), lambda residual: residual * np.inf, residual)
+    converged = abs(residual) < _ROUNDING * -log_p
+    step, last = where(converged & (size > 1), 0.0, step), converged | (size < _STEP_TOLERANCE)
+    # A bound is often very nearly the root, so a step that would pass one stops on it.
     cut = np.minimum(np.maximum(step, lower - log_ratio), upper - log_ratio)
     return where(~last & (cut * step > 0), cut, step), last
 

@@ -1,7 +1,7 @@
-"""Bregman divergences: how far a convex function has risen above one of its tangents.
+"""Bregman divergences: how far a convex function lies above one of its tangents.
 
-Each is second order in the distance from the point of contact. All keep their digits there, in the
-value and in the slopes, and none is ever negative.
+Each is of second order in the distance from the point of tangency, so its textbook form cancels
+there. These keep full precision in the value and the derivatives, and are never negative.
 """
 
 import math
@@ -14,18 +14,15 @@ from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, primitive, with_partials
 from variate.numerics.arithmetic.elementary import exp, expm1, log_ratio, square
 from variate.numerics.arithmetic.stable import polynomial
-from variate.numerics.special.gamma import (
-    digamma_excess,
-    stirling_derivative,
-    stirling_remainder,
-    trigamma_less_reciprocal,
-)
+from variate.numerics.special.gamma import trigamma_less_reciprocal
+from variate.numerics.special.gamma_differences import digamma_excess
+from variate.numerics.special.stirling import stirling_derivative, stirling_remainder
 
 # Nearer to 0 than this, exp(x) - 1 - x would lose two digits or more.
-_SMALL = 2.0**-5
+_SERIES_LIMIT = 2.0**-5
 _EXPM1MX = [1 / math.factorial(n + 2) for n in range(8)]
 _LOG1PMX = [(-1) ** n / (n + 2) for n in range(11)]
-# Gauss and Legendre's rules on [0, 1], of six nodes and of two.
+# Gauss-Legendre rules on [0, 1], with six nodes and with two.
 _GAUSS = [
     (float(x + 1) / 2, float(w) / 2)
     for x, w in zip(*np.polynomial.legendre.leggauss(6), strict=True)
@@ -36,7 +33,9 @@ TWO_NODES = (0.5 - math.sqrt(3) / 6, 0.5 + math.sqrt(3) / 6)
 @primitive(lambda y, x: expm1(x))
 def expm1mx(x: Array) -> Array:
     """exp(x) - 1 - x."""
-    return patch(expm1(x) - x, abs(x) < _SMALL, lambda x: square(x) * polynomial(x, _EXPM1MX), x)
+    return patch(
+        expm1(x) - x, abs(x) < _SERIES_LIMIT, lambda x: square(x) * polynomial(x, _EXPM1MX), x
+    )
 
 
 @primitive(lambda y, a, b: (a - b) / a / b, lambda y, a, b: (b - a) / b / b)
@@ -48,12 +47,15 @@ def itakura_saito(a: Array, b: Array) -> Array:
     """
     x = (a - b) / b
     return patch(
-        x - log_ratio(a, b), abs(x) < _SMALL, lambda x: square(x) * polynomial(x, _LOG1PMX), x
+        x - log_ratio(a, b),
+        abs(x) < _SERIES_LIMIT,
+        lambda x: square(x) * polynomial(x, _LOG1PMX),
+        x,
     )
 
 
 def deviance_of_logs(log_p: Array, log_q: Array, gap: Array) -> Array:
-    """p·log(p/q) + q - p for a positive p. `gap` is log(q/p) with all its digits, a constant."""
+    """p·log(p/q) + q - p for p > 0. `gap` is an accurate log(q/p), without derivatives."""
     p, q, is_close = exp(primal(log_p)), exp(primal(log_q)), gap < 1
     value = where(is_close, p * expm1mx(gap), q - p * (1 + gap))
     return with_partials(
@@ -62,18 +64,19 @@ def deviance_of_logs(log_p: Array, log_q: Array, gap: Array) -> Array:
 
 
 def bregman_from_curvature(curvature: Callable[[Array], Array], start: Array, step: Array) -> Array:
-    """The divergence a `step` from `start`, from the function's second derivative.
+    """The divergence from `start` to `start + step`, by integrating the second derivative.
 
-    That must have no singularity within five steps.
+    `curvature` is that derivative. It must have no singularity within five steps of `start`.
     """
     mean = sum(weight * (1 - x) * curvature(start + x * step) for x, weight in _GAUSS)
     return step * (step * mean)
 
 
 def shape_divergence(a: Array, b: Array, step: Array) -> Array:
-    """That of log Γ(x) - x·log x from a to b. `step` is b - a with all its digits, a constant.
+    """The Bregman divergence of log Γ(x) - x·log x from a to b.
 
-    It is the divergence between two gamma distributions with these shapes and one mean.
+    It equals the KL divergence between two gamma distributions with these shapes and the same mean.
+    `step` is an accurate b - a, without derivatives.
     """
 
     def apart(a: Array, b: Array, step: Array) -> Array:

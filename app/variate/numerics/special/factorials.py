@@ -1,14 +1,15 @@
-"""The part of log k! that is left beside a deviance, in the masses of counts."""
+"""The part of log k! left over when a count's log mass is written as a deviance (Loader, 2000)."""
 
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.elementary import log
 from variate.numerics.arithmetic.stable import xlogy
 from variate.numerics.solvers.integers import tabulated
-from variate.numerics.special.gamma import log_gamma, stirling_remainder
+from variate.numerics.special.gamma import log_gamma
 from variate.numerics.special.normal import LOG_SQRT_2PI
+from variate.numerics.special.stirling import stirling_remainder
 
-# Up to this count, the textbook form of a deviance keeps the twelfth digit of a mass.
+# Up to this count, the textbook form of a deviance leaves a mass accurate to twelve digits.
 SMALL_COUNT = 1000
 
 
@@ -23,4 +24,5 @@ def factorial_excess(x: Array) -> Array:
 
 
 def whole_factorial_excess(k: Array) -> Array:
+    """`factorial_excess` of integers, through a table where many of them repeat."""
     return tabulated(factorial_excess, k)

@@ -1,4 +1,4 @@
-"""Quantiles of the standard gamma distribution, however far below the doubles they lie."""
+"""Quantiles of the standard gamma distribution, including those too small for a double."""
 
 from math import inf
 from typing import NamedTuple
@@ -11,19 +11,20 @@ from variate.numerics.arithmetic.dual import primal, tangents
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, sqrt, square
 from variate.numerics.solvers.roots import implicit, solve
 from variate.numerics.special.gamma import log_gamma_1p
-from variate.numerics.special.incomplete_gamma import natural_tail
+from variate.numerics.special.incomplete_gamma import direct_tail
 from variate.numerics.special.normal import normal_quantile
 
-# Where log x is below this, P(a, x) is x^a / Γ(1 + a) to the last digit.
+# Where log x is below this, P(a, x) equals x^a / Γ(1 + a) to double precision.
 POWER_LAW = -40.0
-# Past this shape the Cornish-Fisher expansion is exact, and a root is too coarse for its slopes.
+# Above this shape the Cornish-Fisher expansion is accurate to double precision, while a root
+# rounded to a double is too coarse to differentiate implicitly.
 _NEARLY_NORMAL = 1e10
-# The error after a step is about the fourth power of the one before it.
-_LAST_STEP = 1.5e-4
+# The iteration converges with order four, so a step this small is the last one needed.
+_STEP_TOLERANCE = 1.5e-4
 
 
 class Scaled(NamedTuple):
-    """The number factor·exp(exponent). A small shape puts gamma variables far past underflow."""
+    """The number factor·exp(exponent). A small shape gives gamma variables that would underflow."""
 
     factor: Array
     exponent: Array
@@ -82,11 +83,13 @@ def _root(a: Array, p: Array, q: Array, log_p: Array, leading: Array) -> Array:
     x = solve(_householder_step, start, 0.0, inf, shape, primal(log_p), log_q)
     if not (tangents(a) or tangents(p)):
         return x
-    tail = natural_tail(a, x)
+    tail = direct_tail(a, x)
     return implicit(x, tail.log - log(where(tail.is_upper, q, p)), tail.elasticity / x)
 
 
 def _guess(a: Array, p: Array, q: Array, log_q: Array, leading: Array) -> Array:
+    """A starting point: the power law near 0, and beyond it Wilson and Hilferty's (1931) cube."""
+
     def wilson_hilferty(a: Array, p: Array, q: Array, _: Array) -> Array:
         cube_root = 1 - 1 / (9 * a) + _normal_score(p, q) / (3 * sqrt(a))
         return a * cube_root * square(cube_root)
@@ -103,16 +106,16 @@ def _guess(a: Array, p: Array, q: Array, log_q: Array, leading: Array) -> Array:
 
 
 def _householder_step(x: Array, a: Array, log_p: Array, log_q: Array) -> tuple[Array, Mask]:
-    """A step of the fourth order on the logarithm of a tail, as a function of log x."""
-    tail = natural_tail(a, x)
+    """Householder's fourth-order step for the log tail as a function of log x."""
+    tail = direct_tail(a, x)
     newton = (where(tail.is_upper, log_q, log_p) - tail.log) / tail.elasticity
-    # The second and third derivatives over the first, times those powers of Newton's step.
-    bend = a - x - tail.elasticity
-    second = bend * newton
-    third = square(second) - (x + tail.elasticity * bend) * square(newton)
+    # `second` is f″/f′ times Newton's step, and `third` is f‴/f′ times its square.
+    log_rate_derivative = a - x - tail.elasticity
+    second = log_rate_derivative * newton
+    third = square(second) - (x + tail.elasticity * log_rate_derivative) * square(newton)
     size = square(second) + abs(third)
     step = newton * where(size < 0.5, (1 + second / 2) / (1 + second + third / 6), 1.0)
-    return x * expm1(step), size + square(newton) < square(_LAST_STEP)
+    return x * expm1(step), size + square(newton) < square(_STEP_TOLERANCE)
 
 
 def _normal_score(p: Array, q: Array) -> Array:

@@ -1,7 +1,8 @@
-"""The regularised incomplete beta function I_x(a, b): both tails, their logarithms and all slopes.
+"""The regularised incomplete beta function I_x(a, b): both tails and their logarithms.
 
 One tail is computed, as a logarithm, and the other follows from it. Each of three methods takes a
-bounded number of terms where it is used, whatever the shapes. Slopes in the point need 0 < x < 1.
+bounded number of terms where it is used, whatever the shapes. All are differentiable, in the point
+only for 0 < x < 1.
 
 >>> print(beta_cdf(BetaPoint.at_ratio(2.0, 3.0, 1.5)).round(9))
 0.6875
@@ -31,22 +32,23 @@ from variate.numerics.arithmetic.fused import fused
 from variate.numerics.arithmetic.stable import polynomial
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.special.beta import BetaPoint, share
-from variate.numerics.special.gamma import log_gamma_1p, log_gamma_excess
+from variate.numerics.special.gamma import log_gamma_1p
+from variate.numerics.special.gamma_differences import log_gamma_excess
 from variate.numerics.special.normal import normal_cdf, normal_density
 
-# Within _CENTRE deviations of the mean, the fraction takes ever more terms as both shapes grow.
-# The expansion about the normal takes over once a·b / (a + b) is _NEARLY_NORMAL.
+# Within _CENTRE standard deviations of the mean, the continued fraction needs more and more terms
+# as both shapes grow. The normal expansion takes over once a·b / (a + b) reaches _NEARLY_NORMAL.
 _NEARLY_NORMAL = 100
 _CENTRE = 4
 _NORMAL_TERMS = 15
 
-# Below half an ulp, so that the terms which only a slope still needs leave the value as it is.
+# Below half an ulp, so that extra terms summed for a derivative's sake do not change the value.
 _NEGLIGIBLE = 2.0**-54
 _NEGLIGIBLE_DERIVATIVE = 2.0**-47
-# A subnormal term may round to itself for ever.
-_DUST = 1e-320
-_TERMS_A_ROUND = 8
-_MOST_ROUNDS = 50
+# An absolute tolerance, because a subnormal term may round to itself and never shrink.
+_ABSOLUTE_TOLERANCE = 1e-320
+_TERMS_PER_ROUND = 8
+_MAX_ROUNDS = 50
 
 
 class Tail(NamedTuple):
@@ -78,26 +80,26 @@ def beta_log_sf(point: BetaPoint) -> Array:
 
 
 def near_tail(point: BetaPoint) -> Tail:
-    """The tail that is the quicker to find, with slopes in the shapes alone."""
+    """The tail whose expansion converges faster. Differentiable in the shapes only."""
 
     def upper(point: BetaPoint) -> Tail:
         log_tail, rate = _lower_tail(point.mirrored())
         return Tail(log_tail, -rate)
 
     is_lower = point.deficit > point.x - point.y
-    tail: Tail = branch(is_lower, _lower_tail, upper, point._replace(drift={}))
+    tail: Tail = branch(is_lower, _lower_tail, upper, point._replace(log_odds_tangents={}))
     return tail
 
 
 def _either_tail(point: BetaPoint) -> tuple[Array, Mask]:
     log_tail, rate = near_tail(point)
-    return point.drifting(log_tail, rate), ~np.signbit(rate)
+    return point.with_point_derivatives(log_tail, rate), ~np.signbit(rate)
 
 
 def _probability(log_tail: Array, wanted: Mask) -> Array:
     value = primal(log_tail)
     tail = exp(value)
-    # The subtraction is harmless unless a small shape puts nearly everything in the tail.
+    # The subtraction cancels only if a small shape puts nearly all the mass in the tail.
     rest = patch(1 - tail, ~wanted & (tail > 0.9), lambda t: -expm1(t), value)
     return with_partials(where(wanted, tail, rest), (log_tail, lambda: where(wanted, tail, -tail)))
 
@@ -115,37 +117,38 @@ def _lower_tail(point: BetaPoint) -> Any:
 
 
 def _by_series(point: BetaPoint) -> Tail:
-    """x^a / (a·B) · (1 + a·Σ (1 - b)ₙ·xⁿ / (n!·(a + n))).
+    """The power series x^a / (a·B) · (1 + a·Σ (1 - b)ₙ·xⁿ / (n!·(a + n))), for a < 1.
 
-    Each term of the logarithm is of the order of a, so the other tail keeps its digits too.
+    Each term of its logarithm is of the order of a, so the other tail is accurate too.
     """
 
     @fused
     def advance(n: int, total: Array, power: Array, a: Array, x: Array, bx: Array) -> Any:
-        for k in range(n, n + _TERMS_A_ROUND):
+        for k in range(n, n + _TERMS_PER_ROUND):
             power = power * (x - bx * (1 / k))
             term = power / (a + k)
             total = total + term
-        return total, _settled(total, term), (k + 1, total, power, a, x, bx)
+        return total, _has_converged(total, term), (k + 1, total, power, a, x, bx)
 
     a, b = point.a, point.b
-    operands = _plain(a, _x(point), _bx(point))
-    growth = a * iterate(advance, 1, 0.0, 1.0, *operands, limit=_MOST_ROUNDS)
+    operands = _as_doubles(a, _x(point), _bx(point))
+    growth = a * iterate(advance, 1, 0.0, 1.0, *operands, limit=_MAX_ROUNDS)
     constant = log_gamma_excess(b, a) - log_gamma_1p(a)
     rate = primal(a) * exp(primal(b) * point.log_y) / (1 + primal(growth))
     return Tail(a * _log_bx(point) + log1p(growth) + constant, rate)
 
 
 def _by_fraction(point: BetaPoint) -> Tail:
-    """The kernel over DiDonato and Morris's continued fraction, summed by Steed's method.
+    """The kernel divided by the continued fraction of DiDonato and Morris (1992).
 
-    Each quotient of shapes is written as a limit and a remainder, or its slope would cancel.
+    The fraction is evaluated by Steed's method. Each quotient of shapes is written as a limit plus
+    a remainder, because otherwise its derivative would cancel.
     """
 
     @fused
     def advance(n: int, total: Array, term: Array, quotient: Array, *operands: Array) -> Any:
         a, x, bx, deficit = operands
-        for k in range(n, n + _TERMS_A_ROUND):
+        for k in range(n, n + _TERMS_PER_ROUND):
             inverse = 1 / (a + (2 * k - 1))
             kx = k * x
             gap = bx - kx
@@ -157,18 +160,18 @@ def _by_fraction(point: BetaPoint) -> Tail:
             quotient = 1 / (denominator + carried if k > 1 else denominator)
             term = term * carried * quotient
             total = total + term if k % 2 else total - term
-        return total, _settled(total, term), (k + 1, total, term, quotient, *operands)
+        return total, _has_converged(total, term), (k + 1, total, term, quotient, *operands)
 
-    a, x, bx, deficit = _plain(point.a, _x(point), _bx(point), _deficit(point))
+    a, x, bx, deficit = _as_doubles(point.a, _x(point), _bx(point), _deficit(point))
     first = (deficit + 1) * (1 - 1 / (a + 1))
-    fraction = iterate(advance, 1, first, 1.0, 1.0, a, x, bx, deficit, limit=_MOST_ROUNDS)
+    fraction = iterate(advance, 1, first, 1.0, 1.0, a, x, bx, deficit, limit=_MAX_ROUNDS)
     return Tail(point.log_kernel() - log(fraction), primal(fraction))
 
 
 @fused
 def _by_normal_expansion(point: BetaPoint) -> Tail:
-    """Temme's uniform expansion: Φ(z) - φ(z)·P(z), where z²/2 is the deviance."""
-    a, b = _plain(point.a, point.b)
+    """Temme's uniform expansion (DLMF §8.18(ii)): Φ(z) - φ(z)·P(z), where z²/2 is the deviance."""
+    a, b = _as_doubles(point.a, point.b)
     deviation = sqrt(1 / a + 1 / b)
     z = patch(
         -side(point.deficit) * sqrt(2 * point.deviance()),
@@ -177,11 +180,11 @@ def _by_normal_expansion(point: BetaPoint) -> Tail:
         point,
         deviation,
     )
-    (z,) = _plain(z)
+    (z,) = _as_doubles(z)
     skew = (share(b, a) - share(a, b)) * deviation
     # Integrating φ(z)·Σ cₖ·zᵏ by parts leaves φ(z) times a polynomial, and `mass` times Φ(z).
     correction = [0.0, 0.0]
-    for k, coefficient in reversed(list(enumerate(_stretch(skew, 1 / (a + b))))):
+    for k, coefficient in reversed(list(enumerate(_jacobian_series(skew, 1 / (a + b))))):
         correction.insert(0, coefficient + (k + 1) * correction[1])
     mass, *coefficients = correction[:-2]
     density = normal_density(z) / mass
@@ -189,22 +192,23 @@ def _by_normal_expansion(point: BetaPoint) -> Tail:
     return Tail(log(tail), primal(density) / (primal(deviation) * primal(tail)))
 
 
-def _stretch(skew: Array, inverse_total: Array) -> list[Array]:
-    """The Taylor coefficients in z of the standardised log-odds' slope."""
+def _jacobian_series(skew: Array, inverse_total: Array) -> list[Array]:
+    """The Taylor coefficients in z of the derivative of the standardised log-odds."""
     skew_squared = square(skew)
     powers = list(accumulate([inverse_total] * (_NORMAL_TERMS // 2), mul, initial=1.0))
     coefficients = []
-    for k, weights in enumerate(_stretch_weights()):
+    for k, weights in enumerate(_jacobian_weights()):
         even = polynomial(skew_squared, list(map(mul, weights, powers))[::-1])
         coefficients.append(even * skew if k % 2 else even)
     return coefficients
 
 
 @cache
-def _stretch_weights() -> list[list[float]]:
-    """Coefficient k of `_stretch` has the weight [k][j] on skew^(k - 2j)·inverse_total^j.
+def _jacobian_weights() -> list[list[float]]:
+    """Coefficient k of `_jacobian_series` has weight [k][j] on skew^(k - 2j)·inverse_total^j.
 
-    The slope is z / s, where s, the standardised x, obeys s·s′ = z·(1 + skew·s - inverse_total·s²).
+    The derivative is z / s, where s is the standardised x and obeys s·s′ = z·(1 + skew·s -
+    inverse_total·s²).
     """
     one, inverse_total = np.polynomial.Polynomial([1.0]), np.polynomial.Polynomial([0.0, 1.0])
     # The coefficients of s / z, of its square and of its reciprocal, at a skew of 1.
@@ -217,18 +221,19 @@ def _stretch_weights() -> list[list[float]]:
     return [[float(weight.real) for weight in coefficient.coef] for coefficient in reciprocal]
 
 
-def _settled(total: Array, term: Array) -> Mask:
-    # A whole b ends the terms of the value, but not those of its slope.
-    going = abs(primal(term)) > _NEGLIGIBLE * abs(primal(total))
+def _has_converged(total: Array, term: Array) -> Mask:
+    # For an integer b the series of the value terminates, but that of its derivative does not.
+    unconverged = abs(primal(term)) > _NEGLIGIBLE * abs(primal(total))
     for name, derivative in tangents(term).items():
-        going = going | (
-            abs(derivative) > _NEGLIGIBLE_DERIVATIVE * abs(tangents(total)[name]) + _DUST
+        unconverged = unconverged | (
+            abs(derivative)
+            > _NEGLIGIBLE_DERIVATIVE * abs(tangents(total)[name]) + _ABSOLUTE_TOLERANCE
         )
-    return np.logical_not(going)
+    return np.logical_not(unconverged)
 
 
-def _plain(*operands: Array) -> list[Array]:
-    """Doubles for a long loop whose terms all stay in range."""
+def _as_doubles(*operands: Array) -> list[Array]:
+    """Drop the extended range, which would only slow a long loop whose terms stay in range."""
     return [
         Dual(narrow(x.value), {name: narrow(derivative) for name, derivative in x.tangents.items()})
         if isinstance(x, Dual)
@@ -237,7 +242,7 @@ def _plain(*operands: Array) -> list[Array]:
     ]
 
 
-# The quantities that the methods read, with their slopes in the shapes.
+# The quantities that the methods read, with their derivatives in the shapes.
 
 
 def _x(point: BetaPoint) -> Array:

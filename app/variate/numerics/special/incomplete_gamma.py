@@ -1,8 +1,8 @@
 """The tails of the standard gamma distribution: the regularised incomplete gamma functions.
 
 Four expansions of fixed length cover every shape a > 0 and point x > 0, so the cost is bounded.
-Each gives the logarithm of one tail, accurately enough for the other to follow from it. Slopes in
-the shape come from running the same expansions on a dual number.
+Each gives the logarithm of one tail, accurately enough for the other to follow from it. Derivatives
+in the shape come from running the same expansions on a dual number. The kernel is x^a·e^-x / Γ(a).
 """
 
 import math
@@ -26,26 +26,27 @@ from variate.numerics.arithmetic.dual import (
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, side, sqrt
 from variate.numerics.arithmetic.fused import fused
 from variate.numerics.arithmetic.wide import narrow
-from variate.numerics.special.gamma import log_gamma_1p, log_gamma_kernel, quick_deviance
+from variate.numerics.special.gamma import log_gamma_1p
+from variate.numerics.special.gamma_kernel import log_gamma_kernel, quick_deviance
 from variate.numerics.special.normal import SQRT_2PI
 
 _LARGE_SHAPE = 12
 # The range of x/a in which Temme's variable η is within ±1.
-_LEAST_RATIO, _GREATEST_RATIO = 0.31, 2.35
+_MIN_TEMME_RATIO, _MAX_TEMME_RATIO = 0.31, 2.35
 _TEMME_TERMS = 26
 _ALTERNATING_TERMS = 28
-# Series are short below this point, and continued fractions above it.
-_MODEST_POINT = 6
+# Below this x a short series is enough, and above it a short continued fraction.
+_CROSSOVER_X = 6
 _SHORT_SERIES, _LONG_SERIES = 32, 50
 _SHORT_FRACTION, _LONG_FRACTION = 20, 44
 # The logarithm of a tail so near 1 that 1 - tail would lose more than five bits.
-_NEARLY_ALL = -1 / 32
+_LOG_TAIL_NEAR_ONE = -1 / 32
 
 _erfcx = primitive(lambda y, x: 2 * (x * y - 1 / math.sqrt(math.pi)))(special.erfcx)
 
 
 class Tail(NamedTuple):
-    """The logarithm of one tail, and its slope in log x: positive for the lower tail."""
+    """The logarithm of one tail, and its derivative in log x: positive for the lower tail."""
 
     log: Array
     elasticity: Array
@@ -61,60 +62,63 @@ def gamma_cdf(a: Array, x: Array) -> Array:
     >>> print(gamma_cdf(2.0, 3.0).round(6), gamma_log_sf(2.0, 999.0).round(4))
     0.800852 -992.0922
     """
-    tail = natural_tail(a, x)
-    return _share(tail.log, tail.is_upper)
+    tail = direct_tail(a, x)
+    return _probability(tail.log, tail.is_upper)
 
 
 def gamma_sf(a: Array, x: Array) -> Array:
     """Q(a, x) = 1 - P(a, x)."""
-    tail = natural_tail(a, x)
-    return _share(tail.log, ~tail.is_upper)
+    tail = direct_tail(a, x)
+    return _probability(tail.log, ~tail.is_upper)
 
 
 def gamma_log_cdf(a: Array, x: Array) -> Array:
-    tail = natural_tail(a, x)
+    tail = direct_tail(a, x)
     return patch(tail.log, tail.is_upper, log1mexp, tail.log)
 
 
 def gamma_log_sf(a: Array, x: Array) -> Array:
-    tail = natural_tail(a, x)
+    tail = direct_tail(a, x)
     return patch(tail.log, ~tail.is_upper, log1mexp, tail.log)
 
 
-def natural_tail(a: Array, x: Array) -> Tail:
-    """Whichever tail is the one to compute at x. Its logarithm has the slopes of `a` and `x`."""
+def direct_tail(a: Array, x: Array) -> Tail:
+    """Whichever tail is computed directly at x. Its logarithm is differentiable in `a` and `x`."""
     shape, point = primal(a), primal(x)
     shape = Dual(shape, {"a": ONE}) if tangents(a) else shape
-    value, elasticity = branch(a < _LARGE_SHAPE, _modest_shape, _large_shape, shape, point)
+    value, elasticity = branch(a < _LARGE_SHAPE, _small_shape, _large_shape, shape, point)
     partials = (a, lambda: value.tangents["a"]), (x, lambda: elasticity / point)
     return Tail(with_partials(primal(value), *partials), elasticity)
 
 
-def log_velocity(a: Array, x: Array) -> Array:
-    """The slope in `a` of log x, for an x that keeps its tails. Both are constants."""
-    tail = natural_tail(Dual(a, {"a": ONE}), x)
+def log_quantile_derivative(a: Array, x: Array) -> Array:
+    """The derivative of log x in `a` at a fixed probability. Both arguments are constants."""
+    tail = direct_tail(Dual(a, {"a": ONE}), x)
     return -tail.log.tangents["a"] / tail.elasticity
 
 
-def _share(log_tail: Array, other: Mask) -> Array:
+def _probability(log_tail: Array, other: Mask) -> Array:
+    """The tail with this logarithm, or its complement where `other` holds."""
     tail = exp(log_tail)
-    share = where(other, 1 - tail, tail)
-    return patch(share, other & (log_tail > _NEARLY_ALL), lambda t: -expm1(t), log_tail)
+    probability = where(other, 1 - tail, tail)
+    return patch(
+        probability, other & (log_tail > _LOG_TAIL_NEAR_ONE), lambda t: -expm1(t), log_tail
+    )
 
 
-def _modest_shape(a: Array, x: Array) -> Tail:
+def _small_shape(a: Array, x: Array) -> Tail:
     def series(a: Array, x: Array) -> Array:
         short, long = partial(_series, _SHORT_SERIES), partial(_series, _LONG_SERIES)
-        return branch(x < _MODEST_POINT, short, long, a, x)
+        return branch(x < _CROSSOVER_X, short, long, a, x)
 
     def lower(a: Array, x: Array) -> Array:
         return branch(a < 1, _alternating_series, series, a, x)
 
     def upper(a: Array, x: Array) -> Array:
         short, long = partial(_fraction, _SHORT_FRACTION), partial(_fraction, _LONG_FRACTION)
-        return branch(x < _MODEST_POINT, long, short, a, x)
+        return branch(x < _CROSSOVER_X, long, short, a, x)
 
-    # The series are the cheaper, so they go on until the upper tail is down to a few percent.
+    # The series are cheaper, so they are used until the upper tail is down to a few percent.
     tail: Tail = branch(x < 2.2 + 1.3 * primal(a), lower, upper, a, x)
     return tail
 
@@ -125,14 +129,14 @@ def _large_shape(a: Array, x: Array) -> Tail:
         return branch(a > x, lower, upper, a, x)
 
     ratio = x / primal(a)
-    tail: Tail = branch((ratio > _LEAST_RATIO) & (ratio < _GREATEST_RATIO), _temme, far, a, x)
+    tail: Tail = branch((ratio > _MIN_TEMME_RATIO) & (ratio < _MAX_TEMME_RATIO), _temme, far, a, x)
     return tail
 
 
 @fused
 def _series(terms: int, a: Array, x: Array) -> Tail:
-    """P = kernel / a · Σ xⁿ / ((a + 1)···(a + n)), summed over a common denominator."""
-    shape = _plain(a)
+    """P = kernel / a · Σ xⁿ / ((a + 1)···(a + n)) (DLMF 8.7.1), over a common denominator."""
+    shape = _as_doubles(a)
     unit = 1 / (primal(shape) + 1)
     z = narrow(x) * unit
     denominator = (shape + terms) * unit
@@ -149,8 +153,11 @@ def _series(terms: int, a: Array, x: Array) -> Tail:
 
 @fused
 def _alternating_series(a: Array, x: Array) -> Tail:
-    """P = x^a / Γ(1 + a) · (1 + a·Σ (-x)ⁿ / (n!·(a + n))). Each term of log P vanishes with a."""
-    shape, point, total = _plain(a), narrow(x), 0.0
+    """P = x^a / Γ(1 + a) · (1 + a·Σ (-x)ⁿ / (n!·(a + n))), from DLMF 8.7.1.
+
+    Each term of log P vanishes with a, so Q stays accurate for a small shape.
+    """
+    shape, point, total = _as_doubles(a), narrow(x), 0.0
     for n in range(_ALTERNATING_TERMS, 0, -1):
         total += (-1) ** n / math.factorial(n) / (shape + n)
         total *= point
@@ -161,8 +168,11 @@ def _alternating_series(a: Array, x: Array) -> Tail:
 
 @fused
 def _fraction(depth: int, a: Array, x: Array) -> Tail:
-    """Q = kernel / (x - a + 1 + 1·(a - 1) / (x - a + 3 + 2·(a - 2) / ···)), after Legendre."""
-    shape, gap, rest = _plain(a), _plain(x - a), 0.0
+    """Legendre's continued fraction (DLMF §8.9), evaluated from the bottom up.
+
+    Q = kernel / (x - a + 1 + 1·(a - 1) / (x - a + 3 + 2·(a - 2) / ···)).
+    """
+    shape, gap, rest = _as_doubles(a), _as_doubles(x - a), 0.0
     for n in range(depth, 0, -1):
         rest += gap
         rest += 2 * n + 1
@@ -173,7 +183,7 @@ def _fraction(depth: int, a: Array, x: Array) -> Tail:
 
 
 def _temme(a: Array, x: Array) -> Tail:
-    """Temme's uniform expansion about the normal tail, in η = ±√(2·deviance / a).
+    """Temme's uniform expansion about the normal tail (DLMF §8.12), in η = ±√(2·deviance / a).
 
     Its correction Σ βₘ·ηᵐ has βₘ = dₘ₊₁ + (m + 2)·βₘ₊₂ / a, where η / (x/a - 1) = Σ dₘ·ηᵐ.
     """
@@ -182,15 +192,16 @@ def _temme(a: Array, x: Array) -> Tail:
     half_square = quick_deviance(shape, x) / shape
     half_root = sqrt(half_square)
     eta = math.sqrt(2) * narrow(sign * half_root)
-    inverse, root = 1 / _plain(a), sqrt(a)
+    inverse, root = 1 / _as_doubles(a), sqrt(a)
     total, above = _temme_sums(inverse, eta)
     # The kernel is a·exp(-deviance) / norm.
     norm = SQRT_2PI * root * (1 + above * inverse)
     factor = 0.5 * _erfcx(half_root * root) + sign * total / norm
     elasticity = -sign * (shape / primal(norm)) / primal(factor)
-    # Holding η moves x in proportion to a, and this takes that part of the slope back.
-    drift = with_partials(0.0, (a, lambda: elasticity / shape))
-    return Tail(log(factor) - a * half_square - drift, elasticity)
+    # The derivative in a was taken at fixed η, which moves x in proportion to a. Subtracting that
+    # part gives the derivative at fixed x.
+    from_moving_x = with_partials(0.0, (a, lambda: elasticity / shape))
+    return Tail(log(factor) - a * half_square - from_moving_x, elasticity)
 
 
 @fused
@@ -206,8 +217,8 @@ def _temme_sums(inverse: Array, eta: Array) -> tuple[Array, Array]:
     return total, above
 
 
-def _plain(x: Array) -> Array:
-    """Doubles for the inside of a sum, which has no use for a wide range."""
+def _as_doubles(x: Array) -> Array:
+    """Drop the extended range, which the inner terms of a sum do not need."""
     return with_value(x, narrow(primal(x)))
 
 

@@ -1,10 +1,10 @@
 """The statistics of X = sigmoid((±m + L) / t) for a standard logistic L. None has a closed form.
 
-Each is an integral over |L| of a function of a = rate·|L| and c, with the two signs of L combined
-by hand. That leaves nothing to cancel when m is near 0 or the distribution is narrow.
+Each is an integral over |L| of a function of a = rate·|L| and c, in which the two signs of L are
+combined analytically. So nothing cancels when m is near 0 or the distribution is narrow.
 
-Ordinarily the rate is 1 / t and c is m / t. When t is cold that would make a sharp step, so the
-integrals run over the logit of X instead, where the rate is t and c is m.
+Normally the rate is 1 / t and c is m / t. At a low temperature t the integrand would then be a
+sharp step, so the integrals run over the logit of X instead, where the rate is t and c is m.
 """
 
 from collections.abc import Callable
@@ -23,12 +23,12 @@ from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.quadrature import integrate
 from variate.numerics.solvers.roots import implicit, solve
 
-_COLD = 0.5
-# Below this t, the slope of the skewness in t is lost in the rounding of far larger terms.
-_FROZEN = 1e-5
-# The logistic has 1e-26 of its mass past this.
-_FADED = 60.0
-# The sigmoid of a logit past this is 0 or 1 in any product of doubles.
+_LOW_TEMPERATURE = 0.5
+# Below this t, the derivative of the skewness in t is lost in the rounding of far larger terms.
+_TINY_TEMPERATURE = 1e-5
+# The logistic distribution has only 1e-26 of its mass beyond this.
+_INTEGRATION_LIMIT = 60.0
+# Beyond this logit, the smaller tail of the sigmoid makes any product of doubles underflow.
 _SATURATED = 5000.0
 
 
@@ -40,72 +40,88 @@ class LogitLogistic(NamedTuple):
     t: Array
 
     def mean(self) -> Array:
-        rate, c = self._frame()
-        least = sigmoid(-c) + tanh(c / 2) / 2 * _expectation(_beyond_turn, rate, c)
+        rate, c = self._rate_and_c()
+        least = sigmoid(-c) + tanh(c / 2) / 2 * _expectation(_transition, rate, c)
         return where(self.sign < 0, least, 1 - least)
 
     def variance(self) -> Array:
         return square(self.stddev())
 
     def stddev(self) -> Array:
-        rate, c = self._frame()
+        rate, c = self._rate_and_c()
         second, _ = self._central(2)
-        # Through its reciprocal, a moment that underflows gets a second, wide run.
-        return where(self.t < _COLD, 1.0, rate * _bell(c)) * second * sqrt(1 / second)
+        # Taking the reciprocal turns an underflow into an infinity, which forces a recomputation in
+        # extended range.
+        return (
+            where(self.t < _LOW_TEMPERATURE, 1.0, rate * _logistic_density(c))
+            * second
+            * sqrt(1 / second)
+        )
 
     def skewness(self) -> Array:
         second, third = self._central(3)
         inverse = 1 / second
         skewness = self._unless_saturated(-self.sign * third * (inverse * sqrt(inverse)))
-        return skewness + with_partials(0.0, (self.t, lambda: where(self.t < _FROZEN, nan, 0.0)))
+        return skewness + with_partials(
+            0.0, (self.t, lambda: where(self.t < _TINY_TEMPERATURE, nan, 0.0))
+        )
 
     def excess_kurtosis(self) -> Array:
         second, fourth = self._central(4)
         return self._unless_saturated(fourth * square(1 / second) - 3)
 
     def entropy(self) -> Array:
-        t, cold = self.t, self.t < _COLD
-        rate, c = self._frame(ceiling=inf)
-        loss = _expectation(_entropy_loss, rate, c, where(cold, t - 1, (1 - t) / t))
-        return -log(t) - where(cold, (loss + 2) / t - 2, loss)
+        t, is_low = self.t, self.t < _LOW_TEMPERATURE
+        rate, c = self._rate_and_c(ceiling=inf)
+        loss = _expectation(_entropy_loss, rate, c, where(is_low, t - 1, (1 - t) / t))
+        return -log(t) - where(is_low, (loss + 2) / t - 2, loss)
 
     def peak(self) -> Array:
         """The mode, for t > 1."""
 
-        def correct(y: Array, m: Array, t: Array) -> tuple[Array, Mask]:
+        def newton_step(y: Array, m: Array, t: Array) -> tuple[Array, Mask]:
             step = -_peak_residual(y, m, t) / _peak_derivative(y, t)
             return step, abs(step) <= 1e-10 * np.minimum(y, 1)
 
         m, t = where(self.m > _SATURATED * self.t, _SATURATED * self.t, self.m), self.t
         plain_m, plain_t = narrow(primal(m)), narrow(primal(t))
-        # The residual is convex, so Newton's method falls steadily from either upper bound.
+        # The residual is convex, so Newton's method converges monotonically from an upper bound.
         highest = (plain_m + log1p(2 / (plain_t - 1))) / plain_t
         start = np.minimum(highest, plain_m / _peak_derivative(0.0, plain_t))
-        y = solve(correct, start, -inf, inf, plain_m, plain_t)
+        y = solve(newton_step, start, -inf, inf, plain_m, plain_t)
         return sigmoid(
             self.sign * implicit(y, _peak_residual(y, m, t), _peak_derivative(y, primal(t)))
         )
 
-    def _frame(self, ceiling: float = _SATURATED) -> tuple[Array, Array]:
-        """The rate and c."""
+    def _rate_and_c(self, ceiling: float = _SATURATED) -> tuple[Array, Array]:
+        """The rate and c of the module's docstring, with c capped at `ceiling`."""
         m, _, t = self
-        c = where(t < _COLD, m, m / t)
-        # The minimum stays wide where c is, which the bare ceiling would not.
-        return where(t < _COLD, t, 1 / t), where(c < ceiling, c, np.minimum(primal(c), ceiling))
+        c = where(t < _LOW_TEMPERATURE, m, m / t)
+        # Taking the minimum keeps the result a `Wide` number if c is one. `ceiling` alone would
+        # not.
+        return where(t < _LOW_TEMPERATURE, t, 1 / t), where(
+            c < ceiling, c, np.minimum(primal(c), ceiling)
+        )
 
     def _central(self, order: int) -> Any:
         """The second central moment and that of `order`, for the sign -1."""
-        return branch(self.t < _COLD, _cold_moments, _scaled_moments, *self._frame(), order)
+        return branch(
+            self.t < _LOW_TEMPERATURE,
+            _low_temperature_moments,
+            _scaled_moments,
+            *self._rate_and_c(),
+            order,
+        )
 
     def _unless_saturated(self, statistic: Array) -> Array:
-        return where(self._frame()[1] < _SATURATED, statistic, nan)
+        return where(self._rate_and_c()[1] < _SATURATED, statistic, nan)
 
 
 def _scaled_moments(rate: Array, c: Array, order: int) -> tuple[Array, Array]:
-    """From the even and odd parts of X - median in L, in units of its slope at L = 0."""
+    """Central moments from the even and odd parts of X - median, in units of dX/dL at L = 0."""
 
     def power(size: Array, a: Array, c: Array, shift: Array, order: int) -> Array:
-        odd = size * sinhc(a) / (1 + _turn(a, c))
+        odd = size * sinhc(a) / (1 + _cosh_ratio(a, c))
         even = odd * tanh(a / 2) * tanh(c / 2) - shift
         e, o = square(even), square(odd)
         if order % 2:
@@ -117,77 +133,84 @@ def _scaled_moments(rate: Array, c: Array, order: int) -> tuple[Array, Array]:
     return second, second if order == 2 else _expectation(power, rate, c, shift, order)
 
 
-def _cold_moments(t: Array, c: Array, order: int) -> tuple[Array, Array]:
-    """Those of a coin flip with the same mean, less what X has between 0 and 1."""
+def _low_temperature_moments(t: Array, c: Array, order: int) -> tuple[Array, Array]:
+    """The moments of a Bernoulli with the same mean, corrected for X's mass inside (0, 1)."""
 
     def even_density(_: Array, a: Array, c: Array) -> Array:
-        turn, bell = _turn(a, c), _bell(c)
-        return (bell + turn * (0.5 - bell)) / square(1 + turn)
+        ratio, density = _cosh_ratio(a, c), _logistic_density(c)
+        return (density + ratio * (0.5 - density)) / square(1 + ratio)
 
-    def lopsided(size: Array, a: Array, c: Array) -> Array:
-        return tanh(size / 2) * sinh(a) / square(1 + _turn(a, c))
+    def odd_part(size: Array, a: Array, c: Array) -> Array:
+        return tanh(size / 2) * sinh(a) / square(1 + _cosh_ratio(a, c))
 
-    def doubly_between(size: Array, a: Array, c: Array) -> Array:
+    def weighted_density(size: Array, a: Array, c: Array) -> Array:
         return sigmoid_derivative(size) * even_density(size, a, c)
 
-    beyond = _expectation(_beyond_turn, t, c)
-    coin = _bell(c) + square(tanh(c / 2)) * beyond * (2 - beyond) / 4
-    lean = tanh(c / 2) * (1 - beyond)
+    transition = _expectation(_transition, t, c)
+    bernoulli_variance = (
+        _logistic_density(c) + square(tanh(c / 2)) * transition * (2 - transition) / 4
+    )
+    bernoulli_skew = tanh(c / 2) * (1 - transition)
     between = t * _expectation(even_density, t, c)
     if order == 2:
-        return coin - between, coin - between
-    aside = t * _bell(c) * tanh(c / 2) * _expectation(lopsided, t, c)
+        return bernoulli_variance - between, bernoulli_variance - between
+    odd_term = t * _logistic_density(c) * tanh(c / 2) * _expectation(odd_part, t, c)
     if order == 3:
-        return coin - between, lean * (coin - 1.5 * between) + aside / 2
-    fourth = (coin - 2 * between) * (1 - 3 * coin) + lean * aside
-    return coin - between, fourth + t * _expectation(doubly_between, t, c)
+        return bernoulli_variance - between, bernoulli_skew * (
+            bernoulli_variance - 1.5 * between
+        ) + odd_term / 2
+    fourth = (bernoulli_variance - 2 * between) * (
+        1 - 3 * bernoulli_variance
+    ) + bernoulli_skew * odd_term
+    return bernoulli_variance - between, fourth + t * _expectation(weighted_density, t, c)
 
 
 def _entropy_loss(size: Array, a: Array, c: Array, rate_less_one: Array) -> Array:
-    """log((cosh a + cosh c) / (cosh |L| + 1)), with all its digits when a is close to |L|."""
+    """log((cosh a + cosh c) / (cosh |L| + 1)), without cancellation when a is close to |L|."""
     x, y, stretch = primal(a), primal(c), size * primal(rate_less_one)
     at_zero = stretch + 2 * log1p(sigmoid(-size) * expm1(-stretch))
     loss = at_zero + softplus(y - x + 2 * log(-expm1(-y) * sigmoid(x)))
-    return with_partials(loss, (a, lambda: _sinh_share(x, y)), (c, lambda: _sinh_share(y, x)))
+    return with_partials(loss, (a, lambda: _sinh_fraction(x, y)), (c, lambda: _sinh_fraction(y, x)))
 
 
-def _sinh_share(a: Array, c: Array) -> Array:
+def _sinh_fraction(a: Array, c: Array) -> Array:
     """sinh a / (cosh a + cosh c)."""
     return -expm1(-2 * a) * sigmoid(a - c) * sigmoid(a + c)
 
 
-def _turn(a: Array, c: Array) -> Array:
-    """(cosh a - 1) / (cosh c + 1), which passes 1 about where a passes c."""
+def _cosh_ratio(a: Array, c: Array) -> Array:
+    """(cosh a - 1) / (cosh c + 1), which crosses 1 near a = c."""
     return square(sinh(a / 2) / cosh(c / 2))
 
 
-def _beyond_turn(_: Array, a: Array, c: Array) -> Array:
-    turn = _turn(a, c)
-    return turn / (1 + turn)
+def _transition(_: Array, a: Array, c: Array) -> Array:
+    """A smooth step from 0 to 1, centred near a = c."""
+    ratio = _cosh_ratio(a, c)
+    return ratio / (1 + ratio)
 
 
-def _bell(c: Array) -> Array:
-    """The logistic density."""
+def _logistic_density(c: Array) -> Array:
+    """The standard logistic density at c."""
     return square(0.5 / cosh(c / 2))
 
 
 def _expectation(function: Callable[..., Array], rate: Array, c: Array, *arguments: Any) -> Array:
-    """The mean of `function(|L|, a, c, *arguments)`, in three pieces that end at 0 or a = c."""
+    """E[function(|L|, a, c, *arguments)], in three pieces that each start at 0 or at a = c."""
 
     def weighted(size: Array, rate: Array, *rest: Any) -> Array:
         return 2 * sigmoid_derivative(size) * function(size, rate * size, *rest)
 
     def pieces(s: Array, split: Array, *rest: Any) -> Array:
-        squeeze = split / (2 * _FADED)
-        inner = weighted(s * squeeze, *rest) + weighted(split - s * squeeze, *rest)
-        return squeeze * inner + weighted(split + s, *rest)
+        jacobian = split / (2 * _INTEGRATION_LIMIT)
+        inner = weighted(s * jacobian, *rest) + weighted(split - s * jacobian, *rest)
+        return jacobian * inner + weighted(split + s, *rest)
 
     split = np.minimum(primal(c) / primal(rate), 5 * _SATURATED)
-    return integrate(pieces, 0.0, _FADED, split, rate, c, *arguments)
+    return integrate(pieces, 0.0, _INTEGRATION_LIMIT, split, rate, c, *arguments)
 
 
 def _peak_residual(y: Array, m: Array, t: Array) -> Array:
-    """Rises through 0 at the logit of the mode."""
+    """An increasing function of y that is 0 at the logit of the mode."""
     k = (t - 1) / (t + 1)
     near = log1p(2 * k * sinh(np.minimum(y, 1.0)) / (1 + k * exp(-y)))
     return (t - 1) * y - m + where(y < 1, near, softplus(log(k) + y) - softplus(log(k) - y))

@@ -1,4 +1,4 @@
-"""The standard normal distribution: its density, tails and quantiles, with their slopes."""
+"""The standard normal distribution: its density, tails and quantiles, with their derivatives."""
 
 import math
 
@@ -15,14 +15,14 @@ SQRT_2PI = math.sqrt(2 * math.pi)
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 SQRT_HALF = math.sqrt(0.5)
 
-# Beyond this many deviations, Mills' ratio is 1/z to the last digit.
-_RECIPROCAL = 1e8
-# SciPy sees only doubles, so a probability below this is taken by its logarithm.
-_FAINT = 1e-300
+# Beyond this many standard deviations, Mills' ratio is 1/z to double precision.
+_MILLS_ASYMPTOTE = 1e8
+# SciPy takes only doubles, so a probability below this is passed to it as a logarithm.
+_NEAR_UNDERFLOW = 1e-300
 
-# In the middle, NumPy runs a rational function in half the time that SciPy takes. This one is
-# (Φ(z) - ½) / z in powers of z², fitted by least squares to a relative error of 1e-16.
-_MIDDLE = 2.5
+# For |z| up to this, NumPy evaluates a rational function in half the time that SciPy's Φ takes. It
+# is (Φ(z) - ½) / z in powers of z², fitted by least squares to a relative error of 1e-16.
+_CENTRAL_Z = 2.5
 _NUMERATOR = (
     0.39894228040143265, 0.03315678384471802, 0.004711650007790923, 0.00017475249292150114,
     7.798247385886077e-06, 1.2305368868868233e-07, 7.237474997056325e-10,
@@ -31,8 +31,8 @@ _DENOMINATOR = (
     1.0, 0.24977839854765885, 0.02844008822103729, 0.0019097847555504248,
     8.087880077473e-05, 2.0871502925333853e-06, 2.637093188360325e-08,
 )  # fmt: skip
-# Likewise the quantile of ½ + q, over q, in powers of (15/32)² - q².
-_MIDDLE_SHARE = 15 / 32
+# Likewise for |q| up to this: Φ⁻¹(½ + q) / q as a rational function of (15/32)² - q².
+_CENTRAL_MASS = 15 / 32
 _QUANTILE_NUMERATOR = (
     3.973827983832856, 410.5702756025935, 16739.959708649585, 344644.058148688, 3820105.3544801604,
     22621822.711543713, 67295630.27027002, 88203935.51660904, 38684632.94253436, 2504660.420709244,
@@ -57,21 +57,21 @@ def normal_log_density(z: Array) -> Array:
 
 @primitive(lambda y, z: normal_density(z))
 def normal_cdf(z: Array) -> Array:
-    """Φ(z). It is 0 below 1e-310, even for a `Wide`: go on from there with `normal_log_cdf`."""
-    return patch(0.5 + _middle_share(z), z * z > _MIDDLE**2, special.ndtr, z)
+    """Φ(z). It is 0 below 1e-310 even in extended range, so use `normal_log_cdf` there."""
+    return patch(0.5 + _central_mass(z), z * z > _CENTRAL_Z**2, special.ndtr, z)
 
 
 @primitive(lambda y, z: 2 * normal_density(z))
 def central_share(z: Array) -> Array:
     """Φ(z) - Φ(-z)."""
-    return patch(2 * _middle_share(z), z * z > _MIDDLE**2, special.erf, SQRT_HALF * z)
+    return patch(2 * _central_mass(z), z * z > _CENTRAL_Z**2, special.erf, SQRT_HALF * z)
 
 
 @primitive(lambda z, p: 0.5 / normal_density(z))
 def central_quantile(p: Array) -> Array:
     """The z with Φ(z) - Φ(-z) = p."""
-    far = p > 2 * _MIDDLE_SHARE
-    return patch(_middle_quantile(0.5 * p), far, lambda p: -special.ndtri(0.5 - 0.5 * p), p)
+    far = p > 2 * _CENTRAL_MASS
+    return patch(_rational_quantile(0.5 * p), far, lambda p: -special.ndtri(0.5 - 0.5 * p), p)
 
 
 @primitive(lambda y, z: _density_over_cdf(z, y))
@@ -84,7 +84,7 @@ def normal_log_cdf(z: Array) -> Array:
 def normal_quantile(p: Array) -> Array:
     """The z with Φ(z) = p."""
     q = p - 0.5
-    return patch(_middle_quantile(q), abs(q) > _MIDDLE_SHARE, _tail_quantile, p)
+    return patch(_rational_quantile(q), abs(q) > _CENTRAL_MASS, _tail_quantile, p)
 
 
 @primitive(lambda z, log_p: 1 / _density_over_cdf(z, log_p))
@@ -92,23 +92,25 @@ def normal_quantile_from_log(log_p: Array) -> Array:
     """The z with log Φ(z) = log_p."""
     z = special.ndtri_exp(log_p)
     # Past underflow SciPy keeps only 12 digits, and one Newton step restores the rest.
-    rough = (log_p < math.log(_FAINT)) & (z > -_RECIPROCAL)
-    return patch(z, rough, _newton_step, z, log_p)
+    inexact = (log_p < math.log(_NEAR_UNDERFLOW)) & (z > -_MILLS_ASYMPTOTE)
+    return patch(z, inexact, _newton_step, z, log_p)
 
 
-def _middle_share(z: Array) -> Array:
+def _central_mass(z: Array) -> Array:
     squared = z * z
     return z * polynomial(squared, _NUMERATOR) / polynomial(squared, _DENOMINATOR)
 
 
 @fused
-def _middle_quantile(q: Array) -> Array:
-    room = _MIDDLE_SHARE**2 - q * q
-    return q * polynomial(room, _QUANTILE_NUMERATOR) / polynomial(room, _QUANTILE_DENOMINATOR)
+def _rational_quantile(q: Array) -> Array:
+    r = _CENTRAL_MASS**2 - q * q
+    return q * polynomial(r, _QUANTILE_NUMERATOR) / polynomial(r, _QUANTILE_DENOMINATOR)
 
 
 def _tail_quantile(p: Array) -> Array:
-    return patch(special.ndtri(p), p < _FAINT, lambda p: normal_quantile_from_log(log(p)), p)
+    return patch(
+        special.ndtri(p), p < _NEAR_UNDERFLOW, lambda p: normal_quantile_from_log(log(p)), p
+    )
 
 
 def _newton_step(z: Array, log_p: Array) -> Array:
@@ -127,4 +129,6 @@ def _density_over_cdf(z: Array, log_cdf: Array) -> Array:
 
 def _mills_ratio(z: Array) -> Array:
     """Φ(-z) / φ(z)."""
-    return patch(SQRT_2PI / 2 * special.erfcx(SQRT_HALF * z), z > _RECIPROCAL, lambda z: 1 / z, z)
+    return patch(
+        SQRT_2PI / 2 * special.erfcx(SQRT_HALF * z), z > _MILLS_ASYMPTOTE, lambda z: 1 / z, z
+    )
