@@ -23,6 +23,7 @@ from variate.service.routes.request_cache import CompiledRequestCache
 from variate.service.scheduling.work import Executors, Work
 from variate.service.schema.endpoints import ENDPOINTS, Endpoint
 from variate.service.schema.openapi import outline
+from variate.service.transport.protocol import LONGEST_URL, url_too_long
 from variate.service.transport.request_io import RequestIO
 from variate.service.transport.streaming import Stream, StreamedReply
 
@@ -96,6 +97,8 @@ class Operations:
         header = io.headers.get
         if self._keys.digests:
             self._keys.check(header(b"authorization", b""))
+        if len(query) > LONGEST_URL:
+            raise url_too_long()
         media = encodings(
             header(b"content-type", b""), header(b"content-encoding", b""), header(b"accept", b"")
         )

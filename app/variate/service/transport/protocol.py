@@ -1,200 +1,297 @@
 """uvicorn's HTTP protocol, with limits on a connection and a quicker way to read large bodies.
 
-Through ASGI a body is copied four times between the socket and the application. This lets the
-application have the socket fill its buffer directly. Replies always go through ASGI.
+It also serves the clients that uvicorn fails: those that offer an upgrade, pipeline their requests,
+speak HTTP/1.0, or close their sending side early. Replies always go through ASGI.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import httptools
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
+from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
     RequestResponseCycle,
 )
 
-from variate.service.problems import problem
+from variate.service.problems import HttpError, problem_for
+from variate.service.transport.direct_reading import DirectReader
+from variate.service.transport.reply_transport import UNFINISHED, ReplyTransport, without_chunks
+from variate.service.transport.watchdog import Watchdog
 
 # The key of the application's lifespan state that says how long a connection may be stuck.
 STALL_SECONDS = "stall_seconds"
+# The most that httptools can split into a path and a query.
+LONGEST_URL = 2**16 - 1
 
 _EXTENSION = "variate.protocol"
 # The parser keeps a request's head, however long it grows.
 _LONGEST_HEAD = 256 * 2**10
-_LOOKS_PER_STALL = 4
+# Reading goes on this far behind pipelined requests, since only reading shows a disconnect.
+_MOST_UNPARSED = 256 * 2**10
+# Closing on unread bytes resets the connection, and a client that is still sending loses its reply.
+_MOST_DISCARDED = 8 * 2**20
+
+
+def url_too_long() -> HttpError:
+    detail = (
+        "The URL is over the limit of 64 KiB. "
+        "Put a long 'request' in the metadata of the table's schema, under that key"
+    )
+    return HttpError(414, detail)
+
+
+class _Flow(FlowControl):
+    """uvicorn resumes reading for every request, which would let a pipeline grow without bound."""
+
+    may_read = True
+
+    def resume_reading(self) -> None:
+        if self.read_paused and self.may_read:
+            super().resume_reading()
 
 
 class HttpProtocol(HttpToolsProtocol):
-    """One connection."""
+    """One connection. uvicorn's `cycle` is the last request to arrive, which may be queued."""
 
+    flow: _Flow
+    # The request that is being answered, or else the last one that was.
+    _current: RequestResponseCycle = None  # type: ignore[assignment]
     _head_bytes = 0
+    # What has come behind the queued requests.
+    _unparsed = b""
     # What is still to come of a body that was refused midway.
     _unwanted_bytes = 0
-    _drains = 0
+    _is_declining_upgrade = False
+    _is_half_closed = False
+    # The answer to bytes that were no request. It follows those to all earlier requests.
+    _refusal: HttpError | None = None
 
     @staticmethod
     def of(scope: Scope) -> "HttpProtocol | None":
-        """The connection of a request, unless another is pipelined behind that one."""
+        """The connection of a request, until that has been answered and the next one has begun."""
         extensions = scope.get("extensions") or {}
         protocol: HttpProtocol | None = extensions.get(_EXTENSION)
-        return protocol if protocol and protocol.cycle.scope["extensions"] is extensions else None
+        is_current = protocol and protocol._current.scope["extensions"] is extensions
+        return protocol if is_current else None
 
     def is_source_of(self, receive: Receive) -> bool:
         """Whether no middleware reads or changes the body on its way to `receive`."""
-        return bool(receive == self.cycle.receive)
+        return bool(receive == self._current.receive)
 
     @property
     def has_whole_body(self) -> bool:
         """Whether the body has all arrived, and nobody has read any of it yet."""
-        return bool(self.cycle.body and not self.cycle.more_body and not self.cycle.disconnected)
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._watch(None, 0)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._watchdog.cancel()
-        super().connection_lost(exc)
-
-    def resume_writing(self) -> None:
-        self._drains += 1
-        super().resume_writing()
-
-    def data_received(self, data: bytes) -> None:
-        if self._unwanted_bytes:
-            skipped = min(self._unwanted_bytes, len(data))
-            self._unwanted_bytes -= skipped
-            data = data[skipped:]
-        self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > _LONGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response(f"The request's head is over {_LONGEST_HEAD:,} bytes")
-
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._head_bytes = 0
-        self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
-
-    def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
-        super().on_body(body)
-
-    def send_400_response(self, msg: str) -> None:
-        reply = problem(400, msg, headers={"Connection": "close"})
-        headers = [b"%b: %b\r\n" % header for header in reply.raw_headers]
-        self.transport.write(b"".join([STATUS_LINE[400], *headers, b"\r\n", reply.body]))
-        self.transport.close()
+        cycle = self._current
+        return bool(cycle.body and not cycle.more_body and not cycle.disconnected)
 
     @contextmanager
     def direct_reading(
         self, remaining: int, on_progress: Callable[[int], None]
     ) -> Iterator[Callable[[memoryview], Awaitable[None]]]:
         """A way to fill buffers with what remains of a body. Enter straight after a `receive()`."""
-        filler = _Filler(self, on_progress)
+        reader = DirectReader(self, on_progress)
         # The loop looks at a protocol's kind only when reading starts.
         self.flow.pause_reading()
-        self.transport.set_protocol(filler)
+        self.transport.set_protocol(reader)
         try:
-            yield filler.fill
+            yield reader.fill
         finally:
             if not self.transport.is_closing():
                 self.flow.pause_reading()
                 self.transport.set_protocol(self)
                 # The old parser still waits for the bytes that went past it.
-                self.parser = httptools.HttpRequestParser(self)
-                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
-                self._unwanted_bytes = remaining - filler.received
-                self.cycle.more_body = False
+                self._renew_parser()
+                self._unwanted_bytes = remaining - reader.received
+                self._current.more_body = False
                 self.flow.resume_reading()
+                self.data_received(bytes(reader.surplus))
 
     def break_off(self) -> None:
         """End the connection in the middle of a reply."""
-        self.cycle.disconnected = True
+        if self._current.scope["http_version"] == "1.0" and not self.transport.is_closing():
+            # Without chunks, only the body itself can show that it is incomplete.
+            self._current.transport.write(UNFINISHED)
+        self._current.disconnected = True
         self.transport.close()
 
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        # A reply to HEAD has no body for its head to wait for.
-        if cycle.scope["method"] != "HEAD":
-            cycle.transport = _HeadHolder(self.transport)  # type: ignore[assignment]
-        super()._start_asgi_task(cycle, app)
+    # Called by the event loop.
 
-    def _watch(self, seen: Any, looks: int) -> None:
-        """Drop a connection that waits on its client for a request's head, or to take a reply."""
-        state = self.cycle, self._drains, self.transport.get_write_buffer_size()
-        is_our_turn = self.cycle and not (self.cycle.response_complete or state[-1])
-        looks = 0 if is_our_turn or state != seen else looks + 1
-        interval = self.app_state.get(STALL_SECONDS, 30) / _LOOKS_PER_STALL
-        self._watchdog = self.loop.call_later(interval, self._watch, state, looks)
-        if looks >= _LOOKS_PER_STALL:
-            self.transport.abort()
-
-
-class _HeadHolder:
-    """The transport of one reply. It sends the head with the start of the body, as ASGI asks.
-
-    uvicorn writes the two apart, which costs a small reply a second system call and packet.
-    """
-
-    _head: bytes | None = None
-    _has_begun = False
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self._has_begun or (self._head is None and data.startswith(STATUS_LINE[100])):
-            self._transport.write(data)
-        elif self._head is None:
-            self._head = data
-        else:
-            self._has_begun = True
-            self._transport.writelines((self._head, data))
-
-
-class _Filler(asyncio.BufferedProtocol):
-    """Stands in for a `HttpProtocol` while a body is read."""
-
-    def __init__(self, protocol: HttpProtocol, on_progress: Callable[[int], None]) -> None:
-        self.received = 0
-        self._protocol = protocol
-        self._on_progress = on_progress
-        self._filled = protocol.loop.create_future()
-        self.pause_writing = protocol.pause_writing  # type: ignore[method-assign]
-        self.resume_writing = protocol.resume_writing  # type: ignore[method-assign]
-
-    async def fill(self, buffer: memoryview) -> None:
-        if not self._protocol.transport.is_closing():
-            self._rest, self._filled = buffer, self._protocol.loop.create_future()
-            self._protocol.flow.resume_reading()
-            await self._filled
-            buffer.release()
-        if self._protocol.transport.is_closing():
-            raise ClientDisconnect
-
-    def get_buffer(self, sizehint: int) -> memoryview:
-        return self._rest
-
-    def buffer_updated(self, nbytes: int) -> None:
-        self.received += nbytes
-        self._rest = self._rest[nbytes:]
-        self._on_progress(nbytes)
-        if not self._rest:
-            self._rest.release()
-            self._protocol.flow.pause_reading()
-            self._wake()
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.flow = _Flow(transport)
+        stall_seconds = self.app_state.get(STALL_SECONDS, 30)
+        self._watchdog = Watchdog(transport, stall_seconds, self._waiting_for)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._protocol.connection_lost(exc)
-        self._wake()
+        self._watchdog.stop()
+        self._unset_keepalive_if_required()
+        self.pipeline.clear()
+        self.cycle = self._current
+        super().connection_lost(exc)
 
-    def _wake(self) -> None:
-        if not self._filled.done():
-            self._filled.set_result(None)
+    def resume_writing(self) -> None:
+        self._watchdog.drains += 1
+        super().resume_writing()
+
+    def data_received(self, data: bytes) -> None:
+        if self._refusal:
+            self._head_bytes += len(data)
+            if self._head_bytes > _MOST_DISCARDED:
+                self.transport.close()
+        elif self.pipeline:
+            self._unparsed += data
+            self._regulate_reading()
+        else:
+            self._parse(data)
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Whether to stay open, for a client that has sent a whole request and may still read."""
+        if self._is_answering and not self._is_half_closed:
+            self._is_half_closed = True
+            self._regulate_reading()
+            self._watchdog.check_for_reset(self._probe)
+        return self._is_answering
+
+    # Called by the parser.
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_bytes = 0
+        self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
+
+    def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade() and not self._should_upgrade():
+            self._is_declining_upgrade = self.parser.get_method() != b"CONNECT"
+            if self._is_declining_upgrade:
+                return
+        if len(self.url) <= LONGEST_URL:
+            super().on_headers_complete()
+        else:
+            # The application refuses it, so that the reply is logged and has its CORS headers.
+            self.url, _, query = self.url.partition(b"?")
+            super().on_headers_complete()
+            self.scope["query_string"] = query
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self._is_declining_upgrade:
+            super().on_message_complete()
+
+    # Called by uvicorn.
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._current = cycle
+        # A reply to HEAD has no body for its head to wait for.
+        if cycle.scope["method"] != "HEAD":
+            cycle.transport = ReplyTransport(self.transport)  # type: ignore[assignment]
+        if cycle.scope["http_version"] == "1.0":
+            app = without_chunks(app, cycle)
+        super()._start_asgi_task(cycle, app)
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if not (self._unparsed or self._refusal or self._is_half_closed):
+            return
+        if self.transport.is_closing():
+            return
+        if self._unparsed and not self.pipeline:
+            data, self._unparsed = self._unparsed, b""
+            self._regulate_reading()
+            self.data_received(data)
+        elif self._refusal and not self._is_answering:
+            self._send_refusal(self._refusal)
+        if self._is_half_closed and not self._is_answering:
+            self.transport.close()
+
+    @property
+    def _is_answering(self) -> bool:
+        """Whether a request has arrived whole, and its reply is still to be finished."""
+        cycle = self._current
+        return bool(cycle and not cycle.more_body and not cycle.response_complete)
+
+    def _parse(self, data: bytes) -> None:
+        if self._unwanted_bytes:
+            skipped = min(self._unwanted_bytes, len(data))
+            self._unwanted_bytes -= skipped
+            data = data[skipped:]
+        self._unset_keepalive_if_required()
+        self._head_bytes += len(data)
+        while data:
+            try:
+                self.parser.feed_data(data)
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._after_upgrade_offer(data[upgrade.args[0] :])
+            except httptools.HttpParserError:
+                self._refuse("The request is not valid HTTP")
+                break
+        if self._head_bytes > _LONGEST_HEAD and not self._refusal:
+            self._refuse(f"The request's head is over {_LONGEST_HEAD:,} bytes")
+        if self.pipeline:
+            self._regulate_reading()
+
+    def _after_upgrade_offer(self, rest: bytes) -> bytes:
+        """What to parse next. httptools skips the body of a request that offers an upgrade.
+
+        A server may ignore the offer (RFC 9110, 7.8), so the request is parsed again without it.
+        """
+        if not self._is_declining_upgrade:
+            if self._should_upgrade():
+                self._watchdog.stop()
+                self.handle_websocket_upgrade()
+            return b""
+        version = self.parser.get_http_version().encode()
+        lines = [b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, version)]
+        lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+        self._is_declining_upgrade = False
+        self._renew_parser()
+        return b"\r\n".join([*lines, b"", rest])
+
+    def _renew_parser(self) -> None:
+        self.parser = httptools.HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+
+    def _regulate_reading(self) -> None:
+        self.flow.may_read = len(self._unparsed) < _MOST_UNPARSED and not self._is_half_closed
+        if self.flow.may_read:
+            self.flow.resume_reading()
+        else:
+            self.flow.pause_reading()
+
+    def _refuse(self, detail: str) -> None:
+        is_url_long = len(getattr(self, "url", b"")) > LONGEST_URL
+        self._refusal = url_too_long() if is_url_long else HttpError(400, detail)
+        if self.pipeline and self.cycle.more_body:
+            # The fault is in the body of the last queued request, which therefore never starts.
+            self.pipeline.popleft()
+        if not self._is_answering:
+            self._send_refusal(self._refusal)
+
+    def _send_refusal(self, refusal: HttpError) -> None:
+        reply = problem_for(refusal)
+        headers = [b"%b: %b\r\n" % header for header in reply.raw_headers]
+        head = [STATUS_LINE[refusal.status], *headers, b"connection: close\r\n\r\n"]
+        self.transport.write(b"".join([*head, reply.body]))
+        is_reading_body = self._current and not self._current.response_complete
+        if self.transport.can_write_eof() and not is_reading_body:
+            self.transport.write_eof()
+        else:
+            self.transport.close()
+
+    def _probe(self) -> None:
+        if isinstance(transport := self._current.transport, ReplyTransport):
+            transport.probe()
+
+    def _waiting_for(self) -> Hashable:
+        """The head that the client owes. A body has its own timer, as has an idle connection."""
+        if self.timeout_keep_alive_task or (self._current and not self._current.response_complete):
+            return None
+        return "the head after", self._current

@@ -37,6 +37,11 @@ class RequestIO:
 
     def __init__(self, request: Request, settings: Settings) -> None:
         self.headers: dict[bytes, bytes] = dict(request.scope["headers"])
+        if len(self.headers) < len(request.scope["headers"]):
+            # Repeated lines are one list (RFC 9110, 5.3).
+            for name in (b"accept", b"content-encoding"):
+                lines = [value for key, value in request.scope["headers"] if key == name]
+                self.headers[name] = b",".join(filter(None, dict.fromkeys(lines)))
         self._request = request
         self._settings = settings
         protocol = HttpProtocol.of(request.scope)

@@ -10,9 +10,7 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from variate.service.transport.protocol import HttpProtocol
-
-# The start of an Arrow message whose rest never comes, and no valid end of a JSON document either.
-_UNFINISHED = b"\xff\xff\xff\xff\x08\x00\x00\x00"
+from variate.service.transport.reply_transport import UNFINISHED
 
 
 class Stream(NamedTuple):
@@ -72,7 +70,7 @@ class StreamedReply(Response):
                 protocol.break_off()
             elif not isinstance(error, ClientDisconnect):
                 # Some middleware ends a reply properly when the application did not.
-                await send({"type": "http.response.body", "body": _UNFINISHED, "more_body": True})
+                await send({"type": "http.response.body", "body": UNFINISHED, "more_body": True})
             return
         await send({"type": "http.response.body", "body": b""})
         if self.background:
