@@ -28,8 +28,8 @@ STALL_SECONDS = 5
 MOST_CLIENTS = 400
 # For each good request.
 BAD_SHARE, ABANDONED_SHARE = 0.25, 0.15
-# Memory is judged only in a run long enough to have settled.
-SETTLED_SECONDS, ALLOWED_GROWTH = 120, 1.1
+# Memory is judged only in a run long enough to reach a steady state.
+STEADY_STATE_SECONDS, ALLOWED_GROWTH = 120, 1.1
 
 
 def main():
@@ -86,7 +86,7 @@ def main():
     print(*(f"| {name} | {figure} |" for name, figure in rows.items()), sep="\n")
     for fault, count in faults.most_common(10):
         print(count, "times:", *fault, file=sys.stderr)
-    grew = seconds >= SETTLED_SECONDS and quarters[3] > ALLOWED_GROWTH * quarters[1]
+    grew = seconds >= STEADY_STATE_SECONDS and quarters[3] > ALLOWED_GROWTH * quarters[1]
     sys.exit("The soak failed." if faults or other_5xx or left_over or grew else None)
 
 

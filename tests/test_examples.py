@@ -15,7 +15,7 @@ KEY = "sesame"
 # Both generated clients make the same calls: an infinite result, a nested distribution, a fit
 # whose answer goes into the next request, and a problem.
 CLIENT_LINES = [
-    "cdf: 0.8192, slope: -0.0341",
+    "cdf: 0.8192, derivative: -0.0341",
     "has the mean 3.0000",
     "422 /distribution/rate",
 ]

@@ -26,7 +26,7 @@ _GRIDS = ((1, 10**6), (100, 10**5), (3000, 3000))
 
 
 def fits(only="", share=1.0):
-    """The estimates alone, as scipy gives no more. A fit of lower likelihood counts as lost."""
+    """Time the estimates alone, as scipy gives no more. A fit of lower likelihood is a loss."""
     continuous = [name for name in EQUIVALENTS if not FAMILIES[name].discrete]
     for name, size in product(continuous, _SIZES):
         if not _is_chosen(label := f"{name} fit, {size:,}", only, share):
@@ -41,7 +41,7 @@ def fits(only="", share=1.0):
         shortfall = peer.logpdf(data, *theirs()).sum() - ours().log_likelihood
         line = "closed fits" if name in _CLOSED else "iterated fits"
         repeats = 20 if size < 10**4 else 1
-        # A small job is compiled once it has been in demand.
+        # A small job is compiled only after it has been used many times.
         _repeated(ours, repeats - 1)()
         times = best_times({OURS: _repeated(ours, repeats), "scipy": _repeated(theirs, repeats)})
         row = against_fastest(line, label, size * repeats, times)

@@ -40,7 +40,7 @@ def against_torch(**choice):
             continue
         contenders = {OURS: _on(backend.GPU_FROM, partial(compute, case))}
         contenders["torch"] = partial(_on_cuda, function, case.inputs)
-        # torch may have the method, but not for this family or not its slope.
+        # torch may have the method, but not for this family or not its derivative.
         with suppress(NotImplementedError, RuntimeError, ValueError, TypeError):
             if not agrees(case, contenders[OURS](), contenders["torch"]()):
                 continue

@@ -43,6 +43,6 @@ def _rows(line, all_cases):
                     if agrees(case, ours, contender()):
                         contenders[name] = contender
                 except (NotImplementedError, RuntimeError, ValueError, TypeError):
-                    continue  # The peer has the method, but not for this family or not its slope.
+                    continue  # The peer lacks this family, or this gradient.
         if len(contenders) > 1:
             yield against_fastest(line, str(case), case.size, best_times(contenders))

@@ -63,7 +63,7 @@ def _rows(line, all_cases):
                     if agrees(case, outputs, _columns(contender())):
                         contenders[name] = contender
                 except RuntimeError:
-                    continue  # The peer has the method, but not its slope.
+                    continue  # The peer has the method, but not its derivative.
             yield against_fastest(line, label, case.size, best_times(contenders))
             if line == "Arrow tables" and not case.gradient:
                 pair = {OURS: contenders[OURS], _BYTES: partial(peers.post, "/bytes", body, ARROW)}

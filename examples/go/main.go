@@ -92,7 +92,7 @@ func main() {
 		log.Fatal(err)
 	}
 	fmt.Printf("log_prob: %.4f\n", reply.Result)
-	fmt.Printf("its slope in alpha: %.4f\n", reply.Gradient["alpha"])
+	fmt.Printf("its derivative in alpha: %.4f\n", reply.Gradient["alpha"])
 
 	fmt.Println("an error:", call("ppf", Object{"distribution": pareto, "value": 0.5}, &reply))
 }

@@ -70,7 +70,7 @@ def remembering(spec):
 
 
 def inputs_of(spec, gradient):
-    """The paths of the slopes to check. One in an infinite bound must be 0."""
+    """The paths of the derivatives to check. One in an infinite bound must be 0."""
     if spec.get("upper") == inf:
         assert np.all(gradient.pop("upper") == 0)
     return list(gradient)
@@ -145,7 +145,7 @@ def test_derivatives_of_statistics(spec):
     def function(request, statistic):
         return getattr(oracles.setdefault(repr(request), remembering(request)), statistic)()
 
-    # Nodes are doubles: four ulps of one, in deviations, bound the error of a slope.
+    # Nodes are doubles: four ulps of one, in deviations, bound the error of a derivative.
     mean, variance = built(spec).evaluate(["mean", "variance"]).values()
     floor = max(1e-11, 4 * 2.0**-52 * abs(mean) / variance)
     # The far tails need more digits, and only the thorough profile has those.

@@ -1,4 +1,4 @@
-"""Compositions that equal a plain family, or each other, in every operation and slope."""
+"""Compositions that equal a plain family, or each other, in every operation and derivative."""
 
 from math import inf
 

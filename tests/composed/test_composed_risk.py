@@ -30,7 +30,7 @@ def moved(spec, steps):
 
 
 def paid(spec, a, b, direction):
-    """A layer, and its slope as all the inputs move in one direction."""
+    """A layer, and its derivative as all the inputs move in one direction."""
     with mp.workdps(45):
         oracle, ahead = exact(spec), exact(moved(spec, {k: STEP * x for k, x in direction.items()}))
 
@@ -59,7 +59,7 @@ def test_layers(spec):
         assert result == distribution.layer_mean(a, b)
         assert gradient.pop("attachment") == -distribution.sf(a)
         assert gradient.pop("exhaustion") == distribution.sf(b)
-        # Each slope has about the same share in the sum, and no two can make up for each other.
+        # Each derivative has about the same weight in the sum, and no two errors can cancel.
         direction = {
             path: (1 + n / 7) / max(abs(derivative), 1e-3 * result)
             for n, (path, derivative) in enumerate(gradient.items())

@@ -1,4 +1,4 @@
-"""The test of draws against their law."""
+"""The goodness-of-fit test of draws against their CDF."""
 
 import numpy as np
 from scipy import stats

@@ -64,7 +64,7 @@ class Oracle:
 
 
 def _tail(tail, other, x):
-    # Near 1, keep enough bits of the other tail for a difference to see them.
+    # Near 1, keep enough bits of the other tail for a finite difference to resolve them.
     share = tail(x)
     return share if share < 0.5 else mp.fsub(1, other(x), prec=mp.prec + 3000)
 

@@ -9,7 +9,7 @@ from tests.profiles import is_thorough
 
 TAIL_LEVELS = [1e-300, 1e-80, 1e-17, 1e-6, 0.03, 0.3]
 LEVELS = [*TAIL_LEVELS, 0.5, 0.5 + 2**-30, 0.8, 1 - 1e-9, 1 - 2**-53]
-_LANDMARKS = [sign * size for sign in (-1, 1) for size in (1e-300, 1.0, 3e12, 1.5e308)]
+_FIXED_POINTS = [sign * size for sign in (-1, 1) for size in (1e-300, 1.0, 3e12, 1.5e308)]
 
 
 def for_each_family(discrete=None):
@@ -34,10 +34,10 @@ def _oracles(discrete):
 
 
 def points_inside(oracle, parameters):
-    """Points through both tails, past underflow, and a hair from each finite end."""
+    """Points through both tails, past underflow, and very close to each finite end."""
     distribution = oracle.family(**parameters)
     median = float(distribution.median)
-    points = [median, *_LANDMARKS]
+    points = [median, *_FIXED_POINTS]
     for quantile in (distribution.icdf, distribution.isf):
         tail = quantile(TAIL_LEVELS).tolist()
         points += [*tail, tail[0] + (tail[0] - median) / 8, tail[0] + (tail[0] - median) * 30]

@@ -12,7 +12,7 @@ from variate import COMPOSITIONS, FAMILIES, TRANSFORMS
 
 
 def for_each(names, cases, expensive=()):
-    """Runs a test on each of the named cases. The dear ones are for the thorough profile."""
+    """Runs a test on each of the named cases. The expensive ones are for the thorough profile."""
     chosen = {name: case for name, case in cases.items() if is_thorough() or name not in expensive}
     return pytest.mark.parametrize(names, chosen.values(), ids=chosen)
 
@@ -166,7 +166,7 @@ class _Truncated(_Exact):
 
 
 def _maps(step):
-    """A transform, its inverse, and the slope of that."""
+    """A transform, its inverse, and the derivative of that."""
     if step["type"] == "affine":
         loc, scale = mp.mpf(step["loc"]), mp.mpf(step["scale"])
         return lambda x: loc + scale * x, lambda y: (y - loc) / scale, lambda y: 1 / scale

@@ -13,7 +13,7 @@ _HEAD, _CORRECTIONS = 200, 30
 
 
 def with_room(method):
-    """At a large count some terms dwarf others, which a difference must still see."""
+    """At a large count some terms dwarf others, which a finite difference must still resolve."""
 
     @wraps(method)
     def roomy(self, k):
@@ -31,7 +31,7 @@ class CountOracle(Oracle):
         return mp.zero, mp.inf
 
     def prob(self, k):
-        # Near 1, keep enough bits for a difference to see.
+        # Near 1, keep enough bits for a finite difference to resolve.
         log_mass = self.log_prob(k)
         return mp.exp(log_mass) if log_mass < -1 else mp.fadd(1, mp.expm1(log_mass), prec=3000)
 
@@ -63,7 +63,8 @@ def _summed_entropy(oracle):
     is_endless = mp.isinf(oracle.support()[1])
     if is_endless and not is_bell and oracle.log_prob(2001) - oracle.log_prob(2000) > -0.1:
         return _head_and_integral(term, oracle.mean(), oracle.variance() / oracle.mean())
-    # Over a bell, a stride well within its width changes nothing.
+    # For a bell-shaped mass function, summing with a stride well below its width gives the same
+    # sum.
     stride = max(1, mp.floor(stddev / 8)) if is_bell else 1
     return onward(mode, stride) + onward(mode - stride, -stride)
 

@@ -14,9 +14,9 @@ _SMALL = 1e-4
 
 
 def true_divergence(p, q):
-    """The divergence between two of the library's distributions, and its slopes.
+    """The divergence between two of the library's distributions, and its derivatives.
 
-    A slope is taken from the side on which the divergence stays finite.
+    A derivative is taken from the side on which the divergence stays finite.
     """
     sides = {"p": p, "q": q}
     # These only place the nodes.

@@ -52,7 +52,7 @@ def _by_fraction(a, b, x, y, bits):
     with gmpy2.context(precision=bits + 64):
         a, b, x = _to_mpfr(a), _to_mpfr(b), _to_mpfr(x) if x < y else 1 - _to_mpfr(y)
         tolerance = gmpy2.exp2(-bits)
-        # The leading denominator vanishes at one x, and a speck of error steps around it.
+        # The leading denominator vanishes at one x, so perturb it slightly there.
         upper, lower = 1, 1 / (1 - (a + b) * x / (a + 1) or tolerance)
         fraction = lower
         for m in count(1):

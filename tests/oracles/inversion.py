@@ -11,7 +11,7 @@ _GAP_BITS = 2400
 _MOST_STEPS = 500
 # The search for a point near 0 stops at the exponential of minus this.
 _FARTHEST = mp.mpf(1e30)
-# Differences ask for many roots a hair apart, so each starts from the first one found.
+# Finite differences ask for many nearly equal roots, so each starts from the first one found.
 _FOUND = {}
 
 
@@ -72,7 +72,7 @@ class _Chart:
         return mp.log((above if above < mp.inf else 1) / mp.mpf(below if below < mp.inf else 1))
 
     def point(self, u):
-        """The point at `u`, and its slope."""
+        """The point at `u`, and its derivative."""
         width = self.upper - self.lower
         if mp.isinf(self.lower) and mp.isinf(self.upper):
             return mp.sinh(u), mp.cosh(u)

@@ -3,7 +3,7 @@ from mpmath import mp
 from tests.oracles.moments import RawMomentsOracle
 from variate.families.continuous.kumaraswamy import Kumaraswamy
 
-# Enough to see 1e-600 beside 1.
+# Enough digits to resolve 1e-600 next to 1.
 _roomy = mp.extraprec(2400)
 
 

@@ -6,7 +6,7 @@ from tests.oracles.continuous_bernoulli import log_odds
 from tests.oracles.moments import RawMomentsOracle
 from variate.families.continuous.relaxed_bernoulli import RelaxedBernoulli
 
-# Enough to see 1e-600 beside 1.
+# Enough digits to resolve 1e-600 next to 1.
 _roomy = mp.extraprec(2400)
 
 

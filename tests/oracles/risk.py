@@ -8,7 +8,7 @@ from mpmath import mp
 from tests.profiles import is_thorough
 
 RTOL = 1e-9
-# A slope that all but vanishes is held to this share of the result over the input.
+# A derivative near 0 may have an absolute error of this fraction of result / input.
 FLAT = 1e-13
 _DIGITS = 75
 _NODES_PER_UNIT = 20 if is_thorough() else 12
@@ -129,7 +129,7 @@ def faults(oracle, parameters, operation, rtol=RTOL, **arguments):
         checks = [("value", plain, value, rtol, 0), ("value", result, value, rtol, 0)]
         for name, got in gradient.items():
             flat = FLAT * abs(value / inputs[name]) if inputs[name] else 0
-            checks.append((f"slope in {name}", got, derivative(name), RTOL, flat))
+            checks.append((f"derivative in {name}", got, derivative(name), RTOL, flat))
     return [
         f"{operation} at {inputs}, {what}: got {got!r}, want {float(want)!r}"
         for what, got, want, *tolerances in checks

@@ -28,7 +28,7 @@ def exact(oracle, operation, inputs, wrt=None):
     step = mp.ldexp(abs(centre) or 1, -mp.prec // 3)
     ahead, behind = (exact(oracle, operation, inputs | {wrt: centre + h}) for h in (step, -step))
     if operation == "mode" and oracle(**inputs).support() == (0, 1) and abs(ahead - behind) > 0.5:
-        # A mode that jumps from one end to the other is given the slope of a step.
+        # A mode that jumps from one end to the other is given the derivative of a step.
         return mp.zero
     return (ahead - behind) / (2 * step)
 
@@ -64,7 +64,8 @@ def shortfall(oracle, operation, inputs, got, wrt=None):
 
 
 def _moved_by_one_ulp(oracle, operation, inputs, wrt, want):
-    # Taken from the local slope, so that a step over a kink or an end cannot widen the allowance.
+    # Estimated from the local derivative, so that crossing a kink or an end cannot widen the
+    # tolerance.
     moved = mp.zero
     for name, number in inputs.items():
         if name in _exact_inputs(oracle) or number == 0:
@@ -82,7 +83,7 @@ def _exact_inputs(oracle):
 
 
 def _is_flat(oracle, operation, inputs, derivative):
-    """A step has slope 0. A statistic past the largest double has none."""
+    """A step has derivative 0. A statistic past the largest double has none."""
     if "value" in inputs or math.isfinite(getattr(oracle.family(**inputs), operation)):
         return derivative == 0
     return derivative == 0 or math.isnan(derivative)

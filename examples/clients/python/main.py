@@ -21,7 +21,7 @@ mixture = models.Mixture(
     components=[models.Component(1, half), models.Component(3, models.Exponential(rate=2))]
 )
 reply = cdf_gradient.sync(client=client, body=models.PointGradientRequest(mixture, value=1))
-print(f"cdf: {reply.result:.4f}, slope: {reply.gradient['components.0.weight']:.4f}")
+print(f"cdf: {reply.result:.4f}, derivative: {reply.gradient['components.0.weight']:.4f}")
 
 fitted = fit.sync(client=client, body=models.FitRequest("gamma", value=[1, 2, 3, 6]))
 reply = mean.sync(client=client, body=models.StatisticRequest(fitted.distribution))

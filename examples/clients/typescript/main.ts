@@ -30,7 +30,7 @@ const mixture: Distribution = {
   ],
 };
 const cdf = result(await client.POST("/v1/cdf/gradient", { body: { distribution: mixture, value: 1 } }));
-console.log(`cdf: ${shown(cdf.result)}, slope: ${shown(cdf.gradient["components.0.weight"])}`);
+console.log(`cdf: ${shown(cdf.result)}, derivative: ${shown(cdf.gradient["components.0.weight"])}`);
 
 const { distribution } = result(await client.POST("/v1/fit", { body: { family: "gamma", value: [1, 2, 3, 6] } }));
 const mean = result(await client.POST("/v1/mean", { body: { distribution } }));

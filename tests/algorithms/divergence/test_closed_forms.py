@@ -102,7 +102,7 @@ FACTORS = [1 + 1e-14, 1 + 1e-8, 1.001, 1.03, 1.2, 1.4, 3, 20]
 
 
 def elasticity(formula, inputs, i):
-    """A slope times its input."""
+    """A derivative times its input."""
     nudges = (1 + sign * mp.mpf(1e-50) for sign in (1, -1))
     above, below = (formula(*inputs[:i], inputs[i] * x, *inputs[i + 1 :]) for x in nudges)
     return float((above - below) / 2e-50)

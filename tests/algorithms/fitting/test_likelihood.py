@@ -67,7 +67,7 @@ def test_missing_rows_are_left_out_and_missing_parameters_are_passed_on(repeats)
     assert derivatives[:3].tolist() == [-1, None, -1]
 
 
-def test_a_large_sum_is_rescued_where_its_terms_overflow():
+def test_a_large_sum_is_recomputed_in_extended_range_where_its_terms_overflow():
     value = np.tile([-1e308, 1e308], 150_000)
     want = 150_000 * Laplace(1e308, 1e300).log_prob(value[:2]).sum()
     assert Laplace(1e308, 1e300).log_likelihood(value) == pytest.approx(want, rel=1e-13)

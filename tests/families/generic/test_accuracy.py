@@ -51,7 +51,8 @@ def test_ends_are_the_limits_from_inside(oracle, parameters):
 
 def _limit(oracle, operation, parameters, wrt, end, inward):
     if operation in QUANTILES and wrt != "value":
-        # A quantile may near an end as slowly as a power of log p, which no probe could follow.
+        # A quantile may approach an end as slowly as a power of log p, too slowly to check
+        # numerically.
         which = "lower_end" if (operation == "icdf") == (end == 0) else "upper_end"
         if wrt is None or mp.isfinite(exact(oracle, which, parameters)):
             return float(exact(oracle, which, parameters, wrt))

@@ -10,7 +10,7 @@ from variate import InvalidInput
 
 ROWS = 1000
 EDGES = {"pareto": {"scale"}, "generalized_pareto": {"loc"}, "uniform": {"low", "high"}}
-# How a parameter goes with the unit of the data, where that is not by staying as it is.
+# How a parameter changes when the data are rescaled, for those that do change.
 POWERS = {"loc": 1, "scale": 1, "low": 1, "high": 1, "rate": -1}
 UNITLESS = {"beta", "chi2", "continuous_bernoulli", "fisher_snedecor", "kumaraswamy"}
 UNITLESS |= {"relaxed_bernoulli", "log_normal"}
@@ -70,7 +70,7 @@ def test_the_likelihood_and_its_gradient_are_the_sums_of_their_rows(oracle):
 @for_each_family()
 def test_a_large_grid_agrees_with_its_rows(oracle):
     truth, parameters, whole = truth_of(oracle)
-    # Dear families take long to compile, and a grid of 3 sets is summed by NumPy.
+    # Expensive families take long to compile, and a grid of 3 sets is summed by NumPy.
     sets = 3 if truth.batch.formulas.cost("log_prob") > 10 and not is_thorough() else 300
     nudges = np.linspace(0.999, 1, sets)[:, None]
     batch = {
@@ -166,7 +166,7 @@ def test_rescaling_the_data_rescales_the_fit(oracle):
     fit = oracle.family.fit(value)
     powers = POWERS | ({"rate": 1} if truth.family == "inverse_gamma" else {})
     for unit in (1.0,) if truth.family in UNITLESS else (1e-9, 1e9, 1e-150):
-        # The order of the rows has no say either.
+        # Nor does the order of the rows matter.
         scaled = oracle.family.fit(value[::-1] * unit)
         for got, want, tolerance in (
             (scaled.parameters, fit.parameters, 1e-9),
@@ -189,7 +189,7 @@ def test_data_that_cannot_be_fitted_are_refused_with_the_reason(oracle):
 
 
 def assert_is_maximum(fit, rows):
-    """No small step in a parameter gains anything, and a smooth one has no slope."""
+    """No small step in a parameter gains anything, and a smooth one has derivative 0."""
     best, gradient = fit.distribution.gradient("log_likelihood", **rows)
     assert best == pytest.approx(fit.log_likelihood, rel=1e-13)
     for name, error in fit.standard_error.items():

@@ -23,7 +23,7 @@ def test_quantiles_are_exact_at_a_step_and_just_past_it(oracle, parameters):
     for tail, quantile, onward in [("cdf", "icdf", 1.0), ("sf", "isf", 0.0)]:
         before, at, after = (getattr(distribution, tail)(k + shift) for shift in (-1, 0, 1))
         smaller = np.minimum(at, 1 - at)
-        # A step that is lost in the error of the tail has no one integer.
+        # A step smaller than the tail's own error does not determine an integer.
         height = np.minimum(abs(at - before), abs(after - at))
         clear = (smaller > 1e-300) & (height > 1e-12 * smaller)
         invert = getattr(distribution, quantile)

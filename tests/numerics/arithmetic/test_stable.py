@@ -1,4 +1,4 @@
-"""The stable forms and their slopes against their textbook forms in mpmath."""
+"""The stable forms and their derivatives against their textbook forms in mpmath."""
 
 from math import inf
 
@@ -16,7 +16,7 @@ REAL = [*ABOVE_MINUS_ONE, 0.0, -30.0, -700.0]
 
 
 def derivatives_of(function, *arguments):
-    """The value, then the slope in each argument."""
+    """The value, then the derivative in each argument."""
 
     def kernel(block):
         result = function(*(Dual(x, {name: ONE}) for name, x in block.items()))

@@ -121,7 +121,7 @@ def test_full_cores_refuse_large_requests_and_serve_small_ones(slow_tiles):
         assert int(reply.headers["retry-after"]) > 0
         assert client.get("/health/ready").status_code == 200
         assert client.post("/v1/cdf", json=SMALL).status_code == 200
-        # This one is too dear for the event loop.
+        # This one is too expensive for the event loop.
         expensive = client.post("/v1/icdf/gradient", json={"distribution": GAMMA, "value": 0.3})
         assert expensive.status_code == 200
         assert metric(client, "requests_in_progress") == 4 * threads()
