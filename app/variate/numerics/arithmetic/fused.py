@@ -20,10 +20,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 LEAST_BLOCK = 2048
 
 
+class _Output:
+    """The place of one of a loop's outputs in its result."""
+
+
 class _FusedLoop(NamedTuple):
     loop: Any
     scalars: list[Array]
-    # The traced result. Its symbols are the loop's outputs, in order.
+    # The traced result, with the places of the loop's outputs in order.
     template: Any
 
 
@@ -45,7 +49,7 @@ def fused(function: Function) -> Function:
         ) is None:
             return function(*arguments)
         *outputs, deferred = compiled.loop(*blocks, *compiled.scalars)
-        result = _replaced(compiled.template, Symbol, lambda _: outputs.pop(0))
+        result = _replaced(compiled.template, _Output, lambda _: outputs.pop(0))
         return patch(result, deferred, function, *arguments)
 
     return cast(Function, on_block)
@@ -67,7 +71,9 @@ def _compiled(
 
     def build(program: Program, scalars: list[float]) -> _FusedLoop | None:
         loop = getattr(kind, "loop_for", loop_for)(program)
-        return _FusedLoop(loop, scalar_operands(program, scalars), template) if loop else None
+        # A symbol would keep its whole trace in memory.
+        places = _replaced(template, Symbol, lambda _: _Output())
+        return _FusedLoop(loop, scalar_operands(program, scalars), places) if loop else None
 
     return compile_traced(record, build, _loops, key)
 

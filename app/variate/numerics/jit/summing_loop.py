@@ -1,10 +1,10 @@
 """Compiles a program into a ufunc that adds up its results, and stores none of them."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from variate.numerics.jit.assembly import Loop, signature, width_for
+from variate.numerics.jit.loops import cached_loop
 from variate.numerics.jit.trace import Program, expanded
 from variate.numerics.jit.ufuncs import from_assembly
 
@@ -12,12 +12,15 @@ from variate.numerics.jit.ufuncs import from_assembly
 LANES = 16
 
 
-@lru_cache(maxsize=256)
 def summing_ufunc(program: Program) -> Any:
     """`ufunc(*rows, scalars, out)` adds each result, over all rows, to its `LANES` of `out`.
 
     Rows are contiguous. Each set of scalars, along their last axis, has its own row of `out`.
     """
+    return cached_loop(program, _compiled)
+
+
+def _compiled(program: Program) -> Any:
     inputs = len(signature(program)[0])
     layout = "(n)," * inputs + "(k)->(m)"
     return from_assembly(_assembly(expanded(program)), "summed", "d" * (inputs + 1), "d", layout)

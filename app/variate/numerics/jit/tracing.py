@@ -8,6 +8,7 @@ import numpy as np
 
 from variate.numerics.caching import BoundedCache
 from variate.numerics.jit.assembly import uses_scalars
+from variate.numerics.jit.loops import clear_with_loops
 from variate.numerics.jit.range_watch import RangeWatch
 from variate.numerics.jit.trace import Program, Symbol, Trace
 
@@ -39,6 +40,7 @@ def compile_traced(
     if (program := traced_program(record, trace)) is None:
         cache[key] = None
     elif (compiled := build(program, trace.scalars)) is not None:
+        clear_with_loops(cache)
         cache[key] = compiled
         return compiled
     return None

@@ -2,7 +2,11 @@
 
 import ctypes
 import inspect
+import os
+import threading
+import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -18,6 +22,12 @@ llvm.initialize_native_asmprinter()
 _NO_IDENTITY = -1
 # The place of PyUFunc_FromFuncAndDataAndSignature in NumPy's C API, which is a stable one.
 _CONSTRUCTOR_SLOT = 31
+# What an engine takes beside its machine code, as measured on x86-64.
+_ENGINE_BYTES = 48 * 2**10
+
+# Held for every call into LLVM.
+compiler_lock = threading.RLock()
+_unused_engines: list[Any] = []
 
 
 def _constructor() -> Callable[..., Any]:
@@ -28,7 +38,29 @@ def _constructor() -> Callable[..., Any]:
     return ctypes.PYFUNCTYPE(ctypes.py_object, *arguments)(api[_CONSTRUCTOR_SLOT])
 
 
+def _may_execute() -> bool:
+    try:
+        llvm.check_jit_execution()
+    except OSError:
+        return False
+    return True
+
+
 _new_ufunc = _constructor()
+_MAY_EXECUTE = _may_execute()
+
+
+class NoExecutableMemory(RuntimeError):
+    """The system does not let this process run the code that it compiles."""
+
+
+def require_executable_memory(*_: Any, **__: Any) -> None:
+    """LLVM does not notice when it is denied, and the first call of a loop would crash."""
+    if not _MAY_EXECUTE:
+        raise NoExecutableMemory(
+            "Variate compiles its formulas, and this process is denied executable memory. "
+            "Allow it: see systemd's MemoryDenyWriteExecute, or SELinux's execmem"
+        )
 
 
 def compiled(formula: Callable[..., Any]) -> Any:
@@ -52,20 +84,64 @@ def as_ufunc(program: Program, name: str) -> Any:
 
 def from_assembly(text: str, name: str, inputs: str, results: str, layout: str | None) -> Any:
     """The ufunc whose inner loop is `loop` in the text. Its types are NumPy's characters."""
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True
-    )
-    # A context of its own, so that all of a kernel's memory goes when the kernel does.
-    module = llvm.parse_assembly(text, llvm.create_context())
-    engine = llvm.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
+    if not _MAY_EXECUTE:
+        # Importing must still work, so that the command can say what is wrong.
+        return partial(require_executable_memory)
+    with compiler_lock:
+        engine, size = _loaded(text)
+        address = engine.get_function_address("loop")
 
-    loops = (ctypes.c_void_p * 1)(engine.get_function_address("loop"))
+    loops = (ctypes.c_void_p * 1)(address)
     data = (ctypes.c_void_p * 1)()
     types, label = bytes(np.dtype(code).num for code in inputs + results), name.encode()
     core = layout and layout.encode()
     counts = (1, len(inputs), len(results))
     ufunc = _new_ufunc(loops, data, types, *counts, _NO_IDENTITY, label, None, 0, core)
     # NumPy keeps only pointers to these.
-    ufunc.borrowed = (engine, loops, data, types, label)
+    ufunc.borrowed = (_Code(engine), loops, data, types, label)
+    ufunc.nbytes = size + _ENGINE_BYTES
     return ufunc
+
+
+class _Code:
+    """Owns a loop's machine code, and leaves it to the next compilation to free.
+
+    Freeing needs LLVM's one lock, for which the event loop would wait as long as a compilation.
+    """
+
+    def __init__(self, engine: Any) -> None:
+        weakref.finalize(self, _unused_engines.append, engine).atexit = False
+
+
+def _target_machine() -> Any:
+    return llvm.Target.from_default_triple().create_target_machine(
+        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True
+    )
+
+
+_code_generator = _target_machine()
+
+
+def _loaded(text: str) -> tuple[Any, int]:
+    """An engine that holds the text's machine code and nothing else, and the size of that code.
+
+    An engine that compiles for itself keeps its module and a code generator, a megabyte in all.
+    """
+    while _unused_engines:
+        _unused_engines.pop().close()
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = _code_generator.triple, str(_code_generator.target_data)
+        code = _code_generator.emit_object(module)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine, len(code)
+
+
+if hasattr(os, "register_at_fork"):
+    # A child that was forked during a compilation would inherit LLVM's lock, held for ever.
+    os.register_at_fork(
+        before=compiler_lock.acquire,
+        after_in_parent=compiler_lock.release,
+        after_in_child=compiler_lock.release,
+    )
