@@ -130,8 +130,8 @@ class AsymmetricLaplaceFormulas(Located):
 
     def fisher_information(self) -> list[list[Array]]:
         k = self.asymmetry
-        balance, lean = 2 / (k + 1 / k), (k - 1 / k) / (k + 1 / k)
-        return [[1, 0, -balance], [0, 1, lean], [-balance, lean, 1 + square(balance)]]
+        balance, skew = 2 / (k + 1 / k), (k - 1 / k) / (k + 1 / k)
+        return [[1, 0, -balance], [0, 1, skew], [-balance, skew, 1 + square(balance)]]
 
 
 def _log_decay_derivative(_: Array, z: Array, kappa: Array) -> Array:

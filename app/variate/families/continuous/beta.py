@@ -260,16 +260,16 @@ def _shape_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:
             """The derivative of `shape_divergence` along the line from (b, d) to (a + b, c + d)."""
             start, stop, step = b + share * a, d + share * c, (d - b) + share * (c - a)
             rise = side(step) * digamma_excess(where(step < 0, stop, start), side(step) * step)
-            bend = rise - step * trigamma_less_reciprocal(start)
+            bregman = rise - step * trigamma_less_reciprocal(start)
             is_close = abs(primal(step)) < 0.15 * primal(start)
-            bend = patch(
-                bend,
+            bregman = patch(
+                bregman,
                 is_close,
                 partial(bregman_from_curvature, trigamma_excess_derivative),
                 start,
                 step,
             )
-            return (c - a) * rise + a * bend
+            return (c - a) * rise + a * bregman
 
         return sum(map(derivative, TWO_NODES)) / 2
 

@@ -26,8 +26,8 @@ def _log_cdf(z: Array) -> Array:
 
 @primitive(lambda z, p: pi * (1 + square(z)))
 def _icdf(p: Array) -> Array:
-    lean = 2 * p - 1
-    return np.copysign(tangent(abs(lean), 2 * np.minimum(p, 1 - p)), lean)
+    centred = 2 * p - 1
+    return np.copysign(tangent(abs(centred), 2 * np.minimum(p, 1 - p)), centred)
 
 
 @primitive(

@@ -56,9 +56,9 @@ function drawTail({ x, numbers, origin }, frame) {
 }
 
 function drawGradient({ x, gradient }, frame, sliderNames) {
-  const traces = Object.entries(gradient).map(([name, slopes]) => {
+  const traces = Object.entries(gradient).map(([name, derivatives]) => {
     const colour = seriesColour(sliderNames.indexOf(name));
-    return line(x, slopes.map(Number), { name: `∂/∂${name}`, colour, dots: frame.discrete });
+    return line(x, derivatives.map(Number), { name: `∂/∂${name}`, colour, dots: frame.discrete });
   });
   plot(chart("gradient"), traces, { x: across(frame), legend: true });
 }
