@@ -38,6 +38,26 @@ class Support(NamedTuple):
         return within & (x == np.floor(x)) if self.integer else within
 
 
+class Point(NamedTuple):
+    """The number anchor + offset, kept as a sum so that a small offset keeps its digits."""
+
+    anchor: Array
+    offset: Array = np.float64(0)
+
+    def rounded(self) -> Array:
+        return self.anchor + self.offset
+
+    def minus(self, other: "Point") -> Array:
+        return (self.anchor - other.anchor) + (self.offset - other.offset)
+
+
+class Centre(NamedTuple):
+    """A constant point at a peak or a kink, and roughly the width of the mass around it."""
+
+    point: Point
+    width: Array
+
+
 class Breakpoints(NamedTuple):
     """The points at which an integral's range is split.
 

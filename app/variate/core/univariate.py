@@ -11,7 +11,7 @@ from variate.core.dataset import Dataset
 from variate.core.estimate import Estimate, Fixed
 from variate.core.formulas import Formulas
 from variate.core.operations import UNIVARIATE_OPERATIONS
-from variate.core.support import Breakpoints, Support
+from variate.core.support import Breakpoints, Centre, Point, Support
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, sqrt
@@ -116,6 +116,15 @@ class Univariate(Formulas):
         """The points inside the support at which the density is not smooth, in rising order."""
         return []
 
+    def bulk(self) -> Centre:
+        """Roughly where the mass is and how wide, as constants. Integrals work in these units.
+
+        A family whose quantiles themselves come from integrals overrides this.
+        """
+        plain = self.detached()
+        low, middle, high = (plain.at_level("icdf", np.float64(p)) for p in (0.25, 0.5, 0.75))
+        return Centre(Point(middle), high - low)
+
     def breakpoints(self) -> Breakpoints:
         centres = self.kinks() or [self.median()]
         return Breakpoints(list(map(primal, centres)), list(self.support()[:2]))
@@ -126,6 +135,13 @@ class Univariate(Formulas):
         A family overrides this if it can keep the digits of `offset` that the sum would round away.
         """
         return self.at_point("log_prob", anchor + offset)
+
+    def log_prob_change(self, x: Array, step: Array) -> Array:
+        """log_prob(x + step) - log_prob(x), for a family that has this without cancellation.
+
+        It is optional, and is used far in a tail, where both logarithms are huge.
+        """
+        raise NotImplementedError
 
     def piece_count(self) -> int:
         """How many plain families this is made of. Each splits an integral's range further."""

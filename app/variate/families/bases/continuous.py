@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from variate.core.boundaries import OUTSIDE, extend_to_boundary, with_derivatives_of
-from variate.core.support import Bounds, Support
+from variate.core.support import Bounds, Centre, Point, Support
 from variate.core.univariate import Univariate
 from variate.families.bases.defaults import WithDefaults
 from variate.numerics.arithmetic.array import Array
@@ -37,6 +37,10 @@ class Located(Continuous):
     """A family with a location parameter: changing `loc` only shifts it."""
 
     loc: Array
+
+    def bulk(self) -> Centre:
+        (median, _), width = Continuous.bulk(self.bind({**self.block, "loc": np.float64(0)}))
+        return Centre(Point(primal(self.loc), median), width)
 
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
         return self.bind({**self.block, "loc": self.loc - anchor}).at_point("log_prob", offset)

@@ -70,6 +70,10 @@ class NormalFormulas(LocationScale, Centred):
     def prob(self, x: Array) -> Array:
         return normal_density(self.standardise(x)) / self.scale
 
+    def log_prob_change(self, x: Array, step: Array) -> Array:
+        z = step / self.scale
+        return -z * (self.standardise(x) + z / 2)
+
     def centred_partial_mean(self, x: Array) -> Array:
         return self.scale * normal_density(self.standardise(x))
 

@@ -44,6 +44,9 @@ class Block(NDArrayOperatorsMixin):
     def view(self, dtype: Any) -> "Block":
         return Block(self.array.view(dtype))
 
+    def on_host(self) -> Any:
+        return downloaded(self)
+
     def min(self) -> Array:
         return _wrapped(self.array.min())
 
