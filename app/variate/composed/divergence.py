@@ -11,9 +11,9 @@ from variate.algorithms.divergence.pair import Pair
 from variate.algorithms.divergence.summed import summed
 from variate.composed.base import Composed
 from variate.composed.maps import AffineMap, are_decreasing, clamp_value, forward_end
-from variate.composed.masses import log_weighted_sum
 from variate.composed.pieces import Piece, swap_where
 from variate.core.formulas import Parametric
+from variate.core.masses import log_weighted_sum
 from variate.core.support import Breakpoints
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where

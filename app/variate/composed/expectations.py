@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from variate.composed.maps import Map, forward
-from variate.composed.masses import log_between, weighted_sum
 from variate.composed.pieces import Piece, Pieces
 from variate.composed.window import Window
+from variate.core.masses import log_between, weighted_sum
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value

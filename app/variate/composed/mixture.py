@@ -10,12 +10,12 @@ import numpy as np
 from variate.algorithms.risk.measures import layer_mean
 from variate.composed.base import by_smaller_tail
 from variate.composed.composition import Composition, require_univariate
-from variate.composed.masses import log_weighted_sum, weighted_sum
 from variate.composed.pieces import Pieces, pieces_of
 from variate.composed.quantiles import discrete_quantile, root_of, with_quantile_derivatives
 from variate.composed.statistics import Integrated, stddev_power
 from variate.core.constraints import non_negative
 from variate.core.declaration import Declaration, Parameter
+from variate.core.masses import log_weighted_sum, weighted_sum
 from variate.core.operations import POINTS, QUANTILES
 from variate.core.support import Support
 from variate.core.univariate import Univariate

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from variate.composed.maps import Map, are_decreasing, forward_end, inverse
-from variate.composed.masses import log_between, log_weighted_sum
+from variate.core.masses import log_between, log_weighted_sum
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.families.bases.discrete import Discrete

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from variate.composed.maps import are_decreasing, log_size
-from variate.composed.masses import log_between
 from variate.composed.pieces import Piece, Pieces, swap_where
 from variate.composed.window import Window
+from variate.core.masses import log_between
 from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal

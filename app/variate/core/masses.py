@@ -33,8 +33,10 @@ def log_between(family: Univariate, first: Array, last: Array) -> Array:
         gap = smaller - larger
         rest = log1mexp(with_value(gap, np.minimum(primal(gap), 0.0)))
         if tangents(smaller):
-            # On an end of the support a tail has a slope, though its logarithm has none.
-            rest = patch(rest, smaller == -inf, _less_nothing, family, tail, far, primal(larger))
+            # On an end of the support a tail has a derivative, though its logarithm has none.
+            rest = patch(
+                rest, smaller == -inf, _log_without_empty_tail, family, tail, far, primal(larger)
+            )
         return larger + rest, primal(larger)
 
     before = first - 1 if family.discrete else first
@@ -46,9 +48,8 @@ def log_between(family: Univariate, first: Array, last: Array) -> Array:
         before,
         last,
     )
-    narrow = (primal(log_mass) - log_tail < math.log(NARROW_INTERVAL)) & np.isfinite(
-        primal(last - first)
-    )
+    cancels = primal(log_mass) - log_tail < math.log(NARROW_INTERVAL)
+    narrow = cancels & np.isfinite(primal(last - first))
     log_mass = patch_rare(log_mass, narrow, _by_density, family, first, last, log_mass, log_tail)
     return where(log_tail == -inf, -inf, log_mass)
 
@@ -65,16 +66,16 @@ def weighted_sum(weights: Sequence[Array], terms: Sequence[Array]) -> Array:
 
 
 def log_weighted_sum(weights: Sequence[Array], logs: Sequence[Array]) -> Array:
-    """log Σ weight·exp(log). The weights are no logarithms, so that one of 0 has its slope."""
+    """log Σ weight·exp(log). The weights are plain, so that one of 0 still has a derivative."""
     pairs = zip(weights, logs, strict=True)
     top = reduce(np.maximum, (where(weight > 0, primal(x), -inf) for weight, x in pairs))
     terms = [where(x == -inf, 0.0, exp(x - top)) for x in logs]
     return where(np.isinf(top), top, top + log(weighted_sum(weights, terms)))
 
 
-def _less_nothing(family: Univariate, tail: str, end: Array, log_larger: Array) -> Array:
-    nothing = family.at_point(tail, end)
-    return log1p(-nothing * where(log_larger > -inf, exp(-log_larger), 0.0))
+def _log_without_empty_tail(family: Univariate, tail: str, end: Array, log_larger: Array) -> Array:
+    empty_tail = family.at_point(tail, end)
+    return log1p(-empty_tail * where(log_larger > -inf, exp(-log_larger), 0.0))
 
 
 def _by_density(
@@ -83,21 +84,24 @@ def _by_density(
     """The mass from a few densities, where that is within the rounding error of `rough`."""
     if family.discrete:
         fine = _under_parabola(family, first, last)
+    elif family.is_composed:
+        fine = _gauss(family, first, last)
     else:
         # A density has its kink, if any, at the mode.
         mode = primal(family.mode())
         split = (mode > first) & (mode < last)
-        fine = branch(split, _about, _gauss, family, first, last)
+        fine = branch(split, _gauss_around_mode, _gauss, family, first, last)
     error = abs(exp(primal(fine) - log_tail) - exp(primal(rough) - log_tail))
     return where(error <= _ROUNDING * (1 + abs(log_tail)), fine, rough)
 
 
-def _about(family: Univariate, first: Array, last: Array) -> Array:
+def _gauss_around_mode(family: Univariate, first: Array, last: Array) -> Array:
     mode = family.mode()
     return log_add_exp(_gauss(family, first, mode), _gauss(family, mode, last))
 
 
 def _gauss(family: Univariate, first: Array, last: Array) -> Array:
+    """The logarithm of the mass, by the two-point Gauss-Legendre rule."""
     width = last - first
     heights = (family.at_point("log_prob", first + node * width) for node in TWO_NODES)
     return log_add_exp(*heights) + log(width / 2)
