@@ -5,7 +5,7 @@ INSTALL := -m pip install --quiet --constraint constraints.txt --editable
 NODE_EXAMPLES := $(if $(shell command -v npm),examples/node examples/clients/typescript)
 EXAMPLES := .venv-clients/.ready $(NODE_EXAMPLES:=/node_modules)
 
-.PHONY: run test test-thorough test-gpu fuzz soak bench bench-gpu lint openapi families constraints
+.PHONY: run test test-thorough test-clients test-gpu fuzz soak bench bench-gpu lint openapi families constraints
 
 run: .venv/.serving
 	$(BIN)/variate serve $(ARGS)
@@ -15,6 +15,9 @@ test: .venv/.developing $(EXAMPLES)
 
 test-thorough: .venv/.developing $(EXAMPLES)
 	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
+
+test-clients: .venv/.developing .venv-generator/.ready
+	$(BIN)/pytest -q -m openapi_generator tests/test_examples.py $(ARGS)
 
 test-gpu: .venv/.developing .venv/.gpu
 	$(BIN)/pytest -q -n 4 --backend cupy tests/runtime/backends/gpu tests/families/generic $(ARGS)
@@ -61,10 +64,16 @@ $(BIN)/python:
 	.venv-bench/bin/python -m pip install --quiet --editable '.[bench]'
 	touch $@
 
-# So has the client generator, which needs an older httpx.
+# The Python client generator needs an older httpx.
 .venv-clients/.ready: examples/clients/python/requirements.txt
 	$(PYTHON) -m venv .venv-clients
 	.venv-clients/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+# openapi-generator is large, and only `test-clients` needs it.
+.venv-generator/.ready: examples/clients/requirements.txt
+	$(PYTHON) -m venv .venv-generator
+	.venv-generator/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 %/.gpu: pyproject.toml constraints.txt

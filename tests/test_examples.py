@@ -1,6 +1,8 @@
 """Each example, and each generated client, calls a live server that wants a key."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +14,30 @@ from tests.toolchains import program
 
 ROOT = Path(__file__).parents[1]
 KEY = "sesame"
-# Both generated clients make the same calls: an infinite result, a nested distribution, a fit
-# whose answer goes into the next request, and a problem.
+# The generated Python and TypeScript clients make the same calls: an infinite result, a nested
+# distribution, a fit whose answer goes into the next request, and a problem.
 CLIENT_LINES = [
     "cdf: 0.8192, derivative: -0.0341",
     "has the mean 3.0000",
     "422 /distribution/rate",
+]
+# So do the Go and Java ones. The three fits have what those languages could misread: parameters
+# that other families share, a null standard error, and a count.
+STATIC_CLIENT_LINES = [
+    "tail: 2.753624e-89",
+    "outside the support: -Infinity",
+    "the seed repeats the draw: true",
+    "the fitted normal has the median 3.0000",
+    "the fitted pareto has the median 1.8607",
+    "the fitted binomial has the median 3.0000",
+    "422 /distribution/rate",
+]
+DEBIAN_JARS = [
+    f"/usr/share/java/{name}.jar"
+    for name in (
+        *("jackson-annotations", "jackson-core", "jackson-databind"),
+        *("jakarta-annotation-api", "httpcore", "httpmime"),
+    )
 ]
 
 
@@ -82,6 +102,12 @@ def test_go(run):
     assert_shows(printed, "[-Inf -1.3863 -Inf]", "[0.0000 -0.1931 0.0000]", "404", "/v1/icdf")
 
 
+def test_java(run):
+    program("javac")
+    printed = run(program("java"), "Main.java", folder="java")
+    assert_shows(printed, "[-Infinity, -1.386294", "[0.0, -0.193147", "404", "/v1/icdf")
+
+
 def test_the_generated_python_client(run):
     tools = ROOT / ".venv-clients" / "bin"
     run(
@@ -97,3 +123,33 @@ def test_the_generated_python_client(run):
 def test_the_generated_typescript_types(run):
     printed = run(program("npm"), "start", folder="clients/typescript")
     assert_shows(printed, "-Infinity, -1.6740", "the fitted gamma", *CLIENT_LINES)
+
+
+def generate(run, language):
+    """The folder of a new client from openapi-generator."""
+    generator = program(str(ROOT / ".venv-generator" / "bin" / "openapi-generator-cli"))
+    client = ROOT / "examples" / "clients" / language / "variate_client"
+    shutil.rmtree(client, ignore_errors=True)
+    run(generator, "generate", "--config", "config.yaml", folder=client.parent)
+    return client
+
+
+@pytest.mark.openapi_generator
+def test_the_generated_go_client(run):
+    printed = run(program("go"), "run", ".", folder=generate(run, "go").parent)
+    assert_shows(printed, "rows: [0.25 <nil>] [0.0625 0]", *STATIC_CLIENT_LINES)
+
+
+@pytest.mark.openapi_generator
+def test_the_generated_java_client(run, tmp_path):
+    client = generate(run, "java")
+    # Debian has no jar of Jackson's module for dates. The schema has no dates, so it is left out.
+    for name in ("RFC3339JavaTimeModule", "RFC3339InstantDeserializer"):
+        (client / "src/main/java/variate" / f"{name}.java").unlink()
+    sources = list(client.glob("src/main/**/*.java"))
+    for path in sources:
+        path.write_text(re.sub(".*JavaTimeModule.*", "", path.read_text()))
+    classes = os.pathsep.join([*DEBIAN_JARS, str(tmp_path)])
+    run(program("javac"), "-cp", classes, "-d", tmp_path, client.parent / "Main.java", *sources)
+    printed = run(program("java"), "-cp", classes, "Main")
+    assert_shows(printed, "row: [0.25, null]", "row: [0.0625, 0.0]", *STATIC_CLIENT_LINES)

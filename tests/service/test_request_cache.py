@@ -1,6 +1,7 @@
 """The short cut for repeated requests answers as the usual way does, or not at all."""
 
 import json
+import math
 import time
 
 import pytest
@@ -13,6 +14,7 @@ from variate.service.settings import Limits
 USUAL_WAY = {"validate_args": True}
 PLAIN = [2.5, 3, [1, 0.5, 4.0], [[1, 2]], -0.0, 1e30]
 ODD = [None, "NaN", "2", True, [], [1, None], [[1], [2, 3]], {"column": "x"}, 10**400, 1e308, -1]
+ODD += [math.nan, math.inf, [2.0, -math.inf]]
 
 
 def warmed(path, request):
@@ -41,6 +43,7 @@ def test_the_short_cut_changes_no_answer(client, path, fields):
     answered = 0
     for variant in variants:
         if known := repeats.answer(ENDPOINTS[path], json.dumps(variant).encode()):
-            assert known[0] == client.post(path, json=variant | USUAL_WAY).content, variant
+            usual = client.post(path, content=json.dumps(variant | USUAL_WAY))
+            assert known[0] == usual.content, variant
             answered += 1
     assert answered >= 5

@@ -4,6 +4,7 @@ import contextlib
 import struct
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -33,7 +34,7 @@ def test_a_body_cut_anywhere_is_refused(layout):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
-def test_a_body_with_any_byte_changed_is_refused_or_sound(layout):
+def test_a_body_with_any_byte_changed_is_refused_or_valid(layout):
     body = arrow_bytes(TABLE, **layout)
     for position in range(len(body)):
         for byte in (0x7F, 0xFF):
@@ -66,3 +67,14 @@ def test_the_count_of_batches_is_limited():
 def test_a_plain_body_is_not_copied():
     body = arrow_bytes({"x": np.arange(1000.0)})
     assert np.shares_memory(read(body)["x"].chunk(0).to_numpy(), np.frombuffer(body, np.uint8))
+
+
+@pytest.mark.parametrize("write", ["write_ipc", "write_ipc_stream"])
+def test_a_damaged_table_with_128_bit_integers_is_refused_or_valid(write):
+    frame = pl.DataFrame({"x": pl.Series([[1], [2]], dtype=pl.List(pl.Int128))})
+    body = getattr(frame, write)(None).getvalue()
+    assert read(body).num_rows == 2
+    for position in range(len(body)):
+        for byte in (0, 0x7F, 0xFF):
+            with contextlib.suppress(Unreadable, TooLarge):
+                read(body[:position] + bytes([byte]) + body[position + 1 :]).validate(full=True)

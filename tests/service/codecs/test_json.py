@@ -1,7 +1,9 @@
-"""Large tensors take another way through the codec than small ones. Both must agree."""
+"""Large tensors are read by different code from small ones. Both must agree."""
 
+import decimal
 import json
 import math
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -18,17 +20,19 @@ from variate.service.codecs.json_lists import read_lists
 from variate.service.settings import Limits
 
 LIMITS = Limits()
-WORDS = st.sampled_from([None, "NaN", "Infinity", "-Infinity"])
+WORDS = st.sampled_from([None, "NaN", "Infinity", "-Infinity", math.nan, math.inf, -math.inf])
 ELEMENTS = st.floats(allow_nan=False, allow_infinity=False) | st.integers() | WORDS
 SHAPES = arrays.array_shapes(max_dims=4, min_side=0, max_side=4)
 TENSORS = arrays.arrays(object, SHAPES, elements=ELEMENTS).map(np.ndarray.tolist)
 LAYOUTS = st.sampled_from([{}, {"indent": 1}, {"separators": (",", ":")}])
 
 
-def from_text(text, piece_bytes=2**18):
+def from_text(text, piece_bytes=2**18, **options):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_text, "_PIECE_BYTES", piece_bytes)
-        return json_text.read_text(TensorText(text.encode(), 0, len(text.encode())), LIMITS)
+        return json_text.read_text(
+            TensorText(text.encode(), 0, len(text.encode())), LIMITS, **options
+        )
 
 
 def contents(tensor):
@@ -43,17 +47,35 @@ def test_text_reads_as_lists_do(tensor, layout, piece_bytes):
     assert contents(read) == contents(read_lists(tensor, LIMITS))
 
 
+@settings(max_examples=200)
+@given(arrays.arrays(object, SHAPES, elements=ELEMENTS | st.booleans()), st.integers(1, 200))
+def test_booleans_read_alike_as_text_and_as_lists(tensor, piece_bytes):
+    read = from_text(json.dumps(tensor.tolist()), piece_bytes, booleans=True)
+    assert contents(read) == contents(read_lists(tensor.tolist(), LIMITS, booleans=True))
+
+
+def test_text_is_rounded_correctly_beside_a_tie():
+    doubles = np.random.default_rng(1).integers(1, 2**63 - 2**53, 500).view(float).tolist()
+    with decimal.localcontext(prec=1200):
+        ties = [(Decimal(x) + Decimal(math.nextafter(x, math.inf))) / 2 for x in doubles]
+        numbers = [str(x) for tie in ties for x in (tie.next_minus(), tie, tie.next_plus())]
+    numbers += [str(2**bits + 2 ** (bits - 53) + x) for bits in range(53, 70) for x in (-1, 0, 1)]
+    assert from_text(f"[{','.join(numbers)}]").values.tolist() == list(map(float, numbers))
+
+
 @settings(max_examples=1500)
 @given(TENSORS, st.integers(1, 60), st.data())
 def test_damaged_text_is_refused_or_still_means_what_it_says(tensor, piece_bytes, data):
     text = json.dumps(tensor)
     at = data.draw(st.integers(1, len(text) - 1))
     extra = data.draw(
-        st.sampled_from(["", "[", "]", ",", "1", "-", '"', "null", "[]", "true", "],["])
+        st.sampled_from(
+            ["", "[", "]", ",", "1", "-", '"', "null", "[]", "true", "],[", "NaN", "Infinity"]
+        )
     )
     text = text[:at] + extra + text[min(at + data.draw(st.integers(0, 2)), len(text) - 1) :]
     try:
-        want = read_lists(json.loads(text, parse_constant=int), LIMITS)
+        want = read_lists(json.loads(text), LIMITS)
     except ValueError:
         with pytest.raises((InvalidInput, Unreadable)):
             from_text(text, piece_bytes)
@@ -74,7 +96,7 @@ def test_every_json_number_is_read(number, count):
     assert tensor.values[-1] == float(number)
 
 
-@pytest.mark.parametrize("bad", ["true", '"2"', '"null"', '"12:30"', "{}"])
+@pytest.mark.parametrize("bad", ["true", "false", '"xNaN"', '"2"', '"null"', '"12:30"', "{}"])
 def test_a_bad_element_of_a_large_tensor_is_found(bad):
     node = read_document(f'{{"x": [{"0.5, " * 200_000}{bad}, 1]}}'.encode(), LIMITS)["x"]
     with pytest.raises(InvalidInput) as caught:

@@ -1,5 +1,7 @@
 """An Arrow column as a tensor."""
 
+from typing import Literal, NamedTuple, get_args
+
 import numpy as np
 import pyarrow as pa
 
@@ -10,26 +12,38 @@ from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.tensors import Dense, Doubles, Flags, Tensor
 from variate.runtime.tiles import Tile
 
+TimeUnit = Literal["s", "ms", "us", "ns"]
+# Each is a thousandth of the one before.
+TIME_UNITS = get_args(TimeUnit)
+
 _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
 # The integers and the powers of ten that doubles hold exactly.
 _EXACT_INTEGERS = 2.0**53
 _EXACT_POWERS = range(23)
-# By a decimal's width in bits. Arrow can do nothing with one whose scale is larger.
-_MOST_DIGITS = {32: 9, 64: 18, 128: 38, 256: 76}
+# By a decimal's width in bits. Arrow cannot convert a decimal whose scale is larger.
+_MAX_DIGITS = {32: 9, 64: 18, 128: 38, 256: 76}
 
 
-def read_column(chunks: pa.ChunkedArray, *, may_copy: bool, may_be_boolean: bool) -> Tensor:
+class ColumnOptions(NamedTuple):
+    """Whether a column may be boolean, and the unit to read it in if it holds durations."""
+
+    booleans: bool = False
+    unit: str | None = None
+
+
+def read_column(chunks: pa.ChunkedArray, options: ColumnOptions, *, may_copy: bool) -> Tensor:
     """With `may_copy`, doubles are joined once here and not again for each pass over them."""
+    _check_type(chunks.type, options)
     if (
         chunks.type == pa.float64()
         and not chunks.null_count
         and (chunks.num_chunks == 1 or may_copy)
     ):
         return Dense(_plain_doubles(_joined(chunks)))
-    return _Column(chunks, may_be_boolean)
+    return _Column(chunks, options.unit)
 
 
-def read_event_column(chunks: pa.ChunkedArray, event_rank: int) -> Tensor:
+def read_event_column(chunks: pa.ChunkedArray, event_rank: int, options: ColumnOptions) -> Tensor:
     """A column of vectors or matrices, whose axes are nested fixed-size lists."""
     array, shape = chunks.combine_chunks(), [len(chunks)]
     missing = np.zeros(len(chunks), bool)
@@ -40,51 +54,90 @@ def read_event_column(chunks: pa.ChunkedArray, event_rank: int) -> Tensor:
         missing |= _nulls(array).reshape(shape).any(axis=tuple(range(1, len(shape))))
         shape.append(size := array.type.list_size)
         array = array.values.slice(array.offset * size, len(array) * size)
-    values, gaps = _Column(pa.chunked_array([array]), may_be_boolean=False).as_doubles()
-    if gaps is not None:
-        missing |= gaps.reshape(shape).any(axis=tuple(range(1, len(shape))))
+    _check_type(array.type, options)
+    values, nulls = _doubles(pa.chunked_array([array]), options.unit)
+    if nulls is not None:
+        missing |= nulls.reshape(shape).any(axis=tuple(range(1, len(shape))))
     return Dense(values.reshape(shape), missing if missing.any() else None, event_rank)
 
 
-class _Column(Tensor):
-    """Converts to float64 one tile at a time, so a table never stands in memory twice."""
+def _check_type(kind: pa.DataType, options: ColumnOptions) -> None:
+    name = shortened(str(kind))
+    while pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+        kind = kind.value_type
+    if pa.types.is_duration(kind):
+        if options.unit is None:
+            units = ", ".join(TIME_UNITS)
+            detail = f'send {{"column": NAME, "unit": UNIT}}, where UNIT is one of {units}'
+            raise InvalidInput((), f"is a column of {name}, which needs a unit: {detail}")
+    elif options.unit is not None:
+        raise InvalidInput(("unit",), f"applies only to a column of durations, not of {name}")
+    elif pa.types.is_boolean(kind):
+        if not options.booleans:
+            detail = "only flags and the value of a discrete family may be boolean"
+            raise InvalidInput((), f"needs a column of numbers, not of bool: {detail}")
+    elif not any(is_kind(kind) for is_kind in _NUMERIC):
+        raise InvalidInput((), f"needs a column of integers, floats or decimals, not of {name}")
+    elif pa.types.is_decimal(kind) and abs(kind.scale) > _MAX_DIGITS[kind.bit_width]:
+        raise InvalidInput((), f"is a column of {kind}, whose scale is out of range")
 
-    def __init__(self, chunks: pa.ChunkedArray, may_be_boolean: bool) -> None:
+
+class _Column(Tensor):
+    """Converts to float64 one tile at a time, so a table is never held in memory twice."""
+
+    def __init__(self, chunks: pa.ChunkedArray, unit: str | None) -> None:
         self.shape = (len(chunks),)
         self._chunks = chunks
-        self._type = chunks.type.value_type if pa.types.is_dictionary(chunks.type) else chunks.type
-        kinds = (*_NUMERIC, pa.types.is_boolean) if may_be_boolean else _NUMERIC
-        if not any(is_kind(self._type) for is_kind in kinds):
-            kind = shortened(str(chunks.type))
-            raise InvalidInput((), f"needs a column of integers, floats or decimals, not of {kind}")
-        if (
-            pa.types.is_decimal(self._type)
-            and abs(self._type.scale) > _MOST_DIGITS[self._type.bit_width]
-        ):
-            raise InvalidInput((), f"is a column of {self._type}, whose scale is out of range")
+        self._unit = unit
 
     def read(self, tile: Tile) -> tuple[Array, Mask | None]:
         first = tile.start % self.size
         if first + tile.size > self.size:
             return self._whole.read(tile)
-        return self._doubles(self._chunks.slice(first, tile.size))
+        return _doubles(self._chunks.slice(first, tile.size), self._unit)
 
     @lazy_property
     def _whole(self) -> Dense:
-        """For tiles that repeat the column, which is therefore short."""
+        """The whole column, for tiles that span several copies of it. It is short in that case."""
         return Dense(*self.as_doubles())
 
     def as_doubles(self) -> tuple[Doubles, Flags | None]:
-        return self._doubles(self._chunks)
+        return _doubles(self._chunks, self._unit)
 
-    def _doubles(self, chunks: pa.ChunkedArray) -> tuple[Doubles, Flags | None]:
-        if chunks.type != self._type:
-            # Decoded first, as a dictionary's own nulls show no other way.
-            chunks = chunks.cast(self._type)
-        array = _joined(chunks)
-        missing = _nulls(array) if array.null_count else None
-        convert = _decimal_doubles if pa.types.is_decimal(self._type) else _plain_doubles
-        return convert(array), missing
+
+def _doubles(chunks: pa.ChunkedArray, unit: str | None) -> tuple[Doubles, Flags | None]:
+    """The values, and which are missing."""
+    kind = chunks.type
+    if pa.types.is_dictionary(kind):
+        # Decoded first, since a null among the dictionary's values is not counted otherwise.
+        return _doubles(chunks.cast(kind.value_type), unit)
+    if pa.types.is_run_end_encoded(kind):
+        return _run_doubles(chunks, unit)
+    array = _joined(chunks)
+    missing = _nulls(array) if array.null_count else None
+    if pa.types.is_duration(kind):
+        return _duration_doubles(array, unit), missing
+    return (_decimal_doubles if pa.types.is_decimal(kind) else _plain_doubles)(array), missing
+
+
+def _run_doubles(chunks: pa.ChunkedArray, unit: str | None) -> tuple[Doubles, Flags | None]:
+    """Converts each run's value once and repeats it. Arrow cannot decode runs of every type."""
+    runs, lengths = [], [np.zeros(0, np.int64)]
+    for chunk in filter(len, chunks.chunks):
+        span = chunk.find_physical_offset(), chunk.find_physical_length()
+        runs.append(chunk.values.slice(*span))
+        ends = np.from_dlpack(chunk.run_ends.slice(*span)).astype(np.int64) - chunk.offset
+        lengths.append(np.diff(np.minimum(ends, len(chunk)), prepend=0))
+    values, missing = _doubles(pa.chunked_array(runs, chunks.type.value_type), unit)
+    repeats = np.concatenate(lengths)
+    return values.repeat(repeats), None if missing is None else missing.repeat(repeats)
+
+
+def _duration_doubles(array: pa.Array, unit: str | None) -> Doubles:
+    ticks = _plain_doubles(array.view(pa.int64()))
+    steps = TIME_UNITS.index(unit) - TIME_UNITS.index(array.type.unit)
+    # Dividing by 1000 rounds correctly, and multiplying by 0.001 would not.
+    return ticks * float(1000**steps) if steps >= 0 else ticks / float(1000**-steps)
 
 
 def _joined(chunks: pa.ChunkedArray) -> pa.Array:

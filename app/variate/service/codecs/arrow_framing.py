@@ -6,12 +6,12 @@ and allocates whatever a compressed buffer claims to need.
 
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
-import flatbuffers
-
 from variate.runtime.errors import Unreadable
+from variate.service.codecs.arrow_flatbuffers import Flatbuffer
 from variate.service.codecs.json_document import Body
 from variate.service.settings import Limits
 
@@ -22,7 +22,7 @@ _CONTINUATION = 0xFFFFFFFF
 _INT64 = struct.Struct("<q")
 _STORED_PLAIN = -1
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
-# Before the format had a field for compression, pyarrow took this metadata key for one.
+# Before the format had a field for compression, pyarrow used this metadata key for it.
 _UNDECLARED_COMPRESSION = b"ARROW:experimental_compression"
 
 
@@ -32,8 +32,8 @@ class Extent(NamedTuple):
     plain_bytes: int
     # The part of that which is compressed in the body, and so takes memory of its own when read.
     inflated_bytes: int
-    # For each batch, the part of the body that is of no more use once it is decompressed.
-    spent: list[range]
+    # For each batch, the part of the body that can be freed once it is decompressed.
+    releasable: list[range]
 
 
 class _Header(NamedTuple):
@@ -52,32 +52,48 @@ def is_file(body: Body) -> bool:
 
 def measure(body: Body, limits: Limits) -> Extent:
     rows = chunks = plain_bytes = inflated_bytes = 0
-    spent = []
-    try:
+    releasable = []
+    with refusing_damage():
         for header, start in _file_messages(body) if is_file(body) else _stream_messages(body):
             rows += header.rows
             chunks += header.chunks
             plain_bytes += header.buffer_bytes
-            all_packed = bool(header.compressed)
+            all_compressed = bool(header.compressed)
             for offset, length in header.compressed:
                 (size,) = _INT64.unpack_from(body, start + offset)
                 plain_bytes += length if size == _STORED_PLAIN else abs(size)
                 inflated_bytes += max(size, 0)
-                all_packed &= size != _STORED_PLAIN
+                all_compressed &= size != _STORED_PLAIN
             if header.is_batch:
-                spent.append(range(start, start + header.body_bytes * all_packed))
+                releasable.append(range(start, start + header.body_bytes * all_compressed))
             if chunks > limits.max_arrow_chunks:
                 break
-    except (struct.error, IndexError, TypeError, OverflowError):
-        raise _broken("it is cut short or damaged") from None
     limits.check("max_arrow_chunks", chunks, "The table's count of batches times columns")
     limits.check("max_arrow_bytes", plain_bytes, "The table's decompressed size in bytes")
     limits.check("max_arrow_bytes", rows, "The table's count of rows")
-    return Extent(rows, plain_bytes, inflated_bytes, spent)
+    return Extent(rows, plain_bytes, inflated_bytes, releasable)
+
+
+def find_schema(body: Body) -> tuple[Flatbuffer, range]:
+    """The schema that pyarrow reads, and the part of the body that its positions refer to."""
+    if is_file(body):
+        span, field = _footer(body), 1
+    else:
+        span, field = range(_PREFIX.size, _metadata(body, 0)[1]), 2
+    return Flatbuffer.root(body[span.start : span.stop]).child(field), span
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Turns the errors of reading a damaged flatbuffer into `Unreadable`."""
+    try:
+        yield
+    except (struct.error, IndexError, TypeError, OverflowError):
+        raise _broken("it is cut short or damaged") from None
 
 
 def _broken(why: str) -> Unreadable:
-    return Unreadable(f"The body is not a whole Arrow stream or file: {why}")
+    return Unreadable(f"The body is not a valid Arrow stream or file: {why}")
 
 
 def _stream_messages(body: Body) -> Iterator[tuple[_Header, int]]:
@@ -97,13 +113,18 @@ def _stream_messages(body: Body) -> Iterator[tuple[_Header, int]]:
     raise _broken("its end marker is missing, so it may be cut short")
 
 
-def _file_messages(body: Body) -> Iterator[tuple[_Header, int]]:
+def _footer(body: Body) -> range:
     if body[-len(FILE_MAGIC) :] != FILE_MAGIC:
         raise _broken("its footer is missing, so it may be cut short")
-    read_header = lru_cache(maxsize=16)(_read_header)
     end = len(body) - len(FILE_MAGIC) - 4
     (length,) = struct.unpack_from("<I", body, end)
-    footer = _Flatbuffer.root(body[max(end - length, 0) : end])
+    return range(max(end - length, 0), end)
+
+
+def _file_messages(body: Body) -> Iterator[tuple[_Header, int]]:
+    read_header = lru_cache(maxsize=16)(_read_header)
+    span = _footer(body)
+    footer = Flatbuffer.root(body[span.start : span.stop])
     for field in (2, 3):
         for offset, metadata_bytes, _ in footer.structs(field, "<qi4xq"):
             metadata, start = _metadata(body, offset)
@@ -122,7 +143,7 @@ def _metadata(body: Body, position: int) -> tuple[bytes, int]:
 
 
 def _read_header(metadata: bytes) -> _Header:
-    message = _Flatbuffer.root(metadata)
+    message = Flatbuffer.root(metadata)
     kind, body_bytes = message.number(1, "<B"), message.number(3, "<q")
     if body_bytes < 0 or _UNDECLARED_COMPRESSION in metadata:
         raise _broken("it is damaged, or from before Arrow 1.0")
@@ -139,35 +160,3 @@ def _read_header(metadata: bytes) -> _Header:
     return _Header(
         body_bytes, kind == _RECORD_BATCH, rows, chunks, sum(length for _, length in buffers)
     )
-
-
-class _Flatbuffer:
-    """A flatbuffer table whose fields are read by their numbers in Arrow's schema files."""
-
-    def __init__(self, data: bytes, position: int) -> None:
-        self._table = flatbuffers.Table(data, position)
-
-    @classmethod
-    def root(cls, data: bytes) -> "_Flatbuffer":
-        return cls(data, struct.unpack_from("<I", data)[0])
-
-    def has(self, field: int) -> bool:
-        return bool(self._offset(field))
-
-    def number(self, field: int, layout: str) -> int:
-        position = self._table.Pos + self._offset(field)
-        return struct.unpack_from(layout, self._table.Bytes, position)[0] if self.has(field) else 0
-
-    def child(self, field: int) -> "_Flatbuffer":
-        position = self._table.Indirect(self._table.Pos + self._offset(field))
-        return _Flatbuffer(self._table.Bytes, position)
-
-    def structs(self, field: int, layout: str) -> Iterator[tuple[int, ...]]:
-        if not (offset := self._offset(field)):
-            return iter(())
-        start = self._table.Vector(offset)
-        stop = start + self._table.VectorLen(offset) * struct.calcsize(layout)
-        return struct.iter_unpack(layout, self._table.Bytes[start:stop])
-
-    def _offset(self, field: int) -> int:
-        return int(self._table.Offset(4 + 2 * field))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from variate.runtime.job import Job
 from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import Shape, Tile
+from variate.service.codecs.arrow_types import replace_types
 
 _PLAIN_TEXT = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
@@ -50,13 +51,13 @@ class ArrowReply:
 
     def encode(self, batch: pa.Table) -> list[Any]:
         self._writer.write_table(batch)
-        return self._drained()
+        return self._take_parts()
 
     def end(self) -> list[Any]:
         self._writer.close()
-        return self._drained()
+        return self._take_parts()
 
-    def _drained(self) -> list[Any]:
+    def _take_parts(self) -> list[Any]:
         parts = self._parts.copy()
         self._parts.clear()
         return parts
@@ -77,18 +78,8 @@ def _as_column(values: Doubles, validity: pa.Buffer | None) -> pa.Array:
 
 
 def _compact(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A slice of a column of views carries all the column's text. Copied, it carries its own."""
-    plain = _without_views(column.type)
+    """A slice of string views is written with all the column's text, so copy out its own part."""
+    plain = replace_types(column.type, _PLAIN_TEXT)
     if plain == column.type:
         return column
     return pa.concat_arrays(column.chunks).cast(plain).cast(column.type)
-
-
-def _without_views(kind: pa.DataType) -> pa.DataType:
-    fields = [kind.field(number) for number in range(kind.num_fields)]
-    fields = [field.with_type(_without_views(field.type)) for field in fields]
-    if pa.types.is_struct(kind):
-        return pa.struct(fields)
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return (pa.list_ if pa.types.is_list(kind) else pa.large_list)(fields[0])
-    return _PLAIN_TEXT.get(kind.id, kind)

@@ -9,34 +9,52 @@ import pyarrow as pa
 
 from variate.runtime.errors import InvalidInput, Unreadable, shortened, suggestion
 from variate.service.codecs.arrow_framing import is_file, measure
+from variate.service.codecs.arrow_int128 import mask_int128
+from variate.service.codecs.arrow_types import replace_types
 from variate.service.codecs.json_document import Body
 from variate.service.settings import Limits
 
 _SMALL_BYTES = 24 * 2**20
+# Arrow wants a date64 to be a whole day and a time to lie within one, but many writers ignore that.
+# We only copy such columns, so they are validated as the integers that they are stored as.
+_STORED_AS = {
+    pa.date64().id: pa.int64(),
+    pa.time32("s").id: pa.int32(),
+    pa.time64("ns").id: pa.int64(),
+}
 
 
 class Table:
     """An Arrow stream or file that is within the limits. Columns are read only on request."""
 
     def __init__(self, body: Body, limits: Limits) -> None:
-        self.rows, self.plain_bytes, self.inflated_bytes, self._spent = measure(body, limits)
+        self.rows, self.plain_bytes, self.inflated_bytes, self._releasable = measure(body, limits)
         self._body = body
         self._open = pa.ipc.open_file if is_file(body) else pa.ipc.open_stream
         self._buffer = pa.py_buffer(body)
+        self._int128_columns: set[int] = set()
         with _as_unreadable():
-            schema = self._open(self._buffer).schema
+            try:
+                schema = self._open(self._buffer).schema
+            except pa.ArrowNotImplementedError:
+                masked, self._int128_columns = mask_int128(body)
+                self._buffer = pa.py_buffer(masked)
+                schema = self._open(self._buffer).schema
             self.names: list[str] = schema.names
         self.request: bytes | None = (schema.metadata or {}).get(b"request")
 
     @property
     def is_small(self) -> bool:
-        """Whether a copy of it matters little."""
+        """Whether it is small enough to copy."""
         return self.plain_bytes <= _SMALL_BYTES
 
     def require(self, name: str) -> None:
         if (count := self.names.count(name)) != 1:
             hint = f"has {count}" if count else f"has none: {suggestion(name, self.names)}"
             raise InvalidInput((), f"needs one column {shortened(name)!r}, and the table {hint}")
+        if self.names.index(name) in self._int128_columns:
+            detail = "has 128-bit integers, which Arrow lacks: cast it to Int64, Float64 or Decimal"
+            raise InvalidInput((), f"needs the column {shortened(name)!r}, but that {detail}")
 
     def read(self, names: Collection[str]) -> pa.Table:
         """These columns, decompressed and checked in full. A table can be read only once."""
@@ -46,21 +64,24 @@ class Table:
         with _as_unreadable():
             options = pa.ipc.IpcReadOptions(included_fields=wanted)
             reader = self._open(self._buffer, options=options)
-            if any(self._spent) and isinstance(self._body, mmap.mmap):
-                table = pa.Table.from_batches(self._consumed(reader, self._body), reader.schema)
+            if any(self._releasable) and isinstance(self._body, mmap.mmap):
+                table = pa.Table.from_batches(self._releasing(reader, self._body), reader.schema)
             else:
                 table = reader.read_all()
-            table.validate(full=True)
+            table.validate()
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            with _as_unreadable(f"The column {shortened(name)!r}"):
+                _validate(column)
         if table.num_rows != self.rows:
-            raise Unreadable("The body is not sound Arrow: its counts of rows disagree")
+            raise Unreadable("The body is not valid Arrow: its counts of rows disagree")
         return table
 
-    def _consumed(self, reader: Any, body: mmap.mmap) -> Iterator[pa.RecordBatch]:
-        """The batches. The body's memory is given back as they come, so the two never add up."""
+    def _releasing(self, reader: Any, body: mmap.mmap) -> Iterator[pa.RecordBatch]:
+        """The batches. Each one's compressed bytes are freed as soon as it is decompressed."""
         batches = (
             map(reader.get_batch, range(reader.num_record_batches)) if is_file(body) else reader
         )
-        for batch, span in zip(batches, self._spent, strict=False):
+        for batch, span in zip(batches, self._releasable, strict=False):
             first, last = -(-span.start // mmap.PAGESIZE), span.stop // mmap.PAGESIZE
             if first < last and hasattr(mmap, "MADV_DONTNEED"):
                 body.madvise(
@@ -69,10 +90,17 @@ class Table:
             yield batch
 
 
+def _validate(column: pa.ChunkedArray) -> None:
+    stored = replace_types(column.type, _STORED_AS)
+    if stored != column.type:
+        column = pa.chunked_array([chunk.view(stored) for chunk in column.chunks], stored)
+    column.validate(full=True)
+
+
 @contextmanager
-def _as_unreadable() -> Iterator[None]:
+def _as_unreadable(subject: str = "The body") -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
         reason = str(error).partition("\n")[0][:200]
-        raise Unreadable(f"The body is not sound Arrow: {reason}") from None
+        raise Unreadable(f"{subject} is not valid Arrow: {reason}") from None

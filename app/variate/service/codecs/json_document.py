@@ -14,18 +14,18 @@ from variate.service.settings import Limits
 
 Body = bytes | mmap
 
-# Below this, making Python objects of a list is quicker than setting up to avoid them.
+# A shorter list is quicker to parse along with the rest of the request.
 _LARGE_LIST_BYTES = 4096
-_MOST_STRUCTURE_BYTES = 4 * 2**20
+_MAX_STRUCTURE_BYTES = 4 * 2**20
 _NAMES = "The count of names in the body (send data as lists of numbers, one for each field)"
 _COUNTING_BYTES = 2**20
 _STRING = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)(?:\s*+:\s*+(\[))?')
-# Stands in for a tensor. No caller's key can be this, as every field is named in letters.
+# The key of an object that replaces a large tensor. No field has this name.
 _PLACEHOLDER = "\0"
 
 
 class TensorText(NamedTuple):
-    """A nested list, still in the body, from its first bracket to just past its last."""
+    """An unparsed nested list: `body[start:stop]`, with its outer brackets."""
 
     body: Body
     start: int
@@ -41,7 +41,7 @@ def read_document(body: Body, limits: Limits, plain_lists: Collection[str] = ())
         return parse(body[start:])
 
     tensors = list(_large_lists(body, limits, plain_lists))
-    if len(body) - sum(text.stop - text.start for text in tensors) > _MOST_STRUCTURE_BYTES:
+    if len(body) - sum(text.stop - text.start for text in tensors) > _MAX_STRUCTURE_BYTES:
         raise _too_much_structure()
     parts = []
     for number, text in enumerate(tensors):
@@ -52,12 +52,9 @@ def read_document(body: Body, limits: Limits, plain_lists: Collection[str] = ())
 
 def parse(text: bytes) -> Any:
     try:
-        return jiter.from_json(text, allow_inf_nan=False, catch_duplicate_keys=True)
+        return jiter.from_json(text, allow_inf_nan=True, catch_duplicate_keys=True)
     except ValueError as error:
-        reason = str(error)[-120:]
-        if re.search(rb'(?<!["-])-?\b(NaN|Infinity)\b(?!")', text):
-            reason += '; write "NaN", "Infinity" and "-Infinity" in quotes'
-        raise Unreadable(f"The request is not whole JSON in UTF-8: {reason}") from None
+        raise Unreadable(f"The request is not valid JSON in UTF-8: {str(error)[-120:]}") from None
 
 
 def count_values(body: Body) -> int:
@@ -68,35 +65,36 @@ def count_values(body: Body) -> int:
 
 def _large_lists(body: Body, limits: Limits, plain_lists: Collection[str]) -> Iterator[TensorText]:
     """The large lists with no object inside, found without reading their numbers."""
-    position = lifted = strings = 0
+    position = tensor_bytes = strings = 0
     while found := _STRING.search(body, position):
         position = found.end()
         limits.check("max_json_names", strings := strings + 1, _NAMES)
-        if position - lifted > _MOST_STRUCTURE_BYTES:
+        if position - tensor_bytes > _MAX_STRUCTURE_BYTES:
             raise _too_much_structure()
         if not found[2] or found[1][1:-1].decode(errors="replace") in plain_lists:
             continue
         start, end = found.start(2), len(body)
-        for stopper in (b":", b"{", b"}"):
-            if (at := body.find(stopper, start, end)) >= 0:
+        for delimiter in (b":", b"{", b"}"):
+            if (at := body.find(delimiter, start, end)) >= 0:
                 end = at
         # What follows the list may be the next key, and that may hold a bracket of its own.
         stop = body.rfind(b"]", start, end) + 1
         if stop - start >= _LARGE_LIST_BYTES and body[stop:end].count(b'"') % 2 == 0:
             yield TensorText(body, start, stop)
             position = stop
-            lifted += stop - start
+            tensor_bytes += stop - start
 
 
 def _too_much_structure() -> InvalidInput:
     return InvalidInput(
         (),
-        f"The request has over {_MOST_STRUCTURE_BYTES:,} bytes outside its tensors. "
+        f"The request has over {_MAX_STRUCTURE_BYTES:,} bytes outside its tensors. "
         "Send data as lists of numbers, one list for each field",
     )
 
 
 def _restored(node: Any, tensors: dict[int, TensorText]) -> Any:
+    """The parsed document with each placeholder replaced by its tensor."""
     if isinstance(node, dict):
         if type(number := node.get(_PLACEHOLDER)) is int and number in tensors:
             return tensors.pop(number)

@@ -12,15 +12,20 @@ from variate.runtime.tiles import Shape
 from variate.serialization import SPELLINGS
 from variate.service.settings import Limits
 
-RAGGED = "must be rectangular: lists at one depth need one length, and numbers one depth"
+RAGGED = "must be rectangular: at each depth, either all numbers or all lists of the same length"
 
 _FLOATS = {float}
 _NUMBER_TYPES = {float, int}
-_KINDS = {bool: "true or false", str: "other text", dict: "an object", list: "a list"}
+_KINDS = {
+    bool: "true or false (only flags and the value of a discrete family may be)",
+    str: "other text",
+    dict: "an object",
+    list: "a list",
+}
 
 
 class BadElement(Exception):
-    """Element number `position` of a flattened tensor is no number."""
+    """Element number `position` of a flattened tensor is not a number."""
 
     def __init__(self, position: int, element: Any) -> None:
         self.position = position
@@ -32,12 +37,12 @@ class BadElement(Exception):
         return InvalidInput(_index(self.position, shape), detail)
 
 
-def read_lists(node: Any, limits: Limits) -> Dense:
+def read_lists(node: Any, limits: Limits, *, booleans: bool = False) -> Dense:
     if type(node) is float or (type(node) is list and _FLOATS.issuperset(map(type, node))):
         return Dense(np.array(node, np.float64))
     shape, elements = _flattened(node, limits)
     try:
-        return shaped(*as_doubles(elements), shape)
+        return shaped(*as_doubles(elements, booleans), shape)
     except BadElement as bad:
         raise bad.within(shape) from None
 
@@ -64,7 +69,10 @@ def _flattened(node: Any, limits: Limits) -> tuple[Shape, list[Any]]:
     return shape, level
 
 
-def as_doubles(elements: list[Any]) -> tuple[Doubles, Flags | None]:
+def as_doubles(elements: list[Any], booleans: bool) -> tuple[Doubles, Flags | None]:
+    """The values, and which are missing. With `booleans`, true and false are 1 and 0."""
+    if booleans:
+        elements = [int(x) if type(x) is bool else x for x in elements]
     if _NUMBER_TYPES.issuperset(map(type, elements)):
         try:
             return np.array(elements, np.float64), None

@@ -39,8 +39,12 @@ def _tensor(values: Doubles, missing: Flags | None) -> Iterator[bytes]:
     for first in range(0, len(values), rows or 1):
         yield b"," if first else b"["
         part = slice(first, first + rows) if rows else first
-        gaps = None if missing is None else missing[part]
-        yield from [_text(values[part], gaps)[1:-1]] if rows else _tensor(values[part], gaps)
+        part_missing = None if missing is None else missing[part]
+        yield from (
+            [_text(values[part], part_missing)[1:-1]]
+            if rows
+            else _tensor(values[part], part_missing)
+        )
     yield b"]"
 
 
@@ -50,8 +54,8 @@ def _text(values: Doubles, missing: Flags | None) -> bytes:
         return text
     # orjson wrote null for every number that is not finite.
     index = np.flatnonzero(~np.isfinite(values))
-    odd = values.take(index)
-    kinds = (odd > 0) + 2 * (odd < 0)
+    non_finite = values.take(index)
+    kinds = (non_finite > 0) + 2 * (non_finite < 0)
     if missing is not None:
         kinds += 3 * missing.take(index)
     if all_of(kinds == kinds[0]):

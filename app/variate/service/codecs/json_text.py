@@ -1,11 +1,14 @@
-"""Reads a large tensor straight from its JSON text, piece by piece, making no Python objects."""
+"""Reads a large tensor from its JSON text in pieces, so that few Python objects exist at once."""
 
 import math
+import operator
+import struct
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
-import simdjson
+import orjson
 
 from variate.runtime.errors import InvalidInput, Unreadable
 from variate.runtime.tensors import Dense, Doubles, Flags
@@ -14,22 +17,29 @@ from variate.service.codecs.json_document import TensorText, parse
 from variate.service.codecs.json_lists import RAGGED, BadElement, as_doubles, shaped
 from variate.service.settings import Limits
 
-# Small enough for the parser's tape to stay in cache, and for the GIL to change hands often.
-_PIECE_BYTES = 256 * 2**10
-_LONGEST_PIECE_BYTES = 8 * _PIECE_BYTES
+# Small enough for a piece's Python floats to stay in cache, and for other threads to get the GIL.
+_PIECE_BYTES = 64 * 2**10
+_MAX_PIECE_BYTES = 2 * 2**20
 _ALL_BUT_SKELETON = bytes(set(range(256)) - set(b"[],"))
-# Each word that stands for a number, under a letter that no other word and no number has.
-_WORDS = {b"u": [b"null"], b"N": [b'"NaN"'], b"y": [b'"Infinity"', b'"-Infinity"']}
+# The words that stand for numbers, each under a letter that no other word and no number has.
+# A word comes before the shorter ones that it contains.
+_WORDS = {
+    b"u": [b"null"],
+    b"N": [b'"NaN"', b"NaN"],
+    b"y": [b'"Infinity"', b'"-Infinity"', b"-Infinity", b"Infinity"],
+}
 
 
-def read_text(text: TensorText, limits: Limits) -> Dense:
+def read_text(text: TensorText, limits: Limits, *, booleans: bool = False) -> Dense:
     nested = text.body.find(b"[", text.start + 1, text.stop) >= 0
     shape = _shape(text, limits) if nested else None
-    parser = simdjson.Parser()
     parts: list[tuple[Doubles, Flags | None]] = []
     for piece in _balanced(_pieces(text)) if nested else map(b"[%b]".__mod__, _pieces(text)):
         try:
-            parts.append(_quickly(piece, parser) or as_doubles(list(_leaves(parse(piece)))))
+            parts.append(
+                _read_fast(piece, len(shape) if shape else 1, booleans)
+                or as_doubles(list(_leaves(parse(piece))), booleans)
+            )
         except BadElement as bad:
             bad.position += sum(len(values) for values, _ in parts)
             raise bad.within(shape or (bad.position + 1,)) from None
@@ -40,7 +50,7 @@ def read_text(text: TensorText, limits: Limits) -> Dense:
         missing = np.concatenate([np.zeros(len(x), bool) if m is None else m for x, m in parts])
     if shape is None:
         if len(parts) > 1 and not all(len(values) for values, _ in parts):
-            raise Unreadable("The request is not whole JSON: a list has a comma too many")
+            raise Unreadable("The request is not valid JSON: a list has an extra comma")
         return Dense(values, missing)
     if not values.size and shape[-1] == 1:
         shape = (*shape[:-1], 0)
@@ -55,7 +65,7 @@ def _pieces(text: TensorText) -> Iterator[bytes]:
     while start <= stop:
         cut = body.find(b",", min(start + _PIECE_BYTES, stop), stop)
         cut = stop if cut < 0 else cut
-        if cut - start > _LONGEST_PIECE_BYTES:
+        if cut - start > _MAX_PIECE_BYTES:
             raise InvalidInput((), "has an element that is far too long to be a number")
         yield body[start:cut]
         start = cut + 1
@@ -71,7 +81,7 @@ def _balanced(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _shape(text: TensorText, limits: Limits) -> Shape:
-    """The shape that the first rows spell. All brackets and commas must then be that shape's."""
+    """The shape of the first rows. All other brackets and commas must match it."""
     skeletons = (piece.translate(None, _ALL_BUT_SKELETON) for piece in _pieces(text))
     skeleton = b"[%b]" % b",".join(skeletons)
     rank = len(skeleton) - len(skeleton.lstrip(b"["))
@@ -88,16 +98,26 @@ def _shape(text: TensorText, limits: Limits) -> Shape:
     return shape
 
 
-def _quickly(piece: bytes, parser: simdjson.Parser) -> tuple[Doubles, Flags | None] | None:
-    """The piece's numbers, or None if it has a fault or an integer past 64 bits."""
+def _read_fast(piece: bytes, rank: int, booleans: bool) -> tuple[Doubles, Flags | None] | None:
+    """The piece's numbers, or None if it has an error or a number that overflows a double."""
+    # Of all that a tensor may hold, only true has an r, and only false has an s.
+    if b"r" in piece or b"s" in piece:
+        if not booleans:
+            return None
+        piece = _replace_word(_replace_word(piece, b"true", b"1"), b"false", b"0")
     letters = [letter for letter in _WORDS if letter in piece]
     numbers = piece
-    for word in (word for letter in letters for word in _WORDS[letter]):
-        numbers = numbers.replace(word, b" 0".ljust(len(word)))
+    for letter in letters:
+        for word in _WORDS[letter]:
+            if letter in numbers:
+                numbers = _replace_word(numbers, word, b"0")
     try:
-        document: Any = parser.parse(numbers)
-        values = np.frombuffer(document.as_buffer(of_type="d"))
-    except (ValueError, TypeError, RuntimeError):
+        items = orjson.loads(numbers)
+        for _ in range(rank - 1):
+            items = reduce(operator.iadd, items, [])
+        # `struct` converts a list of floats faster than NumPy does.
+        values = np.frombuffer(bytearray(struct.Struct(f"{len(items)}d").pack(*items)))
+    except (orjson.JSONDecodeError, TypeError, struct.error):
         return None
     if not letters:
         return values, None
@@ -121,6 +141,11 @@ def _quickly(piece: bytes, parser: simdjson.Parser) -> tuple[Doubles, Flags | No
             missing = np.zeros(len(values), bool)
             missing[index] = True
     return values, missing
+
+
+def _replace_word(piece: bytes, word: bytes, digit: bytes) -> bytes:
+    # The spaces keep the digit from joining a number beside it, so invalid text stays invalid.
+    return piece.replace(word, (b" " + digit).ljust(len(word)))
 
 
 def _count(piece: bytes, character: bytes) -> int:

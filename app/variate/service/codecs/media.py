@@ -13,7 +13,9 @@ ARROW_FILE = "application/vnd.apache.arrow.file"
 def encodings(content_type: bytes, content_encoding: bytes, accept: bytes) -> tuple[str, str]:
     """The media types of the request and of its reply. `ARROW_STREAM` stands for any table."""
     if content_encoding.lower() not in (b"", b"identity"):
-        detail = "No Content-Encoding is served: send the body plain, or as compressed Arrow"
+        detail = (
+            "Content-Encoding is not supported: send the body as it is, or compress within Arrow"
+        )
         raise HttpError(415, detail, {"Accept-Encoding": "identity"})
     sent = content_type.decode("latin-1").partition(";")[0].strip().lower() or JSON
     if sent not in (JSON, ARROW_STREAM, ARROW_FILE):
@@ -37,8 +39,8 @@ def _qualities(accept: str) -> dict[str, float]:
 
 
 def _preference(media: str, qualities: dict[str, float]) -> tuple[float, int]:
-    """The quality that the most exact match gives `media`, and how exact that is."""
-    for vagueness, pattern in enumerate((media, "application/*", "*/*")):
+    """The quality that the most specific match gives `media`, and how specific that match is."""
+    for wildcards, pattern in enumerate((media, "application/*", "*/*")):
         if pattern in qualities:
-            return qualities[pattern], -vagueness
+            return qualities[pattern], -wildcards
     return 0.0, 0

@@ -1,4 +1,4 @@
-"""What the service offers, and whether it is well."""
+"""The routes that list the families, the transforms and the settings in force."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -33,7 +33,7 @@ class ParameterEntry(BaseModel):
 
 class FamilyEntry(BaseModel):
     family: str
-    class_name: str = Field(description="A name that the family also answers to.")
+    class_name: str = Field(description="Another name that `family` accepts.")
     summary: str
     parameters: list[ParameterEntry]
     support: str
@@ -73,7 +73,7 @@ def add_catalogue(router: APIRouter, settings: Settings) -> None:
             limits=Limits.model_validate(settings.model_dump()),
         )
 
-    # Naming a default reply keeps FastAPI from listing a 422 that never comes.
+    # Naming a default reply keeps FastAPI from listing a 422 that these routes never send.
     get = partial(
         router.get, tags=[SERVICE_TAG], responses={"default": {"description": "A problem."}}
     )

@@ -1,9 +1,8 @@
-"""The pages for people. All that they load comes from installed packages."""
+"""The explorer and the interactive docs. They load only files from installed packages."""
 
 from importlib.resources import files
 
 from fastapi import APIRouter
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
@@ -12,6 +11,7 @@ _EXPLORER_FOLDERS: list[str | tuple[str, str]] = [
     ("plotly", "package_data"),
 ]
 _EXPLORER_PAGE = (files("variate.service") / "explorer" / "index.html").read_bytes()
+_DOCS_PAGE = (files("variate.service.routes") / "docs.html").read_bytes()
 
 
 def add_pages(router: APIRouter) -> None:
@@ -26,12 +26,4 @@ async def _explorer() -> HTMLResponse:
 
 
 async def _docs() -> HTMLResponse:
-    # Relative links, so that the page works behind a proxy's prefix.
-    return get_swagger_ui_html(
-        title="Variate",
-        openapi_url="openapi.json",
-        swagger_js_url="docs/assets/swagger-ui-bundle.js",
-        swagger_css_url="docs/assets/swagger-ui.css",
-        swagger_favicon_url="docs/assets/favicon.png",
-        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
-    )
+    return HTMLResponse(_DOCS_PAGE)

@@ -5,36 +5,43 @@ from typing import Any
 
 import pyarrow as pa
 
-from variate.registry import DISTRIBUTIONS
+from variate.registry import DISTRIBUTIONS, FAMILIES
 from variate.runtime.errors import InvalidInput, Path
 from variate.runtime.tiles import Shape
-from variate.service.codecs.arrow_column import read_column, read_event_column
+from variate.service.codecs.arrow_column import (
+    TIME_UNITS,
+    ColumnOptions,
+    read_column,
+    read_event_column,
+)
 from variate.service.codecs.arrow_table import Table
 from variate.service.codecs.json_document import TensorText
-from variate.service.codecs.json_flags import as_numbers
 from variate.service.codecs.json_lists import read_lists
 from variate.service.codecs.json_text import read_text
-from variate.service.schema.fields import CENSORED
+from variate.service.schema.fields import Booleans
 from variate.service.schema.models import ABSENT, RequestModel, TensorField
 from variate.service.settings import Limits
 
-_FLAGS = (CENSORED.name,)
+_BAD_COLUMN = 'must be a number, a list of numbers or {"column": NAME}, with "unit" for a duration'
 
 
 class TensorFields:
-    """JSON tensors are read at once. Columns wait for `fill_columns`, but their shape is known."""
+    """JSON tensors are read at once. Columns are read by `fill_columns`, but have shapes now."""
 
     def __init__(self, request: RequestModel, table: Table | None, limits: Limits) -> None:
         self._table = table
         self._limits = limits
-        self._waiting: dict[Path, tuple[TensorField, str]] = {}
+        self._columns: dict[Path, tuple[TensorField, str, str | None]] = {}
         self.shapes: dict[str, Shape] = {}
         self.parsed_values = 0
         fields = vars(request)
         if "distribution" in fields and "value" in fields:
             kind = DISTRIBUTIONS[fields["distribution"].family]
             fields["value"].event_rank = kind.formulas.event_rank
-        for path, field, siblings in _fields_in(request, ()):
+        found = list(_fields_in(request, ()))
+        families = (FAMILIES.get(siblings.get("family", "")) for _, _, siblings in found)
+        self._is_discrete = all(family.formulas.discrete for family in families if family)
+        for path, field, siblings in found:
             try:
                 self._fill(path, field, siblings[field.partner] if field.partner else None)
             except InvalidInput as error:
@@ -42,46 +49,48 @@ class TensorFields:
 
     @property
     def column_names(self) -> set[str]:
-        return {name for _, name in self._waiting.values()}
+        return {name for _, name, _ in self._columns.values()}
 
     def fill_columns(self, columns: pa.Table, *, may_copy: bool) -> None:
-        for path, (field, name) in self._waiting.items():
+        for path, (field, name, unit) in self._columns.items():
+            options = ColumnOptions(self._takes_booleans(field), unit)
             try:
                 if field.event_rank:
-                    field.tensor = read_event_column(columns[name], field.event_rank)
+                    field.tensor = read_event_column(columns[name], field.event_rank, options)
                 else:
-                    field.tensor = read_column(
-                        columns[name], may_copy=may_copy, may_be_boolean=path == _FLAGS
-                    )
+                    field.tensor = read_column(columns[name], options, may_copy=may_copy)
             except InvalidInput as error:
                 raise error.under(*path) from None
 
     def _fill(self, path: Path, field: TensorField, partner: TensorField | None) -> None:
         sent = field.sent
         if sent is None or sent is ABSENT:
-            sent = self._intended(path, field, partner)
+            sent = self._default(path, field, partner)
         if sent is ABSENT:
             return
         if isinstance(sent, dict):
-            name = sent.get("column")
-            if len(sent) != 1 or not isinstance(name, str):
-                raise InvalidInput((), 'must be a number, a list of numbers or {"column": NAME}')
+            name, unit = _column_reference(sent)
             if self._table is None:
                 raise InvalidInput((), "names a column, but the body is not an Arrow table")
             self._table.require(name)
-            self._waiting[path] = field, name
+            self._columns[path] = field, name, unit
             shape: Shape = (self._table.rows,)
         else:
-            sent = as_numbers(sent) if path == _FLAGS else sent
             read = read_text if isinstance(sent, TensorText) else read_lists
-            field.tensor = read(sent, self._limits).with_event_rank(field.event_rank)
+            tensor = read(sent, self._limits, booleans=self._takes_booleans(field))
+            field.tensor = tensor.with_event_rank(field.event_rank)
             shape = field.tensor.shape
             self.parsed_values += field.tensor.values.size
         if shape:
             self.shapes[".".join(map(str, path))] = shape
 
-    def _intended(self, path: Path, field: TensorField, partner: TensorField | None) -> Any:
-        """What a bare null, or leaving the tensor out, stands for."""
+    def _takes_booleans(self, field: TensorField) -> bool:
+        if field.booleans is Booleans.IF_DISCRETE:
+            return self._is_discrete
+        return field.booleans is Booleans.ALWAYS
+
+    def _default(self, path: Path, field: TensorField, partner: TensorField | None) -> Any:
+        """What a tensor means when it is null or left out."""
         if field.sent is None and not field.required:
             # Generated clients write null for each field that they do not set.
             return None if partner and partner.sent is ABSENT else ABSENT
@@ -92,12 +101,21 @@ class TensorFields:
                 raise InvalidInput((), "is required")
             return ABSENT
         name = ".".join(map(str, path)).removeprefix("distribution.")
-        on_offer = partner and partner.sent is ABSENT and name in self._table.names
-        return {"column": name} if field.required or on_offer else ABSENT
+        in_table = partner and partner.sent is ABSENT and name in self._table.names
+        return {"column": name} if field.required or in_table else ABSENT
+
+
+def _column_reference(sent: dict[str, Any]) -> tuple[str, str | None]:
+    name, unit = sent.get("column"), sent.get("unit")
+    if not isinstance(name, str) or sent.keys() - {"column", "unit"}:
+        raise InvalidInput((), _BAD_COLUMN)
+    if unit not in (None, *TIME_UNITS):
+        raise InvalidInput(("unit",), f"must be one of {', '.join(TIME_UNITS)}")
+    return name, unit
 
 
 def _fields_in(node: Any, path: Path) -> Iterator[tuple[Path, TensorField, dict[str, Any]]]:
-    """Each field with its path, and the fields of the object that it stands in."""
+    """Each field with its path, and the fields of the object that holds it."""
     fields = vars(node)
     for name, value in fields.items():
         if type(value) is TensorField:

@@ -1,4 +1,4 @@
-"""pydantic's findings, restated as faults that name the cause and echo no data."""
+"""pydantic's errors, restated as faults that name the cause and quote no data."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from variate.service.schema.models import (
     RequestModel,
 )
 
-_MOST_FAULTS = 5
+_MAX_FAULTS = 5
 _DETAILS = {
     "missing": "is required",
     "too_short": "must not be empty",
@@ -27,13 +27,13 @@ _FAMILIES_OF_MODELS = {model: name for name, model in DISTRIBUTION_MODELS.items(
 
 
 def invalid_input(error: ValidationError, model: type[RequestModel]) -> InvalidInput:
-    findings = error.errors(include_url=False)[:_MOST_FAULTS]
-    first, *others = (_fault(finding, model) for finding in findings)
+    problems = error.errors(include_url=False)[:_MAX_FAULTS]
+    first, *others = (_fault(problem, model) for problem in problems)
     return InvalidInput(*first, others)
 
 
-def _fault(finding: ErrorDetails, model: type[RequestModel]) -> Fault:
-    kind, place = finding["type"], finding["loc"]
+def _fault(problem: ErrorDetails, model: type[RequestModel]) -> Fault:
+    kind, place = problem["type"], problem["loc"]
     path: list[str | int] = []
     for position, key in enumerate(place):
         # pydantic puts the member of a union into the location, where the request has no such key.
@@ -47,10 +47,10 @@ def _fault(finding: ErrorDetails, model: type[RequestModel]) -> Fault:
         hint = _field_hint(str(path[-1]), model)
         return Fault(tuple(path), f"is not a field here: {hint}")
     if kind.startswith("union_tag"):
-        tag = finding["ctx"]["discriminator"].strip("'")
+        tag = problem["ctx"]["discriminator"].strip("'")
         is_absent = kind == "union_tag_not_found"
-        return Fault((*path, tag), "is required" if is_absent else _unknown(tag, finding["input"]))
-    detail = _DETAILS.get(kind) or finding["msg"].replace("Input should", "must")
+        return Fault((*path, tag), "is required" if is_absent else _unknown(tag, problem["input"]))
+    detail = _DETAILS.get(kind) or problem["msg"].replace("Input should", "must")
     return Fault(tuple(path), detail if path else f"The request {detail}")
 
 

@@ -18,14 +18,23 @@ class FieldKind(Enum):
     NUMBERS_BY_NAME = auto()
 
 
+class Booleans(Enum):
+    """When a tensor takes true and false, as 1 and 0."""
+
+    NEVER = auto()
+    IF_DISCRETE = auto()
+    ALWAYS = auto()
+
+
 class Field(NamedTuple):
-    """One field. With a `default`, which makes its value, it is optional."""
+    """One field. It is optional if it has a `default`, which is called to make its value."""
 
     name: str
     kind: FieldKind
     description: str
     example: Any = None
     default: Callable[[], Any] | None = None
+    booleans: Booleans = Booleans.NEVER
 
 
 DISTRIBUTION = Field(
@@ -46,11 +55,15 @@ Q = Field(
     "The distribution that it is compared with.",
     {"family": "normal", "loc": 0, "scale": 2},
 )
-POINT = Field("value", FieldKind.TENSOR, "The points to evaluate at.", [1.5, 4])
+POINT = Field(
+    "value", FieldKind.TENSOR, "The points to evaluate at.", [1.5, 4], booleans=Booleans.IF_DISCRETE
+)
 PROBABILITY = Field("value", FieldKind.TENSOR, "Probabilities, from 0 to 1.", [0.5, 0.99])
-LEVEL = PROBABILITY._replace(description="Levels, from 0 to 1: the share of outcomes left out.")
+LEVEL = PROBABILITY._replace(description="Levels, from 0 to 1: the probability below the tail.")
 ATTACHMENT = Field("attachment", FieldKind.TENSOR, "Where the layer starts to pay.", [1.5, 2])
-EXHAUSTION = Field("exhaustion", FieldKind.TENSOR, "Where it is used up. It may be infinite.", 4)
+EXHAUSTION = Field(
+    "exhaustion", FieldKind.TENSOR, "Where the layer stops paying. It may be infinite.", 4
+)
 OUTPUTS = Field(
     "outputs",
     FieldKind.NAMES,
@@ -75,13 +88,17 @@ OFFSET = Field("offset", FieldKind.COUNTER, "The number of the first draw.", def
 CANDIDATES = DISTRIBUTION._replace(example={"family": "pareto", "scale": 1, "alpha": [[1], [2]]})
 FAMILY = Field("family", FieldKind.FAMILY, "The family to fit.", "weibull")
 FIXED = Field(
-    "fixed", FieldKind.NUMBERS_BY_NAME, "Parameters to hold. An integer one must be.", default=dict
+    "fixed",
+    FieldKind.NUMBERS_BY_NAME,
+    "Parameters to hold at given values. Every integer parameter must be listed.",
+    default=dict,
 )
 OBSERVED = Field(
     "value",
     FieldKind.TENSOR,
     "The observations, along the last axis. A row whose value is null is left out.",
     [1.5, 2.25, 4, 6.5],
+    booleans=Booleans.IF_DISCRETE,
 )
 WEIGHTS = Field("weights", FieldKind.TENSOR, "How often each row was seen.", default=lambda: None)
 CENSORED = Field(
@@ -89,6 +106,7 @@ CENSORED = Field(
     FieldKind.TENSOR,
     "1 or true where the true value is at least `value`.",
     default=lambda: None,
+    booleans=Booleans.ALWAYS,
 )
 TRUNCATED_BELOW = Field(
     "truncated_below",
@@ -96,14 +114,17 @@ TRUNCATED_BELOW = Field(
     "The row could only be seen above this. null is not truncated.",
     default=lambda: None,
 )
-# What may be said of each observation, beside its value.
+# The fields that describe how each value was observed.
 OBSERVATION = (WEIGHTS, CENSORED, TRUNCATED_BELOW)
 
 WRT = Field(
-    "wrt", FieldKind.NAMES, "The inputs to differentiate in. By default, all.", default=lambda: None
+    "wrt",
+    FieldKind.NAMES,
+    "The inputs to differentiate with respect to. By default, all.",
+    default=lambda: None,
 )
 KEEP = Field(
-    "keep", FieldKind.NAMES, "Columns of the table to hand back in an Arrow reply.", default=list
+    "keep", FieldKind.NAMES, "Columns of the table to copy into an Arrow reply.", default=list
 )
 VALIDATE_ARGS = Field(
     "validate_args",

@@ -26,20 +26,22 @@ from variate.composed.truncated import Truncated
 from variate.core.declaration import Declaration
 from variate.distribution import Distribution
 from variate.registry import DISTRIBUTIONS, FAMILIES, TRANSFORMS, family_name
-from variate.service.schema.fields import CENSORED, Field, FieldKind
-from variate.service.schema.tensor_schemas import Flags, Tensor, tensor_within
+from variate.service.codecs.arrow_column import TimeUnit
+from variate.service.schema.fields import Booleans, Field, FieldKind
+from variate.service.schema.tensor_schemas import Flags, Tensor, Values, tensor_within
 
 ABSENT: Any = object()
 
 
 @dataclass(slots=True)
 class TensorField:
-    """The place of a tensor in a request: what was sent for it, and then the tensor itself."""
+    """A tensor field of a request: the JSON that was sent, and later the tensor read from it."""
 
     required: bool
     # The field that may be given instead of this one.
     partner: str | None
     event_rank: int
+    booleans: Booleans
     sent: Any = ABSENT
     tensor: Any = None
 
@@ -61,6 +63,7 @@ class Column(RequestModel):
     """A column of the table that is sent as the body."""
 
     column: str
+    unit: TimeUnit | None = pydantic.Field(None, description="The unit to read a duration in.")
 
 
 class DistributionModel(RequestModel):
@@ -75,11 +78,11 @@ class TransformModel(RequestModel):
     type: str
 
 
-def _whole(number: Any) -> Any:
+def _as_int_if_whole(number: Any) -> Any:
     return int(number) if type(number) is float and number.is_integer() else number
 
 
-def _listed(items: Any) -> Any:
+def _as_list(items: Any) -> Any:
     return items if isinstance(items, list) else [items]
 
 
@@ -96,8 +99,9 @@ def _tensor_field(
     required: bool,
     partner: str | None = None,
     event_rank: int = 0,
+    booleans: Booleans = Booleans.NEVER,
 ) -> Any:
-    tensor_field = partial(TensorField, required, partner, event_rank)
+    tensor_field = partial(TensorField, required, partner, event_rank, booleans)
     validator = PlainValidator(tensor_field, json_schema_input_type=schema | Column)
     return Annotated[Any, validator], pydantic.Field(
         default_factory=tensor_field, description=description
@@ -149,8 +153,10 @@ def _transform_model(name: str) -> type[RequestModel]:
     return _model(transform.__name__, TransformModel, transform.__doc__ or "", fields)
 
 
-def _list_of(item: Any, description: str, least: int) -> Any:
-    return list[item], pydantic.Field(description=description, min_length=least, fail_fast=True)
+def _list_of(item: Any, description: str, min_length: int) -> Any:
+    return list[item], pydantic.Field(
+        description=description, min_length=min_length, fail_fast=True
+    )
 
 
 TRANSFORM_MODELS = {name: _transform_model(name) for name in TRANSFORMS}
@@ -158,7 +164,7 @@ _Transform: Any = TypeAliasType(
     "Transform",
     Annotated[Union[tuple(TRANSFORM_MODELS.values())], pydantic.Field(discriminator="type")],  # noqa: UP007
 )
-# The union of all distributions is made further down, of models that refer to it.
+# A forward reference: the union of all distributions includes the models that refer to it.
 _INNER = "AnyDistribution", pydantic.Field(description="Any distribution, composed or plain.")
 COMPONENT_MODEL = _model(
     "Component",
@@ -170,10 +176,10 @@ _COMPOSED_FIELDS: dict[type[Distribution], dict[str, Any]] = {
     Truncated: {"base": _INNER, **_parameter_fields(Truncated.declaration)},
     Transformed: {
         "base": _INNER,
-        "transforms": _list_of(_Transform, "The maps to apply, first to last.", least=0),
+        "transforms": _list_of(_Transform, "The maps to apply, first to last.", min_length=0),
     },
     Mixture: {
-        "components": _list_of(COMPONENT_MODEL, "The distributions to choose from.", least=1)
+        "components": _list_of(COMPONENT_MODEL, "The distributions to choose from.", min_length=1)
     },
 }
 DISTRIBUTION_MODELS = {
@@ -184,7 +190,7 @@ DISTRIBUTION_MODELS = {
 }
 
 
-_Counter = Annotated[int, pydantic.Field(ge=0, lt=SEED_LIMIT), BeforeValidator(_whole)]
+_Counter = Annotated[int, pydantic.Field(ge=0, lt=SEED_LIMIT), BeforeValidator(_as_int_if_whole)]
 AnyDistribution: Any = TypeAliasType(
     "Distribution",
     Annotated[
@@ -197,15 +203,18 @@ _ANNOTATIONS: dict[FieldKind, Any] = {
     FieldKind.DISTRIBUTION: AnyDistribution,
     FieldKind.COUNTER: _Counter,
     FieldKind.COUNTERS: Annotated[
-        list[_Counter], pydantic.Field(fail_fast=True), BeforeValidator(_listed)
+        list[_Counter], pydantic.Field(fail_fast=True), BeforeValidator(_as_list)
     ],
-    FieldKind.NAMES: Annotated[list[str], pydantic.Field(fail_fast=True), BeforeValidator(_listed)],
+    FieldKind.NAMES: Annotated[
+        list[str], pydantic.Field(fail_fast=True), BeforeValidator(_as_list)
+    ],
     FieldKind.FLAG: bool,
     FieldKind.FAMILY: Annotated[
         str, AfterValidator(family_name), WithJsonSchema({"type": "string", "enum": [*FAMILIES]})
     ],
     FieldKind.NUMBERS_BY_NAME: dict[str, float | None],
 }
+_TENSOR_SCHEMAS = {Booleans.NEVER: Tensor, Booleans.IF_DISCRETE: Values, Booleans.ALWAYS: Flags}
 _REQUESTS: dict[str, type[RequestModel]] = {}
 
 
@@ -219,7 +228,7 @@ def request_model(name: str, fields: list[Field]) -> type[RequestModel]:
 
 def _field(field: Field) -> Any:
     if field.kind is FieldKind.TENSOR:
-        schema = Flags if field is CENSORED else Tensor
-        return _tensor_field(field.description, schema, required=field.default is None)
+        schema, required = _TENSOR_SCHEMAS[field.booleans], field.default is None
+        return _tensor_field(field.description, schema, required=required, booleans=field.booleans)
     default: Any = {} if field.default is None else {"default_factory": field.default}
     return _ANNOTATIONS[field.kind], pydantic.Field(description=field.description, **default)

@@ -1,4 +1,4 @@
-"""Bounds how far a composed distribution nests and spreads, before any of it is read."""
+"""Limits the depth and size of a composed distribution, before its tensors are read."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from variate.service.settings import Limits
 
 
 def count_parts(node: Any, limits: Limits) -> int:
-    """How many families and transforms a distribution's model holds, within the limits."""
+    """How many families and transforms a distribution's model holds. Past a limit, it raises."""
     families, transforms = _counted(node, 1, limits)
     limits.check("max_components", families, "The count of components in a distribution")
     return families + transforms

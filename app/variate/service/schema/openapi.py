@@ -1,5 +1,7 @@
 """Adds the operations to the OpenAPI schema."""
 
+import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +12,7 @@ from pydantic.json_schema import models_json_schema
 from variate.service.codecs.media import ARROW_FILE, ARROW_STREAM, JSON
 from variate.service.problems import PROBLEM_JSON, Problem
 from variate.service.schema.endpoints import ENDPOINTS, Endpoint
+from variate.service.schema.generators import PREFIX, shape_for_generators
 from variate.service.schema.models import AnyDistribution
 from variate.service.schema.tensor_schemas import Number, Tensor
 
@@ -38,12 +41,12 @@ _REQUEST_PARAMETER = {
     "schema": {"type": "string"},
 }
 _PROBLEMS = {
-    "400": "The body is not whole JSON or whole Arrow.",
+    "400": "The body is not valid JSON or Arrow.",
     "401": "API keys are set, and the request has none of them.",
     "413": "The request is past a limit of size or cost.",
-    "422": "The request makes no sense.",
-    "503": "There is no room now. Retry after the seconds in Retry-After.",
-    "504": "The computation met its deadline.",
+    "422": "The request can be read, but its content is invalid.",
+    "503": "The server is at capacity. Retry after the seconds in Retry-After.",
+    "504": "The computation ran past its deadline.",
     "default": "Any other problem.",
 }
 
@@ -57,7 +60,9 @@ class Result(Shaped):
 
 
 class GradientResult(Result):
-    gradient: dict[str, Tensor] = Field(description="The derivative in each input, by its path.")
+    gradient: dict[str, Tensor] = Field(
+        description="The derivative with respect to each input, by its path."
+    )
 
 
 class SampleResult(Result):
@@ -85,7 +90,9 @@ class LikelihoodGradientResult(LikelihoodResult):
 
 class FitResult(BaseModel):
     distribution: AnyDistribution = Field(description="Ready for the next request.")
-    standard_error: dict[str, Number | None] = Field(description="null on the edge of the data.")
+    standard_error: dict[str, Number | None] = Field(
+        description="null for an estimate that lies on the edge of the data."
+    )
     covariance: dict[str, dict[str, Number | None]]
     log_likelihood: Number
     aic: Number
@@ -103,7 +110,7 @@ def describe_operations(app: FastAPI) -> None:
     def openapi() -> dict[str, Any]:
         schema = generate()
         if Problem.__name__ not in schema.setdefault("components", {}).setdefault("schemas", {}):
-            _complete(schema)
+            _add_types(schema)
         return schema
 
     app.openapi = openapi  # type: ignore[method-assign]
@@ -114,19 +121,18 @@ def outline(endpoint: Endpoint) -> dict[str, Any]:
     return _operation(endpoint, lambda model: {"schema": {"type": "object"}})
 
 
-def _complete(schema: dict[str, Any]) -> None:
+def _add_types(schema: dict[str, Any]) -> None:
     models: set[type[BaseModel]] = {Problem}
     models.update(*((endpoint.model, _reply_model(endpoint)) for endpoint in ENDPOINTS.values()))
     _, definitions = models_json_schema(
         [(model, "validation") for model in sorted(models, key=lambda m: m.__name__)],
-        ref_template="#/components/schemas/{model}",
+        ref_template=PREFIX + "{model}",
     )
     components = schema["components"]
     components["schemas"] |= definitions["$defs"]
-    for model in components["schemas"].values():
-        _suit_generators(model.get("properties", {}))
     components.setdefault("securitySchemes", {})["key"] = {"type": "http", "scheme": "bearer"}
     by_name = {endpoint.name: endpoint for endpoint in ENDPOINTS.values()}
+    ours = []
     for methods in schema["paths"].values():
         operation = methods.get("post", {})
         if endpoint := by_name.get(operation.get("operationId")):
@@ -135,21 +141,28 @@ def _complete(schema: dict[str, Any]) -> None:
             operation["responses"] |= typed["responses"]
             # A key is needed only where the server has some.
             operation.setdefault("security", [{}, {"key": []}])
+            ours.append(operation)
         elif SERVICE_TAG in (operation := methods.get("get", {})).get("tags", ()):
             operation["responses"]["default"] = _problem_reply("A problem.", _schema_of)
+            ours.append(operation)
+    # An application that includes the service keeps its own types as they are.
+    own_types = {name: components["schemas"][name] for name in _referenced(ours, components)}
+    shape_for_generators(own_types)
+    components["schemas"] = dict(sorted((components["schemas"] | own_types).items()))
+
+
+def _referenced(operations: list[dict[str, Any]], components: dict[str, Any]) -> list[str]:
+    """The names of the types that these operations use, directly or not."""
+    names: set[str] = set()
+    nodes = operations
+    while found := set(re.findall(f'"{PREFIX}([^"]+)"', json.dumps(nodes))) - names:
+        names |= found
+        nodes = [components["schemas"][name] for name in found]
+    return sorted(names)
 
 
 def _problem_reply(description: str, schema_of: _SchemaOf) -> dict[str, Any]:
     return {"description": description, "content": {PROBLEM_JSON: schema_of(Problem)}}
-
-
-def _suit_generators(properties: dict[str, Any]) -> None:
-    for field in properties.values():
-        # They would name a type after each title, and the titles are not unique.
-        field.pop("title", None)
-        # So that `Pareto(scale=1, alpha=2)` need not be told its family.
-        if "const" in field:
-            field["default"] = field["const"]
 
 
 def _operation(endpoint: Endpoint, schema_of: _SchemaOf) -> dict[str, Any]:
@@ -190,4 +203,4 @@ def _reply_model(endpoint: Endpoint) -> type[BaseModel]:
 
 
 def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    return {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}
+    return {"schema": {"$ref": PREFIX + model.__name__}}

@@ -42,7 +42,7 @@ class Operation:
     # The optional tensors that the rest of a request makes necessary.
     also_needs: Callable[[Mapping[str, Any]], set[str]] = lambda request: set()
     kind: OperationKind = OperationKind.ELEMENTWISE
-    # For a reduction, the setting that limits the terms that it sums, and what to call those.
+    # For a reduction, the setting that limits its count of terms, and that count's name in errors.
     term_limit: tuple[str, str] = ("", "")
 
     @property

@@ -23,11 +23,11 @@ _FIT_WORKING_BYTES = 48
 # A typical search with its covariance, in passes of the uncompiled formulas.
 _FIT_PASSES = 8
 # Even on a few rows, a search is too long for the event loop.
-_FIT_LEAST_NS = 5_000_000
+_FIT_MIN_NS = 5_000_000
 
 
 class ReductionJob(NamedTuple):
-    """What makes the document, with estimates of its cost. `numbers` counts those in the reply."""
+    """A function that builds the reply, and its estimated cost. `numbers` is the reply's size."""
 
     run: Callable[[], dict[str, Any]]
     size: int
@@ -39,7 +39,7 @@ class ReductionJob(NamedTuple):
 def log_likelihood(batch: Batch[Formulas], **fields: Any) -> ReductionJob:
     total = likelihood(batch, **fields)
     terms = total.terms
-    # As in any reply, an empty axis does not excuse the others.
+    # Empty axes count as 1, since the reply still has a list for each index of the others.
     numbers = math.prod(filter(None, total.shape))
     numbers += sum(terms.inputs[name].size for name in total.wrt)
     run = partial(_likelihood_document, total, with_gradient="wrt" in fields)
@@ -55,7 +55,7 @@ def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -
     return ReductionJob(
         partial(_fit_document, found, value, fixed=fixed, **fields),
         value.size,
-        _FIT_LEAST_NS + value.size * row_ns * _FIT_PASSES,
+        _FIT_MIN_NS + value.size * row_ns * _FIT_PASSES,
         numbers=0,
         working_memory=value.size * (_FIT_WORKING_BYTES + _FIT_BYTES_PER_COLUMN * len(given)),
     )

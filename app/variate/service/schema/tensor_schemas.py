@@ -19,11 +19,15 @@ def _tensor_of(element: Any, name: str, description: str) -> Any:
 NonFinite = TypeAliasType(
     "NonFinite",
     Annotated[
-        Literal["Infinity", "-Infinity", "NaN"], Field(description="Numbers that JSON lacks.")
+        Literal["Infinity", "-Infinity", "NaN"],
+        Field(description="The numbers that JSON has no literal for."),
     ],
 )
 Number = float | NonFinite
 Tensor = _tensor_of(Number, "Tensor", "A number or a rectangular nested list. null is missing.")
+Values = _tensor_of(
+    Number | bool, "Values", "A tensor. A discrete family takes true and false too."
+)
 Flags = _tensor_of(bool | int, "Flags", "A tensor of true or 1, and false or 0.")
 
 
@@ -32,12 +36,14 @@ def tensor_within(constraint: Constraint) -> Any:
     """The tensors that a parameter with this constraint may be."""
     if constraint.holds(inf):
         return Tensor
-    # Every constraint's ends are 0, 1 or infinite.
-    ends: dict[str, Any] = {}
+    # Every constraint's bounds are 0, 1 or infinite.
+    bounds: dict[str, Any] = {}
     if not constraint.holds(-1.0):
-        ends["ge" if constraint.holds(0.0) else "gt"] = 0
+        bounds["ge" if constraint.holds(0.0) else "gt"] = 0
     if not constraint.holds(2.0):
-        ends["le" if constraint.holds(1.0) else "lt"] = 1
-    element: Any = Annotated[int if constraint.integer else float, Field(**ends)]
+        bounds["le" if constraint.holds(1.0) else "lt"] = 1
+    # A count is a double too: a fit may write it as 10.0, which Go refuses for an integer.
+    step = 1 if constraint.integer else None
+    element: Any = Annotated[float, Field(multiple_of=step, **bounds)]
     name = constraint.name.title().replace("_", "") + "Tensor"
     return _tensor_of(element, name, f"A tensor. Each element {constraint.demand}.")
