@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 from variate.runtime.errors import InvalidInput, TooLarge, Unreadable
 from variate.runtime.tensors import Dense
-from variate.service.codecs import json_reply, json_text
+from variate.service.codecs import json_numbers, json_reply, json_text
 from variate.service.codecs.json_document import TensorText, read_document
 from variate.service.codecs.json_lists import read_lists
 from variate.service.settings import Limits
@@ -25,6 +25,18 @@ ELEMENTS = st.floats(allow_nan=False, allow_infinity=False) | st.integers() | WO
 SHAPES = arrays.array_shapes(max_dims=4, min_side=0, max_side=4)
 TENSORS = arrays.arrays(object, SHAPES, elements=ELEMENTS).map(np.ndarray.tolist)
 LAYOUTS = st.sampled_from([{}, {"indent": 1}, {"separators": (",", ":")}])
+
+
+@pytest.fixture(
+    scope="module",
+    autouse=True,
+    params=[json_numbers.new_parser, lambda: json_numbers.parse_with_orjson],
+    ids=["default", "orjson"],
+)
+def each_number_parser(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_text, "new_parser", request.param)
+        yield
 
 
 def from_text(text, piece_bytes=2**18, **options):

@@ -1,24 +1,21 @@
-"""Reads a large tensor from its JSON text in pieces, so that few Python objects exist at once."""
+"""Reads a large tensor from its JSON text in pieces, without building its nested lists."""
 
 import math
-import operator
-import struct
 from collections.abc import Iterator
-from functools import reduce
 from typing import Any
 
 import numpy as np
-import orjson
 
 from variate.runtime.errors import InvalidInput, Unreadable
 from variate.runtime.tensors import Dense, Doubles, Flags
 from variate.runtime.tiles import Shape
 from variate.service.codecs.json_document import TensorText, parse
 from variate.service.codecs.json_lists import RAGGED, BadElement, as_doubles, shaped
+from variate.service.codecs.json_numbers import NumberParser, new_parser
 from variate.service.settings import Limits
 
-# Small enough for a piece's Python floats to stay in cache, and for other threads to get the GIL.
-_PIECE_BYTES = 64 * 2**10
+# Small enough for the parser's work to stay in cache, and for other threads to get the GIL.
+_PIECE_BYTES = 256 * 2**10
 _MAX_PIECE_BYTES = 2 * 2**20
 _ALL_BUT_SKELETON = bytes(set(range(256)) - set(b"[],"))
 # The words that stand for numbers, each under a letter that no other word and no number has.
@@ -33,11 +30,12 @@ _WORDS = {
 def read_text(text: TensorText, limits: Limits, *, booleans: bool = False) -> Dense:
     nested = text.body.find(b"[", text.start + 1, text.stop) >= 0
     shape = _shape(text, limits) if nested else None
+    parser, rank = new_parser(), len(shape) if shape else 1
     parts: list[tuple[Doubles, Flags | None]] = []
     for piece in _balanced(_pieces(text)) if nested else map(b"[%b]".__mod__, _pieces(text)):
         try:
             parts.append(
-                _read_fast(piece, len(shape) if shape else 1, booleans)
+                _read_fast(piece, parser, rank, booleans)
                 or as_doubles(list(_leaves(parse(piece))), booleans)
             )
         except BadElement as bad:
@@ -98,8 +96,10 @@ def _shape(text: TensorText, limits: Limits) -> Shape:
     return shape
 
 
-def _read_fast(piece: bytes, rank: int, booleans: bool) -> tuple[Doubles, Flags | None] | None:
-    """The piece's numbers, or None if it has an error or a number that overflows a double."""
+def _read_fast(
+    piece: bytes, parser: NumberParser, rank: int, booleans: bool
+) -> tuple[Doubles, Flags | None] | None:
+    """The piece's numbers, or None if it has an error or a number too large for `parser`."""
     # Of all that a tensor may hold, only true has an r, and only false has an s.
     if b"r" in piece or b"s" in piece:
         if not booleans:
@@ -111,13 +111,7 @@ def _read_fast(piece: bytes, rank: int, booleans: bool) -> tuple[Doubles, Flags 
         for word in _WORDS[letter]:
             if letter in numbers:
                 numbers = _replace_word(numbers, word, b"0")
-    try:
-        items = orjson.loads(numbers)
-        for _ in range(rank - 1):
-            items = reduce(operator.iadd, items, [])
-        # `struct` converts a list of floats faster than NumPy does.
-        values = np.frombuffer(bytearray(struct.Struct(f"{len(items)}d").pack(*items)))
-    except (orjson.JSONDecodeError, TypeError, struct.error):
+    if (values := parser(numbers, rank)) is None:
         return None
     if not letters:
         return values, None
