@@ -166,7 +166,7 @@ def test_an_element_depends_neither_on_its_neighbours_nor_on_the_compiler(spec, 
         return np.array(results)
 
     def always(backend, job, tile, values):
-        return compiled.for_large_job(job.identity, job.kernel, values, may_compile=True)
+        return compiled.specialised_loop(job.identity, job.kernel, values, wait=True)
 
     monkeypatch.setattr(compiled.CompiledBackend, "loop_for", lambda *_: None)
     together = everything(points, levels)

@@ -58,7 +58,7 @@ def test_leaving_the_range_raises_the_processors_flag(x):
 def test_what_cannot_be_traced_is_deferred():
     trace = Trace()
     x = trace.input()
-    result = branch(x < 2, lambda x: x * np.float64(3), np.tan, x)
+    result = branch(x < 2, lambda x: x * np.float64(3), np.sort, x)
     loop = as_ufunc(trace.program([result, trace.deferred]), "tripled")
     gc.collect()
     tripled, deferred = loop(np.arange(40.0), np.array(trace.scalars))

@@ -49,7 +49,7 @@ def summed_adding(number):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_a_compilation_can_compile(monkeypatch):
-    load, is_inside = ufuncs._loaded, threading.Event()
+    load, is_inside = ufuncs.loaded, threading.Event()
 
     def slowly(text):
         with ffi.lib._lock:
@@ -57,7 +57,7 @@ def test_a_child_forked_during_a_compilation_can_compile(monkeypatch):
             time.sleep(0.2)
             return load(text)
 
-    monkeypatch.setattr(ufuncs, "_loaded", slowly)
+    monkeypatch.setattr(ufuncs, "loaded", slowly)
     compiling = threading.Thread(target=summed_adding, args=(0.123,))
     compiling.start()
     is_inside.wait()

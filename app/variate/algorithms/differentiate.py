@@ -57,7 +57,16 @@ def differentiated(
 
     outputs = [*job.outputs, *(GRADIENT_PREFIX + name for name in wrt)]
     identity, cost = (job.identity, *wrt), job.cost * min(len(outputs), _MAX_PASSES)
-    return Job(kernel, identity, job.inputs, job.shape, outputs, cost, job.unchecked)
+    return Job(
+        kernel,
+        identity,
+        job.inputs,
+        job.shape,
+        outputs,
+        cost,
+        job.unchecked,
+        has_tables=job.has_tables,
+    )
 
 
 def diverges(statistic: Array) -> Mask:

@@ -49,7 +49,17 @@ def evaluation(
 
     identity = formulas.structure(), value is None, *outputs
     cost, events = sum(map(formulas.cost, outputs)), batch.output_events(outputs)
-    job = Job(kernel, identity, inputs, shape_of(inputs), outputs, cost, unchecked, events)
+    job = Job(
+        kernel,
+        identity,
+        inputs,
+        shape_of(inputs),
+        outputs,
+        cost,
+        unchecked,
+        events,
+        batch.has_tables,
+    )
     if wrt == ():
         return job
     offered = formulas.differentiable() + ["value"] * (value is not None and not formulas.discrete)

@@ -46,7 +46,9 @@ def sampling(
     # The derivative of a draw comes from that of the CDF.
     cost = max(map(formulas.cost, outputs if wrt == () else ["sample", "cdf"]))
     identity, events = (formulas.structure(), "sample"), batch.output_events(outputs)
-    job = Job(kernel, identity, inputs, shape, outputs, cost, batch.unchecked, events)
+    job = Job(
+        kernel, identity, inputs, shape, outputs, cost, batch.unchecked, events, batch.has_tables
+    )
     if wrt == ():
         return job
     offered = formulas.differentiable_in_draws([wrt] if isinstance(wrt, str) else wrt or ())

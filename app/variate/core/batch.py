@@ -33,6 +33,11 @@ class Batch(Generic[Kind]):
         self.unchecked: Sequence[Rule] = ()
         self.unchecked = self.check(rules, self.inputs)
 
+    @property
+    def has_tables(self) -> bool:
+        """One discrete distribution can tabulate its masses and tails for a large block."""
+        return self.formulas.discrete and self.shape in ((), (1,))
+
     def check(self, rules: Sequence[Rule], inputs: Mapping[str, Tensor]) -> Sequence[Rule]:
         """Enforce more rules now, or defer them. Returns all the rules that a job must check."""
         if not self.validate_args:

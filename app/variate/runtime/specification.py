@@ -16,8 +16,8 @@ CLOSED_FORM_COST = 10
 
 # A tile's fixed cost, in elements' worth. Elements that are integrals share it among their nodes.
 _OVERHEAD_ELEMENTS, _MOST_OVERHEAD_NS = 256, 1_000_000_000
-# Costlier kernels choose among several methods, and a loop would run them all on each element.
-_MOST_COMPILED_COST = 100
+# Costlier kernels choose among several methods, or iterate.
+_MAX_CHEAP_COST = 100
 
 
 @dataclass(slots=True)
@@ -27,7 +27,7 @@ class JobSpec:
     The kernel never sees an element that is missing or breaks one of the `unchecked` rules: every
     output is NaN there. Jobs of one `identity` have kernels that do the same, and share compiled
     loops. `cost` estimates the nanoseconds that one element takes. `event_shapes` has the outputs
-    that are vectors or matrices.
+    that are vectors or matrices. With `has_tables`, NumPy serves a large block from a table.
     """
 
     kernel: Kernel
@@ -38,6 +38,7 @@ class JobSpec:
     cost: int
     unchecked: Sequence[Rule] = ()
     event_shapes: Mapping[str, Shape] = field(default_factory=dict)
+    has_tables: bool = False
     # The count of elements, and whether every input and output has just a number for each.
     size: int = field(init=False)
     is_scalar: bool = field(init=False)
@@ -54,8 +55,8 @@ class JobSpec:
         return self.size * self.cost + min(_OVERHEAD_ELEMENTS * self.cost, _MOST_OVERHEAD_NS)
 
     @property
-    def is_worth_compiling(self) -> bool:
-        return self.is_scalar and self.cost <= _MOST_COMPILED_COST * len(self.outputs)
+    def is_cheap(self) -> bool:
+        return self.is_scalar and self.cost <= _MAX_CHEAP_COST * len(self.outputs)
 
     @property
     def output_width(self) -> int:

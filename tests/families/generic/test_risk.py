@@ -116,7 +116,7 @@ def test_fused_equals_interpreted(name, monkeypatch):
     ]
 
     def always(backend, job, tile, values):
-        return compiled.for_large_job(job.identity, job.kernel, values, may_compile=True)
+        return compiled.specialised_loop(job.identity, job.kernel, values, wait=True)
 
     monkeypatch.setattr(compiled.CompiledBackend, "loop_for", lambda *_: None)
     interpreted = [distribution.gradient(*call) for call in calls]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from variate.families.bases.discrete import Discrete
-from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.array import Array, Mask, is_traced
 from variate.numerics.arithmetic.branching import branch, iterate, patch, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, log, sqrt, square
@@ -55,7 +55,7 @@ class Recurrence(NamedTuple):
     first: Array
     step: Array
 
-    def ratio(self, k: int) -> Array:
+    def ratio(self, k: Array) -> Array:
         """The mass at `k` over that at `k - 1`."""
         return (self.first + self.step * (k - 1)) * (1 / k)
 
@@ -105,7 +105,7 @@ class Count(Discrete):
     def expectation(self, function: Callable[..., Array], *arguments: Array) -> Array:
         """E[function(k, log P(k), *arguments)], summed from 0. The mass must lie at small k."""
 
-        def add(k: int, total: Array, mass: Array, masses: Recurrence, rest: Any) -> Any:
+        def add(k: Array, total: Array, mass: Array, masses: Recurrence, rest: Any) -> Any:
             total = total + where(mass > 0, mass * function(k, log(mass), *rest), 0.0)
             ratio = masses.ratio(k + 1)
             done = (ratio < 1) & (mass * ratio <= _NEGLIGIBLE * np.minimum(primal(masses.first), 1))
@@ -172,6 +172,9 @@ class Count(Discrete):
                 surplus, guess, stride, *family.support_ends(), family, probability
             )
 
+        if is_traced(guess, level):
+            # In a compiled loop our own CDF is the faster.
+            return super().quantile_by_search(guess, stride, level, upper)
         small_variance = self.variance() < _MAX_SCIPY_VARIANCE
         k = patch(
             guess * nan,
@@ -197,12 +200,12 @@ class Count(Discrete):
 def walk(masses: Recurrence, probability: Array) -> tuple[Array, Array]:
     """The lower quantile and its margin, as in `approximate_quantile`, by summing masses from 0."""
 
-    def advance(start: int, remaining: Array, mass: Array, masses: Recurrence) -> Any:
-        surely_short = maybe_short = np.uint8(0)
-        for k in range(start, start + _TERMS_PER_ROUND):
+    def advance(start: Array, remaining: Array, mass: Array, masses: Recurrence) -> Any:
+        surely_short = maybe_short = 0.0
+        for k in (start + j for j in range(_TERMS_PER_ROUND)):
             remaining = remaining - mass
-            surely_short = surely_short + (remaining > _CDF_ERROR).view(np.uint8)
-            maybe_short = maybe_short + (remaining > -_CDF_ERROR).view(np.uint8)
+            surely_short = surely_short + (remaining > _CDF_ERROR)
+            maybe_short = maybe_short + (remaining > -_CDF_ERROR)
             mass = mass * masses.ratio(k + 1)
         unfinished = remaining > _CDF_ERROR
         # Return k - ½ when the quantile is certainly k. A whole number lies within the margin of a

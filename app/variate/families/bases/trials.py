@@ -1,5 +1,6 @@
 """What the families that count independent trials share."""
 
+import math
 from collections.abc import Callable
 from typing import Self
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from variate.families.bases.chance import Chance
 from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.arithmetic.branching import patch
+from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal, with_value
 from variate.numerics.arithmetic.elementary import exp, sqrt
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.caching import lazy_property
+from variate.numerics.jit.exponentials import power_of_two
 
 # A p counts as dyadic if it has at most 26 binary places. Longer ones have no short powers.
 _DYADIC_SCALE = 2**26
@@ -59,11 +61,16 @@ class Trials(Chance):
 
 
 def _rounded(probability: Array, scaled_chance: Array, trials: Array) -> Array:
-    numerator = scaled_chance.astype(np.int64)
-    places = np.rint(np.log2(_DYADIC_SCALE / (numerator & -numerator))) * trials
+    # Find how many binary places the chance has, by a binary search for its trailing zeros.
+    numerator, digits = scaled_chance, math.log2(_DYADIC_SCALE)
+    for shift in (16, 8, 4, 2, 1):
+        shifted = numerator * 2.0**-shift
+        is_whole = shifted == np.floor(shifted)
+        numerator, digits = where(is_whole, shifted, numerator), digits - shift * is_whole
+    places = where(scaled_chance > 0, digits * trials, math.inf)
     return patch(probability, places < 1000, _to_places, probability, places)
 
 
 def _to_places(probability: Array, places: Array) -> Array:
-    grid = np.ldexp(1.0, places.astype(np.int32))
+    grid = power_of_two(places)
     return np.rint(probability * grid) / grid

@@ -19,6 +19,10 @@ Mask: TypeAlias = Any
 _BLEND_FROM = 2048
 
 
+def is_traced(*blocks: Array) -> bool:
+    return Symbol in map(type, blocks)
+
+
 def any_of(mask: Mask) -> bool:
     """Whether any element is true. Use it only to skip work: for a traced mask it is True."""
     if type(mask) is Symbol:

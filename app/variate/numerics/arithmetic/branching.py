@@ -14,7 +14,8 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of, selector
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 from variate.numerics.arithmetic.wide import Wide, widen
-from variate.numerics.jit.trace import Symbol, Untraceable
+from variate.numerics.jit.program import Routine
+from variate.numerics.jit.trace import InnerTrace, Symbol, Untraceable
 
 _EVERYWHERE = slice(None)
 
@@ -45,6 +46,25 @@ def branch(
     indices = [np.flatnonzero(mask), np.flatnonzero(~mask)]
     parts = [chosen(*take(arguments, indices[0])), other(*take(arguments, indices[1]))]
     return _assemble(mask, indices, parts)
+
+
+def mirrored_unless(
+    mask: Mask, function: Callable[..., Any], mirror: Callable[..., Any], *arguments: Any
+) -> Any:
+    """`function(*arguments)` where `mask` holds, and `function(*mirror(*arguments))` elsewhere.
+
+    A compiled loop selects the arguments and calls once, where `branch` would call twice with half
+    of a vector each. Derivatives rule that out: selecting adds zeros, and 0·∞ is NaN.
+    """
+    leaves: list[Any] = []
+    if isinstance(mask, Symbol):
+        map_arrays(leaves.append, arguments)
+    if not leaves or any(map(tangents, leaves)):
+        return branch(mask, function, lambda *xs: function(*mirror(*xs)), *arguments)
+    selected = map_arrays(
+        lambda x, y: x if x is y else where(mask, x, y), arguments, mirror(*arguments)
+    )
+    return function(*selected)
 
 
 def patch(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -80,12 +100,22 @@ def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int)
 
     An element's answer therefore never depends on its neighbours. One that is not done in `limit`
     steps is NaN. `done` has one element for each element of the answer.
+
+    For the loop to compile, `step` must get every block through the state, and must not branch in
+    Python on a counter: when it is traced, that is a block too.
     """
     indices: list[Any] = []
     parts: list[Any] = []
     running = block = None
+    traced = [(x.trace, x.trace.deferred) for x in map(primal, state) if type(x) is Symbol]
     for steps in range(1, limit + 1):
-        answer, done, state = step(*state)
+        answer, done, following = step(*state)
+        if type(done) is Symbol:
+            # That round was only a trial, so forget what it deferred.
+            for trace, deferred in traced if steps == 1 else ():
+                trace.deferred = deferred
+            return _traced_loop(step, state, following, done, limit - steps + 1)
+        state = following
         if steps == limit:
             answer = map_arrays(lambda x, done=done: where(done, x, np.nan), answer)
         if steps == limit or all_of(done):
@@ -101,14 +131,64 @@ def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int)
     return _assemble(block, [*indices, running], [*parts, answer]) if parts else answer
 
 
+def _traced_loop(
+    step: Callable[..., Any], state: Sequence[Any], following: Any, done: Symbol, limit: int
+) -> Any:
+    """Trace one round as the body of a loop. `following` is the state after a trial round.
+
+    That round shows which parts of the state change, and in which inputs they gain derivatives.
+    """
+    body = InnerTrace(done.trace)
+    changing = [
+        n for n, (old, new) in enumerate(zip(state, following, strict=True)) if old is not new
+    ]
+    names = {n: [*(tangents(following[n]) | tangents(state[n]))] for n in changing}
+
+    def components(x: Array, n: int) -> list[Array]:
+        if tangents(x).keys() - names[n]:
+            raise Untraceable
+        return [primal(x), *(tangents(x).get(name, 0.0) for name in names[n])]
+
+    variables = {}
+    for n in changing:
+        value, *derivatives = map(body.variable, components(state[n], n))
+        variables[n] = (
+            Dual(value, dict(zip(names[n], derivatives, strict=True))) if derivatives else value
+        )
+    inner = [
+        variables[n] if n in variables else take(x, body.invariant) for n, x in enumerate(state)
+    ]
+
+    answer, finished, after = step(*inner)
+    if any(after[n] is not x for n, x in enumerate(inner) if n not in variables):
+        raise Untraceable
+    # An element that a round defers has no use for further rounds.
+    outputs = [body.symbol(finished) | body.deferred, body.deferred]
+    answer = map_arrays(lambda x: where(outputs[0], x, np.nan), answer)
+    take(answer, outputs.append)
+    carried = [body.symbol(x) for n in changing for x in components(after[n], n)]
+    if [x.kind for x in carried] != [x.kind for x in body.operands[: len(carried)]]:
+        raise Untraceable
+    routine = Routine(body.program([*outputs, *carried]), limit, len(carried))
+    _, deferred, *results = done.trace.call(routine, body.operands)
+    if body.has_deferred:
+        done.trace.defer(deferred)
+    return take(answer, lambda _: results.pop(0))
+
+
 def take(tree: Any, index: Array) -> Any:
-    """The elements at `index` of every array in `tree`. Other objects need a `gather` method."""
+    """The elements at `index` of every array in `tree`. Other objects need a `gather` method.
+
+    If `index` is a function, each symbol is replaced by that function of it.
+    """
 
     def gather(x: Any) -> Any:
         if isinstance(x, Dual):
             return Dual(gather(x.value), take(x.tangents, index))
         if hasattr(x, "gather"):
             return x.gather(index)
+        if callable(index):
+            return index(x) if type(x) is Symbol else x
         return x[index] if getattr(x, "ndim", 0) and type(x) is not Symbol else x
 
     return map_arrays(gather, tree)

@@ -1,4 +1,4 @@
-"""Compiles one long run of arithmetic inside a formula that cannot be traced as a whole."""
+"""Two ways to compile part of a formula by itself: as a loop, and as a subroutine of loops."""
 
 from collections.abc import Callable, Hashable
 from functools import wraps
@@ -10,9 +10,11 @@ from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import map_arrays, patch
 from variate.numerics.arithmetic.dual import Dual
 from variate.numerics.caching import BoundedCache
+from variate.numerics.jit.cuda import CALLABLE_UFUNCS
 from variate.numerics.jit.loops import loop_for
-from variate.numerics.jit.trace import Program, Symbol, Trace, Untraceable
-from variate.numerics.jit.tracing import compile_traced, scalar_operands
+from variate.numerics.jit.program import Program, Routine
+from variate.numerics.jit.trace import Symbol, Trace, Untraceable
+from variate.numerics.jit.tracing import MAX_STEPS, compile_traced, scalar_operands
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,11 +33,21 @@ class _FusedLoop(NamedTuple):
     template: Any
 
 
+class _Subroutine(NamedTuple):
+    routine: Routine
+    template: Any
+    has_deferred: bool
+
+
 _loops: BoundedCache[Hashable, _FusedLoop | None] = BoundedCache()
+_subroutines: BoundedCache[Hashable, _Subroutine] = BoundedCache()
 
 
 def fused(function: Function) -> Function:
-    """Run `function` as one loop on large blocks. It must depend on its arguments alone."""
+    """Run `function` as one loop on large blocks. It must depend on its arguments alone.
+
+    This serves the formulas that cannot be traced as a whole, such as integrals.
+    """
 
     @wraps(function)
     def on_block(*arguments: Any) -> Any:
@@ -55,6 +67,51 @@ def fused(function: Function) -> Function:
     return cast(Function, on_block)
 
 
+def subroutine(function: Function) -> Function:
+    """Trace and compile a long `function` once, for all the kernels that call it.
+
+    It must depend on its arguments alone. With scalar inputs among them it is traced in place, so
+    that work on those is done once.
+    """
+
+    @wraps(function)
+    def called(*arguments: Any) -> Any:
+        symbols: list[Any] = []
+        signature = _signature(arguments, symbols)
+        if not symbols or any(type(x) is not Symbol for x in symbols):
+            return function(*arguments)
+        trace = symbols[0].trace
+        scalars: list[np.float64] = []
+        _replaced(arguments, np.float64, scalars.append)
+        if scalars and trace.has_scalars:
+            return function(*arguments)
+        key = function, signature, trace.callable_ufuncs
+        if (found := _subroutines.get(key)) is None:
+            inner = Trace(MAX_STEPS, trace.callable_ufuncs, has_scalars=False)
+            template, outputs = _recorded(function, arguments, Symbol, inner)
+            routine = Routine(inner.program(outputs))
+            found = _subroutines[key] = _Subroutine(routine, template, inner.has_deferred)
+        *outputs, deferred = trace.call(found.routine, symbols)
+        if found.has_deferred:
+            trace.defer(deferred)
+        return _replaced(found.template, _Output, lambda _: outputs.pop(0))
+
+    return cast(Function, called)
+
+
+def _recorded(
+    function: Callable[..., Any], arguments: Any, kind: type, trace: Trace
+) -> tuple[Any, list[Symbol]]:
+    """The result's template, and its symbols followed by the mask of deferred elements."""
+    result = function(*_replaced(arguments, kind, lambda _: trace.input()))
+    outputs: list[Symbol] = []
+    _replaced(result, Symbol, outputs.append)
+    if not outputs:
+        raise Untraceable
+    # A symbol in the template would keep its whole trace in memory.
+    return _replaced(result, Symbol, lambda _: _Output()), [*outputs, trace.deferred]
+
+
 def _compiled(
     key: Hashable, function: Callable[..., Any], arguments: Any, kind: type
 ) -> _FusedLoop | None:
@@ -62,20 +119,18 @@ def _compiled(
 
     def record(trace: Trace) -> list[Symbol]:
         nonlocal template
-        template = function(*_replaced(arguments, kind, lambda _: trace.input()))
-        outputs: list[Symbol] = []
-        _replaced(template, Symbol, outputs.append)
-        if not outputs:
-            raise Untraceable
-        return [*outputs, trace.deferred]
+        template, outputs = _recorded(function, arguments, kind, trace)
+        return outputs
 
     def build(program: Program, scalars: list[float]) -> _FusedLoop | None:
         loop = getattr(kind, "loop_for", loop_for)(program)
-        # A symbol would keep its whole trace in memory.
-        places = _replaced(template, Symbol, lambda _: _Output())
-        return _FusedLoop(loop, scalar_operands(program, scalars), places) if loop else None
+        return _FusedLoop(loop, scalar_operands(program, scalars), template) if loop else None
 
-    return compile_traced(record, build, _loops, key)
+    if key in _loops:
+        return _loops.get(key)
+    on_host = kind is np.ndarray
+    trace = Trace(MAX_STEPS, None if on_host else CALLABLE_UFUNCS)
+    return compile_traced(record, build, _loops, key, trace, wait=not on_host)
 
 
 def _signature(tree: Any, blocks: list[Array]) -> Hashable:
@@ -86,7 +141,7 @@ def _signature(tree: Any, blocks: list[Array]) -> Hashable:
         return tuple((name, _signature(x, blocks)) for name, x in tree.items())
     if isinstance(tree, tuple | list):
         return tuple(_signature(x, blocks) for x in tree)
-    if isinstance(tree, float | int | np.generic):
+    if tree is None or isinstance(tree, float | int | np.generic):
         return repr(tree)
     blocks.append(tree)
     return None

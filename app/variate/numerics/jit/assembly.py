@@ -1,104 +1,143 @@
-"""Writes a program as the inner loop of a NumPy ufunc, in LLVM's assembly language."""
+"""Writes an expanded program in LLVM's assembly language, as a loop over vectors."""
 
 from collections.abc import Iterator
 
-from variate.numerics.jit.guards import Stretch, stretches
-from variate.numerics.jit.trace import Program, Step
+import numpy as np
 
-# Elements in flight. Several registers' worth, so that a long chain of steps does not stall.
-_WIDTH = 16
-# A longer program keeps the processor busy by itself, and compiles sooner at half the width.
-_LONG_PROGRAM = 250
+from variate.numerics.jit.callouts import callout_assembly
+from variate.numerics.jit.guards import Run, runs
+from variate.numerics.jit.instructions import INSTRUCTIONS
+from variate.numerics.jit.native import REGISTER_WIDTH, pointer, shared_address
+from variate.numerics.jit.program import Program, Routine, Step, signature, uses_scalars
 
-# {0}, {1} and {2} are the operands. {D}, {I} and {B} are the vectors of doubles, integers and
-# flags, and {T} that of the result. No instruction has leave to reorder or to contract.
-_INSTRUCTIONS = {
-    "add": "fadd {D} {0}, {1}",
-    "subtract": "fsub {D} {0}, {1}",
-    "multiply": "fmul {D} {0}, {1}",
-    "divide": "fdiv {D} {0}, {1}",
-    "negative": "fneg {D} {0}",
-    "absolute": "call {D} @llvm.fabs({D} {0})",
-    "copysign": "call {D} @llvm.copysign({D} {0}, {D} {1})",
-    "sqrt": "call {D} @llvm.sqrt({D} {0})",
-    "floor": "call {D} @llvm.floor({D} {0})",
-    "ceil": "call {D} @llvm.ceil({D} {0})",
-    "rint": "call {D} @llvm.roundeven({D} {0})",
-    "multiply_add": "call {D} @llvm.fmuladd({D} {0}, {D} {1}, {D} {2})",
-    "less": "fcmp olt {D} {0}, {1}",
-    "less_equal": "fcmp ole {D} {0}, {1}",
-    "greater": "fcmp ogt {D} {0}, {1}",
-    "greater_equal": "fcmp oge {D} {0}, {1}",
-    "equal": "fcmp oeq {D} {0}, {1}",
-    "not_equal": "fcmp une {D} {0}, {1}",
-    "where": "select {B} {0}, {T} {1}, {T} {2}",
-    "and": "and {T} {0}, {1}",
-    "or": "or {T} {0}, {1}",
-    "xor": "xor {T} {0}, {1}",
-    "not": "xor {B} {0}, splat (i1 1)",
-    "to_bits": "bitcast {D} {0} to {I}",
-    "from_bits": "bitcast {I} {0} to {D}",
-    "add_bits": "add {I} {0}, {1}",
-    "shift_left": "shl {I} {0}, {1}",
-    "shift_right": "lshr {I} {0}, {1}",
-}
+# A program of this many steps keeps the processor busy with fewer elements in flight.
+LONG_PROGRAM = 250
+
+_ALL = "splat (i1 1)"
 
 
-def signature(program: Program) -> tuple[str, str]:
-    """NumPy's type characters for the program's inputs, and for its results."""
-    inputs = "d" * sum(step.operation == "input" for step in program.steps)
-    return inputs, "".join("?" if program.steps[x].kind == "i1" else "d" for x in program.results)
+def assembly(program: Program, width: int) -> str:
+    """`loop(arguments, count)`, on contiguous arrays that hold a whole number of vectors.
 
-
-def assembly(program: Program) -> str:
-    """`loop(arguments, dimensions, strides, _)`, of the inputs, the results and any scalars.
-
-    The scalars are an array that stands between the two. Contiguous arguments go by vectors, and
-    what is left over goes one by one.
+    The arguments are the inputs, the array of scalars if there are any, and the results.
     """
-    inputs, results = signature(program)
-    types = dict(enumerate(inputs + "s" * uses_scalars(program) + results))
-    lines = ["define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {"]
-    lines += ["entry:", "%count = load i64, ptr %dimensions"]
-    width = width_for(program)
-    dense = "true"
-    for n, code in types.items():
+    lines = ["define void @loop(ptr %arguments, i64 %count) {", "entry:"]
+    for n in range(len("".join(signature(program))) + uses_scalars(program)):
         lines += [
             f"%argument{n} = getelementptr ptr, ptr %arguments, i64 {n}",
             f"%base{n} = load ptr, ptr %argument{n}",
-            f"%step{n} = getelementptr i64, ptr %strides, i64 {n}",
-            f"%stride{n} = load i64, ptr %step{n}",
-            f"%packed{n} = icmp eq i64 %stride{n}, { {'d': 8, '?': 1, 's': 0}[code] }",
-            f"%dense{n} = and i1 {dense}, %packed{n}",
         ]
-        dense = f"%dense{n}"
-    lines += [
-        f"%whole = and i64 %count, -{width}",
-        f"%split = select i1 {dense}, i64 %whole, i64 0",
-        "br label %v.test",
-        *Loop(program, "v", width).lines("[0, %entry]", "%split", "s.test"),
-        *Loop(program, "s", 1).lines("[%split, %v.test]", "%count", "end"),
-    ]
-    return "\n".join([*lines, "end:", "ret void", "}"])
+    loop = Loop(program, "v", width)
+    lines += ["br label %v.test", *loop.lines("[0, %entry]", "%count", "end")]
+    return "\n".join([*lines, "end:", "ret void", "}", *loop.definitions])
 
 
 def width_for(program: Program) -> int:
-    return _WIDTH if len(program.steps) < _LONG_PROGRAM else _WIDTH // 2
+    """Several registers' worth of elements, so that a chain of dependent steps does not stall.
+
+    More would slow the compiler down, and make it likelier that a vector takes every branch.
+    """
+    is_short = len(program.steps) < LONG_PROGRAM and not any(program.routines())
+    return REGISTER_WIDTH * (4 if is_short else 2)
 
 
-def uses_scalars(program: Program) -> bool:
-    return any(step.operation == "scalar" for step in program.steps)
+class _Body:
+    """The steps of a program on `width` elements. Its names all start with `name`."""
 
-
-class Loop:
-    """The program over `width` elements at a time. Its names all start with `name`."""
+    # The elements whose results are wanted. Calls do no work for the others.
+    _active = _ALL
 
     def __init__(self, program: Program, name: str, width: int) -> None:
         self._program, self._name, self._width = program, name, width
-        self._inputs = len(signature(program)[0])
+        self._inputs = [at for at, step in enumerate(program.steps) if step.operation == "input"]
         self._vectors = {"D": self._of("double"), "I": self._of("i64"), "B": self._of("i1")}
+        self._runs = list(runs(program))
         self._last_use = {x: at for at, step in enumerate(program.steps) for x in step.operands}
+        for positions, conditions in self._runs:
+            for mask, _ in conditions:
+                self._last_use[mask] = max(self._last_use.get(mask, 0), positions[0])
         self._block = f"{name}.body"
+        # The functions of the loops that this contains, which belong in the same module.
+        self.definitions: list[str] = []
+
+    def _body(self) -> Iterator[str]:
+        for run in self._runs:
+            yield from self._guarded(run) if run.conditions else self._steps(run, self._active)
+
+    def _guarded(self, run: Run) -> Iterator[str]:
+        """The steps, if any element needs them. Otherwise their results are 0."""
+        label, flags = f"{self._name}.if{run.positions[0]}", self._of("i1")
+        needing = self._active
+        for n, (mask, truth) in enumerate(run.conditions):
+            yield f"%{label}.met{n} = xor {flags} {self._value(mask)}, splat (i1 {int(not truth)})"
+            yield f"%{label}.all{n} = and {flags} {needing}, %{label}.met{n}"
+            needing = f"%{label}.all{n}"
+        yield f"%{label}.any = call i1 @llvm.vector.reduce.or({flags} {needing})"
+        yield f"br i1 %{label}.any, label %{label}, label %{label}.done"
+        yield f"{label}:"
+        yield from self._steps(run, needing, suffix=".if")
+        yield f"br label %{label}.done"
+        yield f"{label}.done:"
+        for at in run.positions:
+            if self._last_use.get(at, 0) > run.positions[-1]:
+                value, skipped = self._value(at), f"[zeroinitializer, %{self._block}]"
+                yield f"{value} = phi {self._type(at)} [{value}.if, %{label}], {skipped}"
+        self._block = f"{label}.done"
+
+    def _steps(self, run: Run, active: str, suffix: str = "") -> Iterator[str]:
+        names = {at: self._value(at) + suffix for at in run.positions}
+        for position, it in names.items():
+            step = self._program.steps[position]
+            operands = [names.get(x) or self._value(x) for x in step.operands]
+            if not isinstance(step.operation, str):
+                typed = (
+                    f"{self._type(at)} {x}" for at, x in zip(step.operands, operands, strict=True)
+                )
+                arguments = ", ".join([f"{self._of('i1')} {active}", *typed])
+                callee = self._callee(step.operation, position)
+                yield f"{it} = call fastcc {self._type(position)} {callee}({arguments})"
+            elif step.operation == "output":
+                results = self._type(step.operands[0])
+                yield f"{it} = extractvalue {results} {operands[0]}, {step.number}"
+            elif step.operation == "scalar":
+                one, lanes = "<1 x double>", f"{self._of('i32')} zeroinitializer"
+                scalars = f"%base{len(self._inputs)}"
+                yield f"{it}.at = getelementptr double, ptr {scalars}, i64 {step.number}"
+                yield f"{it}.one = load {one}, ptr {it}.at, align 8"
+                yield f"{it} = shufflevector {one} {it}.one, {one} poison, {lanes}"
+            else:
+                template, own = INSTRUCTIONS[step.operation], self._of(step.kind)
+                yield f"{it} = " + template.format(*operands, T=own, **self._vectors)
+
+    def _callee(self, operation: np.ufunc | Routine, position: int) -> str:
+        """Subroutines and ufuncs are compiled once for all kernels, and called by address."""
+        if isinstance(operation, np.ufunc):
+            return pointer(shared_address(callout_assembly, operation, self._width))
+        if not operation.limit:
+            return pointer(shared_address(_routine_assembly, operation, self._width))
+        name = f"{self._name}.loop{position}"
+        self.definitions.append(_routine_assembly(operation, self._width, name))
+        return f"@{name}"
+
+    def _value(self, position: int) -> str:
+        step = self._program.steps[position]
+        return _literal(step) if step.operation == "literal" else f"%{self._name}.{position}"
+
+    def _type(self, position: int) -> str:
+        step = self._program.steps[position]
+        if isinstance(step.operation, Routine):
+            return self._results_type(step.operation)
+        return self._of(step.kind)
+
+    def _results_type(self, routine: Routine) -> str:
+        return "{" + ", ".join(map(self._of, routine.output_kinds())) + "}"
+
+    def _of(self, kind: str) -> str:
+        return f"<{self._width} x {kind}>"
+
+
+class Loop(_Body):
+    """The program over arrays. Argument n is at `%base{n}`."""
 
     def lines(self, start: str, stop: str, then: str) -> Iterator[str]:
         name = self._name
@@ -107,78 +146,90 @@ class Loop:
         yield f"%{name}.more = icmp slt i64 %{name}.i, {stop}"
         yield f"br i1 %{name}.more, label %{name}.body, label %{then}"
         yield f"{name}.body:"
-        for stretch in stretches(self._program):
-            yield from self._guarded(stretch) if stretch.conditions else self._steps(stretch)
+        for argument, position in enumerate(self._inputs):
+            value = self._value(position)
+            yield f"{value}.at = getelementptr double, ptr %base{argument}, i64 %{name}.i"
+            yield f"{value} = load {self._of('double')}, ptr {value}.at, align 8"
+        yield from self._body()
         yield from self._results()
         yield f"br label %{name}.latch"
         yield f"{name}.latch:"
         yield f"%{name}.next = add i64 %{name}.i, {self._width}"
         yield f"br label %{name}.test"
 
-    def _guarded(self, stretch: Stretch) -> Iterator[str]:
-        """The steps, if any element needs them. Otherwise what comes of them is 0."""
-        label, flags = f"{self._name}.if{stretch.positions[0]}", self._of("i1")
-        needing = "splat (i1 1)"
-        for n, (mask, truth) in enumerate(stretch.conditions):
-            yield f"%{label}.met{n} = xor {flags} {self._value(mask)}, splat (i1 {int(not truth)})"
-            yield f"%{label}.all{n} = and {flags} {needing}, %{label}.met{n}"
-            needing = f"%{label}.all{n}"
-        yield f"%{label}.any = call i1 @llvm.vector.reduce.or({flags} {needing})"
-        yield f"br i1 %{label}.any, label %{label}, label %{label}.done"
-        yield f"{label}:"
-        yield from self._steps(stretch, suffix=".if")
-        yield f"br label %{label}.done"
-        yield f"{label}.done:"
-        for at in stretch.positions:
-            if self._last_use.get(at, 0) > stretch.positions[-1]:
-                value, kind = self._value(at), self._of(self._program.steps[at].kind)
-                skipped = f"[zeroinitializer, %{self._block}]"
-                yield f"{value} = phi {kind} [{value}.if, %{label}], {skipped}"
-        self._block = f"{label}.done"
-
-    def _steps(self, stretch: Stretch, suffix: str = "") -> Iterator[str]:
-        names = {at: self._value(at) + suffix for at in stretch.positions}
-        for position, it in names.items():
-            step = self._program.steps[position]
-            own = self._of(step.kind)
-            if step.operation == "input":
-                yield from self._address(step.number)
-                yield f"{it} = load {own}, ptr %{self._name}.at{step.number}, align 8"
-            elif step.operation == "scalar":
-                one, lanes = "<1 x double>", f"{self._of('i32')} zeroinitializer"
-                yield f"{it}.at = getelementptr double, ptr %base{self._inputs}, i64 {step.number}"
-                yield f"{it}.one = load {one}, ptr {it}.at, align 8"
-                yield f"{it} = shufflevector {one} {it}.one, {one} poison, {lanes}"
-            else:
-                operands = (names.get(x) or self._value(x) for x in step.operands)
-                template = _INSTRUCTIONS[str(step.operation)]
-                yield f"{it} = " + template.format(*operands, T=own, **self._vectors)
-
     def _results(self) -> Iterator[str]:
-        first_result = self._inputs + uses_scalars(self._program)
+        first_result = len(self._inputs) + uses_scalars(self._program)
         for argument, position in enumerate(self._program.results, first_result):
-            yield from self._store(argument, position)
+            value, target, kind = self._value(position), f"%{self._name}.at{argument}", "double"
+            if self._program.steps[position].kind == "i1":
+                yield f"{target}.bytes = zext {self._of('i1')} {value} to {self._of('i8')}"
+                value, kind = f"{target}.bytes", "i8"
+            yield f"{target} = getelementptr {kind}, ptr %base{argument}, i64 %{self._name}.i"
+            yield f"store {self._of(kind)} {value}, ptr {target}, align 1"
 
-    def _store(self, argument: int, position: int) -> Iterator[str]:
-        yield from self._address(argument)
-        value, target = self._value(position), f"%{self._name}.at{argument}"
-        if self._program.steps[position].kind == "i1":
-            yield f"{target}.bytes = zext {self._of('i1')} {value} to {self._of('i8')}"
-            yield f"store {self._of('i8')} {target}.bytes, ptr {target}, align 1"
-        else:
-            yield f"store {self._of('double')} {value}, ptr {target}, align 8"
 
-    def _address(self, argument: int) -> Iterator[str]:
-        target = f"%{self._name}.at{argument}"
-        yield f"{target}.offset = mul i64 %{self._name}.i, %stride{argument}"
-        yield f"{target} = getelementptr i8, ptr %base{argument}, i64 {target}.offset"
+class _Function(_Body):
+    """A routine, as a function of the mask of active elements and of its inputs."""
 
-    def _value(self, position: int) -> str:
-        step = self._program.steps[position]
-        return _literal(step) if step.operation == "literal" else f"%{self._name}{position}"
+    _active = "%active"
 
-    def _of(self, kind: str) -> str:
-        return f"<{self._width} x {kind}>"
+    def __init__(self, routine: Routine, name: str, width: int) -> None:
+        super().__init__(routine.program, name, width)
+        self._routine = routine
+
+    def subroutine(self) -> Iterator[str]:
+        yield self._head("%active", list(map(self._value, self._inputs)))
+        yield f"{self._name}.body:"
+        yield from self._body()
+        yield from self._return(list(map(self._value, self._program.results)))
+
+    def loop(self) -> Iterator[str]:
+        """Rounds go on while any element is active. One that is done keeps its results."""
+        flags, results, carried = self._of("i1"), self._routine.outputs, self._routine.carried
+        inputs = list(map(self._value, self._inputs))
+        yield self._head("%wanted", [x + ".start" * (n < carried) for n, x in enumerate(inputs)])
+        yield f"entry:\nbr label %{self._name}.body\n{self._name}.body:"
+        yield f"%active = phi {flags} [%wanted, %entry], [%going, %latch]"
+        yield "%round = phi i64 [1, %entry], [%next_round, %latch]"
+        for n, at in enumerate(self._inputs[:carried]):
+            value = self._value(at)
+            yield f"{value} = phi {self._type(at)} [{value}.start, %entry], [%next{n}, %latch]"
+        for n, at in enumerate(results):
+            yield f"%old{n} = phi {self._type(at)} [zeroinitializer, %entry], [%kept{n}, %latch]"
+        yield from self._body()
+        yield "br label %latch\nlatch:"
+        for n, at in enumerate(results):
+            new, kind = self._value(at), self._type(at)
+            yield f"%kept{n} = select {flags} %active, {kind} {new}, {kind} %old{n}"
+        yield f"%going = select {flags} %kept0, {flags} zeroinitializer, {flags} %active"
+        # Its state stops too, or terms that go on shrinking would underflow.
+        for n, at in enumerate(self._routine.next_state):
+            new, kind = self._value(at), self._type(at)
+            yield f"%next{n} = select {flags} %going, {kind} {new}, {kind} {inputs[n]}"
+        yield "%next_round = add i64 %round, 1"
+        yield f"%any = call i1 @llvm.vector.reduce.or({flags} %going)"
+        yield f"%allowed = icmp slt i64 %round, {self._routine.limit}"
+        yield "%again = and i1 %any, %allowed"
+        yield f"br i1 %again, label %{self._name}.body, label %end\nend:"
+        yield from self._return([f"%kept{n}" for n in range(len(results))])
+
+    def _head(self, mask: str, inputs: list[str]) -> str:
+        typed = (f"{self._type(at)} {x}" for at, x in zip(self._inputs, inputs, strict=True))
+        parameters = ", ".join([f"{self._of('i1')} {mask}", *typed])
+        return f"define fastcc {self._results_type(self._routine)} @{self._name}({parameters}) {{"
+
+    def _return(self, values: list[str]) -> Iterator[str]:
+        results, so_far = self._results_type(self._routine), "poison"
+        for n, (at, value) in enumerate(zip(self._routine.outputs, values, strict=True)):
+            yield f"%results{n} = insertvalue {results} {so_far}, {self._type(at)} {value}, {n}"
+            so_far = f"%results{n}"
+        yield f"ret {results} {so_far}\n}}"
+
+
+def _routine_assembly(routine: Routine, width: int, name: str = "shared") -> str:
+    function = _Function(routine, name, width)
+    lines = function.loop() if routine.limit else function.subroutine()
+    return "\n".join([*lines, *function.definitions])
 
 
 def _literal(step: Step) -> str:

@@ -21,7 +21,7 @@ _BIAS = 1023
 _MANTISSA_BITS = 52
 # Adding this rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
-# Keeps the high powers of a tiny number from underflowing, which would call for a rescue.
+# Keeps the high powers of a tiny number from underflowing, which would raise the flag.
 _NUDGE = 2.0**-100
 _ROOT_HALF = bits_of(math.sqrt(0.5))
 # (e^r - 1 - r) / r² in r, and (2·artanh(s) - 2s) / s³ in s².
@@ -30,7 +30,7 @@ _LOG_SERIES = [2 / (2 * n + 1) for n in range(1, 11)]
 
 
 def _reduced(x: Any) -> tuple[Any, Any, Any]:
-    """The integer k, and e^r - 1 as a lead and a rest, for x = k·ln 2 + r with the least |r|."""
+    """The integer k, and e^r - 1 in two parts, for x = k·ln 2 + r with the least |r|."""
     twos = _multiply_add(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
     lead, low = _multiply_add(twos, -LN2_HIGH, x), twos * -LN2_LOW
     r = lead + low
@@ -83,6 +83,12 @@ def _clamped(x: Any, low: float, high: float) -> Any:
 
 def _multiply_add(a: Any, b: Any, c: Any) -> Any:
     return apply("multiply_add", "double", a, b, c)
+
+
+@compiled
+def power_of_two(power: Any) -> Any:
+    """2^power, exactly, for a whole power from -1022 to 1023."""
+    return _two_to(power)
 
 
 @compiled

@@ -1,40 +1,48 @@
-"""Finds the stretches of a program that a vector can skip when none of its elements needs them."""
+"""Finds the runs of steps that a vector can skip when none of its elements needs them.
+
+A program has no branches, only selections. The conditions under which a step matters are
+recovered here, from the selections that its result flows into.
+"""
 
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from variate.numerics.jit.trace import Program
+from variate.numerics.jit.program import Program
 
-# The position of a mask, and the truth that it must have.
+# The position of a mask, and the value that it must have.
 Condition = tuple[int, bool]
 Guard = frozenset[Condition]
 
-# A shorter stretch is quicker to run than to test for.
+# Fewer instructions than this are quicker to run than to test for.
 _FEWEST_SKIPPED = 16
 
 
-class Stretch(NamedTuple):
-    """Steps in a row whose results matter only to elements that meet every condition."""
+class Run(NamedTuple):
+    """Consecutive steps whose results matter only to the elements that meet every condition."""
 
     positions: list[int]
     conditions: list[Condition]
 
 
-def stretches(program: Program) -> Iterator[Stretch]:
-    guards = _guards(program)
-    computed = (at for at, step in enumerate(program.steps) if step.operation != "literal")
-    for guard, run in groupby(computed, guards.__getitem__):
-        positions = list(run)
-        known = sorted(condition for condition in guard if condition[0] < positions[0])
-        yield Stretch(positions, known if len(positions) >= _FEWEST_SKIPPED else [])
+def runs(program: Program) -> Iterator[Run]:
+    """All steps but the inputs and the literals. A call and its outputs are in one run."""
+    steps, guards = program.steps, _guards(program)
+    for position, step in enumerate(steps):
+        if step.operation == "output":
+            guards[position] = guards[step.operands[0]]
+    computed = (at for at, step in enumerate(steps) if step.operation not in ("literal", "input"))
+    for guard, group in groupby(computed, guards.__getitem__):
+        positions = list(group)
+        is_long = len(positions) >= _FEWEST_SKIPPED or any(steps[at].is_call for at in positions)
+        yield Run(positions, sorted(guard) if is_long else [])
 
 
 def _guards(program: Program) -> dict[int, Guard]:
-    """For each step, the conditions that all of its uses share."""
+    """For each step, the conditions that all of its uses share, on masks that precede it."""
     guards: dict[int, Guard] = dict.fromkeys(program.results, frozenset())
     for position, step in reversed(list(enumerate(program.steps))):
-        own = guards.setdefault(position, frozenset())
+        own = guards[position] = frozenset(x for x in guards.get(position, ()) if x[0] < position)
         for place, operand in enumerate(step.operands):
             needed = own
             if place and step.operation in ("where", "and") and step.kind != "i64":

@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable
 from typing import Any
 from weakref import WeakValueDictionary
 
-from variate.numerics.jit.trace import Program
-from variate.numerics.jit.ufuncs import as_ufunc, compiler_lock, require_executable_memory
+from variate.numerics.jit.failures import note_failure
+from variate.numerics.jit.native import compiler_lock
+from variate.numerics.jit.program import Program
+from variate.numerics.jit.ufuncs import as_ufunc
 
 MOST_LOOP_BYTES = 32 * 2**20
 # A program is kept as its loop's key. This is what one of its steps was measured to take.
@@ -23,31 +25,36 @@ def _elementwise(program: Program) -> Any:
     return as_ufunc(program, "fused")
 
 
-def loop_for(program: Program, may_compile: bool = True) -> Any:
-    """The program's ufunc, or None for now. One thread compiles, and no other waits for it."""
-    loop = _loops.get((program, _elementwise))
-    if loop is None and may_compile and compiler_lock.acquire(blocking=False):
-        try:
-            return cached_loop(program, _elementwise)
-        finally:
-            compiler_lock.release()
-    return loop
+def loop_for(program: Program) -> Any:
+    """The program's ufunc, or None if it does not compile."""
+    return cached_loop(program, _elementwise)
+
+
+def is_compiled(program: Program) -> bool:
+    """Whether `loop_for` would answer at once."""
+    return (program, _elementwise) in _loops
 
 
 def cached_loop(program: Program, compiler: _Compiler) -> Any:
-    """The ufunc that `compiler` makes of the program. This waits for any other compilation."""
+    """The ufunc that `compiler` makes of the program. This waits for any other compilation.
+
+    A failure is logged, counted and remembered, and gives None.
+    """
     if (loop := _loops.get(key := (program, compiler))) is not None:
         return loop
     with compiler_lock:
-        if (loop := _loops.get(key)) is None:
-            require_executable_memory()
-            loop = compiler(program)
-            size = loop.nbytes + _STEP_BYTES * len(program.steps)
+        if key not in _loops:
+            try:
+                loop = compiler(program)
+            except Exception:
+                note_failure("Compiling")
+            parts = [program, *(x.program for x in set(program.routines()) if x.limit)]
+            size = getattr(loop, "nbytes", 0) + _STEP_BYTES * sum(len(x.steps) for x in parts)
             if loop_bytes() + size > MOST_LOOP_BYTES:
                 _forget_loops()
             _loops[key] = loop
             _sizes.append(size)
-    return loop
+        return _loops[key]
 
 
 def loop_bytes() -> int:

@@ -8,7 +8,7 @@ import numpy as np
 class RangeWatch:
     """A context that notes whether any operation overflowed or underflowed, and lets none warn.
 
-    The processor's own flags tell that, so a block that needs no rescue pays nothing.
+    The processor's own flags tell that, so a block that stays in range pays nothing.
     """
 
     def __init__(self) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from variate.numerics.jit.assembly import Loop, signature, width_for
+from variate.numerics.jit.assembly import LONG_PROGRAM, Loop
 from variate.numerics.jit.loops import cached_loop
-from variate.numerics.jit.trace import Program, expanded
+from variate.numerics.jit.program import Program, signature
+from variate.numerics.jit.trace import expanded
 from variate.numerics.jit.ufuncs import from_assembly
 
 # Each result has this many partial sums, one for each element of the widest vector.
@@ -27,7 +28,9 @@ def _compiled(program: Program) -> Any:
 
 
 def _assembly(program: Program) -> str:
-    inputs, width = len(signature(program)[0]), width_for(program)
+    inputs = len(signature(program)[0])
+    # The width fixes the order of the additions, so it is the same on every processor.
+    width = LANES if len(program.steps) < LONG_PROGRAM else LANES // 2
     lines = [
         "define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {",
         "entry:",
@@ -46,26 +49,26 @@ def _assembly(program: Program) -> str:
         lines += [
             f"%argument{n} = getelementptr ptr, ptr %arguments, i64 {n}",
             f"%first{n} = load ptr, ptr %argument{n}",
-            f"%leap{n}.at = getelementptr i64, ptr %strides, i64 {n}",
-            f"%leap{n} = load i64, ptr %leap{n}.at",
-            f"%skipped{n} = mul i64 %set, %leap{n}",
+            f"%set_stride{n}.at = getelementptr i64, ptr %strides, i64 {n}",
+            f"%set_stride{n} = load i64, ptr %set_stride{n}.at",
+            f"%skipped{n} = mul i64 %set, %set_stride{n}",
             f"%base{n} = getelementptr i8, ptr %first{n}, i64 %skipped{n}",
-            f"%stride{n} = add i64 0, 8",
         ]
+    vectors, rest = _Adding(program, "v", width), _Adding(program, "s", 1)
     lines += [
         "br label %v.test",
-        *_Adding(program, "v", width).lines("[0, %set.body]", "%split", "s.test"),
-        *_Adding(program, "s", 1).lines("[%split, %v.test]", "%count", "set.latch"),
+        *vectors.lines("[0, %set.body]", "%split", "s.test"),
+        *rest.lines("[%split, %v.test]", "%count", "set.latch"),
         "set.latch:",
         "%set.next = add i64 %set, 1",
         "br label %set.test",
     ]
-    return "\n".join([*lines, "end:", "ret void", "}"])
+    return "\n".join([*lines, "end:", "ret void", "}", *vectors.definitions, *rest.definitions])
 
 
 class _Adding(Loop):
     def _results(self) -> Iterator[str]:
-        doubles, out = self._of("double"), f"%base{self._inputs + 1}"
+        doubles, out = self._of("double"), f"%base{len(self._inputs) + 1}"
         for number, position in enumerate(self._program.results):
             total = f"%{self._name}.total{number}"
             yield f"{total}.at = getelementptr double, ptr {out}, i64 {number * LANES}"

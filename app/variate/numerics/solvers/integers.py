@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, is_traced
 from variate.numerics.arithmetic.branching import iterate, patch, take, where
+from variate.numerics.jit.exponentials import power_of_two
 
 # A table is worthwhile if the block is at least this many times longer, and is not small.
 _MIN_REUSE = 8
@@ -22,7 +23,7 @@ _MAX_STEPS = 160
 
 def is_large(block: Array) -> bool:
     """Whether `block` is an array of plain doubles long enough for a table to be worthwhile."""
-    return bool(getattr(block, "size", 0) >= _MIN_BLOCK_SIZE)
+    return not is_traced(block) and bool(getattr(block, "size", 0) >= _MIN_BLOCK_SIZE)
 
 
 def span(first: Array, last: Array, block: Array) -> Array | None:
@@ -74,7 +75,7 @@ def least_integer(
     """
 
     def probe(
-        k: Array, stride: Array, too_low: Array, high_enough: Array, steps: int, rest: Any
+        k: Array, stride: Array, too_low: Array, high_enough: Array, steps: Array, rest: Any
     ) -> Any:
         found = surplus(k, *rest)
         reached = found >= 0
@@ -84,7 +85,9 @@ def least_integer(
         k = patch(k, (k <= too_low) | (k >= high_enough), _midpoint, too_low, high_enough)
         failed = np.isnan(found)
         done = (k <= too_low) | (k >= high_enough) | failed
-        stride = np.minimum(stride * 2.0 ** max(1, steps - 4), high_enough - too_low)
+        stride = np.minimum(
+            stride * power_of_two(np.maximum(steps - 4.0, 1.0)), high_enough - too_low
+        )
         return (
             where(failed, np.nan, high_enough),
             done,

@@ -35,7 +35,7 @@ def solve(
     array([2.e+00, 1.e+50])
     """
 
-    def advance(x: Array, lower: Array, upper: Array, steps: int, arguments: Any) -> Any:
+    def advance(x: Array, lower: Array, upper: Array, steps: Array, arguments: Any) -> Any:
         step, last = correct(x, *arguments)
         root = x + step
         done = last | (root == x) | np.isnan(root)
@@ -43,7 +43,7 @@ def solve(
             return root, done, ()
         rising = step > 0
         lower, upper = where(rising, x, lower), where(rising, upper, x)
-        trusted = steps < _TRUSTED_STEPS or steps % 2 == 1
+        trusted = (steps < _TRUSTED_STEPS) | (2 * np.floor(steps / 2) != steps)
         must_bisect = ~(done | ((root > lower) & (root < upper) & trusted))
         root = patch(root, must_bisect, _midpoint, lower, upper)
         done = done | (root == lower) | (root == upper)

@@ -11,9 +11,10 @@ from functools import partial
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.branching import branch, mirrored_unless, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents
 from variate.numerics.arithmetic.elementary import exp, log, log1mexp, log1p, sqrt, square
+from variate.numerics.arithmetic.fused import subroutine
 from variate.numerics.arithmetic.stable import log1prel
 from variate.numerics.arithmetic.wide import Wide, narrow
 from variate.numerics.solvers.roots import implicit, solve
@@ -43,17 +44,20 @@ def beta_quantile(
     >>> print(np.exp(beta_quantile(2.0, 3.0, 0.6875, 0.3125, relative=True)).round(9))
     1.5
     """
-    lower = partial(_lower_quantile, relative=relative)
-    return branch(
-        p <= q,
-        lambda a, b, p, q, guess: lower(a, b, p, guess),
-        lambda a, b, p, q, guess: -lower(b, a, q, None if guess is None else -guess),
-        a,
-        b,
-        p,
-        q,
-        guess,
+    # The upper quantile is minus the lower one of the distribution with its shapes exchanged.
+    is_lower = p <= q
+    root = mirrored_unless(
+        is_lower,
+        _lower_quantile,
+        lambda a, b, p, q, guess: (b, a, q, p, None if guess is None else -guess),
+        *map(primal, (a, b, p, q, guess)),
     )
+    if any(map(tangents, (a, b, p, q))):
+        with_derivatives = partial(_with_derivatives, relative=relative)
+        root = mirrored_unless(
+            is_lower, with_derivatives, lambda a, b, p, q, x: (b, a, q, p, x), a, b, p, q, root
+        )
+    return where(is_lower, root, -root)
 
 
 def odds_draw(a: Array, b: Array, uniforms: Sequence[Array]) -> Scaled:
@@ -71,17 +75,19 @@ def with_beta_quantile_derivatives(
     return implicit(log_ratio, tail.log, tail.rate)
 
 
-def _lower_quantile(a: Array, b: Array, p: Array, guess: Array | None, *, relative: bool) -> Array:
-    log_p = log(p)
-    root = _root(*(narrow(primal(x)) for x in (a, b, p, log_p, guess)))
-    if any(isinstance(primal(x), Wide) for x in (a, b, p)):
-        root = Wide(root)
-    if not (tangents(a) or tangents(b) or tangents(p)):
-        return root
+def _lower_quantile(a: Array, b: Array, p: Array, _: Array, guess: Array | None) -> Array:
+    root = _root(*map(narrow, (a, b, p, log(p), guess)))
+    return Wide(root) if any(isinstance(x, Wide) for x in (a, b, p)) else root
+
+
+def _with_derivatives(
+    a: Array, b: Array, p: Array, _: Array, root: Array, *, relative: bool
+) -> Array:
     tail = _lower_tail(BetaPoint.at_log_ratio(a, b, root, relative=relative))
-    return implicit(root, tail.log - log_p, tail.rate)
+    return implicit(root, tail.log - log(p), tail.rate)
 
 
+@subroutine
 def _root(a: Array, b: Array, p: Array, log_p: Array, guess: Array | None) -> Array:
     # Each tail lies below the power law that it tends to, so the two power laws bracket the
     # log-odds.

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask, any_of
-from variate.numerics.arithmetic.branching import branch, iterate, patch, where
+from variate.numerics.arithmetic.branching import branch, iterate, mirrored_unless, patch, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents, with_partials
 from variate.numerics.arithmetic.elementary import (
     exp,
@@ -28,7 +28,7 @@ from variate.numerics.arithmetic.elementary import (
     sqrt,
     square,
 )
-from variate.numerics.arithmetic.fused import fused
+from variate.numerics.arithmetic.fused import fused, subroutine
 from variate.numerics.arithmetic.stable import polynomial
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.special.beta import BetaPoint, share
@@ -47,6 +47,7 @@ _NEGLIGIBLE = 2.0**-54
 _NEGLIGIBLE_DERIVATIVE = 2.0**-47
 # An absolute tolerance, because a subnormal term may round to itself and never shrink.
 _ABSOLUTE_TOLERANCE = 1e-320
+# An even number, so that the signs of the terms are the same in every round.
 _TERMS_PER_ROUND = 8
 _MAX_ROUNDS = 50
 
@@ -82,13 +83,11 @@ def beta_log_sf(point: BetaPoint) -> Array:
 def near_tail(point: BetaPoint) -> Tail:
     """The tail whose expansion converges faster. Differentiable in the shapes only."""
 
-    def upper(point: BetaPoint) -> Tail:
-        log_tail, rate = _lower_tail(point.mirrored())
-        return Tail(log_tail, -rate)
-
     is_lower = point.deficit > point.x - point.y
-    tail: Tail = branch(is_lower, _lower_tail, upper, point._replace(log_odds_tangents={}))
-    return tail
+    log_tail, rate = mirrored_unless(
+        is_lower, _lower_tail, lambda at: (at.mirrored(),), point._replace(log_odds_tangents={})
+    )
+    return Tail(log_tail, where(is_lower, rate, -rate))
 
 
 def _either_tail(point: BetaPoint) -> tuple[Array, Mask]:
@@ -104,6 +103,7 @@ def _probability(log_tail: Array, wanted: Mask) -> Array:
     return with_partials(where(wanted, tail, rest), (log_tail, lambda: where(wanted, tail, -tail)))
 
 
+@subroutine
 def _lower_tail(point: BetaPoint) -> Any:
     """The lower tail, for x up to (a + 1) / (a + b + 2)."""
 
@@ -123,8 +123,8 @@ def _by_series(point: BetaPoint) -> Tail:
     """
 
     @fused
-    def advance(n: int, total: Array, power: Array, a: Array, x: Array, bx: Array) -> Any:
-        for k in range(n, n + _TERMS_PER_ROUND):
+    def advance(n: Array, total: Array, power: Array, a: Array, x: Array, bx: Array) -> Any:
+        for k in (n + j for j in range(_TERMS_PER_ROUND)):
             power = power * (x - bx * (1 / k))
             term = power / (a + k)
             total = total + term
@@ -146,9 +146,10 @@ def _by_fraction(point: BetaPoint) -> Tail:
     """
 
     @fused
-    def advance(n: int, total: Array, term: Array, quotient: Array, *operands: Array) -> Any:
+    def advance(n: Array, total: Array, term: Array, quotient: Array, *operands: Array) -> Any:
         a, x, bx, deficit = operands
-        for k in range(n, n + _TERMS_PER_ROUND):
+        for j in range(_TERMS_PER_ROUND):
+            k = n + j
             inverse = 1 / (a + (2 * k - 1))
             kx = k * x
             gap = bx - kx
@@ -157,9 +158,11 @@ def _by_fraction(point: BetaPoint) -> Tail:
             carried = gap * quotient * (x + spread) * (k - k * k * inverse)
             weight = 1 - (k + 1) / (a + (2 * k + 1))
             denominator = k * (1 + spread) + weight * (deficit - kx + (2 * k + 1))
-            quotient = 1 / (denominator + carried if k > 1 else denominator)
+            quotient = 1 / (
+                denominator + carried if j else where(n > 1, denominator + carried, denominator)
+            )
             term = term * carried * quotient
-            total = total + term if k % 2 else total - term
+            total = total - term if j % 2 else total + term
         return total, _has_converged(total, term), (k + 1, total, term, quotient, *operands)
 
     a, x, bx, deficit = _as_doubles(point.a, _x(point), _bx(point), _deficit(point))

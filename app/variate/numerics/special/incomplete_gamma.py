@@ -24,7 +24,7 @@ from variate.numerics.arithmetic.dual import (
     with_value,
 )
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1mexp, log1p, side, sqrt
-from variate.numerics.arithmetic.fused import fused
+from variate.numerics.arithmetic.fused import fused, subroutine
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.special.gamma import log_gamma_1p
 from variate.numerics.special.gamma_kernel import log_gamma_kernel, quick_deviance
@@ -86,7 +86,7 @@ def direct_tail(a: Array, x: Array) -> Tail:
     """Whichever tail is computed directly at x. Its logarithm is differentiable in `a` and `x`."""
     shape, point = primal(a), primal(x)
     shape = Dual(shape, {"a": ONE}) if tangents(a) else shape
-    value, elasticity = branch(a < _LARGE_SHAPE, _small_shape, _large_shape, shape, point)
+    value, elasticity = _any_shape(shape, point)
     partials = (a, lambda: value.tangents["a"]), (x, lambda: elasticity / point)
     return Tail(with_partials(primal(value), *partials), elasticity)
 
@@ -104,6 +104,12 @@ def _probability(log_tail: Array, other: Mask) -> Array:
     return patch(
         probability, other & (log_tail > _LOG_TAIL_NEAR_ONE), lambda t: -expm1(t), log_tail
     )
+
+
+@subroutine
+def _any_shape(a: Array, x: Array) -> Tail:
+    tail: Tail = branch(a < _LARGE_SHAPE, _small_shape, _large_shape, a, x)
+    return tail
 
 
 def _small_shape(a: Array, x: Array) -> Tail:

@@ -9,24 +9,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Mask, any_of
+from variate.numerics.arithmetic.array import Mask, all_of, any_of
 from variate.numerics.arithmetic.branching import take
 from variate.numerics.arithmetic.extended_range import Kernel, needs_recompute, with_extended_range
 from variate.numerics.caching import BoundedCache
+from variate.numerics.jit.background import in_background
 from variate.numerics.jit.loops import loop_for
+from variate.numerics.jit.program import Program
 from variate.numerics.jit.range_watch import RangeWatch
-from variate.numerics.jit.trace import Program, Symbol, Trace
-from variate.numerics.jit.tracing import compile_traced, scalar_operands
+from variate.numerics.jit.trace import Symbol, Trace
+from variate.numerics.jit.tracing import MAX_STEPS, compile_traced, scalar_operands
 from variate.runtime.backends.compiled_sums import compiled_row_sums, suits_compiled_sums
 from variate.runtime.backends.interface import Backend, RowSum, Values
-from variate.runtime.pool import executor
-from variate.runtime.specification import JobSpec
+from variate.runtime.specification import CLOSED_FORM_COST, JobSpec
 from variate.runtime.tensors import Doubles, Flags
 from variate.runtime.tiles import BLOCK_SIZE, Tile
 
-_USES_BEFORE_COMPILING = 100
-# From this size on it pays to repeat a scalar, as only contiguous inputs go by vectors.
-_LEAST_SPREAD = 256
+# A kernel is compiled after this many uses. A long job counts as one for each `_NS_PER_USE`.
+_USES_BEFORE_COMPILING, _NS_PER_USE = 100, 200_000
+# From this size on, a kernel that is no closed form repays being traced again for each set of
+# scalars. Both the time to trace it and the time to run it grow with its length.
+_MIN_SPECIALISED_SIZE = 8 * BLOCK_SIZE
+# From this size and this cost on, looking results up in a table beats computing them.
+_MIN_TABLE_SIZE, _MIN_TABLE_COST = 4096, 50
 
 
 class KernelLoop(NamedTuple):
@@ -35,13 +40,12 @@ class KernelLoop(NamedTuple):
     loop: Any
     names: Collection[str]
     scalars: list[Doubles]
+    iterates: bool
 
     def __call__(self, values: Values, targets: Sequence[Doubles]) -> Flags:
         """Fill the targets. Returns the elements that NumPy must compute again."""
         unfinished = np.empty(len(targets[0]), bool)
         inputs = [values[name] for name in self.names]
-        if len(unfinished) >= _LEAST_SPREAD:
-            inputs = [x if x.ndim else np.full(len(unfinished), x) for x in inputs]
         with RangeWatch() as watch:
             self.loop(*inputs, *self.scalars, *targets, unfinished)
             if watch.exceeded:
@@ -55,6 +59,12 @@ class CompiledBackend(Backend):
     ) -> bool:
         if (loop := self.loop_for(job, tile, values)) is None:
             return False
+        if loop.iterates and not all_of(usable):
+            if not any_of(usable):
+                return False
+            # An iteration on invalid inputs might run to its limit, so valid ones stand in.
+            first = np.argmax(usable)
+            values = {k: np.where(usable, x, x[first]) if x.ndim else x for k, x in values.items()}
         unfinished = loop(values, targets)
         if usable is not True:
             unfinished &= usable
@@ -72,33 +82,42 @@ class CompiledBackend(Backend):
         return compiled_row_sums(job) if suits_compiled_sums(job) else None
 
     def loop_for(self, job: JobSpec, tile: Tile, values: Values) -> KernelLoop | None:
-        if job.size <= BLOCK_SIZE and job.is_scalar:
-            return for_small_job(job.identity, job.kernel, values)
-        if not job.is_worth_compiling:
+        is_tabulated = job.has_tables and job.size >= _MIN_TABLE_SIZE
+        if not job.is_scalar or (is_tabulated and job.cost > _MIN_TABLE_COST * len(job.outputs)):
             return None
-        # The first tile never waits for the compiler, so that a reply starts at once.
-        return for_large_job(job.identity, job.kernel, values, may_compile=tile.start > 0)
+        if job.size <= BLOCK_SIZE:
+            return general_loop(
+                job.identity, job.kernel, values, 1 + job.nanoseconds // _NS_PER_USE
+            )
+        is_closed_form = job.cost <= CLOSED_FORM_COST * len(job.outputs)
+        has_scalars = not all(x.ndim for x in values.values())
+        if has_scalars and (is_closed_form or job.size >= _MIN_SPECIALISED_SIZE):
+            return specialised_loop(job.identity, job.kernel, values)
+        return general_loop(job.identity, job.kernel, values, _USES_BEFORE_COMPILING)
 
 
 _loops: BoundedCache[Hashable, KernelLoop | None] = BoundedCache()
 _uses: BoundedCache[Hashable, int] = BoundedCache()
 
 
-def for_large_job(
-    identity: Hashable, kernel: Kernel, values: Values, *, may_compile: bool
+def specialised_loop(
+    identity: Hashable, kernel: Kernel, values: Values, *, wait: bool = False
 ) -> KernelLoop | None:
     """The loop for these very scalars. Work on them is done once, while the kernel is traced."""
     names = [name for name, x in values.items() if x.ndim]
-    return _compiled(key_with_scalars(identity, values), kernel, values, names, may_compile)
+    return _compiled(key_with_scalars(identity, values), kernel, values, names, wait=wait)
 
 
-def for_small_job(identity: Hashable, kernel: Kernel, values: Values) -> KernelLoop | None:
-    """The loop for any inputs. It is compiled in the background, once it has been in demand."""
+def general_loop(
+    identity: Hashable, kernel: Kernel, names: Collection[str], uses: int = 1
+) -> KernelLoop | None:
+    """The loop for any inputs of these names. Once it is in demand, the background compiles it."""
     if (loop := _loops.get(identity)) is None and identity not in _loops:
-        uses = _uses[identity] = _uses.get(identity, 0) + 1
-        if uses % _USES_BEFORE_COMPILING == 0:
-            executor().submit(
-                _compiled, identity, kernel, dict.fromkeys(values), list(values), True
+        uses = _uses[identity] = _uses.get(identity, 0) + uses
+        if uses >= _USES_BEFORE_COMPILING:
+            values = dict.fromkeys(names)
+            in_background(
+                identity, partial(_compiled, identity, kernel, values, [*names], wait=True)
             )
     return loop
 
@@ -115,10 +134,16 @@ def record_kernel(kernel: Kernel, values: Values, names: list[str], trace: Trace
 
 
 def _compiled(
-    key: Hashable, kernel: Kernel, values: Values, names: list[str], may_compile: bool
+    key: Hashable, kernel: Kernel, values: Values, names: list[str], *, wait: bool
 ) -> KernelLoop | None:
     def build(program: Program, scalars: list[float]) -> KernelLoop | None:
-        loop = loop_for(program, may_compile)
-        return KernelLoop(loop, names, scalar_operands(program, scalars)) if loop else None
+        if (loop := loop_for(program)) is None:
+            return None
+        iterates = any(routine.limit for routine in program.routines())
+        return KernelLoop(loop, names, scalar_operands(program, scalars), iterates)
 
-    return compile_traced(partial(record_kernel, kernel, values, names), build, _loops, key)
+    if key in _loops:
+        return _loops.get(key)
+    record = partial(record_kernel, kernel, values, names)
+    trace = Trace(MAX_STEPS, has_scalars=len(names) < len(values))
+    return compile_traced(record, build, _loops, key, trace, wait=wait)

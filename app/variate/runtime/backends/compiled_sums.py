@@ -1,6 +1,6 @@
 """Sums a kernel over rows for many sets of parameters, in one compiled loop.
 
-What depends on the parameters alone is worked out once for each set, while the kernel is traced.
+What depends on the parameters alone is computed once for each set, while the kernel is traced.
 """
 
 from collections.abc import Hashable, Iterator, Mapping
@@ -12,21 +12,24 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.extended_range import needs_recompute
 from variate.numerics.caching import BoundedCache
+from variate.numerics.jit.program import Program, Step
 from variate.numerics.jit.range_watch import RangeWatch
 from variate.numerics.jit.summing_loop import LANES, summing_ufunc
-from variate.numerics.jit.trace import Program, Step, Symbol, Trace, Untraceable, apply
-from variate.numerics.jit.tracing import MOST_STEPS, compile_traced
+from variate.numerics.jit.trace import Symbol, Trace, Untraceable, apply
+from variate.numerics.jit.tracing import compile_traced
 from variate.runtime.backends.interface import RowSum
 from variate.runtime.specification import JobSpec
 from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
 
-# The rows that go into one partial sum. The more they are, the more rounding it gathers.
+# The rows that go into one partial sum. The more they are, the more rounding error it gathers.
 _RUN = 8192
 
 # A job this large, with this many rows, repays the tracing and the compiling.
 _LEAST_SIZE, _FEWEST_ROWS = 4 * BLOCK_SIZE, 32
-_SETS_A_TRACE = 4096
+# The job waits for its loop, so a longer formula would cost more than it saves.
+_MAX_STEPS = 1500
+_SETS_PER_TRACE = 4096
 _TILE_SIZE = 8 * BLOCK_SIZE
 
 
@@ -34,13 +37,13 @@ def suits_compiled_sums(job: JobSpec) -> bool:
     """Whether the job is large, and each input is either a row or constant along the rows."""
     if job.size < _LEAST_SIZE or job.shape[-1] < _FEWEST_ROWS or job.unchecked:
         return False
-    return job.is_worth_compiling and all(
+    return job.is_cheap and all(
         tensor.shape[-1:] in ((), (1,), (tensor.size,)) for tensor in job.inputs.values()
     )
 
 
 def compiled_row_sums(job: JobSpec) -> Iterator[RowSum]:
-    for group in tiles(job.shape, _SETS_A_TRACE * job.shape[-1]):
+    for group in tiles(job.shape, _SETS_PER_TRACE * job.shape[-1]):
         sets = _ParameterSets(job, group)
         for tile in group.split(_TILE_SIZE):
             yield tile, partial(sets.sums, tile)
@@ -90,14 +93,12 @@ class _ParameterSets:
         def build(program: Program, columns: list[Array]) -> _SummingLoop | None:
             with RangeWatch() as watch:
                 program, columns = _with_reciprocals(program, columns)
-            if watch.exceeded:
+            if watch.exceeded or (loop := summing_ufunc(program)) is None:
                 return None
             scalars = np.zeros((self._count, len(columns) + 1))
             for number, column in enumerate(columns):
                 scalars[:, number] = column
-            return _SummingLoop(
-                summing_ufunc(program), len(program.results) - 1, self._values, scalars
-            )
+            return _SummingLoop(loop, len(program.results) - 1, self._values, scalars)
 
         return compile_traced(record, build, self._loops, assumes_inside, _SetTrace(self._count))
 
@@ -111,7 +112,7 @@ class _SummingLoop(NamedTuple):
     scalars: Doubles
 
     def sums(self, cut: slice, rows: dict[str, Doubles]) -> Doubles | None:
-        """Each output's sum for each of some sets. None if an element needs NumPy's care."""
+        """Each output's sum for each of some sets. None if an element must be left to NumPy."""
         scalars, columns = self.scalars[cut, None], list(map(np.ascontiguousarray, rows.values()))
         runs, rest = divmod(len(columns[0]), _RUN)
         lanes = np.zeros((len(scalars), runs + 1, (self.outputs + 1) * LANES))
@@ -136,11 +137,11 @@ class _SetTrace(Trace):
 
     def __init__(self, count: int) -> None:
         self._count = count
-        super().__init__(MOST_STEPS)
+        super().__init__(_MAX_STEPS)
 
-    def symbol(self, x: Any) -> Symbol:
+    def scalar(self, x: Any) -> Symbol:
         if not (isinstance(x, np.ndarray) and x.ndim):
-            return super().symbol(x)
+            return super().scalar(x)
         if x.shape != (self._count,):
             raise Untraceable
         column: Array = x * 1.0
@@ -151,7 +152,7 @@ class _SetTrace(Trace):
 
 
 def _with_reciprocals(program: Program, scalars: list[Array]) -> tuple[Program, list[Array]]:
-    """Slopes multiply by a scalar's reciprocal, which is far quicker than dividing by it.
+    """Derivatives multiply by a scalar's reciprocal, which is far quicker than dividing by it.
 
     The first result keeps its divisions, so that each of its terms has the bits that it has alone.
     """

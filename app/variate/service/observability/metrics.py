@@ -16,6 +16,7 @@ from prometheus_client import (
     multiprocess,
 )
 
+from variate.numerics.jit import failures
 from variate.service.observability.record import RequestRecord
 from variate.service.scheduling.admission import Admission
 
@@ -49,6 +50,10 @@ class Metrics:
         self._elements = self._counter("elements", "Elements of results that were sent.", "route")
         self._refusals = self._counter("refusals", "Requests that were turned away.", "reason")
         self.lost_lines = self._counter("log_lines_lost", "Log lines that nobody read in time.")
+        self._compile_failures = self._counter(
+            "compilation_failures", "Formulas that failed to compile, and run on NumPy instead."
+        )
+        self._failures_counted = 0
         self._latency = _BulkHistogram(
             "variate_request_duration_seconds",
             "From a request's head to the end of its reply.",
@@ -67,6 +72,9 @@ class Metrics:
     def update(self, records: Sequence[RequestRecord]) -> None:
         self._queued.set(self._admission.queued)
         self._memory.set(self._admission.memory)
+        failed = failures.count
+        self._compile_failures.inc(failed - self._failures_counted)
+        self._failures_counted = failed
         groups = defaultdict(list)
         for record in records:
             groups[record.route, record.status].append(record)

@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 
 from variate.numerics.arithmetic.array import Array, any_mask
-from variate.numerics.arithmetic.branching import patch_rare
+from variate.numerics.arithmetic.branching import branch, patch_rare
 from variate.numerics.caching import BoundedCache
 from variate.registry import FAMILIES, family_name
 from variate.runtime.backends import compiled, selection
@@ -39,8 +39,9 @@ class _Plan(NamedTuple):
 
     def kernel(self, values: dict[str, Array]) -> list[Array]:
         broken = any_mask(~rule.holds(*map(values.get, rule.names)) for rule in self.job.unchecked)
-        results = self.job.kernel(values)
-        mended: list[Array] = patch_rare(results, broken, lambda: [np.nan] * len(results))
+        # An iteration must not run on inputs that break a rule.
+        results = branch(broken, self.job.blanks, self.job.kernel, values)
+        mended: list[Array] = patch_rare(results, broken, self.job.blanks, values)
         return mended
 
 
@@ -71,7 +72,7 @@ class CompiledRequestCache:
             return None
         job, sent = plan.job, document | parameters
         tensors = {name: sent[name] for name in job.inputs}
-        if (fused := compiled.for_small_job(plan.identity, plan.kernel, tensors)) is None:
+        if (fused := compiled.general_loop(plan.identity, plan.kernel, tensors)) is None:
             return None
 
         with np.errstate(all="ignore", over="raise", under="raise"):

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from scipy.special import cython_special
 
 # test_cupy.py checks these against the real CuPy, where that is installed.
 INEXACT = {
@@ -33,10 +34,18 @@ _AS_C = """
 #include <math.h>
 #include <stdbool.h>
 #define __global__
+#define __device__
+#define __noinline__
 #define __double_as_longlong(x) ((union { double d; long long i; }) { .d = (x) }).i
 #define __longlong_as_double(x) ((union { double d; long long i; }) { .i = (x) }).d
 static const struct { unsigned x; } blockIdx = {0}, threadIdx = {0}, blockDim = {1}, gridDim = {1};
 """
+
+_SCIPY_NAMES = {
+    **{name: f"__pyx_fuse_1{name}" for name in ("erf", "erfc", "erfcx")},
+    "normcdf": "__pyx_fuse_1ndtr",
+    "normcdfinv": "ndtri",
+}
 
 # The `launches`, and the bytes that went `up` to the device and came `down`.
 traffic = Counter()
@@ -116,8 +125,28 @@ def _library(code):
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "kernel.so"))
         command = ["cc", "-shared", "-fPIC", "-ffp-contract=off", "-xc", "-", "-o", path, "-lm"]
-        subprocess.run(command, input=_AS_C + code.replace('extern "C"', ""), text=True, check=True)
+        subprocess.run(
+            command,
+            input=_AS_C + _cuda_functions() + code.replace('extern "C"', ""),
+            text=True,
+            check=True,
+        )
         return ctypes.CDLL(path)
+
+
+def _cuda_functions():
+    """CUDA's functions that C lacks, or rounds differently, as macros that call SciPy's."""
+    api, macros = ctypes.pythonapi, []
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
+    address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", api)
+    )
+    for name, scipys in _SCIPY_NAMES.items():
+        capsule = cython_special.__pyx_capi__[scipys]
+        assert name_of(capsule).startswith(b"double (double, int")
+        address = address_of(capsule, name_of(capsule))
+        macros.append(f"#define {name}(x) ((double (*)(double, int)){address}ULL)(x, 0)\n")
+    return "".join(macros)
 
 
 def _launch(function, *arguments, **options):

@@ -10,7 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import map_arrays
-from variate.numerics.jit.trace import Program
+from variate.numerics.jit.program import Program
 from variate.runtime.backends.gpu.kernels import kernel_for, kernel_of_ufunc
 
 # CuPy's comes from Cephes, and has several times the error that the search for a count allows.
@@ -18,7 +18,7 @@ _HOST_ONLY = {"betainc"}
 
 
 class Block(NDArrayOperatorsMixin):
-    """A CuPy array that keeps two habits of the formulas.
+    """A CuPy array that follows two conventions of the formulas.
 
     Scalars live on the host, in any of NumPy's forms: CuPy refuses arrays of no dimensions, and
     leaves its own on the device. And exp and log are ours, so that they round as on the host.
@@ -60,13 +60,13 @@ class Block(NDArrayOperatorsMixin):
         self.array[_bare(index)] = _bare(x)
 
     def __bool__(self) -> bool:
-        raise TypeError("A block has no one truth")
+        raise TypeError("The truth value of a block is ambiguous")
 
     def __array__(self, *_: Any, **__: Any) -> Any:
         raise TypeError("A block stays on the GPU")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        # `out` comes from `+=` and its kin, which rebind their target to what is returned.
+        # `out` comes from `+=` and the like, which rebind their target to what is returned.
         if method != "__call__" or options.keys() - {"out"} or any(map(_outranks, inputs)):
             return NotImplemented
         if kernel := kernel_of_ufunc(ufunc):

@@ -20,8 +20,10 @@ from variate.numerics.arithmetic.extended_range import (
     with_extended_range,
 )
 from variate.numerics.caching import BoundedCache
-from variate.numerics.jit.trace import Program
-from variate.numerics.jit.tracing import compile_traced, scalar_operands
+from variate.numerics.jit.cuda import CALLABLE_UFUNCS
+from variate.numerics.jit.program import Program
+from variate.numerics.jit.trace import Trace
+from variate.numerics.jit.tracing import MAX_STEPS, compile_traced, scalar_operands
 from variate.runtime.backends.compiled import key_with_scalars, record_kernel
 from variate.runtime.backends.gpu.block import Block, downloaded, uploaded
 from variate.runtime.backends.interface import Accelerator, RowSum, Values
@@ -34,12 +36,12 @@ Outcome = TypeVar("Outcome")
 _Launch = Callable[[Values], list[Block]]
 
 # None of these has been measured. A launch takes as long for a few elements as for many, so
-# tiles are large, and a few stragglers are sooner done on the host.
+# tiles are large, and a few leftover elements are sooner done on the host.
 _TILE_SIZE = 2**22
 _LONGEST_TILE_NS = 2**34
 _FEWEST_WORTH_LAUNCHING = BLOCK_SIZE
 # Few threads read and copy the inputs of so few tiles, and uniforms must be made first.
-_LEAST_COST_AN_INPUT = 40
+_MIN_COST_PER_INPUT = 40
 
 # The same number in CUDA's runtime and in its driver.
 _OUT_OF_MEMORY = 2
@@ -61,10 +63,10 @@ class Gpu(Accelerator):
         if self.least_size is None:
             return True
         # A compiled loop on the host takes no longer than the copies.
-        if job.size < self.least_size or job.is_worth_compiling:
+        if job.size < self.least_size or job.is_cheap:
             return False
         # Integrals and long sums would be thousands of launches on short tiles.
-        return _LEAST_COST_AN_INPUT * len(job.inputs) < job.cost <= _LONGEST_TILE_NS / _TILE_SIZE
+        return _MIN_COST_PER_INPUT * len(job.inputs) < job.cost <= _LONGEST_TILE_NS / _TILE_SIZE
 
     def tile_size(self, job: JobSpec) -> int | None:
         size = min(_TILE_SIZE // job.working_set_factor, _LONGEST_TILE_NS // job.cost + 1)
@@ -135,7 +137,7 @@ class Gpu(Accelerator):
         if self._are_few(blocks):
             return _on_host(kernel, blocks)
         results = kernel(blocks)
-        # A GPU has no flags that tell of an overflow, so every doubt is followed up.
+        # A GPU has no flags that tell of an overflow, so every doubtful result is recomputed.
         return patch(results, needs_recompute(blocks, results), self._recomputed, kernel, blocks)
 
     def _recomputed(self, kernel: Kernel, blocks: Values) -> Any:
@@ -151,7 +153,7 @@ class Gpu(Accelerator):
         """The job as one kernel, for these very scalars."""
         names = [name for name, x in blocks.items() if x.ndim]
 
-        def deferring_doubts(symbols: Values) -> Any:
+        def deferring_out_of_range(symbols: Values) -> Any:
             results = job.kernel(symbols)
             return patch_rare(
                 results, needs_recompute(symbols, results), in_extended_range, job.kernel, symbols
@@ -161,8 +163,9 @@ class Gpu(Accelerator):
             loop, scalars = Block.loop_for(program), scalar_operands(program, numbers)
             return lambda blocks: loop(*map(blocks.get, names), *scalars)
 
-        record = partial(record_kernel, deferring_doubts, blocks, names)
-        return compile_traced(record, build, self._loops, key_with_scalars(job.identity, blocks))
+        record = partial(record_kernel, deferring_out_of_range, blocks, names)
+        key, trace = key_with_scalars(job.identity, blocks), Trace(MAX_STEPS, CALLABLE_UFUNCS)
+        return compile_traced(record, build, self._loops, key, trace)
 
 
 def _is_out_of_memory(error: Exception) -> bool:

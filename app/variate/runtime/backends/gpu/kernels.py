@@ -8,11 +8,11 @@ import cupy
 import numpy as np
 
 from variate.numerics.caching import BoundedCache
-from variate.numerics.jit.assembly import signature
 from variate.numerics.jit.cuda import KERNEL_NAME, OPTIONS, cuda_source
-from variate.numerics.jit.trace import FORMULAS, Program, Trace, expanded
+from variate.numerics.jit.program import Program, signature
+from variate.numerics.jit.trace import FORMULAS, Trace, expanded
 
-_THREADS_A_BLOCK = 128
+_THREADS_PER_BLOCK = 128
 
 
 class CudaKernel:
@@ -32,8 +32,8 @@ class CudaKernel:
         packed = [cupy.asarray(x, np.float64, "C") for x in (*arrays, *scalars)]
         results = [cupy.empty(size, code) for code in self._results]
         if size:
-            blocks = -(-size // _THREADS_A_BLOCK)
-            self._kernel((blocks,), (_THREADS_A_BLOCK,), (np.int64(size), *packed, *results))
+            blocks = -(-size // _THREADS_PER_BLOCK)
+            self._kernel((blocks,), (_THREADS_PER_BLOCK,), (np.int64(size), *packed, *results))
         return results
 
 
@@ -51,7 +51,7 @@ def kernel_for(program: Program) -> CudaKernel:
 
 @cache
 def kernel_of_ufunc(ufunc: np.ufunc) -> CudaKernel | None:
-    """The kernel of one of our compiled ufuncs. CuPy's namesake would round otherwise."""
+    """The kernel of one of our compiled ufuncs. CuPy's own would round differently."""
     if ufunc not in FORMULAS or ufunc is getattr(np, ufunc.__name__, None):
         return None
     trace = Trace()

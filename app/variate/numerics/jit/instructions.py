@@ -1,0 +1,35 @@
+"""Each instruction of a program, in LLVM's assembly language."""
+
+# {0}, {1} and {2} are the operands. {D}, {I} and {B} are the vectors of doubles, integers and
+# flags, and {T} that of the result. None has a fast-math flag, so LLVM may not change a rounding.
+INSTRUCTIONS = {
+    "add": "fadd {D} {0}, {1}",
+    "subtract": "fsub {D} {0}, {1}",
+    "multiply": "fmul {D} {0}, {1}",
+    "divide": "fdiv {D} {0}, {1}",
+    "negative": "fneg {D} {0}",
+    "absolute": "call {D} @llvm.fabs({D} {0})",
+    "copysign": "call {D} @llvm.copysign({D} {0}, {D} {1})",
+    "sqrt": "call {D} @llvm.sqrt({D} {0})",
+    "floor": "call {D} @llvm.floor({D} {0})",
+    "ceil": "call {D} @llvm.ceil({D} {0})",
+    "rint": "call {D} @llvm.roundeven({D} {0})",
+    "multiply_add": "call {D} @llvm.fmuladd({D} {0}, {D} {1}, {D} {2})",
+    "less": "fcmp olt {D} {0}, {1}",
+    "less_equal": "fcmp ole {D} {0}, {1}",
+    "greater": "fcmp ogt {D} {0}, {1}",
+    "greater_equal": "fcmp oge {D} {0}, {1}",
+    "equal": "fcmp oeq {D} {0}, {1}",
+    "not_equal": "fcmp une {D} {0}, {1}",
+    "where": "select {B} {0}, {T} {1}, {T} {2}",
+    "and": "and {T} {0}, {1}",
+    "or": "or {T} {0}, {1}",
+    "xor": "xor {T} {0}, {1}",
+    "same": "icmp eq {B} {0}, {1}",
+    "not": "xor {B} {0}, splat (i1 1)",
+    "to_bits": "bitcast {D} {0} to {I}",
+    "from_bits": "bitcast {I} {0} to {D}",
+    "add_bits": "add {I} {0}, {1}",
+    "shift_left": "shl {I} {0}, {1}",
+    "shift_right": "lshr {I} {0}, {1}",
+}
