@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from variate import FAMILIES
+from variate.numerics.jit.background import wait_for_compiler
 
 OURS = "variate"
 _ROUNDS = 5
@@ -27,6 +28,8 @@ class Row(NamedTuple):
 
 def best_times(contenders):
     """The least seconds of each, over interleaved rounds. All have been warmed up."""
+    # The warm-up only asked for our loops: they compile in the background.
+    wait_for_compiler()
     best = dict.fromkeys(contenders, np.inf)
     began = time.perf_counter()
     for done in range(_ROUNDS):

@@ -231,7 +231,7 @@ def _assemble(block: Mask, indices: Sequence[Any], parts: Sequence[Any]) -> Any:
             return Dual(scatter(*map(primal, pieces)), derivatives)
         if any(isinstance(piece, Wide) for piece in pieces):
             wides = [widen(piece) for piece in pieces]
-            exponent = scatter(*(wide.exponent for wide in wides), dtype=np.int32)
+            exponent = scatter(*(wide.exponent for wide in wides), dtype=np.int64)
             return Wide(scatter(*(wide.mantissa for wide in wides)), exponent)
         whole: Array = np.empty_like(block, dtype=dtype)
         for index, piece in zip(indices, pieces, strict=True):
