@@ -153,3 +153,17 @@ def test_kept_text_in_nested_views_does_not_grow(client, nest):
     reply = echo(client, body, keep=["text"])
     assert table_of(reply)["text"].equals(pa.chunked_array([column]))
     assert len(reply.content) < 1.1 * len(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ("\n", 400, "it is empty"),
+        ("// A fit.\n{}", 400, "before its opening {"),
+        ("```json\n{}\n```", 400, "before its opening {"),
+        ('{"family": "normal", "value": ["1.5", 2]}', 422, "numbers without quotes"),
+        ('{"family": "normal", "value": ["N/A", 2]}', 422, "null for a missing value"),
+    ],
+)
+def test_json_as_people_type_it_gets_the_cause(client, body, status, cause):
+    assert cause in problem_of(client.post("/v1/fit", content=body), status)["detail"]

@@ -80,7 +80,7 @@ def test_a_senseless_request(client, path, request_, pointer, cause):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (b"", "EOF"),
+        (b"", "empty"),
         (b'{"value": [1, 2', "EOF"),
         (b'{"value": 1} x', "trailing"),
         (b'{"value": nan}', "JSON"),

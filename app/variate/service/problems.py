@@ -12,6 +12,12 @@ from variate.runtime.errors import Fault, InvalidInput, TooLarge, Unreadable
 PROBLEM_JSON = "application/problem+json"
 
 _MOST_FAULTS = 5
+# Python 3.13 renamed these, and a reply should not depend on the version of Python.
+_TITLES = {
+    413: "Request Entity Too Large",
+    414: "Request-URI Too Long",
+    422: "Unprocessable Entity",
+}
 
 
 class InputError(BaseModel):
@@ -58,7 +64,7 @@ def problem_for(error: Exception) -> Response:
 def problem(
     status: int, detail: str, faults: Iterable[Fault] = (), headers: Mapping[str, str] | None = None
 ) -> Response:
-    title = HTTPStatus(status).phrase
+    title = _TITLES.get(status) or HTTPStatus(status).phrase
     document = {"type": "about:blank", "title": title, "status": status, "detail": detail}
     if errors := [{"pointer": _pointer(fault), "detail": fault.detail} for fault in faults]:
         document["errors"] = errors

@@ -54,7 +54,12 @@ def parse(text: bytes) -> Any:
     try:
         return jiter.from_json(text, allow_inf_nan=True, catch_duplicate_keys=True)
     except ValueError as error:
-        raise Unreadable(f"The request is not valid JSON in UTF-8: {str(error)[-120:]}") from None
+        reason = str(error)[-120:]
+        if not text.strip():
+            reason = "it is empty"
+        elif not text.lstrip().startswith((b"{", b"[")):
+            reason += "; nothing, not even a comment, may come before its opening {"
+        raise Unreadable(f"The request is not valid JSON in UTF-8: {reason}") from None
 
 
 def count_values(body: Body) -> int:

@@ -17,8 +17,8 @@ RAGGED = "must be rectangular: at each depth, either all numbers or all lists of
 _FLOATS = {float}
 _NUMBER_TYPES = {float, int}
 _KINDS = {
-    bool: "true or false (only flags and the value of a discrete family may be)",
-    str: "other text",
+    bool: "true or false: only flags and the value of a discrete family may be boolean",
+    str: "other text: write numbers without quotes, and null for a missing value",
     dict: "an object",
     list: "a list",
 }
