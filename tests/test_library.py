@@ -183,6 +183,8 @@ def test_a_fit_does_not_follow_its_data(size):
         pl.Series([1, 2, None, 6]),
         pa.array([1, 2, None, 6]),
         np.ma.masked_equal([1, 2, 0, 6], 0),
+        pd.Series([1, 2, np.nan, 6], dtype=object),
+        list(pa.array([1, 2, None, 6])),
     ],
 )
 def test_every_kind_of_null_is_missing(data):
@@ -193,10 +195,32 @@ def test_every_kind_of_null_is_missing(data):
 
 def test_nulls_in_tables_are_missing_and_nan_is_not():
     columns = {"a": [1.0, None], "b": [3.0, 4.0]}
-    for table in (pd.DataFrame(columns), pl.DataFrame(columns)):
+    mixed = pd.DataFrame({"a": [1.0, None], "b": pd.array([3, 4])})
+    arrays = pl.Series([[1, 3], [None, 4]], dtype=pl.Array(pl.Float64, 2))
+    for table in (pd.DataFrame(columns), pl.DataFrame(columns), pa.table(columns), mixed, arrays):
         assert Normal(table, 1).mean.tolist() == [[1, 3], [None, 4]]
     with pytest.raises(InvalidInput, match="must be finite"):
         Normal(pl.Series([1.0, np.nan]), 1)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [np.ma.masked_equal([1, 2], 2), *(f([1, None]) for f in (pd.Series, pl.Series, pa.array))],
+)
+def test_the_rows_of_a_list_keep_their_nulls(row):
+    assert Normal([row, [3, 4]], 1).mean.tolist() == [[1, None], [3, 4]]
+    assert Normal([np.ones((1, 2)), (row,)], 1).mean.tolist() == [[[1, 1]], [[1, None]]]
+
+
+def test_a_masked_element_of_a_list_is_missing():
+    with pytest.warns(UserWarning, match="masked element"):
+        assert Normal([1, np.ma.masked], 1).mean.tolist() == [1, None]
+
+
+@pytest.mark.parametrize("name", ["distribution", "log_likelihood", "aic", "parameters", "n"])
+def test_a_fit_is_immutable(name):
+    with pytest.raises(AttributeError, match="no setter"):
+        setattr(Laplace.fit([1, 2, 4]), name, 5)
 
 
 def test_probs_and_logits_follow_from_each_other():

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from variate.runtime.errors import InvalidInput
+from variate.runtime.nulls import nulls_of
 from variate.runtime.pool import parallel_map
-from variate.runtime.tensors import Dense, Doubles, Flags, Tensor, over_events
+from variate.runtime.tensors import Dense, Doubles, Tensor
 from variate.runtime.tiles import BLOCK_SIZE, tiles
 
 _DOUBLE = np.dtype(np.float64)
@@ -42,7 +42,7 @@ def _dense(name: str, numbers: Any, copy_up_to: float) -> Dense:
         array = np.asarray(numbers)
         if array.dtype.kind not in "biufO":
             raise TypeError
-        missing = _missing(numbers, array)
+        missing = nulls_of(numbers, array)
         values = array if missing is None else np.where(missing, np.nan, array)
         values = values.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
@@ -50,27 +50,6 @@ def _dense(name: str, numbers: Any, copy_up_to: float) -> Dense:
         raise InvalidInput((name,), detail) from None
     is_borrowed = values is array and not isinstance(numbers, list | tuple)
     return Dense(_copied(values) if is_borrowed and values.size <= copy_up_to else values, missing)
-
-
-def _missing(numbers: Any, array: NDArray[Any]) -> Flags | None:
-    if isinstance(numbers, np.ma.MaskedArray):
-        return np.ma.getmaskarray(numbers).copy()
-    # The libraries are recognised by their methods, so that none of them has to be imported.
-    if array.dtype == object:
-        is_null = [x is None or type(x).__name__ == "NAType" for x in array.flat]
-        missing = np.array(is_null, bool).reshape(array.shape)
-    elif hasattr(numbers, "isna"):
-        missing = np.array(numbers.isna())
-    elif hasattr(numbers, "is_null"):
-        missing = np.array(numbers.is_null())
-    elif hasattr(numbers, "get_columns"):
-        missing = np.column_stack([column.is_null() for column in numbers.get_columns()])
-    else:
-        return None
-    if not missing.any():
-        return None
-    # A null in a column of arrays is a whole row.
-    return np.broadcast_to(over_events(missing, array.shape[missing.ndim :]), array.shape).copy()
 
 
 def _copied(values: Doubles) -> Doubles:

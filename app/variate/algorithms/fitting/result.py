@@ -56,12 +56,21 @@ class Fit(Generic[Fitted]):
     def __repr__(self) -> str:
         return f"Fit({self.distribution!r}, n={self.n:g})"
 
-    @lazy_property
+    @property
     def distribution(self) -> Fitted:
+        return self._distribution
+
+    @property
+    def log_likelihood(self) -> float:
+        return self._log_likelihood
+
+    # A lazy property can be assigned to, so these two are read through the plain ones above.
+    @lazy_property
+    def _distribution(self) -> Fitted:
         return self._make(**self.parameters)
 
     @lazy_property
-    def log_likelihood(self) -> float:
+    def _log_likelihood(self) -> float:
         with np.errstate(all="ignore"):
             return float(totals(row_terms(self._member(), self._rows.tensors))[0])
 
