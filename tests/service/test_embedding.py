@@ -10,10 +10,13 @@ import httpx
 import numpy as np
 import pyarrow as pa
 import pytest
+from fastapi import FastAPI
+from pydantic import create_model
 
 from tests.servers import LAPLACE, eventually, free_port, post_table, problem_of, serving, table_of
-from tests.service.hosts import GUARDED, HOSTS, WITH_SPANS
+from tests.service.hosts import GUARDED, HOSTS, WITH_SPANS, service
 from variate import Laplace
+from variate.main import describe_operations
 from variate.runtime.job import Job
 from variate.service.codecs.media import ARROW_STREAM
 from variate.service.schema.endpoints import ENDPOINTS
@@ -90,6 +93,24 @@ def test_a_hosts_schema_is_whole(name, body):
     named = set(re.findall(r"#/components/schemas/(\w+)", json.dumps(schema)))
     assert named <= schema["components"]["schemas"].keys()
     assert body in json.dumps(schema["paths"]["/stats/v1/cdf"]["post"]["requestBody"])
+
+
+@pytest.mark.parametrize("name", ["Result", "Problem", "Normal", "Tensor"])
+def test_a_hosts_types_and_operations_may_have_our_names(name):
+    host, model = FastAPI(), create_model(name, mine=str)
+    host.add_api_route(
+        "/mine", lambda: None, methods=["POST"], response_model=model, operation_id="cdf"
+    )
+    for prefix in ("/a", "/b"):
+        host.include_router(service().router, prefix=prefix)
+    describe_operations(host)
+    paths, types = host.openapi()["paths"], host.openapi()["components"]["schemas"]
+    assert list(types[name]["properties"]) == ["mine"]
+    assert "requestBody" not in paths["/mine"]["post"]
+    assert "PointRequest" in json.dumps(paths["/b/v1/cdf"])
+    assert json.dumps(host.openapi()).count(f'/schemas/{name}"') == 1
+    ids = [operation["operationId"] for path in paths.values() for operation in path.values()]
+    assert len(set(ids)) == len(ids)
 
 
 def test_a_stream_that_fails_behind_middleware_cannot_pass_for_whole(monkeypatch):

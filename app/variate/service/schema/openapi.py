@@ -29,9 +29,12 @@ Draws are not for cryptography or differential privacy.
 
 # The tag of the routes that are not operations.
 SERVICE_TAG = "Service"
+# Marks an operation that has yet to be given its types. Its value is the endpoint's path.
+_UNTYPED = "x-variate-untyped"
 
 _SchemaOf = Callable[[type[BaseModel]], dict[str, Any]]
 
+_REFERENCE = re.compile(f'"{PREFIX}([^"]+)"')
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _REQUEST_PARAMETER = {
     "name": "request",
@@ -109,7 +112,7 @@ def describe_operations(app: FastAPI) -> None:
 
     def openapi() -> dict[str, Any]:
         schema = generate()
-        if Problem.__name__ not in schema.setdefault("components", {}).setdefault("schemas", {}):
+        if any(_UNTYPED in methods.get("post", ()) for methods in schema["paths"].values()):
             _add_types(schema)
         return schema
 
@@ -118,7 +121,9 @@ def describe_operations(app: FastAPI) -> None:
 
 def outline(endpoint: Endpoint) -> dict[str, Any]:
     """A route's description without references, so that it is valid in any application's schema."""
-    return _operation(endpoint, lambda model: {"schema": {"type": "object"}})
+    return _operation(endpoint, lambda model: {"schema": {"type": "object"}}) | {
+        _UNTYPED: endpoint.path
+    }
 
 
 def _add_types(schema: dict[str, Any]) -> None:
@@ -128,22 +133,30 @@ def _add_types(schema: dict[str, Any]) -> None:
         [(model, "validation") for model in sorted(models, key=lambda m: m.__name__)],
         ref_template=PREFIX + "{model}",
     )
-    components = schema["components"]
-    components["schemas"] |= definitions["$defs"]
+    components = schema.setdefault("components", {})
+    types, existing = definitions["$defs"], components.setdefault("schemas", {})
+    # The application may have a `Result` or a `Problem` of its own. Ours then gives way.
+    names = {
+        name: f"Variate{name}" for name in types if types[name] != existing.get(name, types[name])
+    }
+    existing |= {names.get(name, name): _renamed(node, names) for name, node in types.items()}
+
+    def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+        return _renamed(_schema_of(model), names)
+
     components.setdefault("securitySchemes", {})["key"] = {"type": "http", "scheme": "bearer"}
-    by_name = {endpoint.name: endpoint for endpoint in ENDPOINTS.values()}
     ours = []
     for methods in schema["paths"].values():
         operation = methods.get("post", {})
-        if endpoint := by_name.get(operation.get("operationId")):
-            typed = _operation(endpoint, _schema_of)
+        if endpoint := ENDPOINTS.get(operation.pop(_UNTYPED, "")):
+            typed = _operation(endpoint, schema_of)
             operation["requestBody"] = typed["requestBody"]
             operation["responses"] |= typed["responses"]
             # A key is needed only where the server has some.
             operation.setdefault("security", [{}, {"key": []}])
             ours.append(operation)
         elif SERVICE_TAG in (operation := methods.get("get", {})).get("tags", ()):
-            operation["responses"]["default"] = _problem_reply("A problem.", _schema_of)
+            operation["responses"]["default"] = _problem_reply("A problem.", schema_of)
             ours.append(operation)
     # An application that includes the service keeps its own types as they are.
     own_types = {name: components["schemas"][name] for name in _referenced(ours, components)}
@@ -151,11 +164,17 @@ def _add_types(schema: dict[str, Any]) -> None:
     components["schemas"] = dict(sorted((components["schemas"] | own_types).items()))
 
 
+def _renamed(node: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    """The node, with new names for some of the types that it refers to."""
+    text = _REFERENCE.sub(lambda to: f'"{PREFIX}{names.get(to[1], to[1])}"', json.dumps(node))
+    return dict(json.loads(text))
+
+
 def _referenced(operations: list[dict[str, Any]], components: dict[str, Any]) -> list[str]:
     """The names of the types that these operations use, directly or not."""
     names: set[str] = set()
     nodes = operations
-    while found := set(re.findall(f'"{PREFIX}([^"]+)"', json.dumps(nodes))) - names:
+    while found := set(_REFERENCE.findall(json.dumps(nodes))) - names:
         names |= found
         nodes = [components["schemas"][name] for name in found]
     return sorted(names)
@@ -172,7 +191,6 @@ def _operation(endpoint: Endpoint, schema_of: _SchemaOf) -> dict[str, Any]:
     reply |= {} if operation.is_reduction else {ARROW_STREAM: _BINARY}
     summary = operation.description.partition("\n")[0]
     return {
-        "operationId": endpoint.name,
         "tags": [operation.group],
         "summary": f"{operation.name} with its exact derivatives."
         if endpoint.is_gradient
