@@ -32,7 +32,7 @@ fit = call(
 layer = {"attachment": 50, "exhaustion": 200}
 price = call("layer_mean/gradient", distribution=fit["distribution"], **layer)
 
-# The delta method: the price's gradient on both sides of the covariance of the estimates.
+# The delta method: the price's variance is g·Σ·g, for its gradient g and the fit's covariance Σ.
 derivative, covariance = price["gradient"], fit["covariance"]
 variance = sum(
     derivative[i] * covariance[i][j] * derivative[j] for i in covariance for j in covariance

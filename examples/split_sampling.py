@@ -26,7 +26,7 @@ ATTEMPTS = 8
 
 
 def split_sample(client, distribution, count, seed, progress, *, part_size=2**22, parallel=4):
-    """An array of shape `[count, *batch_shape]`. `progress` is told of bytes gained and lost."""
+    """An array of shape `[count, *batch_shape]`. `progress` gets each change in bytes read."""
     request = {"distribution": distribution, "seed": seed}
     empty = fetch(client, request | {"sample_shape": [0]}, lambda size: None)
     batch_shape = json.loads(empty.schema.metadata[b"shape"])[1:]
@@ -55,7 +55,7 @@ def fetch(client, request, on_bytes):
                 "POST", "/v1/sample", json=request, headers={"Accept": ARROW}
             ) as reply:
                 if reply.is_success:
-                    # A reply that breaks off raises here, so a part is never taken for the whole.
+                    # A reply that breaks off raises here, so partial draws are never returned.
                     for piece in reply.iter_bytes():
                         body += piece
                         on_bytes(len(piece))

@@ -36,7 +36,7 @@ for step in range(STEPS):
         - penalty["gradient"][f"p.{name}"]
         for name in ("loc", "scale")
     }
-    # A natural gradient step: each derivative over its Fisher information.
+    # A natural gradient step: each derivative divided by its Fisher information.
     rate = 1 / (2 + step / 4)
     q["loc"] += rate * q["scale"] ** 2 * derivative["loc"]
     q["scale"] *= np.exp(rate * q["scale"] * derivative["scale"] / 2)

@@ -26,6 +26,7 @@ CLIENT_LINES = [
 STATIC_CLIENT_LINES = [
     "tail: 2.753624e-89",
     "outside the support: -Infinity",
+    "derivative in scale: 0.5",
     "the seed repeats the draw: true",
     "the fitted normal has the median 3.0000",
     "the fitted pareto has the median 1.8607",
@@ -137,7 +138,7 @@ def generate(run, language):
 @pytest.mark.openapi_generator
 def test_the_generated_go_client(run):
     printed = run(program("go"), "run", ".", folder=generate(run, "go").parent)
-    assert_shows(printed, "rows: [0.25 <nil>] [0.0625 0]", *STATIC_CLIENT_LINES)
+    assert_shows(printed, "missing: true", "rows: [0.25 <nil>] [0.0625 0]", *STATIC_CLIENT_LINES)
 
 
 @pytest.mark.openapi_generator

@@ -110,7 +110,7 @@ def test_kept_text_is_sent_once(client):
         assert len(reply.content) < 1.1 * len(body)
 
 
-def test_the_request_may_stand_in_the_metadata(client):
+def test_the_request_may_be_in_the_metadata(client):
     table = pa.table({"value": [0.0]}, metadata={"request": json.dumps({"distribution": LAPLACE})})
     assert post_table(client, "/v1/cdf", table, Accept=JSON).json() == {
         "shape": [1],
@@ -144,7 +144,7 @@ def test_columns_broadcast_with_lists(client, rows):
     ],
     ids=lambda x: x if isinstance(x, str) else "",
 )
-def test_a_table_that_makes_no_sense(client, table, request_, pointer, cause):
+def test_an_invalid_table_or_request_is_refused(client, table, request_, pointer, cause):
     first = problem_of(post_table(client, "/v1/mean", table, request_), 422)["errors"][0]
     assert first["pointer"] == pointer
     assert cause in first["detail"]

@@ -57,6 +57,14 @@ func main() {
 	density := must(client.PointsAPI.LogProb(ctx).PointRequest(*variate.NewPointRequest(pareto, values(0.5))).Execute())
 	fmt.Println("outside the support:", *items(density.Result)[0].NonFinite)
 
+	// A list of one missing element, and then 2.
+	points := values(0, 2)
+	(*points.Get().ArrayOfValuesListItem)[0] = variate.ValuesListItem{ArrayOfAny: new([]any)}
+	sf := must(client.PointsAPI.SfGradient(ctx).PointGradientRequest(*variate.NewPointGradientRequest(pareto, points)).Execute())
+	inScale := *sf.Gradient["scale"].ArrayOfTensorListItem
+	fmt.Println("missing:", inScale[0].Float64 == nil)
+	fmt.Println("derivative in scale:", *inScale[1].Float64)
+
 	// Axes past the first are plain values, in which nil is a missing element.
 	rows := []variate.ValuesListItem{{ArrayOfAny: &[]any{2, nil}}, {ArrayOfAny: &[]any{4, "Infinity"}}}
 	matrix := variate.NewNullableValuesOrColumn(&variate.ValuesOrColumn{ArrayOfValuesListItem: &rows})

@@ -47,6 +47,10 @@ public class Main {
         var density = points.logProb(new PointRequest().distribution(pareto).value(values(0.5)), null);
         System.out.println("outside the support: " + item(density, 0));
 
+        var request = new PointGradientRequest().distribution(pareto).value(values(2));
+        var inScale = points.sfGradient(request, null).getGradient().get("scale");
+        System.out.println("derivative in scale: " + inScale.getTensorList().get(0).getDouble());
+
         // Axes past the first are plain values, in which null is a missing element.
         var rows = new ValuesList();
         rows.add(row(2, null));

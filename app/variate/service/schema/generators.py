@@ -1,6 +1,6 @@
 """Rewrites an OpenAPI schema's types into forms that client generators understand.
 
-Every rule applies to all types alike, so a new field needs no care. None changes what is valid.
+Every rule applies to all types alike, so a new field needs no care.
 """
 
 import re
@@ -57,9 +57,18 @@ def _annotate(node: Schema) -> None:
     if "properties" in node:
         # Replies may gain fields, and Go and Java refuse unknown ones unless told otherwise.
         node.setdefault("additionalProperties", True)
-        for field in node["properties"].values():
+        for name, field in node["properties"].items():
             # Generators name a type after its title, and the fields' titles are not unique.
             field.pop("title", None)
+            if node["additionalProperties"] is False and name not in node.get("required", ()):
+                _allow_null_for_container(field)
+
+
+def _allow_null_for_container(field: Schema) -> None:
+    """In a request, null is a field's default. Unless told so, Java sends an unset list as []."""
+    if field.get("type") in ("array", "object"):
+        container = {key: field.pop(key) for key in list(field) if key != "description"}
+        field["anyOf"] = [container, dict(_NULL)]
 
 
 class _Unions:
