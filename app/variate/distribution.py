@@ -1,28 +1,29 @@
 """The object that users hold: a batch of distributions that is validated and never changes."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from math import inf
 from typing import Any, ClassVar, NamedTuple, Self
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
-from variate.algorithms.divergence.job import divergence_job
 from variate.algorithms.evaluate import evaluation, support_job
 from variate.algorithms.fitting.fit import fit
 from variate.algorithms.fitting.result import Fit
 from variate.algorithms.jobs import GRADIENT_JOBS
 from variate.algorithms.likelihood import Likelihood, likelihood
 from variate.algorithms.observations import Observations
-from variate.algorithms.risk.jobs import layer_job, shortfall_job
-from variate.algorithms.sample import sampling
+from variate.algorithms.sample import checked_draws, sampling
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.core.hints import operation_hint
+from variate.core.structure import Structure, as_operands
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.immutable import Immutable
+from variate.numerics.caching import lazy_property
 from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.job import Job
+from variate.runtime.plan import Draws, Operands
 from variate.runtime.tensors import Doubles, Numbers
 from variate.runtime.tiles import Shape
 
@@ -51,12 +52,31 @@ class Distribution(Immutable):
     formulas: ClassVar[type[Formulas]]
     _name_field = "family"
 
-    # What the algorithms take in place of this object.
-    batch: Batch[Any]
+    _validates: bool
+
+    # A constructor that has a plan to validate with sets the last two of these, and leaves the
+    # first for the calls that have no plan. Any other sets only the first.
+    @lazy_property
+    def batch(self) -> Batch[Any]:
+        """What the algorithms take in place of this object."""
+        batch = self._batch_of(self._arguments, validate_args=False)
+        batch.validate_args, batch.unchecked = self._validates, ()
+        return batch
+
+    @lazy_property
+    def structure(self) -> Structure:
+        """Where this distribution finds its plans."""
+        return Structure.of(self.batch)
+
+    @lazy_property
+    def operands(self) -> Operands:
+        """Its inputs, as a plan takes them."""
+        return as_operands(self.batch.inputs.values())
 
     def __getstate__(self) -> tuple[dict[str, Any], bool]:
         # A batch holds functions, which do not pickle, so it is built again from the arguments.
-        return {k: x for k, x in vars(self).items() if k != "batch"}, self.validate_args
+        kept = {k: x for k, x in vars(self).items() if k not in ("batch", "structure", "operands")}
+        return kept | {"_arguments": self._arguments}, self.validate_args
 
     def __setstate__(self, state: tuple[dict[str, Any], bool]) -> None:
         vars(self).update(state[0])
@@ -66,17 +86,18 @@ class Distribution(Immutable):
     def _batch_of(self, arguments: Mapping[str, Any], validate_args: bool | None) -> Batch[Any]: ...
 
     def _initialise(self, arguments: Mapping[str, Any], validate_args: bool | None) -> None:
-        vars(self).update(_arguments=arguments, batch=self._batch_of(arguments, validate_args))
+        batch = self._batch_of(arguments, validate_args)
+        vars(self).update(_arguments=arguments, batch=batch, _validates=batch.validate_args)
 
     @property
     def validate_args(self) -> bool:
         """Whether invalid input raises an error. If not, it gives NaN."""
-        return self.batch.validate_args
+        return self._validates
 
     @property
     def discrete(self) -> bool:
         """Whether all the mass is on the integers."""
-        return bool(self.batch.formulas.discrete)
+        return self.structure.discrete
 
     @property
     def batch_shape(self) -> Shape:
@@ -167,19 +188,21 @@ class Distribution(Immutable):
 
     def kl_divergence(self, q: "Distribution") -> Doubles:
         """KL(p ‖ q), the mean under p of log(p / q), in nats: +∞ if p has mass where q has none."""
-        return kl_divergence(self, q)
+        return self._call("kl_divergence", (q,), {}, wrt=())["kl_divergence"]
 
     def expected_shortfall(self, value: Numbers) -> Doubles:
         """The mean of the quantiles above the level `value`: +∞ where that diverges."""
-        return _run(shortfall_job(self.batch, value))["expected_shortfall"]
+        return self._single("expected_shortfall", value)
 
     def layer_mean(self, attachment: Numbers, exhaustion: Numbers) -> Doubles:
         """The expected payout of a layer: the integral of `sf` between its two ends."""
-        return _run(layer_job(self.batch, attachment, exhaustion))["layer_mean"]
+        return self._single("layer_mean", attachment, exhaustion)
 
     def evaluate(self, outputs: Sequence[str], value: Numbers | None = None) -> dict[str, Doubles]:
         """Several statistics, with points or with quantiles, in one pass and one shape."""
-        return _run(evaluation(self.batch, outputs, value))
+        arguments = () if value is None else (value,)
+        call = "evaluate", repr(outputs), value is None
+        return self._outputs(call, arguments, lambda: evaluation(self.batch, outputs, value))
 
     def sample(
         self, sample_shape: int | Sequence[int] = (), *, seed: int | None = None, offset: int = 0
@@ -189,7 +212,12 @@ class Distribution(Immutable):
         Element i of the flattened result is draw number `offset + i` of the seed, however the job
         is split. Draws are not for cryptography or differential privacy.
         """
-        return _run(sampling(self.batch, sample_shape, seed=seed, offset=offset))["sample"]
+        if plan := self.structure.plans.get("sample"):
+            draws = checked_draws(sample_shape, seed=seed, offset=offset)
+            if results := plan.draw(self.operands, draws):
+                return results[0]  # type: ignore[no-any-return]
+        job = sampling(self.batch, sample_shape, seed=seed, offset=offset)
+        return self._learn_and_run("sample", (), job)["sample"]
 
     rsample = sample
 
@@ -236,17 +264,55 @@ class Distribution(Immutable):
         if operation not in GRADIENT_JOBS:
             hint = operation_hint(operation, GRADIENT_JOBS)
             raise InvalidInput(("operation",), f"{shortened(operation)!r} has no gradient: {hint}")
-        if operation == "kl_divergence":
-            args, kwargs = (
-                tuple(map(_unwrapped, args)),
-                {k: _unwrapped(x) for k, x in kwargs.items()},
-            )
-        job = GRADIENT_JOBS[operation](self.batch, *args, wrt=wrt, **kwargs)
-        (_, result), *derivatives = _run(job).items()
+        (_, result), *derivatives = self._call(operation, args, kwargs, wrt).items()
         return Gradient(result, {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives})
 
-    def _single(self, operation: str, value: Numbers | None = None) -> Doubles:
-        return _run(evaluation(self.batch, [operation], value))[operation]
+    def _single(self, operation: str, *arguments: Numbers) -> Doubles:
+        """An operation of one output, whose arguments are all tensors."""
+        plan = self.structure.plans.get(operation)
+        if plan and (results := plan.run(self.operands + arguments)):
+            return results[0]  # type: ignore[no-any-return]
+        job = GRADIENT_JOBS[operation](self.batch, *arguments)
+        return self._learn_and_run(operation, arguments, job)[operation]
+
+    def _call(
+        self, operation: str, args: tuple[Any, ...], kwargs: dict[str, Any], wrt: Wrt
+    ) -> dict[str, Doubles]:
+        """The outputs of any operation in `GRADIENT_JOBS`."""
+
+        def job() -> Job | Likelihood:
+            named = {name: _unwrapped(x) for name, x in kwargs.items()}
+            return GRADIENT_JOBS[operation](self.batch, *map(_unwrapped, args), wrt=wrt, **named)
+
+        call = operation, repr(wrt), len(args)
+        if GRADIENT_JOBS[operation] is sampling and kwargs.keys() <= {"seed", "offset"}:
+            return self._outputs(call, (), job, lambda: checked_draws(*args, **kwargs))
+        if kwargs:
+            return _run(job())
+        if len(args) == 1 and isinstance(other := args[0], Distribution):
+            return self._outputs((call, other.structure), other.operands, job)
+        return self._outputs(call, args, job)
+
+    def _outputs(
+        self,
+        call: Hashable,
+        arguments: Operands,
+        job: Callable[[], Job | Likelihood],
+        draws: Callable[[], Draws] | None = None,
+    ) -> dict[str, Doubles]:
+        """The outputs from the plan of this `call`, or if that cannot give them from the job."""
+        if plan := self.structure.plans.get(call):
+            operands = self.operands + arguments
+            if results := plan.draw(operands, draws()) if draws else plan.run(operands):
+                return dict(zip(plan.outputs, results, strict=True))
+        return self._learn_and_run(call, arguments, job())
+
+    def _learn_and_run(
+        self, call: Hashable, arguments: Operands, job: Job | Likelihood
+    ) -> dict[str, Doubles]:
+        if isinstance(job, Job):
+            self.structure.learn(call, job, self.operands + arguments)
+        return _run(job)
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Doubles:
@@ -256,7 +322,9 @@ def kl_divergence(p: Distribution, q: Distribution) -> Doubles:
     >>> kl_divergence(Normal([0, 1], 1), Laplace(0, 1)).round(4)
     array([0.0721, 0.4408])
     """
-    return _run(divergence_job(_unwrapped(p), _unwrapped(q)))["kl_divergence"]
+    if not isinstance(p, Distribution):
+        raise InvalidInput(("p",), "must be a distribution")
+    return p.kl_divergence(q)
 
 
 def _unwrapped(argument: Any) -> Any:

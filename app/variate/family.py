@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import field
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
@@ -12,8 +12,10 @@ from variate.core.batch import Batch
 from variate.core.declaration import Declaration, Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.formulas import Formulas
+from variate.core.structure import Structure, copied_operands
 from variate.distribution import Distribution
 from variate.immutable import declared_parameters, read_only
+from variate.numerics.caching import lazy_property
 from variate.runtime.tensors import Doubles
 
 Implementation = TypeVar("Implementation", bound=type[Formulas])
@@ -32,11 +34,13 @@ class Family(_Typed):
     in_torch: ClassVar[bool] = False
     __signature__: ClassVar[inspect.Signature]
     _argument_names: ClassVar[dict[str, None]]
+    _structures: ClassVar[dict[Hashable, Structure]]
 
     if TYPE_CHECKING:
         validate_args: bool | None = field(default=None, kw_only=True)  # type: ignore[assignment]
 
     def __init_subclass__(cls) -> None:
+        cls._structures = {}
         if not (parameters := declared_parameters(cls)):
             return
         cls.family = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
@@ -59,14 +63,43 @@ class Family(_Typed):
         cls.discrete = formulas.discrete  # type: ignore[method-assign, assignment]
         return formulas
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, validate_args: bool | None = None, **kwargs: Any) -> None:
+        # The call's form: how many arguments are positional, and the keywords of the rest.
+        form = (len(args), *kwargs) if kwargs else len(args)
+        operands = None
+        if structure := self._structures.get(form):
+            ordered = (*args, *map(kwargs.get, structure.names[len(args) :])) if kwargs else args
+            if (operands := copied_operands(ordered)) and structure.accepts(operands):
+                state = vars(self)
+                state["structure"], state["operands"] = structure, operands
+                state["_validates"] = validate_args is None or bool(validate_args)
+                return
+
+        given = self._bound(args, kwargs, validate_args)
+        self._initialise(self.declaration.tensors(given), given.get("validate_args"))
+        if structure and operands:
+            structure.learn_rules(self.batch, operands)
+        elif not structure and len(args) + len(kwargs) == len(self._arguments):
+            # Every argument is an input: none is None, nor a positional `validate_args`.
+            self._structures[form] = self.structure
+
+    @lazy_property
+    def _arguments(self) -> Mapping[str, Any]:
+        return self.declaration.tensors(dict(zip(self.structure.names, self.operands, strict=True)))
+
+    def _bound(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], validate_args: bool | None
+    ) -> dict[str, Any]:
+        """The constructor's arguments by name."""
         names = self._argument_names
+        if validate_args is not None:
+            kwargs = kwargs | {"validate_args": validate_args}
         given = dict(zip(names, args, strict=False), **kwargs)
         is_complete = self.declaration.required <= given.keys() <= names.keys()
         if not is_complete or len(given) < len(args) + len(kwargs):
             # This raises Python's usual TypeError, and is too slow to run on every call.
             self.__signature__.bind(*args, **kwargs)
-        self._initialise(self.declaration.tensors(given), given.get("validate_args"))
+        return given
 
     def parameter(self, name: str) -> Doubles:
         if name in self._arguments:

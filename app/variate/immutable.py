@@ -11,6 +11,8 @@ import numpy as np
 from variate.core.declaration import Declaration, Parameter
 from variate.runtime.tensors import Dense, Doubles
 
+_INTERNAL = ("map", "_arguments", "_validates")
+
 
 class Immutable(ABC):
     """An object that keeps its arguments and never changes. It pickles and converts to JSON."""
@@ -52,7 +54,7 @@ class Immutable(ABC):
     def _refuse_change(self, name: str) -> None:
         # A user's subclass may keep attributes of its own.
         is_built_in = type(self).__module__.startswith("variate.")
-        if is_built_in or hasattr(type(self), name) or name in ("batch", "map", "_arguments"):
+        if is_built_in or hasattr(type(self), name) or name in _INTERNAL:
             raise AttributeError(f"A {type(self).__name__} is immutable: make a new one")
 
 

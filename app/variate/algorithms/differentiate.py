@@ -66,6 +66,7 @@ def differentiated(
         cost,
         job.unchecked,
         has_tables=job.has_tables,
+        rules=job.rules,
     )
 
 

@@ -37,7 +37,8 @@ def evaluation(
         inputs["value"] = batch.as_outcomes("value", value)
     elif points or quantiles:
         raise InvalidInput(("value",), "is required")
-    unchecked = batch.check([IS_PROBABILITY], inputs) if quantiles else batch.unchecked
+    rules = [IS_PROBABILITY] if quantiles else []
+    unchecked = batch.check(rules, inputs)
 
     def kernel(block: dict[str, Array]) -> list[Array]:
         bound = batch.bind(block)
@@ -59,6 +60,7 @@ def evaluation(
         unchecked,
         events,
         batch.has_tables,
+        [*batch.rules, *rules],
     )
     if wrt == ():
         return job

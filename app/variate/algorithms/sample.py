@@ -13,10 +13,14 @@ from variate.core.formulas import Formulas
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
+from variate.runtime.plan import Draws
 from variate.runtime.tensors import Uniforms
+from variate.runtime.tiles import Shape
 
 # Integers below this are exact as doubles, so clients in any language can hold a seed.
-SEED_LIMIT = 2**53
+_SEED_BITS = 53
+SEED_LIMIT = 2**_SEED_BITS
+_INTEGERS = (int, np.integer)
 
 
 def sampling(
@@ -30,11 +34,8 @@ def sampling(
     """Draws of shape `sample_shape + batch_shape`, from draw number `offset` of the seed on."""
     formulas = batch.formulas
     formulas.require("sample")
-    lengths = [sample_shape] if isinstance(sample_shape, int | np.integer) else sample_shape
-    counts = [_checked_integer(length, "sample_shape", axis) for axis, length in enumerate(lengths)]
-    shape = (*counts, *batch.shape)
-    seed = fresh_seed() if seed is None else _checked_integer(seed, "seed")
-    offset = _checked_integer(offset, "offset")
+    counts, seed, offset = checked_draws(sample_shape, seed=seed, offset=offset)
+    shape = counts + batch.shape
     lanes = {f"lane {lane}": Uniforms(shape, seed, lane, offset) for lane in formulas.lanes()}
     if formulas.discrete and (wrt is None or wrt):
         raise InvalidInput(("distribution",), "is discrete, so its draws have no derivatives")
@@ -49,17 +50,32 @@ def sampling(
     job = Job(
         kernel, identity, inputs, shape, outputs, cost, batch.unchecked, events, batch.has_tables
     )
+    if wrt == () or not formulas.may_have_gaps():
+        # Across a gap, the numbers decide which derivatives a draw has.
+        job.rules = batch.rules
     if wrt == ():
         return job
     offered = formulas.differentiable_in_draws([wrt] if isinstance(wrt, str) else wrt or ())
     return differentiated(job, chosen(wrt, offered, batch.inputs))
 
 
+def checked_draws(
+    sample_shape: int | Sequence[int] = (), *, seed: int | None = None, offset: int = 0
+) -> Draws:
+    """The arguments that say which draws are wanted, validated, and with a seed for None."""
+    if isinstance(sample_shape, _INTEGERS):
+        counts: Shape = (_checked_integer(sample_shape, "sample_shape", 0),)
+    else:
+        counts = tuple([_checked_integer(n, "sample_shape", i) for i, n in enumerate(sample_shape)])
+    seed = fresh_seed() if seed is None else _checked_integer(seed, "seed")
+    return counts, seed, _checked_integer(offset, "offset")
+
+
 def fresh_seed() -> int:
-    return secrets.randbelow(SEED_LIMIT)
+    return secrets.randbits(_SEED_BITS)
 
 
 def _checked_integer(number: Any, *path: str | int) -> int:
-    if isinstance(number, int | np.integer) and 0 <= number < SEED_LIMIT:
+    if isinstance(number, _INTEGERS) and 0 <= number < SEED_LIMIT:
         return operator.index(number)
     raise InvalidInput(path, "must be an integer from 0 to 2^53 - 1")

@@ -112,7 +112,7 @@ class Composed(WithDefaults):
 
     def _across_gaps(self) -> Iterator[str]:
         """The inputs that may move mass from one side of a gap to the other."""
-        if not self.has_mixture():
+        if not self.may_have_gaps():
             return
         try:
             whole = self.rule(next(iter(self.block)), lambda at: ~has_gap(at.pieces), "")
@@ -137,6 +137,9 @@ class Composed(WithDefaults):
     def cost_in_families(self, **counts: int) -> int:
         """The cost of so many of each of these operations, in each of the plain families."""
         return sum(n * part.cost(name) for part in self._families() for name, n in counts.items())
+
+    def may_have_gaps(self) -> bool:
+        return self.has_mixture()
 
     def has_mixture(self) -> bool:
         return any(isinstance(p, Composed) and p.has_mixture() for p in self.parts.values())

@@ -1,19 +1,24 @@
 """The base of the composed distributions that users hold."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import count
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from variate.composed.base import Composed
 from variate.composed.transforms import Transform
 from variate.core.batch import Batch
 from variate.core.formulas import Parametric
-from variate.core.univariate import Univariate
+from variate.core.structure import Structure, as_operands
 from variate.distribution import Distribution
-from variate.immutable import Immutable
+from variate.numerics.caching import BoundedCache
 from variate.runtime.errors import InvalidInput
+from variate.runtime.plan import Operands
 from variate.runtime.tensors import Tensor
 
 ComposedType = TypeVar("ComposedType", bound=type[Composed])
+
+# By a composition's kind, the paths of its leaves, and the structures of those.
+_structures: BoundedCache[Hashable, Structure] = BoundedCache()
 
 
 class Composition(Distribution):
@@ -34,35 +39,76 @@ class Composition(Distribution):
         cls.formulas, formulas.declaration = formulas, cls.declaration
         return formulas
 
-    def _batch_of(self, arguments: Mapping[str, Any], validate_args: bool | None) -> Batch[Any]:
-        leaves = dict(_leaves(arguments, ""))
-        inner = {at: x.batch for at, x in leaves.items() if isinstance(x, Distribution)}
-        parts: dict[str, Parametric] = {at: batch.formulas for at, batch in inner.items()}
-        parts |= {at: x.map for at, x in leaves.items() if isinstance(x, Transform)}
-        inputs = {at + name: x for at, part in parts.items() for name, x in part.block.items()}
-        inputs |= {at[:-1]: x for at, x in leaves.items() if isinstance(x, Tensor)}
+    def _initialise(self, arguments: Mapping[str, Any], validate_args: bool | None) -> None:
+        leaves = _leaves(arguments)
+        kinds: list[Hashable] = [type(self), *leaves.distributions, *leaves.tensors]
+        operands: Operands = ()
+        for part in leaves.distributions.values():
+            kinds.append(part.structure)
+            operands += part.operands
+        for step in leaves.transforms.values():
+            kinds.append(type(step))
+            operands += as_operands(step.map.block.values())
+        operands += as_operands(leaves.tensors.values())
         if validate_args is None:
-            validate_args = all(batch.validate_args for batch in inner.values())
+            validate_args = all(part.validate_args for part in leaves.distributions.values())
+
+        state, structure = vars(self), _structures.get(key := tuple(kinds))
+        state["operands"] = operands
+        if structure and structure.accepts(operands):
+            state.update(_arguments=arguments, structure=structure, _validates=bool(validate_args))
+            return
+        super()._initialise(arguments, validate_args)
+        _structures[key] = self.structure
+        self.structure.learn_rules(self.batch, operands)
+
+    def _batch_of(self, arguments: Mapping[str, Any], validate_args: bool | None) -> Batch[Any]:
+        leaves = _leaves(arguments)
+        inner = {at: x.batch for at, x in leaves.distributions.items()}
+        parts: dict[str, Parametric] = {at: batch.formulas for at, batch in inner.items()}
+        parts |= {at: x.map for at, x in leaves.transforms.items()}
+        inputs = {at + name: x for at, part in parts.items() for name, x in part.block.items()}
+        inputs |= {at[:-1]: x for at, x in leaves.tensors.items()}
 
         formulas = self.formulas(parts, inputs)
         batch = Batch(formulas, formulas.own_rules(), bool(validate_args))
         inherited = [rule.under(at) for at, part in inner.items() for rule in part.unchecked]
-        batch.unchecked = [*inherited, *batch.check(list(formulas.joint_rules()), inputs)]
+        joint = list(formulas.joint_rules())
+        batch.unchecked = [*inherited, *batch.check(joint, inputs)]
+        of_parts = [rule.under(at) for at, part in inner.items() for rule in part.rules]
+        batch.rules = [*of_parts, *batch.rules, *joint]
         return batch
 
 
 def require_univariate(part: object, *path: str | int) -> None:
     if not isinstance(part, Distribution):
         raise InvalidInput(path, "must be a distribution")
-    if not isinstance(part.batch.formulas, Univariate):
+    if not part.structure.is_univariate:
         raise InvalidInput(path, "must be a distribution of one number")
 
 
-def _leaves(node: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-    """Each distribution, transform and tensor in `node`, with its path and a final dot."""
-    if isinstance(node, Immutable | Tensor):
-        yield prefix, node
-        return
-    fields = node._asdict() if hasattr(node, "_asdict") else node
-    for key, child in fields.items() if isinstance(fields, dict) else enumerate(fields):
-        yield from _leaves(child, f"{prefix}{key}.")
+class _Leaves(NamedTuple):
+    """What a composition's arguments hold, by their paths with a final dot."""
+
+    distributions: dict[str, Distribution]
+    transforms: dict[str, Transform]
+    tensors: dict[str, Tensor]
+
+
+def _leaves(arguments: Mapping[str, Any]) -> _Leaves:
+    leaves = _Leaves({}, {}, {})
+    _collect(arguments.items(), "", leaves)
+    return leaves
+
+
+def _collect(fields: Iterable[tuple[Any, Any]], prefix: str, leaves: _Leaves) -> None:
+    for key, node in fields:
+        at = f"{prefix}{key}."
+        if isinstance(node, Tensor):
+            leaves.tensors[at] = node
+        elif isinstance(node, (tuple, list)):
+            _collect(zip(getattr(node, "_fields", count()), node, strict=False), at, leaves)
+        elif isinstance(node, Distribution):
+            leaves.distributions[at] = node
+        else:
+            leaves.transforms[at] = node

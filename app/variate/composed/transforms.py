@@ -29,7 +29,11 @@ class Transform(Immutable):
         cls.__signature__ = inspect.Signature([inspect.Parameter(n, kind) for n in cls.parameters])
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        tensors = self.declaration.tensors(self.__signature__.bind(*args, **kwargs).arguments)
+        if kwargs or len(args) != len(self.parameters):
+            given = self.__signature__.bind(*args, **kwargs).arguments
+        else:
+            given = dict(zip(self.parameters, args, strict=True))
+        tensors = self.declaration.tensors(given)
         vars(self).update(_arguments=tensors, map=self.formulas(**tensors))
 
 

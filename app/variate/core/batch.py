@@ -19,10 +19,18 @@ class Batch(Generic[Kind]):
     """`formulas` is bound to the whole input tensors, which are also available as `inputs`.
 
     With `validate_args`, a rule is enforced as soon as it is known. Otherwise it is added to
-    `unchecked`, and a job gives NaN for the elements that break it.
+    `unchecked`, and a job gives NaN for the elements that break it. `rules` has both kinds.
     """
 
-    __slots__ = ("event_shape", "formulas", "inputs", "shape", "unchecked", "validate_args")
+    __slots__ = (
+        "event_shape",
+        "formulas",
+        "inputs",
+        "rules",
+        "shape",
+        "unchecked",
+        "validate_args",
+    )
 
     def __init__(self, formulas: Kind, rules: Sequence[Rule], validate_args: bool) -> None:
         self.formulas = formulas
@@ -30,6 +38,7 @@ class Batch(Generic[Kind]):
         self.shape = shape_of(self.inputs)
         self.event_shape = formulas.event_shape()
         self.validate_args = validate_args
+        self.rules = rules
         self.unchecked: Sequence[Rule] = ()
         self.unchecked = self.check(rules, self.inputs)
 

@@ -95,6 +95,10 @@ class Formulas(Parametric, ABC):
         """The inputs that a draw has derivatives in. It may refuse one of `wrt` with a reason."""
         return self.differentiable()
 
+    def may_have_gaps(self) -> bool:
+        """Whether the support can fall into separate intervals, for some numbers in the block."""
+        return False
+
     def require(self, operation: str) -> None:
         """Refuse an operation that this distribution does not have."""
         if operation not in self.operations:

@@ -28,6 +28,9 @@ class JobSpec:
     output is NaN there. Jobs of one `identity` have kernels that do the same, and share compiled
     loops. `cost` estimates the nanoseconds that one element takes. `event_shapes` has the outputs
     that are vectors or matrices. With `has_tables`, NumPy serves a large block from a table.
+
+    `rules` has every condition on the inputs, enforced or not. A job that lists them promises that
+    nothing else about it depends on its numbers, so that it can have a `Plan`.
     """
 
     kernel: Kernel
@@ -39,6 +42,7 @@ class JobSpec:
     unchecked: Sequence[Rule] = ()
     event_shapes: Mapping[str, Shape] = field(default_factory=dict)
     has_tables: bool = False
+    rules: Sequence[Rule] | None = None
     # The count of elements, and whether every input and output has just a number for each.
     size: int = field(init=False)
     is_scalar: bool = field(init=False)

@@ -106,10 +106,10 @@ class Uniforms(Tensor):
 
     def __init__(self, shape: Shape, seed: int, lane: Lane, offset: int) -> None:
         self.shape = shape
-        self._seed, self._lane, self._offset = seed, lane, offset
+        self._seed, self.lane, self._offset = seed, lane, offset
 
     def read(self, tile: Tile) -> tuple[Array, None]:
-        return uniforms(self._seed, self._lane, self._offset + tile.start, tile.size), None
+        return uniforms(self._seed, self.lane, self._offset + tile.start, tile.size), None
 
 
 def shape_of(tensors: Mapping[str, Tensor]) -> Shape:

@@ -22,7 +22,10 @@ def divergence_job(p: Batch[Univariate], q: Batch[Univariate], *, wrt: Wrt = ())
     inputs = {at + path: x for at, side in sides for path, x in side.inputs.items()}
     unchecked = [rule.under(at) for at, side in sides for rule in side.unchecked]
     identity = p.formulas.structure(), q.formulas.structure(), "kl_divergence"
-    job = Job(kernel, identity, inputs, shape_of(inputs), ["kl_divergence"], cost, unchecked)
+    rules = [rule.under(at) for at, side in sides for rule in side.rules]
+    job = Job(
+        kernel, identity, inputs, shape_of(inputs), ["kl_divergence"], cost, unchecked, rules=rules
+    )
     offered = [at + path for at, side in sides for path in side.formulas.differentiable()]
     return differentiated(job, chosen(wrt, offered, inputs), diverges)
 

@@ -46,5 +46,6 @@ def _job(
         return [formula(batch.bind(block), *map(block.get, keys))]
 
     cost = formulas.cost_of_layer() + formulas.cost("icdf")
-    job = Job(kernel, (formulas.structure(), name), inputs, shape, [name], cost, unchecked)
+    identity, rules = (formulas.structure(), name), [*batch.rules, rule]
+    job = Job(kernel, identity, inputs, shape, [name], cost, unchecked, rules=rules)
     return differentiated(job, chosen(wrt, [*formulas.differentiable(), *keys], inputs), diverges)

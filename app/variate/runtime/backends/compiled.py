@@ -21,6 +21,7 @@ from variate.numerics.jit.trace import Symbol, Trace
 from variate.numerics.jit.tracing import MAX_STEPS, compile_traced, scalar_operands
 from variate.runtime.backends.compiled_sums import compiled_row_sums, suits_compiled_sums
 from variate.runtime.backends.interface import Backend, RowSum, Values
+from variate.runtime.rules import Rule
 from variate.runtime.specification import CLOSED_FORM_COST, JobSpec
 from variate.runtime.tensors import Doubles, Flags
 from variate.runtime.tiles import BLOCK_SIZE, Tile
@@ -86,9 +87,10 @@ class CompiledBackend(Backend):
         if not job.is_scalar or (is_tabulated and job.cost > _MIN_TABLE_COST * len(job.outputs)):
             return None
         if job.size <= BLOCK_SIZE:
-            return general_loop(
-                job.identity, job.kernel, values, 1 + job.nanoseconds // _NS_PER_USE
-            )
+            uses = 1 + job.nanoseconds // _NS_PER_USE
+            if job.rules is not None:
+                return checked_loop(job, uses)
+            return general_loop(job.identity, job.kernel, values, uses)
         is_closed_form = job.cost <= CLOSED_FORM_COST * len(job.outputs)
         has_scalars = not all(x.ndim for x in values.values())
         if has_scalars and (is_closed_form or job.size >= _MIN_SPECIALISED_SIZE):
@@ -120,6 +122,26 @@ def general_loop(
                 identity, partial(_compiled, identity, kernel, values, [*names], wait=True)
             )
     return loop
+
+
+def checked_loop(job: JobSpec, uses: int) -> KernelLoop | None:
+    """The general loop that also defers the elements which break one of the job's `rules`."""
+    if job.rules is None or not job.is_scalar:
+        return None
+    kernel = partial(_with_rules, job.kernel, job.rules)
+    return general_loop((job.identity, "checked"), kernel, job.inputs, uses)
+
+
+def _with_rules(kernel: Kernel, rules: Sequence[Rule], symbols: Values) -> list[Symbol]:
+    trace = next(iter(symbols.values())).trace
+    valid = trace.symbol(True)
+    for rule in rules:
+        valid = valid & rule.holds(*map(symbols.get, rule.names))
+    results = kernel(symbols)
+    # Selecting tells the compiler that invalid elements need none of the kernel's steps. Otherwise
+    # an iteration might run to its limit on them.
+    trace.deferred = np.where(valid, trace.deferred, True)
+    return [np.where(valid, result, np.nan) for result in results]  # type: ignore[misc]
 
 
 def key_with_scalars(identity: Hashable, values: Values) -> Hashable:
