@@ -8,6 +8,7 @@ import operator
 import pickle
 import re
 from concurrent.futures import ProcessPoolExecutor
+from decimal import Decimal
 
 import mypy.api
 import numpy as np
@@ -223,6 +224,20 @@ def test_a_fit_is_immutable(name):
         setattr(Laplace.fit([1, 2, 4]), name, 5)
 
 
+def test_a_support_takes_what_a_method_does():
+    assert Pareto(1, 2).support.contains([0, None, Decimal(2)]).tolist() == [False, None, True]
+    assert Pareto(1, 2).support.contains(pd.NA).tolist() is None
+    assert Pareto(pd.NA, 2).support.contains([1, 2]).tolist() == [None, None]
+    assert Pareto(1, 2).support.contains(pd.Series({"a": 2})).to_dict() == {"a": True}
+
+
+@pytest.mark.parametrize("upper", [1, [1, 2], pd.NA])
+def test_a_missing_bound_is_not_sent_as_one_left_out(client, upper):
+    truncated = Truncated(Normal(0, 1), pd.NA, upper)
+    served = client.post("/v1/mean", json={"distribution": truncated.to_dict()}).json()["result"]
+    assert served == variate.from_dict(truncated.to_dict()).mean.tolist() == truncated.mean.tolist()
+
+
 def test_probs_and_logits_follow_from_each_other():
     assert (Bernoulli(logits=0).probs, Bernoulli(probs=0.5).logits) == (0.5, 0)
     assert Binomial([[3], [4]], probs=[0, None, 1]).logits.tolist() == [-np.inf, None, np.inf]
@@ -273,6 +288,11 @@ from variate import Affine, Bernoulli, Normal, Truncated
 normal = Normal(0, scale=[1, None], validate_args=False)
 Truncated(Bernoulli(logits=0), 0).cdf([1.0]).round()
 Normal.fit([1.0, 2.0]).distribution.loc.sum()
+import decimal, numpy
+normal.cdf([decimal.Decimal(1), None]) + normal.sample(numpy.int64(2), seed=numpy.int64(1))
+class Mine(Normal): ...
+Mine(0, 1).loc.sum()
+Mine(0, 1).loc = 5  # error
 Normal(locc=0, scale=1)  # error
 Normal(0)  # error
 Affine(0, scal=1)  # error

@@ -14,8 +14,7 @@ from variate.composed.mixture import Component, Mixture
 from variate.composed.transformed import Transformed
 from variate.composed.transforms import Affine, Exp, Power, Sigmoid, Softplus, Tanh, Transform
 from variate.composed.truncated import Truncated
-from variate.core.support import Support
-from variate.distribution import Distribution, Gradient, kl_divergence
+from variate.distribution import Distribution, Gradient, Support, kl_divergence
 from variate.families import (
     AsymmetricLaplace,
     Bernoulli,

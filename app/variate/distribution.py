@@ -3,7 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from math import inf
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
+
+import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
 from variate.algorithms.evaluate import evaluation, support_job
@@ -12,20 +14,37 @@ from variate.algorithms.fitting.result import Fit
 from variate.algorithms.jobs import GRADIENT_JOBS
 from variate.algorithms.likelihood import Likelihood, likelihood
 from variate.algorithms.observations import Observations
-from variate.algorithms.sample import checked_draws, sampling
+from variate.algorithms.sample import Integer, checked_draws, sampling
+from variate.core import support
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.core.hints import operation_hint
 from variate.core.structure import Structure, as_operands
-from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.immutable import Immutable
 from variate.numerics.caching import lazy_property
+from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.job import Job
 from variate.runtime.plan import Draws, Operands
-from variate.runtime.tensors import Doubles, Numbers
+from variate.runtime.tensors import Dense, Doubles, Flags, Numbers
 from variate.runtime.tiles import Shape
+
+
+class Support(support.Support):
+    """Where each element of a batch has its mass. Finite ends are included."""
+
+    __slots__ = ()
+
+    def contains(self, value: Numbers) -> Flags:
+        """Whether each value is a possible one. The answer for a missing value is masked."""
+        is_array = hasattr(value, "__array_ufunc__") and np.asarray(value).dtype != object
+        # A series is left as it is, so that the answer is a series with the same index.
+        x: Any = value if is_array else cast(Dense, as_tensor("value", value)).to_numpy()
+        if any(np.ma.is_masked(y) and not np.ndim(y) for y in (x, self.lower)):
+            # Comparing a masked scalar gives a float, which `&` refuses.
+            return np.ma.MaskedArray(np.zeros(np.broadcast(x, self.lower).shape, bool), True)
+        return cast(Flags, super().contains(x))
 
 
 class Gradient(NamedTuple):
@@ -205,7 +224,11 @@ class Distribution(Immutable):
         return self._outputs(call, arguments, lambda: evaluation(self.batch, outputs, value))
 
     def sample(
-        self, sample_shape: int | Sequence[int] = (), *, seed: int | None = None, offset: int = 0
+        self,
+        sample_shape: Integer | Sequence[Integer] = (),
+        *,
+        seed: Integer | None = None,
+        offset: Integer = 0,
     ) -> Doubles:
         """Random draws, of shape `sample_shape + batch_shape`.
 

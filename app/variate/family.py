@@ -21,7 +21,7 @@ from variate.runtime.tensors import Doubles
 Implementation = TypeVar("Implementation", bound=type[Formulas])
 
 
-@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(Parameter, field))
+@dataclass_transform(eq_default=False, field_specifiers=(Parameter, field))
 class _Typed(Distribution):
     """Lets type checkers and editors derive a constructor from a subclass's `Parameter` fields."""
 

@@ -34,7 +34,7 @@ class Immutable(ABC):
         super().__delattr__(name)
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={self.parameter(name)}" for name in self._arguments)
+        arguments = ", ".join(f"{name}={self.parameter(name)!s}" for name in self._arguments)
         return f"{type(self).__name__}({arguments})"
 
     @classmethod
@@ -49,13 +49,21 @@ class Immutable(ABC):
     def to_dict(self) -> dict[str, Any]:
         """The JSON that the service takes for this object. `variate.from_dict` reads it back."""
         fields = {name: _as_json(argument) for name, argument in self._arguments.items()}
+        for name, partner in self.declaration.partners.items():
+            if fields.get(name, 0) is None and partner in fields:
+                # Beside its partner, a bare null reads as left out and not as missing. Every
+                # element is missing, so only the partner's shape has to be kept.
+                shape = self._arguments[partner].values.shape
+                fields[name] = np.full(shape, None).tolist()
+                if not shape:
+                    del fields[partner]
         return {self._name_field: self.declaration.name, **fields}
 
     def _refuse_change(self, name: str) -> None:
         # A user's subclass may keep attributes of its own.
         is_built_in = type(self).__module__.startswith("variate.")
         if is_built_in or hasattr(type(self), name) or name in _INTERNAL:
-            raise AttributeError(f"A {type(self).__name__} is immutable: make a new one")
+            raise AttributeError(f"This {type(self).__name__} is immutable: make a new one")
 
 
 def declared_parameters(cls: type) -> dict[str, Parameter]:

@@ -3,7 +3,7 @@
 import operator
 import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from variate.runtime.plan import Draws
 from variate.runtime.tensors import Uniforms
 from variate.runtime.tiles import Shape
 
+Integer: TypeAlias = int | np.integer[Any]
+
 # Integers below this are exact as doubles, so clients in any language can hold a seed.
 _SEED_BITS = 53
 SEED_LIMIT = 2**_SEED_BITS
@@ -25,10 +27,10 @@ _INTEGERS = (int, np.integer)
 
 def sampling(
     batch: Batch[Formulas],
-    sample_shape: int | Sequence[int] = (),
+    sample_shape: Integer | Sequence[Integer] = (),
     *,
-    seed: int | None = None,
-    offset: int = 0,
+    seed: Integer | None = None,
+    offset: Integer = 0,
     wrt: Wrt = (),
 ) -> Job:
     """Draws of shape `sample_shape + batch_shape`, from draw number `offset` of the seed on."""
@@ -60,7 +62,10 @@ def sampling(
 
 
 def checked_draws(
-    sample_shape: int | Sequence[int] = (), *, seed: int | None = None, offset: int = 0
+    sample_shape: Integer | Sequence[Integer] = (),
+    *,
+    seed: Integer | None = None,
+    offset: Integer = 0,
 ) -> Draws:
     """The arguments that say which draws are wanted, validated, and with a seed for None."""
     if isinstance(sample_shape, _INTEGERS):

@@ -9,7 +9,7 @@ from variate.core.declaration import Declaration, Parameter
 from variate.immutable import Immutable, declared_parameters
 
 
-@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(Parameter,))
+@dataclass_transform(eq_default=False, field_specifiers=(Parameter,))
 class Transform(Immutable):
     """A map of the reals. Its parameters broadcast, and are validated, with the distribution's."""
 

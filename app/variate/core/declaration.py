@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Self, overload
+from typing import Any, Never, Self, overload
 
 import numpy as np
 
@@ -44,8 +44,9 @@ class Parameter:
     def __get__(self, instance: Any, owner: type) -> Any:
         return self if instance is None else instance.parameter(self.name)
 
-    # Type checkers take the type of the constructor's argument from here.
-    def __set__(self, instance: object, value: Numbers | None) -> None:
+    # Type checkers take the type of the constructor's argument from here, and `Never` makes them
+    # refuse an assignment. Frozen dataclasses would too, but mypy mistypes their inherited fields.
+    def __set__(self, instance: Never, value: Numbers | None) -> None:
         raise AttributeError(f"{self.name} is read-only")
 
     def rules(self) -> list[Rule]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,8 +16,10 @@ Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
-# What users may pass for a tensor. None is a missing value.
-Numbers: TypeAlias = ArrayLike | Sequence[float | None] | Sequence[Sequence[Any]]
+# What users may pass for a tensor. None in a list is a missing value.
+Numbers: TypeAlias = (
+    ArrayLike | SupportsFloat | Sequence[SupportsFloat | None] | Sequence[Sequence[Any]]
+)
 
 
 class Tensor:
