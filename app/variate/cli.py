@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import sys
 import tempfile
@@ -10,10 +11,13 @@ from typing import Any
 
 import uvicorn
 from pydantic import ValidationError
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.importer import import_from_string
 
+from variate.backend_selection import NoGpu, set_backend
+from variate.numerics.jit.native import NoExecutableMemory, require_executable_memory
 from variate.service.observability import logs
-from variate.service.process import tune_process
+from variate.service.process import end_with_supervisor, tune_process
 from variate.service.settings import Settings
 from variate.version import __version__
 
@@ -37,11 +41,20 @@ def main(argv: list[str] | None = None) -> None:
 
 def load_app() -> Any:
     """The application that each worker serves. The service owns this process, and so tunes it."""
-    name = Settings().app
-    if not name.startswith("variate."):
+    settings = Settings()
+    end_with_supervisor()
+    try:
+        require_executable_memory()
+        if settings.backend == "cupy":
+            set_backend("cupy")
+    except (NoExecutableMemory, NoGpu) as error:
+        # The lifespan would find the same, but uvicorn reports its errors with a traceback.
+        logging.getLogger("variate").error(" ".join(str(error).split()))
+        sys.exit(STARTUP_FAILURE)
+    if not settings.app.startswith("variate."):
         # As uvicorn does, so that a project's own module is found.
         sys.path.insert(0, os.getcwd())
-    app = import_from_string(name)
+    app = import_from_string(settings.app)
     tune_process()
     return app
 
@@ -83,6 +96,8 @@ def _run_uvicorn(settings: Settings) -> None:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        timeout_keep_alive=settings.keep_alive_seconds,
+        limit_connection_max_age=settings.max_connection_seconds,
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=settings.grace_seconds,
     )

@@ -4,14 +4,16 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
 from loky import cpu_count
 
-from variate.runtime.stopping import checkpoint, current_signal, stoppable
+from variate.numerics.checkpoints import before_long_step
+from variate.runtime.stopping import checkpoint, current_signal, is_time_limited
+from variate.runtime.workers import SLICE_SECONDS, Workers, forget_tasks
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -38,12 +40,12 @@ def threads() -> int:
 
 
 @cache
-def executor() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads(), thread_name_prefix="variate")
+def executor() -> Workers:
+    return Workers(threads(), "variate")
 
 
 def take_turns() -> None:
-    """Have this thread's maps share the pool with others, item by item, while it only waits."""
+    """Have this thread's maps queue each item on the pool, so that they share it with others."""
     _role.takes_turns = True
 
 
@@ -60,6 +62,9 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
     first = list(islice(rest, 2))
     if len(first) < 2:
         return [function(item) for item in first]
+    if is_time_limited():
+        # Waiting for a helper could take any time.
+        return [_after_checkpoint(function, item) for item in chain(first, rest)]
 
     queue, lock, stop = enumerate(chain(first, rest)), threading.Lock(), threading.Event()
     outcomes: dict[int, Outcome] = {}
@@ -76,18 +81,30 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
         finally:
             stop.set()
 
-    helpers = [executor().submit(stoppable, current_signal(), work) for _ in range(threads() - 1)]
+    helpers = [executor().submit_for(current_signal(), work) for _ in range(threads() - 1)]
     try:
         work()
     finally:
         for helper in helpers:
             if not helper.cancel():
-                helper.result()
+                _join(helper)
     return [outcomes[number] for number in range(len(outcomes))]
 
 
+def _after_checkpoint(function: Callable[[Item], Outcome], item: Item) -> Outcome:
+    checkpoint()
+    return function(item)
+
+
+def _join(helper: Future[None]) -> None:
+    """The helper may be asleep in the pool's queue, and need this thread's turn to go on."""
+    while not wait([helper], SLICE_SECONDS).done:
+        before_long_step()
+    helper.result()
+
+
 def _in_turns(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    started = (executor().submit(stoppable, current_signal(), function, item) for item in items)
+    started = (executor().submit_for(current_signal(), function, item) for item in items)
     ahead = deque(islice(started, 2 * threads()))
     outcomes = []
     try:
@@ -103,3 +120,4 @@ def _in_turns(function: Callable[[Item], Outcome], items: Iterable[Item]) -> lis
 if hasattr(os, "register_at_fork"):
     # A forked child inherits the pool but none of its threads.
     os.register_at_fork(after_in_child=executor.cache_clear)
+    os.register_at_fork(after_in_child=forget_tasks)

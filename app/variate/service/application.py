@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from variate.backend_selection import set_backend
 from variate.core.hints import path_hint
+from variate.numerics.jit.native import require_executable_memory
 from variate.runtime.pool import set_threads
 from variate.service.observability.metrics import Metrics
 from variate.service.observability.record import RequestRecord
@@ -27,7 +28,7 @@ from variate.service.routes.health import add_probes
 from variate.service.routes.operations import Operations
 from variate.service.routes.pages import add_pages
 from variate.service.routes.route import recorded_route
-from variate.service.scheduling.memory import PROCESS_BYTES
+from variate.service.scheduling.memory import process_bytes
 from variate.service.scheduling.work import Executors
 from variate.service.schema.endpoints import ENDPOINTS
 from variate.service.schema.openapi import DESCRIPTION, describe_operations
@@ -110,6 +111,7 @@ class Service(FastAPI):
     @asynccontextmanager
     async def _lifespan(self, app: Any) -> AsyncIterator[dict[str, Any]]:
         """`app` is the application being served: this one, or one that includes its router."""
+        require_executable_memory()
         set_threads(self.settings.threads_per_worker)
         set_backend(self.settings.backend, gpu_from=self.settings.gpu_from)
         async with AsyncExitStack() as stack:
@@ -118,7 +120,8 @@ class Service(FastAPI):
             if app is self:
                 tune_process()
                 admission = self._executors.admission
-                trimming = keep_resident_within(lambda: PROCESS_BYTES + admission.memory)
+                own = self._executors.memory_guard.process_bytes = process_bytes()
+                trimming = keep_resident_within(lambda: own + admission.memory)
                 stack.callback(asyncio.create_task(trimming).cancel)
             yield {**(state or {}), STALL_SECONDS: self.settings.stall_seconds}
 

@@ -1,7 +1,10 @@
 """Tunes a process that is there to serve. Importing or including the application does not."""
 
 import gc
+import multiprocessing
+import signal
 import sys
+import threading
 
 from variate.service.transport.allocator import reuse_freed_memory
 
@@ -14,3 +17,15 @@ def tune_process() -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     # A full collection over what start-up made would hold up every request for 70 ms.
     gc.freeze()
+
+
+def end_with_supervisor() -> None:
+    """Shut down as on SIGTERM if the supervisor is killed, so that the port is freed."""
+    if (supervisor := multiprocessing.parent_process()) is None:
+        return
+
+    def wait() -> None:
+        supervisor.join()
+        signal.raise_signal(signal.SIGTERM)
+
+    threading.Thread(target=wait, name="variate-supervised", daemon=True).start()

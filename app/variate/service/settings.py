@@ -76,7 +76,7 @@ class Settings(BaseSettings, Limits):
     workers: PositiveInt = Field(default=1, description="server processes")
     threads: PositiveInt | None = Field(
         default=None,
-        description="compute threads in each process; by default the cores, shared out",
+        description="compute threads in each process; by default the cores divided by the workers",
     )
     backend: Choice = Field(default="auto", description="what computes: auto, numpy or cupy")
     gpu_from: PositiveInt = Field(
@@ -89,6 +89,12 @@ class Settings(BaseSettings, Limits):
     queue_seconds: NonNegativeFloat = Field(default=2, description="how long to wait for room")
     stall_seconds: PositiveFloat = Field(
         default=30, description="how long a client may hold up a request or a reply"
+    )
+    keep_alive_seconds: PositiveInt = Field(
+        default=75, description="how long an idle connection stays open"
+    )
+    max_connection_seconds: PositiveInt = Field(
+        default=120, description="the age from which a connection's next reply is its last"
     )
     drain_seconds: NonNegativeInt = Field(
         default=1, description="how long to go on serving, though not ready, after SIGTERM"

@@ -27,6 +27,7 @@ from variate.runtime.pool import executor, threads
 from variate.service.codecs.media import ARROW_STREAM, JSON
 from variate.service.routes import operations
 from variate.service.scheduling.memory import memory_limit
+from variate.service.transport import pace, request_io
 
 MIB = 2**20
 GAMMA = {"family": "gamma", "concentration": 2, "rate": 1}
@@ -128,10 +129,18 @@ def test_full_cores_refuse_large_requests_and_serve_small_ones(slow_tiles):
         assert metric(client, "refusals_total", reason="overload") == 1
 
 
-def test_a_queued_request_gets_the_memory_that_another_gives_back():
+def uploading(client, length):
+    """A connection on which enough of a body has been sent for all of it to be reserved."""
+    line = send_head(client, "/v1/cdf", length)
+    line.sendall(b" " * (length // 3))
+    return line
+
+
+def test_a_queued_request_gets_the_memory_that_another_gives_back(monkeypatch):
+    monkeypatch.setattr(pace, "_CHECK_SECONDS", 60)
     request = {"distribution": LAPLACE, "sample_shape": [500_000]}
     with live_server(memory_bytes=10 * MIB, queue_seconds=60) as client:
-        with send_head(client, "/v1/cdf", 8 * MIB):
+        with uploading(client, 8 * MIB):
             eventually(lambda: metric(client, "memory_reserved_bytes") == 8 * MIB)
             queued = send_request(client, "/v1/sample", request, JSON)
             with send_request(client, "/v1/sample", request, JSON):
@@ -160,9 +169,8 @@ def test_what_could_never_fit_in_memory_is_refused():
 def test_an_upload_that_runs_out_of_room_midway_leaves_its_connection_usable():
     with (
         live_server(memory_bytes=35 * MIB, queue_seconds=0) as client,
-        send_head(client, "/v1/cdf", 30 * MIB),
+        uploading(client, 8 * MIB),
     ):
-        # A length that is only declared takes little.
         eventually(lambda: metric(client, "memory_reserved_bytes") == 8 * MIB)
         with send_head(client, "/v1/cdf", 30 * MIB) as line:
             line.sendall(
@@ -171,6 +179,33 @@ def test_an_upload_that_runs_out_of_room_midway_leaves_its_connection_usable():
             replies = line.makefile("rb").read()
     assert replies.startswith(b"HTTP/1.1 503")
     assert b"HTTP/1.1 200" in replies
+
+
+@pytest.mark.parametrize("length", [8 * MIB, 30 * MIB])
+def test_bodies_that_are_only_declared_reserve_nothing(length):
+    with live_server(memory_bytes=35 * MIB, queue_seconds=0) as client, ExitStack() as lines:
+        for number in range(20):
+            lines.enter_context(send_head(client, "/v1/cdf", length)).sendall(b" " * number)
+        eventually(lambda: metric(client, "requests_in_progress") == 20)
+        assert metric(client, "memory_reserved_bytes") == 0
+
+
+def test_an_upload_that_has_stopped_loses_its_memory_to_a_request_that_waits():
+    request = {"distribution": LAPLACE, "sample_shape": [500_000]}
+    with (
+        live_server(memory_bytes=10 * MIB, queue_seconds=20) as client,
+        uploading(client, 8 * MIB) as stopped,
+    ):
+        eventually(lambda: metric(client, "memory_reserved_bytes") == 8 * MIB)
+        assert client.post("/v1/sample", json=request).status_code == 200
+        assert status_on(stopped) == 503
+
+
+def test_a_large_body_needs_no_huge_pages(client, monkeypatch):
+    # A kernel without them refuses that advice just as it does an unknown one.
+    monkeypatch.setattr(request_io.mmap, "MADV_HUGEPAGE", 12345, raising=False)
+    reply = post_table(client, "/v1/cdf", {"value": np.zeros(1_200_000)}, {"distribution": LAPLACE})
+    assert reply.status_code == 200
 
 
 def test_readers_that_stall_leave_the_cores_to_others():
@@ -211,8 +246,13 @@ def test_a_refused_request_is_freed_without_the_collector(client, monkeypatch):
             "proc/self/cgroup": "4:memory:/docker/1f\n1:cpu:/\n",
             "sys/fs/cgroup/memory/memory.limit_in_bytes": "1000\n",
         },
+        {
+            "proc/self/cgroup": "4:memory:/ecs/task/1f\n",
+            "sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",
+            "sys/fs/cgroup/memory/memory.stat": "rss 5\nhierarchical_memory_limit 1000\nswap 0\n",
+        },
     ],
-    ids=["container", "service", "cgroups 1"],
+    ids=["container", "service", "cgroups 1", "hidden parent"],
 )
 def test_the_memory_limit_is_the_cgroups(tmp_path, files):
     assert memory_limit(tmp_path) > 10**8

@@ -3,7 +3,11 @@
 import json
 import logging
 import socket
+import subprocess
+import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.servers import (
@@ -99,6 +103,33 @@ def test_sigterm_fails_readiness_drains_and_exits():
         assert (status_on(running), status_on(stalled)) == (200, 503)
         client.process.wait(20)
         assert client.logs().count('"route":"/v1/sample"') == 4
+
+
+def test_workers_end_with_a_supervisor_that_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with server_process(workers=2) as client:
+        pair = workers(client)
+        try:
+            client.process.kill()
+            eventually(lambda: not is_listening(client), 30)
+        finally:
+            for worker in pair:
+                with suppress(psutil.NoSuchProcess):
+                    worker.kill()
+
+
+def test_without_executable_memory_the_server_says_so_and_stops():
+    script = """
+import llvmlite.binding, os
+llvmlite.binding.check_jit_execution = lambda: os.close(-1)
+from variate.cli import main
+main(["serve", "--port", "0"])
+"""
+    command = [sys.executable, "-c", script]
+    ended = subprocess.run(command, capture_output=True, timeout=120, check=False)
+    (line,) = ended.stderr.splitlines()
+    assert ended.returncode == 3
+    assert "executable memory" in json.loads(line)["message"]
 
 
 def is_listening(client):

@@ -14,6 +14,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of, selector
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 from variate.numerics.arithmetic.wide import Wide, widen
+from variate.numerics.checkpoints import checkpoint
 from variate.numerics.jit.program import Routine
 from variate.numerics.jit.trace import InnerTrace, Symbol, Untraceable
 
@@ -109,6 +110,7 @@ def iterate(step: Callable[..., tuple[Any, Mask, Any]], *state: Any, limit: int)
     running = block = None
     traced = [(x.trace, x.trace.deferred) for x in map(primal, state) if type(x) is Symbol]
     for steps in range(1, limit + 1):
+        checkpoint()
         answer, done, following = step(*state)
         if type(done) is Symbol:
             # That round was only a trial, so forget what it deferred.

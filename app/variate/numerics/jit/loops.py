@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 from weakref import WeakValueDictionary
 
+from variate.numerics.checkpoints import before_long_step
 from variate.numerics.jit.failures import note_failure
 from variate.numerics.jit.native import compiler_lock
 from variate.numerics.jit.program import Program
@@ -42,6 +43,8 @@ def cached_loop(program: Program, compiler: _Compiler) -> Any:
     """
     if (loop := _loops.get(key := (program, compiler))) is not None:
         return loop
+    if key not in _loops:
+        before_long_step()
     with compiler_lock:
         if key not in _loops:
             try:

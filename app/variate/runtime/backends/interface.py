@@ -41,3 +41,5 @@ class Accelerator(Backend):
     least_size: int | None
     # Set after an error that the device cannot recover from.
     is_broken = False
+    # Set in its place if the device must do all work, so that only a new process can help.
+    needs_restart = False

@@ -1,6 +1,8 @@
 """Writes JSON whose tensors go straight from their arrays to text."""
 
 from collections.abc import Iterator
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,16 @@ import orjson
 
 from variate.numerics.arithmetic.array import all_of
 from variate.runtime.tensors import Dense, Doubles, Flags
+from variate.runtime.tiles import Shape
 
 PIECE_SIZE = 32_768
 
 _WORDS = np.array([b'"NaN"', b'"Infinity"', b'"-Infinity"', b"null"], object)
+
+
+def item_count(shape: Shape) -> int:
+    """The numbers and the inner lists in a tensor's text. An empty tensor can have many lists."""
+    return sum(accumulate(shape, mul)) or 1
 
 
 def encode_whole(document: Any) -> bytes:
@@ -19,7 +27,7 @@ def encode_whole(document: Any) -> bytes:
 
 
 def encode(node: Any) -> Iterator[bytes]:
-    """The text of a document in pieces, none of more than `PIECE_SIZE` numbers."""
+    """The text of a document in pieces, none of more than `PIECE_SIZE` numbers and lists."""
     if isinstance(node, Dense):
         yield from _tensor(node.values, node.mask)
     elif isinstance(node, dict) and node:
@@ -32,10 +40,10 @@ def encode(node: Any) -> Iterator[bytes]:
 
 
 def _tensor(values: Doubles, missing: Flags | None) -> Iterator[bytes]:
-    if values.size <= PIECE_SIZE:
+    if (items := item_count(values.shape)) <= PIECE_SIZE:
         yield _text(values, missing)
         return
-    rows = PIECE_SIZE * len(values) // values.size
+    rows = PIECE_SIZE * len(values) // items
     for first in range(0, len(values), rows or 1):
         yield b"," if first else b"["
         part = slice(first, first + rows) if rows else first
@@ -49,7 +57,7 @@ def _tensor(values: Doubles, missing: Flags | None) -> Iterator[bytes]:
 
 
 def _text(values: Doubles, missing: Flags | None) -> bytes:
-    text = orjson.dumps(values if values.ndim else float(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    text = orjson.dumps(values if values.ndim else values.item(), option=orjson.OPT_SERIALIZE_NUMPY)
     if b"n" not in text:
         return text
     # orjson wrote null for every number that is not finite.

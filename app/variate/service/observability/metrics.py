@@ -17,6 +17,7 @@ from prometheus_client import (
 )
 
 from variate.numerics.jit import failures
+from variate.numerics.jit.loops import loop_bytes
 from variate.service.observability.record import RequestRecord
 from variate.service.scheduling.admission import Admission
 
@@ -64,6 +65,10 @@ class Metrics:
         self.in_progress = self._gauge("requests_in_progress", "Operations, queued ones included.")
         self._queued = self._gauge("queue_length", "Requests that wait for room.")
         self._memory = self._gauge("memory_reserved_bytes", "Memory reserved for requests.")
+        self._unreserved = self._gauge(
+            "memory_unreserved_bytes", "Memory that long computations take beyond that."
+        )
+        self._loops = self._gauge("compiled_loops_bytes", "Memory that compiled loops take.")
         budget = self._gauge("memory_budget_bytes", "Memory that may be reserved for requests.")
         budget.set(admission.memory_budget)
         for reason in _REFUSALS.values():
@@ -75,6 +80,8 @@ class Metrics:
         failed = failures.count
         self._compile_failures.inc(failed - self._failures_counted)
         self._failures_counted = failed
+        self._unreserved.set(self._admission.unreserved_memory)
+        self._loops.set(loop_bytes())
         groups = defaultdict(list)
         for record in records:
             groups[record.route, record.status].append(record)

@@ -1,6 +1,5 @@
 """Runs a job and makes its reply: whole if the results are few, and otherwise as a stream."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import Any
@@ -32,12 +31,13 @@ async def reply_to(call: Call, job: Job | ReductionJob, work: Work) -> Response 
     header = {"shape": job.shape + event_shape, **call.echoed}
     if call.reply_media == JSON:
         numbers = size * width
-        encoding_ns = numbers * _JSON_NS_PER_NUMBER
+        items = json_reply.item_count(job.shape) * width
+        encoding_ns = items * _JSON_NS_PER_NUMBER
         await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds + encoding_ns)
         document = header | call.endpoint.layout(
             await work.run(nanoseconds, job.run, is_tiled=True)
         )
-        return _json_reply(document, numbers, work)
+        return _json_reply(document, items, work)
 
     nanoseconds += call.preparation_size
     # Besides those ahead, one batch is being sent and one may still be in the transport.
@@ -45,7 +45,8 @@ async def reply_to(call: Call, job: Job | ReductionJob, work: Work) -> Response 
     await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds)
     reply = ArrowReply(job, call.kept, header)
     if nanoseconds < work.executors.brief_ns:
-        parts = [part for tile in job.tiles() for part in reply.encode(reply.batch(tile))]
+        batches = await work.run(nanoseconds, lambda: list(map(reply.batch, job.tiles())))
+        parts = [part for batch in batches for part in reply.encode(batch)]
         return Response(b"".join(parts + reply.end()), media_type=ARROW_STREAM)
     return Stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
 
@@ -54,11 +55,12 @@ async def _reduction_reply(call: Call, job: ReductionJob, work: Work) -> Respons
     memory = call.memory + job.working_memory + job.numbers * _BYTES_PER_NUMBER
     await work.admit(memory, job.nanoseconds + job.numbers * _JSON_NS_PER_NUMBER)
     document = await work.run(job.nanoseconds, job.run, is_tiled=True)
-    return _json_reply(document, job.numbers, work)
+    # At most, each number is inside a list of its own on every axis.
+    return _json_reply(document, job.numbers * (len(document.get("shape", ())) or 1), work)
 
 
-def _json_reply(document: dict[str, Any], numbers: int, work: Work) -> Response | Stream:
-    if numbers <= json_reply.PIECE_SIZE:
+def _json_reply(document: dict[str, Any], items: int, work: Work) -> Response | Stream:
+    if items <= json_reply.PIECE_SIZE:
         return Response(json_reply.encode_whole(document), media_type=JSON)
     return Stream(JSON, _in_turns(json_reply.encode(document), work))
 
@@ -66,10 +68,8 @@ def _json_reply(document: dict[str, Any], numbers: int, work: Work) -> Response 
 async def _in_turns(pieces: Iterator[bytes], work: Work) -> AsyncGenerator[bytes]:
     """Encoding holds the GIL, so it stays on the event loop and lets others in between pieces."""
     while True:
-        async with work.executors.loop_turn:
-            await asyncio.sleep(0)
-            piece = next(pieces, None)
-        if piece is None:
+        await work.executors.next_loop_turn()
+        if (piece := next(pieces, None)) is None:
             return
         with work.sending():
             yield piece
@@ -80,6 +80,7 @@ async def _batches(
 ) -> AsyncGenerator[bytes]:
     async with aclosing(work.in_order(nanoseconds, reply.batch, job.tiles())) as batches:
         async for batch in batches:
+            await work.executors.next_loop_turn()
             with work.sending():
                 yield b"".join(reply.encode(batch))
     yield b"".join(reply.end())

@@ -67,7 +67,7 @@ def _likelihood_document(total: Likelihood, with_gradient: bool) -> dict[str, An
     if with_gradient:
         document["gradient"] = {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives}
     n, n_missing = total.observations.counts(total.rows)
-    return document | {"n": n, "n_missing": n_missing.values.astype(int).tolist()}
+    return document | {"n": n, "n_missing": Dense(np.array(n_missing.values, np.int64, order="C"))}
 
 
 def _fit_document(family: type[Distribution], value: Any, **fields: Any) -> dict[str, Any]:

@@ -3,32 +3,23 @@
 import asyncio
 import io
 import mmap
-from contextlib import aclosing
-from typing import Protocol
+from contextlib import aclosing, suppress
 
 from starlette.requests import Request
 
 from variate.service.codecs.json_document import Body
 from variate.service.codecs.media import JSON
-from variate.service.problems import HttpError
 from variate.service.settings import Settings
 from variate.service.transport.allocator import LARGEST_REUSED, give_back_freed_memory
+from variate.service.transport.pace import BodyMemory, Pace
 from variate.service.transport.protocol import HttpProtocol
 
-# A body that brings less than this in `stall_seconds` has stalled.
-_PROGRESS_BYTES = 16 * 2**10
-# Memory is reserved for at most this many times what has come, so a false length takes little.
-_TRUST = 4
-# Such a body gets pages of its own, which should not come on top of those that others have freed.
+# Freed memory goes back to the system before such a body is read, since the body cannot reuse it.
 _HUGE_BODY = 128 * 2**20
-
-
-class BodyMemory(Protocol):
-    """The budget that a body's memory is taken from."""
-
-    def check(self, memory: int) -> None: ...
-
-    async def admit(self, memory: int) -> None: ...
+# The most that one body reads in a round of the event loop, which other requests wait for.
+_READ_BYTES = 2**20
+# A mapped body starts on small pages, or its first byte would commit a whole huge one.
+_SMALL_PAGES_BYTES = 2 * 2**20
 
 
 class RequestIO:
@@ -55,13 +46,11 @@ class RequestIO:
             body = (await self._request.receive()).get("body", b"")
             self._check_size(len(body))
         else:
-            try:
-                async with asyncio.timeout(self._settings.stall_seconds) as self._stall:
-                    body = await self._read_pieces(memory)
-            except TimeoutError:
-                seconds = self._settings.stall_seconds
-                detail = f"The body stalled for {seconds:g} s (VARIATE_STALL_SECONDS)"
-                raise HttpError(408, detail, {"Connection": "close"}) from None
+            self._check_size(length := int(self.headers.get(b"content-length", 0)))
+            memory.check(length)
+            pace = Pace(memory, self._settings.stall_seconds)
+            async with pace.enforced():
+                body = await self._read_pieces(length, pace)
         self._is_body_read = True
         return body
 
@@ -80,55 +69,49 @@ class RequestIO:
     def _check_size(self, size: int) -> None:
         self._settings.check(self._size_limit, size, "The body's size in bytes")
 
-    async def _read_pieces(self, memory: BodyMemory) -> Body:
-        self._check_size(length := int(self.headers.get(b"content-length", 0)))
-        memory.check(length)
-        self._progress = 0
-        await self._reserve(memory, reserved := min(length, LARGEST_REUSED))
-        if length > _HUGE_BODY:
-            await give_back_freed_memory()
+    async def _read_pieces(self, length: int, pace: Pace) -> Body:
         body = io.BytesIO()
         async with aclosing(self._request.stream()) as chunks:
             async for chunk in chunks:
-                if self._protocol and not body.tell() and len(chunk) < length:
-                    return await self._read_directly(self._protocol, chunk, length, memory)
                 self._check_size(size := body.tell() + len(chunk))
-                if size > reserved:
-                    await self._reserve(memory, reserved := size)
+                pace.on_progress(len(chunk))
+                is_proven = size >= _proof(length)
+                # A mapped buffer takes memory only as it is filled, so it needs no proof.
+                if self._protocol and size < length and (is_proven or length > LARGEST_REUSED):
+                    start = body.getvalue() + chunk
+                    body.close()
+                    return await self._read_directly(self._protocol, start, length, pace)
                 body.write(chunk)
-                self._on_progress(len(chunk))
+                await pace.reserve(max(size, length) if is_proven else size)
         return body.getvalue()
 
     async def _read_directly(
-        self, protocol: HttpProtocol, start: bytes, length: int, memory: BodyMemory
+        self, protocol: HttpProtocol, start: bytes, length: int, pace: Pace
     ) -> Body:
-        body = _mapped(length) if length > LARGEST_REUSED else io.BytesIO(bytes(length))
-        filled = body.write(start)
-        whole = body.getbuffer() if isinstance(body, io.BytesIO) else memoryview(body)
-        # Released before `getvalue`, which would otherwise copy.
-        with whole, protocol.direct_reading(length - filled, self._on_progress) as fill:
-            while filled < length:
-                stop = min(max(_TRUST * filled, LARGEST_REUSED), length)
-                await self._reserve(memory, stop)
-                await fill(whole[filled:stop])
-                filled = stop
+        with protocol.direct_reading(length - len(start), pace.on_progress) as fill:
+            await pace.reserve(_next_stop(len(start), length))
+            if length > _HUGE_BODY:
+                await give_back_freed_memory()
+            body = _mapped(length) if length > LARGEST_REUSED else io.BytesIO(bytes(length))
+            filled = body.write(start)
+            # The view is released before `getvalue`, which would otherwise copy.
+            with body.getbuffer() if isinstance(body, io.BytesIO) else memoryview(body) as whole:
+                while filled < length:
+                    await pace.reserve(stop := _next_stop(filled, length))
+                    for first in range(filled, stop, _READ_BYTES):
+                        await fill(whole[first : min(first + _READ_BYTES, stop)])
+                    filled = stop
         return body.getvalue() if isinstance(body, io.BytesIO) else body
 
-    async def _reserve(self, memory: BodyMemory, size: int) -> None:
-        # Time in the queue is no fault of the client's.
-        self._restart_stall(None)
-        await memory.admit(size)
-        self._restart_stall(self._settings.stall_seconds)
 
-    def _on_progress(self, size: int) -> None:
-        self._progress += size
-        if self._progress >= _PROGRESS_BYTES:
-            self._progress = 0
-            self._restart_stall(self._settings.stall_seconds)
+def _proof(length: int) -> int:
+    """How much of a body must come before its declared length is believed, and reserved."""
+    return max(length // 32, min(length // 8, 2**20))
 
-    def _restart_stall(self, seconds: float | None) -> None:
-        if not self._stall.expired():
-            self._stall.reschedule(seconds and asyncio.get_running_loop().time() + seconds)
+
+def _next_stop(filled: int, length: int) -> int:
+    """How much of a body to reserve memory for, when so much of it has come."""
+    return length if filled >= _proof(length) else min(4 * filled, _proof(length))
 
 
 def _mapped(length: int) -> mmap.mmap:
@@ -137,6 +120,8 @@ def _mapped(length: int) -> mmap.mmap:
         memory = mmap.mmap(-1, length, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise MemoryError from error
+    # Huge pages only make it quicker, and a kernel that is built without them refuses the advice.
     if hasattr(mmap, "MADV_HUGEPAGE"):
-        memory.madvise(mmap.MADV_HUGEPAGE)
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE, _SMALL_PAGES_BYTES)
     return memory

@@ -51,6 +51,7 @@ _SCIPY_NAMES = {
 traffic = Counter()
 # What every launch raises, while it is set.
 fault = None
+free_bytes = 2**34
 # Whether the `INEXACT` functions differ from the host's in the last bit, as CUDA's may.
 rounds_otherwise = False
 
@@ -185,6 +186,8 @@ cuda = SimpleNamespace(
     Stream=SimpleNamespace(ptds=nullcontext()),
     get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
     runtime=SimpleNamespace(
-        getDevice=lambda: 0, getDeviceProperties=lambda _: {"name": b"Stand-in"}
+        memGetInfo=lambda: (free_bytes, 2**36),
+        getDevice=lambda: 0,
+        getDeviceProperties=lambda _: {"name": b"Stand-in"},
     ),
 )

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -34,7 +36,8 @@ def test_without_a_gpu_cupy_stops_start_up():
     environment = os.environ | {"VARIATE_BACKEND": "cupy"}
     ended = subprocess.run(command, env=environment, capture_output=True, timeout=120, check=False)
     assert ended.returncode
-    assert b"pip install 'variate[gpu]'" in ended.stderr
+    (line,) = ended.stderr.splitlines()
+    assert b"pip install 'variate[gpu]'" in line
 
 
 def test_an_unknown_backend_is_refused():
@@ -107,6 +110,49 @@ def test_auto_goes_on_without_a_gpu_that_breaks(caplog):
         np.testing.assert_equal(Gamma(SHAPES, 1).cdf(1), expected)
         assert backend.in_use() == "numpy"
     assert "The GPU failed" in caplog.text
+
+
+def test_auto_gives_numpy_the_tiles_that_a_full_gpu_cannot_take():
+    gamma = Gamma(np.linspace(1, 3, 70_000), 1)
+    expected = gamma.cdf([[1], [2]])
+    with on_stand_in(fusing=False, least_size=1) as cupy:
+        cupy.fault = DriverOutOfMemory
+        np.testing.assert_equal(gamma.cdf([[1], [2]]), expected)
+        assert cupy.traffic["frees"]
+        assert backend.in_use() == "auto"
+
+
+def test_no_more_tiles_are_in_flight_than_the_gpus_memory_holds(monkeypatch):
+    monkeypatch.setattr(backends, "_sample", dict)
+    in_flight, seen = [], []
+
+    def launch(*arguments):
+        in_flight.append(None)
+        time.sleep(0.05)
+        seen.append(len(in_flight))
+        in_flight.pop()
+        return [np.float64(0.5)]
+
+    with stand_in_installed(fusing=False) as cupy, ThreadPoolExecutor(4) as callers:
+        monkeypatch.setattr(cupy, "free_bytes", 2**31)
+        set_backend("cupy")
+        monkeypatch.setattr(backend.gpu, "_outputs", launch)
+        list(callers.map(Gamma(SHAPES, 1).cdf, range(4)))
+    assert seen == [1] * 4
+
+
+def test_under_cupy_only_a_fatal_error_fails_the_probes(monkeypatch):
+    monkeypatch.setattr(backends, "_sample", dict)
+    request = {"distribution": LAPLACE, "value": [0, 0]}
+    with stand_in_installed(fusing=False) as cupy, live_server(backend="cupy") as client:
+        with monkeypatch.context() as once:
+            once.setattr(backend.gpu, "_outputs", lambda *_: 1 / 0)
+            problem_of(client.post("/v1/cdf", json=request), 500)
+        assert client.get("/health/live").status_code == 200
+        cupy.fault = RuntimeError
+        problem_of(client.post("/v1/cdf", json=request), 500)
+        for probe in ("/health/live", "/health/ready"):
+            assert "GPU" in problem_of(client.get(probe), 503)["detail"]
 
 
 def test_work_that_is_called_off_is_no_fault_of_the_gpu():

@@ -4,6 +4,7 @@ Each thread has a stream of its own, so one tile's copies overlap another's arit
 """
 
 import logging
+import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -27,9 +28,12 @@ from variate.numerics.jit.tracing import MAX_STEPS, compile_traced, scalar_opera
 from variate.runtime.backends.compiled import key_with_scalars, record_kernel
 from variate.runtime.backends.gpu.block import Block, downloaded, uploaded
 from variate.runtime.backends.interface import Accelerator, RowSum, Values
+from variate.runtime.backends.numpy import NumpyBackend
 from variate.runtime.specification import JobSpec
+from variate.runtime.stopping import checkpoint
 from variate.runtime.tensors import DeviceCached, Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
+from variate.runtime.workers import SLICE_SECONDS
 
 Outcome = TypeVar("Outcome")
 # One kernel launch. It gives the outputs, and last the mask of unfinished elements.
@@ -42,6 +46,8 @@ _LONGEST_TILE_NS = 2**34
 _FEWEST_WORTH_LAUNCHING = BLOCK_SIZE
 # Few threads read and copy the inputs of so few tiles, and uniforms must be made first.
 _MIN_COST_PER_INPUT = 40
+# The most that the arrays of one tile take on the device.
+_TILE_BYTES = 1700 * 2**20
 
 # The same number in CUDA's runtime and in its driver.
 _OUT_OF_MEMORY = 2
@@ -55,6 +61,8 @@ class Gpu(Accelerator):
         properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
         self.name = properties["name"].decode()
         self.least_size = least_size
+        free_bytes, _ = cupy.cuda.runtime.memGetInfo()
+        self._room_for_tiles = threading.Semaphore(max(free_bytes // _TILE_BYTES, 1))
         self._loops: BoundedCache[Hashable, _Launch | None] = BoundedCache()
 
     def takes(self, job: JobSpec) -> bool:
@@ -82,7 +90,11 @@ class Gpu(Accelerator):
                 np.add(downloaded(result), 0.0, out=target)
             return True
 
-        return self.takes(job) and bool(self._attempt(work))
+        if not self.takes(job):
+            return False
+        if not self._attempt(work):
+            _compute_on_host(job, tile, targets)
+        return True
 
     def row_sums(self, job: JobSpec) -> Iterable[RowSum] | None:
         if (size := self.tile_size(job)) is None:
@@ -104,21 +116,29 @@ class Gpu(Accelerator):
         return None if self.is_broken or tile.size > job.shape[-1] else self._attempt(work)
 
     def _attempt(self, work: Callable[[], Outcome]) -> Outcome | None:
+        """The outcome of work on one tile. Under `auto`, None if the host has to do it instead."""
+        while not self._room_for_tiles.acquire(timeout=SLICE_SECONDS):
+            checkpoint()
         try:
             with cupy.cuda.Stream.ptds, np.errstate(all="ignore"):
                 return work()
         except Exception as error:
             if not _is_out_of_memory(error):
                 if self.least_size is None:
+                    self.needs_restart = not _still_works()
                     raise
                 # After most of CUDA's errors, nothing more works in the process.
                 _LOG.exception("The GPU failed, and NumPy does all work from now on")
                 self.is_broken = True
                 return None
-        # Only here has the error let go of its frames, and they of their blocks.
+        finally:
+            self._room_for_tiles.release()
+        # Outside the handler, since the error's traceback keeps the tile's arrays alive.
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_pinned_memory_pool().free_all_blocks()
-        raise MemoryError("The GPU is out of memory")
+        if self.least_size is None:
+            raise MemoryError("The GPU is out of memory")
+        return None
 
     def _outputs(self, job: JobSpec, tile: Tile, values: Values, usable: Mask) -> Any:
         if any(x.ndim for x in values.values()):
@@ -166,6 +186,25 @@ class Gpu(Accelerator):
         record = partial(record_kernel, deferring_out_of_range, blocks, names)
         key, trace = key_with_scalars(job.identity, blocks), Trace(MAX_STEPS, CALLABLE_UFUNCS)
         return compile_traced(record, build, self._loops, key, trace)
+
+
+def _compute_on_host(job: JobSpec, tile: Tile, targets: Sequence[Doubles]) -> None:
+    """In the host's own tiles, since the temporaries of one of the GPU's would take a gigabyte."""
+    host = NumpyBackend()
+    for part in tile.split(host.tile_size(job)):
+        checkpoint()
+        values, usable, _ = job.read(part)
+        rows = slice(part.start - tile.start, part.stop - tile.start)
+        host.compute(job, part, values, usable, [target[rows] for target in targets])
+
+
+def _still_works() -> bool:
+    """Whether the last error has passed. After a fatal one, every call into CUDA fails."""
+    try:
+        downloaded(uploaded(np.ones(1)) + 1.0)
+    except Exception as error:
+        return _is_out_of_memory(error)
+    return True
 
 
 def _is_out_of_memory(error: Exception) -> bool:
