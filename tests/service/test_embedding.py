@@ -10,7 +10,7 @@ import httpx
 import numpy as np
 import pyarrow as pa
 import pytest
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI, HTTPException, Response
 from pydantic import create_model
 
 from tests.servers import LAPLACE, eventually, free_port, post_table, problem_of, serving, table_of
@@ -111,6 +111,51 @@ def test_a_hosts_types_and_operations_may_have_our_names(name):
     assert json.dumps(host.openapi()).count(f'/schemas/{name}"') == 1
     ids = [operation["operationId"] for path in paths.values() for operation in path.values()]
     assert len(set(ids)) == len(ids)
+
+
+def reply_of(app, method, path, **options):
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
+    return asyncio.run(client.request(method, path, **options))
+
+
+@pytest.mark.parametrize(("size", "status"), [(1, 200), (200_000, 200), (-1, 422)])
+def test_a_dependency_can_set_headers(size, status):
+    async def quota(response: Response):
+        response.headers["X-Left"] = "9"
+        response.set_cookie("session", "1")
+
+    request = {"distribution": LAPLACE, "sample_shape": [size]}
+    reply = reply_of(service(dependencies=[Depends(quota)]), "POST", "/v1/sample", json=request)
+    assert (reply.status_code, reply.headers["X-Left"]) == (status, "9")
+    assert reply.cookies["session"] == "1"
+
+
+@pytest.mark.parametrize(("status", "body"), [(304, b""), (440, b'{"detail":"no"}')])
+def test_a_dependency_can_raise_any_status(status, body):
+    async def refuse():
+        raise HTTPException(status, "no")
+
+    reply = reply_of(service(dependencies=[Depends(refuse)]), "POST", "/v1/cdf", json=CDF)
+    assert (reply.status_code, reply.content) == (status, body)
+
+
+def test_fastapis_options_move_or_remove_the_docs():
+    for option in ("docs_url", "openapi_url"):
+        assert reply_of(service(**{option: None}), "GET", "/docs").status_code == 404
+    assert "/api.json" in reply_of(service(openapi_url="/api.json"), "GET", "/docs").text
+
+
+def test_a_test_client_leaves_the_process_as_it_was():
+    program = """
+import gc, sys
+from fastapi.testclient import TestClient
+from variate.main import app
+before = sys.getswitchinterval(), gc.get_freeze_count()
+with TestClient(app):
+    assert sys.getswitchinterval() != before[0]
+assert (sys.getswitchinterval(), gc.get_freeze_count()) == before
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_stream_that_fails_behind_middleware_cannot_pass_for_whole(monkeypatch):

@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -26,7 +28,7 @@ from variate.service.routes.catalogue import add_catalogue
 from variate.service.routes.dispatch import DirectDispatch
 from variate.service.routes.health import add_probes
 from variate.service.routes.operations import Operations
-from variate.service.routes.pages import add_pages
+from variate.service.routes.pages import add_docs, add_explorer
 from variate.service.routes.route import recorded_route
 from variate.service.scheduling.memory import process_bytes
 from variate.service.scheduling.work import Executors
@@ -37,6 +39,8 @@ from variate.service.transport.allocator import keep_resident_within
 from variate.service.transport.protocol import STALL_SECONDS, HttpProtocol
 from variate.version import __version__
 
+_ERROR_STATUSES = {status for status in HTTPStatus if status >= 400}
+
 
 class Service(FastAPI):
     """An ordinary FastAPI application, inside CORS and the request recorder.
@@ -45,11 +49,13 @@ class Service(FastAPI):
     """
 
     def __init__(self, settings: Settings, **options: Any) -> None:
+        # Our page has fixed addresses, so FastAPI's own takes over if either is chosen.
+        with_docs = options.keys().isdisjoint({"docs_url", "openapi_url"})
         defaults: dict[str, Any] = {
             "title": "Variate",
             "version": __version__,
             "description": DESCRIPTION,
-            "docs_url": None,
+            "docs_url": None if with_docs else "/docs",
             "redoc_url": None,
             "generate_unique_id_function": lambda route: route.name,
             # FastAPI's log events hold exceptions' messages, and those may quote a request.
@@ -66,7 +72,7 @@ class Service(FastAPI):
         self.exception_handlers.update(
             {HTTPException: _as_problem} | options.get("exception_handlers", {})
         )
-        self._add_routes()
+        self._add_routes(with_docs=with_docs)
         self._entrance: ASGIApp = partial(self._recorder.observe, self._until_shutdown)
         if settings.cors_origins:
             self._entrance = CORSMiddleware(
@@ -81,7 +87,7 @@ class Service(FastAPI):
         serve = self._entrance if scope["type"] == "http" else super().__call__
         await serve(scope, receive, send)
 
-    def _add_routes(self) -> None:
+    def _add_routes(self, *, with_docs: bool) -> None:
         self.router.route_class = recorded_route(self._recorder)
         operations = Operations(self._executors, self._recorder)
         operations.add_routes(self.router)
@@ -89,7 +95,9 @@ class Service(FastAPI):
         self.user_middleware.append(Middleware(DirectDispatch, self.router, handlers))
         add_catalogue(self.router, self.settings)
         add_probes(self.router, self._recorder)
-        add_pages(self.router)
+        if with_docs:
+            add_docs(self.router)
+        add_explorer(self.router)
         self.router.route_class = APIRoute
         describe_operations(self)
 
@@ -118,7 +126,7 @@ class Service(FastAPI):
             stack.callback(self._recorder.close)
             state = await stack.enter_async_context(self._given_lifespan(app))
             if app is self:
-                tune_process()
+                stack.callback(tune_process())
                 admission = self._executors.admission
                 own = self._executors.memory_guard.process_bytes = process_bytes()
                 trimming = keep_resident_within(lambda: own + admission.memory)
@@ -132,6 +140,9 @@ def create_app(settings: Settings | None = None, **options: Any) -> Service:
 
 
 async def _as_problem(request: Request, error: HTTPException) -> Response:
+    if error.status_code not in _ERROR_STATUSES:
+        # An application's own code may raise a redirect, a 304 or a status of its own.
+        return await http_exception_handler(request, error)
     route, detail = request.scope.get("route"), error.detail
     if error.status_code == 404 and not isinstance(route, APIRoute):
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))

@@ -5,6 +5,7 @@ import multiprocessing
 import signal
 import sys
 import threading
+from collections.abc import Callable
 
 from variate.service.transport.allocator import reuse_freed_memory
 
@@ -12,11 +13,20 @@ from variate.service.transport.allocator import reuse_freed_memory
 _SWITCH_SECONDS = 0.001
 
 
-def tune_process() -> None:
+def tune_process() -> Callable[[], None]:
+    """Returns a function that undoes all but the allocator's part, for a test that goes on."""
+    interval, was_frozen = sys.getswitchinterval(), gc.get_freeze_count()
+
+    def undo() -> None:
+        sys.setswitchinterval(interval)
+        if not was_frozen:
+            gc.unfreeze()
+
     reuse_freed_memory()
     sys.setswitchinterval(_SWITCH_SECONDS)
     # A full collection over what start-up made would hold up every request for 70 ms.
     gc.freeze()
+    return undo
 
 
 def end_with_supervisor() -> None:

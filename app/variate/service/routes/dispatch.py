@@ -7,6 +7,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+# What dependencies would have added to a reply. Only a 204 starts with no header.
+_NO_HEADERS = Response(status_code=204)
+
 
 class DirectDispatch:
     """The innermost middleware, so every other one has run by now.
@@ -30,5 +33,5 @@ class DirectDispatch:
         if route is None or route.dependant.dependencies or scope.get("fastapi.telemetry"):
             return await self.app(scope, receive, send)
         scope["route"] = route
-        response: Response = await route.endpoint(Request(scope, receive, send))
+        response: Response = await route.endpoint(Request(scope, receive, send), _NO_HEADERS)
         return await response(scope, receive, send)

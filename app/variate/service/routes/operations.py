@@ -55,8 +55,8 @@ class Operations:
                 openapi_extra=outline(endpoint),
             )
 
-    def _handler(self, endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
-        async def compute(request: Request) -> Response:
+    def _handler(self, endpoint: Endpoint) -> Callable[..., Awaitable[Response]]:
+        async def answer(request: Request) -> Response:
             record, io = RequestRecord.of(request.scope), RequestIO(request, self._settings)
             work, is_streaming = Work(self._executors, io), False
             self._recorder.in_progress += 1
@@ -75,6 +75,12 @@ class Operations:
             finally:
                 if not is_streaming:
                     self._end(work)
+
+        async def compute(request: Request, response: Response) -> Response:
+            # FastAPI drops the headers and cookies that dependencies set, if given a whole reply.
+            reply = await answer(request)
+            reply.raw_headers += response.raw_headers
+            return reply
 
         return compute
 

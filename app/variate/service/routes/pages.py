@@ -14,9 +14,12 @@ _EXPLORER_PAGE = (files("variate.service") / "explorer" / "index.html").read_byt
 _DOCS_PAGE = (files("variate.service.routes") / "docs.html").read_bytes()
 
 
-def add_pages(router: APIRouter) -> None:
+def add_docs(router: APIRouter) -> None:
     router.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
     router.add_api_route("/docs", _docs, include_in_schema=False)
+
+
+def add_explorer(router: APIRouter) -> None:
     router.mount("/explorer", StaticFiles(packages=_EXPLORER_FOLDERS))
     router.add_api_route("/", _explorer, include_in_schema=False)
 
