@@ -1,7 +1,10 @@
 import argparse
 import sys
+import time
 import warnings
+from contextlib import closing
 
+from benchmarks.cases import reseed
 from benchmarks.report import as_markdown, report
 from benchmarks.suites import (
     composed,
@@ -11,22 +14,29 @@ from benchmarks.suites import (
     library,
     over_arrow,
     over_json,
-    risk,
     scale,
 )
 
+# The figures that the README quotes, each suite with its share of a limited time.
+HEADLINE = {
+    "library-1": (library.one_element, 0.08),
+    "library-1000": (library.thousand, 0.15),
+    "library-million": (library.million, 0.25),
+    "small-json": (over_json.small, 0.22),
+    "large-json": (over_json.large, 0.13),
+    "tables": (over_arrow.tables, 0.12),
+    "values": (over_arrow.values, 0.05),
+}
 SUITES = {
-    "small-json": over_json.small,
-    "large-json": over_json.large,
-    "tables": over_arrow.tables,
+    **{name: suite for name, (suite, _) in HEADLINE.items()},
+    "library-shared": library.shared_parameters,
+    "json-gradients": over_json.small_gradients,
+    "large-tables": over_arrow.large_tables,
     "draws": over_arrow.draws,
-    "library": library.first_families,
-    "families": library.other_families,
     "composed": composed.compositions,
     "fits": fitting.fits,
     "likelihoods": fitting.likelihoods,
     "divergence": divergence.divergences,
-    "risk": risk.tail_risks,
     "stream": scale.streamed_draws,
     "memory": scale.largest_tables,
 }
@@ -39,16 +49,28 @@ GPU_SUITES = {
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
+parser.add_argument(
+    "suites", nargs="*", help=f"headline, or any of {', '.join(SUITES)}; by default all"
+)
 parser.add_argument("--only", default="", help="words that a case's name must have")
 parser.add_argument("--share", type=float, default=1, help="the share of cases to run, at random")
+parser.add_argument("--seed", type=int, default=0, help="fixes the cases and their numbers")
+parser.add_argument("--minutes", type=float, default=float("inf"), help="the time for all suites")
 parser.add_argument("--worst", type=int, default=3, help="how many rows of each line to list")
 arguments = parser.parse_args()
 
 warnings.simplefilter("ignore")
-rows = []
-for suite in arguments.suites or SUITES:
-    for row in (SUITES | GPU_SUITES)[suite](only=arguments.only, share=arguments.share):
-        print(as_markdown(row), file=sys.stderr)
-        rows.append(row)
+names = list(HEADLINE) if arguments.suites == ["headline"] else arguments.suites or list(SUITES)
+weights = [HEADLINE[name][1] if name in HEADLINE else 0.1 for name in names]
+rows, end = [], time.monotonic() + 60 * arguments.minutes
+for number, name in enumerate(names):
+    now = time.monotonic()
+    stop = now + (end - now) * weights[number] / sum(weights[number:])
+    reseed(arguments.seed, *name.encode())
+    with closing((SUITES | GPU_SUITES)[name](only=arguments.only, share=arguments.share)) as suite:
+        for row in suite:
+            print(as_markdown(row), file=sys.stderr)
+            rows.append(row)
+            if time.monotonic() > stop:
+                break
 print(report(rows, arguments.worst))

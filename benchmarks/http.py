@@ -16,6 +16,7 @@ import numpy as np
 JSON = "application/json"
 ARROW = "application/vnd.apache.arrow.stream"
 _KEEP_ALIVE_SECONDS = 4
+_IDLE_SECONDS = 0.04
 _OURS = ["-c", "from variate.cli import main; main()", "serve"]
 _PEERS = ["-m", "uvicorn", "benchmarks.peers.service:app", "--no-access-log", "--no-proxy-headers"]
 
@@ -85,6 +86,16 @@ class Server:
                         selector.unregister(line)
                         line.close()
         return latencies
+
+    def wait_until_idle(self):
+        """Return once the server has used no processor time for a while: it is done compiling."""
+        before = None
+        while before != (before := self._processor_ticks()):
+            time.sleep(_IDLE_SECONDS)
+
+    def _processor_ticks(self):
+        with open(f"/proc/{self.pid}/stat") as stat:
+            return stat.read().rpartition(")")[2].split()[11:13]
 
     def memory(self, field):
         """`VmRSS` or `VmHWM`, in bytes."""

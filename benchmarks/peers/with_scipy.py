@@ -1,6 +1,7 @@
 import numpy as np
 from scipy import stats
 
+from variate.core.operations import POINTS, STATISTICS
 from variate.registry import FAMILIES
 
 METHODS = {
@@ -29,7 +30,17 @@ def _arguments(equivalent):
 # Each family's name in scipy.stats, and its arguments there: shapes, then loc, then scale.
 EQUIVALENTS = {ours: (f.scipy.name, _arguments(f.scipy)) for ours, f in FAMILIES.items() if f.scipy}
 
-native = np.asarray
+_COMPOSITIONS = {
+    "truncated_normal": (
+        "truncnorm",
+        lambda loc, scale: [(-1 - loc) / scale, (2 - loc) / scale, loc, scale],
+    ),
+    "logit_normal": ("johnsonsb", lambda loc, scale: [-loc / scale, 1 / scale]),
+}
+
+
+def native(numbers):
+    return numbers
 
 
 def method_of(distribution, operation):
@@ -41,10 +52,17 @@ def method_of(distribution, operation):
 
 def function(case):
     # Its entropy loops in Python, a thousand times slower than the other peers'.
-    if case.gradient or case.family not in EQUIVALENTS or case.operation in ("mode", "entropy"):
+    if case.gradient or case.operation in ("mode", "entropy"):
         return None
-    name, arguments = EQUIVALENTS[case.family]
+    if case.family == "normal_mixture":
+        return _mixture(case)
+    if case.family in _COMPOSITIONS and case.operation in STATISTICS:
+        return None  # It loops over these in Python too, or integrates each element.
+    if (equivalent := (EQUIVALENTS | _COMPOSITIONS).get(case.family)) is None:
+        return None
+    name, arguments = equivalent
     distribution = getattr(stats, name)
+    size = None if case.size == 1 else case.size
     method = method_of(distribution, case.operation)
     generator = np.random.default_rng()
 
@@ -54,7 +72,25 @@ def function(case):
             return [distribution.stats(*given, moments=_MOMENTS[case.operation])]
         if case.operation == "sample":
             given = (np.int64(given[0]), given[1]) if name == "binom" else given
-            return [method(*given, size=case.size, random_state=generator)]
+            return [method(*given, size=size, random_state=generator)]
         return [method(*given) if value is None else method(value, *given)]
 
     return compute
+
+
+def _mixture(case):
+    """As its users write it: `stats.Mixture` takes no arrays of parameters."""
+    method, generator = method_of(stats.norm, case.operation), np.random.default_rng()
+
+    def weighted(value, loc, scale):
+        first, second = method(value, loc, scale), method(value, 2.0, 0.5)
+        if case.operation.startswith("log_"):
+            return [np.logaddexp(np.log(0.25) + first, np.log(0.75) + second)]
+        return [0.25 * first + 0.75 * second]
+
+    def draws(loc, scale):
+        is_first = generator.random(case.size) < 0.25
+        loc, scale = np.where(is_first, loc, 2.0), np.where(is_first, scale, 0.5)
+        return [method(loc, scale, size=case.size, random_state=generator)]
+
+    return weighted if case.operation in POINTS else draws if case.operation == "sample" else None

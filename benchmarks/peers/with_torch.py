@@ -23,7 +23,8 @@ def native(array):
 
 
 def function(case):
-    family = getattr(torch.distributions, FAMILIES[case.family].__name__, None)
+    name = FAMILIES[case.family].__name__ if case.family in FAMILIES else ""
+    family = getattr(torch.distributions, name, None)
     if family is None or case.operation not in _OPERATIONS:
         return None
 

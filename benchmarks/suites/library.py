@@ -1,48 +1,107 @@
 """The library in process. Each peer starts from its own kind of array, and we validate ours."""
 
 from functools import partial
+from operator import attrgetter, methodcaller
 
-from benchmarks.cases import FIRST_FAMILIES, cases
+from benchmarks.cases import COMPOSITIONS, CONSTRUCTORS, DISTINCT_ROWS, SCALAR_FAMILIES, cases
 from benchmarks.peers import PEERS
-from benchmarks.timing import OURS, against_fastest, agrees, best_times
-from variate import FAMILIES
+from benchmarks.timing import OURS, against_fastest, agrees, best_times, timed
+from variate import Distribution
+from variate.numerics.jit.background import wait_for_compiler
+
+_EVERY_KIND = (*SCALAR_FAMILIES, *COMPOSITIONS)
+# Twice as many as this lead to a small call's loop, and then to its plan.
+_WARM_UP_CALLS = 110
+# SciPy runs on one thread, in a time that is linear in the size. Where it is slower than this many
+# seconds for an element, it is timed on the first rows alone.
+_SLOW_SECONDS = 1e-7
 
 
-def first_families(**choice):
-    return _rows("library", cases((10**6, 10**7), **choice))
+def one_element(**choice):
+    return _rows("library, 1", (1, 1), ["scipy"], per_row=[False], gradients=[False], **choice)
 
 
-def other_families(**choice):
-    families = [name for name in FAMILIES if name not in FIRST_FAMILIES]
-    operations = ("log_prob", "cdf", "icdf", "sample")
-    return _rows("families", cases((5e5, 1e6), families=families, operations=operations, **choice))
+def thousand(**choice):
+    return _rows("library, 1,000", (1000, 1000), PEERS, **choice)
+
+
+def million(**choice):
+    return _rows("library, 10^6", (10**6, 10**6), PEERS, per_row=[True], **choice)
+
+
+def shared_parameters(**choice):
+    return _rows("library, shared", (10**5, 10**7), PEERS, per_row=[False], **choice)
+
+
+def our_function(case):
+    """A function of no arguments that builds the distribution and calls it, as a user would."""
+    build, parameters = CONSTRUCTORS[case.family], case.parameters
+    arguments = [case.inputs["value"]] if "value" in case.inputs else []
+    if case.operation == "sample":
+        arguments = [() if case.size == 1 else case.sample_shape]
+    if case.gradient:
+        call = methodcaller("gradient", case.operation, *arguments)
+    elif isinstance(getattr(Distribution, case.operation), property):
+        call = attrgetter(case.operation)
+    else:
+        call = methodcaller(case.operation, *arguments)
+    return lambda: call(build(**parameters))
 
 
 def compute(case):
-    distribution = FAMILIES[case.family](**case.parameters)
-    if case.operation == "sample":
-        arguments = [case.sample_shape]
-    else:
-        arguments = [case.inputs["value"]] if "value" in case.inputs else []
-    if case.gradient:
-        result, gradient = distribution.gradient(case.operation, *arguments)
-        return [result, *gradient.values()]
-    if case.operation == "sample":
-        return [distribution.sample(*arguments)]
-    return list(distribution.evaluate([case.operation], *arguments).values())
+    return _as_list(case, our_function(case)())
 
 
-def _rows(line, all_cases):
-    for case in all_cases:
-        ours = compute(case)
-        contenders = {OURS: partial(compute, case)}
-        for name, peer in PEERS.items():
-            if function := peer.function(case):
-                contender = partial(function, **{k: peer.native(x) for k, x in case.inputs.items()})
-                try:
-                    if agrees(case, ours, contender()):
-                        contenders[name] = contender
-                except (NotImplementedError, RuntimeError, ValueError, TypeError):
-                    continue  # The peer lacks this family, or this gradient.
-        if len(contenders) > 1:
-            yield against_fastest(line, str(case), case.size, best_times(contenders))
+def _as_list(case, outcome):
+    return [outcome.result, *outcome.gradient.values()] if case.gradient else [outcome]
+
+
+def _rows(line, sizes, peers, **choice):
+    def has_peer(case):
+        return any(PEERS[name].function(case) for name in peers)
+
+    for case in cases(sizes, families=_EVERY_KIND, where=has_peer, **choice):
+        wait_for_compiler()
+        contenders = {OURS: our_function(case)}
+        outcome, seconds = timed(contenders[OURS])
+        first, shares = {OURS: seconds}, {}
+        for name in peers:
+            if found := _checked_peer(name, case, _as_list(case, outcome)):
+                contenders[name], first[name], shares[name] = found
+        if shares:
+            _warm_up(contenders[OURS], _WARM_UP_CALLS if case.size < DISTINCT_ROWS else 1)
+            times = best_times(contenders)
+            times |= {name: times[name] / share for name, share in shares.items()}
+            yield against_fastest(line, str(case), case.size, times, first)
+
+
+def _checked_peer(name, case, ours):
+    """The peer's call if it agrees with us, its first time, and the share of rows that it takes."""
+    part = case
+    if name == "scipy" and case.size > DISTINCT_ROWS:
+        probe = _contender(name, case.resized(1000))
+        if probe and min(timed(probe)[1] for _ in range(2)) > 1000 * _SLOW_SECONDS:
+            part = case.resized(DISTINCT_ROWS)
+            ours = [x[:DISTINCT_ROWS] for x in ours]
+    if (contender := _contender(name, part)) is None:
+        return None
+    try:
+        theirs, seconds = timed(contender)
+    except (NotImplementedError, RuntimeError, ValueError, TypeError):
+        return None  # The peer lacks this family, or this gradient.
+    share = part.size / case.size
+    return (contender, seconds / share, share) if agrees(part, ours, theirs) else None
+
+
+def _contender(name, case):
+    peer = PEERS[name]
+    if (function := peer.function(case)) is None:
+        return None
+    return partial(function, **{key: peer.native(x) for key, x in case.inputs.items()})
+
+
+def _warm_up(function, calls):
+    for _ in range(2):
+        for _ in range(calls):
+            function()
+        wait_for_compiler()
