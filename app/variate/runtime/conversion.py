@@ -15,7 +15,8 @@ _DOUBLE = np.dtype(np.float64)
 # Copying more would take longer than most operations do, so a larger parameter is borrowed.
 LARGEST_COPIED_PARAMETER = BLOCK_SIZE
 _COPIED_AT_ONCE = 2 * BLOCK_SIZE
-_PLAIN_CONTAINERS = {list, tuple, np.ndarray}
+_LISTS = list, tuple
+_PLAIN_CONTAINERS = {*_LISTS, np.ndarray}
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
 
@@ -51,16 +52,16 @@ def _dense(name: str, numbers: Any, copy_up_to: float) -> Dense:
     except (TypeError, ValueError, OverflowError):
         detail = "must be a real number or a rectangular array of them"
         raise InvalidInput((name,), detail) from None
-    is_borrowed = values is array and not isinstance(numbers, list | tuple)
+    is_borrowed = values is array and not isinstance(numbers, _LISTS)
     return Dense(_copied(values) if is_borrowed and values.size <= copy_up_to else values, missing)
 
 
 def _nulls_of(numbers: Any, array: NDArray[Any]) -> Flags | None:
     """Which elements of `array`, NumPy's reading of `numbers`, are null. None if none can be."""
-    if isinstance(numbers, np.ma.MaskedArray):
-        return np.ma.getmaskarray(numbers).copy()
-    if isinstance(numbers, list | tuple):
+    if isinstance(numbers, _LISTS):
         flags = _in_list(numbers, array)
+    elif isinstance(numbers, np.ma.MaskedArray):
+        return np.ma.getmaskarray(numbers).copy()
     # The libraries are recognised by their methods, so that none of them has to be imported.
     elif hasattr(numbers, "isna"):
         flags = np.array(numbers.isna())
@@ -74,11 +75,11 @@ def _nulls_of(numbers: Any, array: NDArray[Any]) -> Flags | None:
 
 
 def _in_list(items: list[Any] | tuple[Any, ...], array: NDArray[Any]) -> Flags | None:
-    if _is_plain(items, array.ndim):
-        if array.dtype == object:
+    if array.ndim == 1 or _is_plain(items, array.ndim):
+        if array.dtype.hasobject:
             return _among(array)
         # NumPy reads a masked element of a list as NaN.
-        may_be_masked = array.dtype.kind == "f" and np.count_nonzero(np.isnan(array))
+        may_be_masked = array.dtype is _DOUBLE and np.count_nonzero(np.isnan(array))
         return _among(np.array(items, object)) if may_be_masked else None
     # NumPy has dropped the masks of the rows, so each is asked for its own.
     flags = np.zeros(array.shape, bool)
