@@ -1,19 +1,32 @@
-"""The formulas of the transforms, and of a list of them applied one after another."""
+"""The formulas of the transforms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from math import inf
 from typing import ClassVar
 
 import numpy as np
 
 from variate.core.formulas import Parametric
+from variate.core.support import Point
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import primal, with_value
-from variate.numerics.arithmetic.elementary import LOG_2, exp, kinked_abs, log, log1mexp, log1p
+from variate.numerics.arithmetic.elementary import (
+    LOG_2,
+    exp,
+    expm1,
+    kinked_abs,
+    log,
+    log1mexp,
+    log1p,
+    side,
+)
 from variate.numerics.arithmetic.hyperbolic import tanh
 from variate.numerics.arithmetic.stable import log_sigmoid, logit, power, sigmoid, softplus, xlogy
+
+# Beyond this, a sigmoid is near enough to 1 for its distance from there to lose digits.
+_SATURATED = 4.0
+_MAX_EXPONENT = 700.0
 
 
 class Map(Parametric, ABC):
@@ -21,6 +34,8 @@ class Map(Parametric, ABC):
 
     # The least and greatest values that it can give.
     image: ClassVar[tuple[float, float]] = (-inf, inf)
+    # Whether it turns from one asymptote to another within about 1 of x = 0.
+    has_knee: ClassVar[bool] = False
 
     @abstractmethod
     def forward(self, x: Array) -> Array: ...
@@ -32,9 +47,28 @@ class Map(Parametric, ABC):
     def log_jacobian(self, x: Array) -> Array:
         """log |dy/dx|."""
 
-    def shifted_inverse(self, anchor: Array, offset: Array) -> tuple[Array, Array]:
-        """The inverse of a sum as a sum, with the digits that adding them up would lose."""
-        return np.float64(0), _undone(self, anchor + offset)
+    @abstractmethod
+    def change(self, x: Array, step: Array) -> Array:
+        """forward(x + step) - forward(x) with all its digits, for a step within `radius`."""
+
+    @abstractmethod
+    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
+        """inverse(y + step) - x, where x is y's inverse and the step is within `inverse_radius`."""
+
+    def radius(self, x: Array) -> Array:
+        return np.float64(1)
+
+    def inverse_radius(self, y: Array) -> Array:
+        lower, upper = self.image
+        return np.minimum(y - lower, upper - y) / 2
+
+    def forward_to_point(self, x: Array) -> Point:
+        """`forward`, with the distance from a limit that it would round onto kept as the offset."""
+        return Point(self.forward(x))
+
+    def inverse_of_point(self, y: Point) -> Array:
+        """`inverse`, with the digits that the point has next to a limit."""
+        return clamped_inverse(self, y.rounded())
 
     def log_size(self, x: Array, log_size: Array) -> Array:
         """log |y| from log |x|, where y is too near to 0 or to infinity to be held."""
@@ -54,11 +88,20 @@ class AffineMap(Map):
     def inverse(self, y: Array) -> Array:
         return (y - self.loc) / self.scale
 
-    def shifted_inverse(self, anchor: Array, offset: Array) -> tuple[Array, Array]:
-        return self.inverse(anchor), offset / self.scale
-
     def log_jacobian(self, x: Array) -> Array:
         return log(kinked_abs(self.scale))
+
+    def change(self, x: Array, step: Array) -> Array:
+        return self.scale * step
+
+    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
+        return step / self.scale
+
+    def radius(self, x: Array) -> Array:
+        return np.float64(inf)
+
+    def inverse_radius(self, y: Array) -> Array:
+        return np.float64(inf)
 
     def log_size(self, x: Array, log_size: Array) -> Array:
         return log_size + self.log_jacobian(x)
@@ -79,6 +122,12 @@ class ExpMap(Map):
     def log_jacobian(self, x: Array) -> Array:
         return x
 
+    def change(self, x: Array, step: Array) -> Array:
+        return exp(x) * expm1(step)
+
+    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
+        return log1p(step / y)
+
     def log_size(self, x: Array, log_size: Array) -> Array:
         return x
 
@@ -96,6 +145,18 @@ class PowerMap(Map):
     def log_jacobian(self, x: Array) -> Array:
         return log(kinked_abs(self.exponent)) + xlogy(self.exponent - 1, x)
 
+    def change(self, x: Array, step: Array) -> Array:
+        return self.forward(x) * expm1(self.exponent * log1p(step / x))
+
+    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
+        return x * expm1(log1p(step / y) / self.exponent)
+
+    def radius(self, x: Array) -> Array:
+        return x / (2 * np.maximum(abs(primal(self.exponent)), 1.0))
+
+    def inverse_radius(self, y: Array) -> Array:
+        return y * np.minimum(abs(primal(self.exponent)), 1.0) / 2
+
     def log_size(self, x: Array, log_size: Array) -> Array:
         return self.exponent * log_size
 
@@ -105,6 +166,7 @@ class PowerMap(Map):
 
 class SigmoidMap(Map):
     image = 0.0, 1.0
+    has_knee = True
 
     def forward(self, x: Array) -> Array:
         return sigmoid(x)
@@ -112,11 +174,21 @@ class SigmoidMap(Map):
     def inverse(self, y: Array) -> Array:
         return logit(y)
 
-    def shifted_inverse(self, anchor: Array, offset: Array) -> tuple[Array, Array]:
-        return np.float64(0), log(anchor + offset) - log((1 - anchor) - offset)
-
     def log_jacobian(self, x: Array) -> Array:
         return log_sigmoid(x) + log_sigmoid(-x)
+
+    def change(self, x: Array, step: Array) -> Array:
+        return sigmoid(x) * sigmoid(-x - step) * expm1(step)
+
+    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
+        return log1p(step / y) - log1p(step / (y - 1))
+
+    def forward_to_point(self, x: Array) -> Point:
+        is_saturated = x > _SATURATED
+        return Point(where(is_saturated, 1.0, sigmoid(x)), where(is_saturated, -sigmoid(-x), 0.0))
+
+    def inverse_of_point(self, y: Point) -> Array:
+        return _log_quotient(y.rounded(), (1 - y.anchor) - y.offset)
 
     def log_size(self, x: Array, log_size: Array) -> Array:
         return x
@@ -124,6 +196,7 @@ class SigmoidMap(Map):
 
 class TanhMap(Map):
     image = -1.0, 1.0
+    has_knee = True
 
     def forward(self, x: Array) -> Array:
         return tanh(x)
@@ -131,18 +204,28 @@ class TanhMap(Map):
     def inverse(self, y: Array) -> Array:
         return 0.5 * (log1p(y) - log1p(-y))
 
-    def shifted_inverse(self, anchor: Array, offset: Array) -> tuple[Array, Array]:
-        below, above = (1 + anchor) + offset, (1 - anchor) - offset
-        near_0 = abs(primal(anchor + offset)) < 0.5
-        x = where(near_0, self.inverse(anchor + offset), 0.5 * log(below / above))
-        return np.float64(0), x
-
     def log_jacobian(self, x: Array) -> Array:
         return 2 * LOG_2 + log_sigmoid(2 * x) + log_sigmoid(-2 * x)
+
+    def change(self, x: Array, step: Array) -> Array:
+        return 2 * sigmoid(2 * x) * sigmoid(-2 * (x + step)) * expm1(2 * step)
+
+    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
+        return 0.5 * (log1p(step / (y + 1)) - log1p(step / (y - 1)))
+
+    def forward_to_point(self, x: Array) -> Point:
+        sign = side(x)
+        is_saturated, rest = 2 * sign * x > _SATURATED, -2 * sign * sigmoid(-2 * sign * x)
+        return Point(where(is_saturated, sign, tanh(x)), where(is_saturated, rest, 0.0))
+
+    def inverse_of_point(self, y: Point) -> Array:
+        far = 0.5 * _log_quotient((1 + y.anchor) + y.offset, (1 - y.anchor) - y.offset)
+        return where(abs(primal(y.rounded())) < 0.5, self.inverse(y.rounded()), far)
 
 
 class SoftplusMap(Map):
     image = 0.0, inf
+    has_knee = True
 
     def forward(self, x: Array) -> Array:
         return softplus(x)
@@ -153,72 +236,39 @@ class SoftplusMap(Map):
     def log_jacobian(self, x: Array) -> Array:
         return log_sigmoid(x)
 
+    def change(self, x: Array, step: Array) -> Array:
+        # softplus(x) is x + softplus(-x), which keeps the exponentials small.
+        sign = -side(x)
+        return where(sign < 0, step, 0.0) + log1p(sigmoid(sign * x) * expm1(sign * step))
+
+    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
+        return step + log1p(exp(-y) * expm1(-step) / expm1(-y))
+
+    def radius(self, x: Array) -> Array:
+        return np.minimum(np.maximum(x / 2, 1.0), _MAX_EXPONENT)
+
+    def inverse_radius(self, y: Array) -> Array:
+        return np.minimum(y / 2, _MAX_EXPONENT)
+
     def log_size(self, x: Array, log_size: Array) -> Array:
         return where(x < 0, x, log_size)
 
 
-def forward(transforms: Sequence[Map], x: Array) -> Array:
-    for transform in transforms:
-        x = transform.forward(x)
-    return x
-
-
-def forward_end(transforms: Sequence[Map], end: Array) -> Array:
-    """`forward` for an end of a support. One that is infinite stays put, whatever moves."""
-    for transform in transforms:
-        end = transform.forward(end)
-        end = where(np.isinf(primal(end)), primal(end), end)
-    return end
-
-
-def inverse(transforms: Sequence[Map], y: Array) -> Array:
-    for transform in reversed(transforms):
-        y = _undone(transform, y)
-    return y
-
-
-def inverse_with_log_jacobian(transforms: Sequence[Map], y: Array) -> tuple[Array, Array]:
-    """x, and log |dy/dx| there."""
-    total = 0.0
-    for transform in reversed(transforms):
-        y = _undone(transform, y)
-        total = total + transform.log_jacobian(y)
-    return y, total
-
-
-def log_jacobian(transforms: Sequence[Map], x: Array) -> Array:
-    total = 0.0
-    for transform in transforms:
-        total, x = total + transform.log_jacobian(x), transform.forward(x)
-    return total
-
-
-def log_size(transforms: Sequence[Map], x: Array) -> Array:
-    """log |y| for a constant `x`, also where y is beyond even the wide numbers."""
-    size = log(abs(x))
-    for transform in transforms:
-        y = transform.forward(x)
-        x, size = y, where(np.isfinite(log(abs(y))), log(abs(y)), transform.log_size(x, size))
-    return size
-
-
-def are_decreasing(transforms: Sequence[Map]) -> Mask:
-    flipped = np.False_
-    for transform in transforms:
-        flipped = flipped ^ transform.is_decreasing()
-    return flipped
-
-
-def are_affine(transforms: Sequence[Map]) -> bool:
-    return all(isinstance(transform, AffineMap) for transform in transforms)
-
-
 def clamp_value(x: Array, lower: Array, upper: Array) -> Array:
-    """`x` with its slopes, brought back between two ends that only rounding let it pass."""
+    """`x` with its derivatives, moved back between two ends that rounding let it pass."""
     return with_value(x, np.minimum(np.maximum(primal(x), primal(lower)), primal(upper)))
 
 
-def _undone(transform: Map, y: Array) -> Array:
+def clamped_inverse(transform: Map, y: Array) -> Array:
     return transform.inverse(
         y if isinstance(transform, AffineMap) else clamp_value(y, *transform.image)
     )
+
+
+def _log_quotient(above: Array, below: Array) -> Array:
+    return log(clamp_value(above, 0.0, inf)) - log(clamp_value(below, 0.0, inf))
+
+
+def clipped(x: Array, lower: Array, upper: Array) -> Array:
+    """`x` within the limits. On one of them, it has that limit's derivatives."""
+    return where(x <= lower, lower, where(x >= upper, upper, x))

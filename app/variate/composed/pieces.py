@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from variate.composed.maps import Map, are_decreasing, forward_end, inverse
+from variate.composed.chains import are_decreasing, forward_end, inverse
+from variate.composed.maps import Map
 from variate.core.masses import log_between, log_weighted_sum
 from variate.core.support import Support
 from variate.core.univariate import Univariate
@@ -36,15 +37,14 @@ class Piece(NamedTuple):
     log_factor: Array = np.float64(0)
 
     def log_mass(self) -> Array:
-        """The piece's probability, but for its weight."""
+        """The piece's probability, not counting its weight."""
         return self.log_factor + log_between(self.family, self.first, self.last)
 
-    def reach(self) -> tuple[Array, Array]:
+    def base_ends(self) -> tuple[Array, Array]:
         """The ends of the piece before its transforms."""
         lower, upper, _ = self.family.support()
-        return where(self.first < lower, lower, self.first), where(
-            self.last > upper, upper, self.last
-        )
+        first = where(self.first < lower, lower, self.first)
+        return first, where(self.last > upper, upper, self.last)
 
     def mapped(self, transforms: Sequence[Map]) -> Self:
         ends = (forward_end(transforms, end) for end in (self.lower, self.upper))
@@ -53,19 +53,19 @@ class Piece(NamedTuple):
 
     def cut(self, lower: Array, upper: Array) -> Self:
         """What lies between two inclusive bounds. A bound on an end counts as cutting it."""
-        falling = are_decreasing(self.transforms)
+        is_decreasing = are_decreasing(self.transforms)
         from_below = (lower >= self.lower) & (lower > -inf)
         from_above = (upper <= self.upper) & (upper < inf)
-        start, stop = swap_where(falling, self.first, self.last)
+        start, stop = swap_where(is_decreasing, self.first, self.last)
         first, last = swap_where(
-            falling,
+            is_decreasing,
             where(from_below, inverse(self.transforms, lower), start),
             where(from_above, inverse(self.transforms, upper), stop),
         )
         if self.family.discrete:
             first, last = np.ceil(first), np.floor(last)
             ends = (forward_end(self.transforms, end) for end in (first, last))
-            lower, upper = swap_where(falling, *ends)
+            lower, upper = swap_where(is_decreasing, *ends)
             empty = (first > last) | (first == inf) | (last == -inf)
         else:
             empty = (lower >= self.upper) | (upper <= self.lower) | (first >= last)
@@ -91,9 +91,9 @@ def pieces_of(distribution: Univariate) -> Pieces:
         return pieces
     lower, upper, _ = distribution.support()
     if not isinstance(distribution, Discrete):
-        # An end that is no cut must not move as one: its density may be infinite.
+        # The support's own ends are not given as cuts, whose derivatives need a finite density.
         return [Piece(distribution, np.float64(-inf), np.float64(inf), lower, upper)]
-    # The mass that a certain value would leak has no logarithm, so those slopes are unknown here.
+    # A certain value's other masses are 0 and have no logarithm, so its derivatives are NaN.
     unknown = with_value(distribution.variance() * nan, np.float64(1))
     weight = where(distribution.is_degenerate(), unknown, 1.0)
     return [Piece(distribution, lower, upper, lower, upper, weight=weight)]

@@ -1,55 +1,54 @@
-"""The statistics of a composition that have no closed form."""
+"""The statistics and the tail risk of a composition that have no closed form."""
 
-import operator
-from collections.abc import Callable
-from functools import cache, partial
+import math
 from math import inf, nan
 from typing import Self
 
 import numpy as np
 
+from variate.algorithms.divergence.pair import cost_of_nodes
+from variate.algorithms.integration.driver import NODES_PER_BREAKPOINT
 from variate.algorithms.risk.areas import numerical_layer, tail
+from variate.algorithms.risk.shortfall import by_layer
 from variate.composed.base import Composed
-from variate.composed.divergence import breakpoints_of, entropy_of, shifted_log_prob_of
-from variate.composed.expectations import expectation
-from variate.composed.maps import AffineMap, ExpMap, Map, PowerMap, SoftplusMap
+from variate.composed.breakpoints import breakpoints_of
+from variate.composed.entropy import entropy_of
 from variate.composed.modes import mode_of
-from variate.composed.pieces import Pieces, log_mass_of, pieces_of
+from variate.composed.moments import Expectations
+from variate.composed.pieces import Pieces, log_mass_of
+from variate.composed.shifted import ends_of, shifted_log_prob
 from variate.composed.tail_indices import TailIndices
-from variate.core.support import Breakpoints
-from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array, Mask, any_mask
-from variate.numerics.arithmetic.branching import patch, where
-from variate.numerics.arithmetic.dual import primal
+from variate.core.masses import log_weighted_sum
+from variate.core.support import Breakpoints, Point
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
+from variate.numerics.arithmetic.dual import primal, tangents
 from variate.numerics.arithmetic.elementary import exp, sqrt, square
 from variate.numerics.caching import lazy_property
-from variate.numerics.solvers.approximation import map_components, parts
 from variate.runtime.specification import CLOSED_FORM_COST
 
-# About how many quantiles one expectation takes, and how many expectations each statistic does.
-_NODES = 600
-_EXPECTATIONS = {
-    "mean": 1, "variance": 2, "stddev": 2, "skewness": 4, "excess_kurtosis": 5, "mode": 1,
-}  # fmt: skip
-# How many densities the entropy takes for each piece.
-_DENSITIES = 5000
+# About how many integrals over each piece a statistic takes.
+_INTEGRALS = {"mean": 1, "variance": 2, "stddev": 2, "skewness": 3, "excess_kurtosis": 4, "mode": 1}
+_BREAKPOINTS_PER_PIECE = 3
+# A layer is thin if it holds less than this share of the tail above its start.
+_LOG_THIN = math.log(2.0**-12)
 
 
 class Integrated(Composed):
-    """A composition whose statistics are expectations over its pieces, unless it knows better."""
+    """A composition whose statistics are integrals or sums, unless it has a shorter way."""
 
     def cost(self, operation: str) -> int:
         if operation == "entropy":
-            return _DENSITIES * self.piece_count() * self.cost("log_prob")
-        return _NODES * _EXPECTATIONS[operation] * self._cost_of_a_node()
+            return cost_of_nodes(self)
+        return _INTEGRALS[operation] * self._cost_of_an_integral()
 
     def cost_of_layer(self) -> int:
-        return _NODES * self._cost_of_a_node()
+        return self._cost_of_an_integral()
 
-    def _cost_of_a_node(self) -> int:
-        return self.cost_in_families(icdf=1, log_cdf=4, log_prob=4) + CLOSED_FORM_COST * len(
-            self.block
-        )
+    def _cost_of_an_integral(self) -> int:
+        node = self.cost_in_families(log_prob=4) + CLOSED_FORM_COST * len(self.block)
+        setting_up = self.cost_in_families(icdf=30, log_cdf=10)
+        return NODES_PER_BREAKPOINT * _BREAKPOINTS_PER_PIECE * node + setting_up
 
     def mode(self) -> Array:
         return mode_of(self)
@@ -58,51 +57,70 @@ class Integrated(Composed):
     def _tails(self) -> TailIndices:
         return TailIndices.of(self.detached().pieces)
 
-    def _moment(self, order: int, centre: Array) -> Array:
-        """The moment about a constant. It is NaN where it diverges."""
+    @lazy_property
+    def _expectations(self) -> Expectations:
+        return Expectations.of(self.pieces)
 
-        def integrated(self: Self, centre: Array) -> Array:
-            return expectation(self.pieces, lambda y, centre: _raised(y - centre, order), centre)
-
+    def _moment(self, order: int, offset: Array = 0.0, unit: Array = 0.0) -> Array:
+        """The moment about the centre plus a constant. It is NaN where it diverges."""
         below, above = self._tails.diverge(order)
-        exists = ~(below | above | self._tails.unknown) & np.isfinite(centre)
-        return patch(np.float64(nan), exists, integrated, self, centre)
+        exists = ~(below | above | self._tails.unknown) & np.isfinite(offset) & np.isfinite(unit)
+        known = self._expectations, order, offset, unit
+        return patch(np.float64(nan), exists, Expectations.moment, *known)
 
     @lazy_property
-    def _finite_mean(self) -> Array:
-        return self._moment(1, np.float64(0))
+    def _mean_offset(self) -> Array:
+        return self._moment(1)
 
     @lazy_property
-    def _about_mean(self) -> Callable[[int], Array]:
-        """The moments about the mean as it was rounded, each worked out once."""
-        return cache(partial(self._moment, centre=primal(self._finite_mean)))
+    def _second(self) -> Array:
+        """The variance. Holding the mean constant changes none of its derivatives."""
+        return self._moment(2, primal(self._mean_offset))
+
+    @lazy_property
+    def _third_about_constant(self) -> Array:
+        return self._moment(3, primal(self._mean_offset), sqrt(primal(self._second)))
+
+    def _drift(self) -> Array:
+        """The mean less the constant that the moments are about: 0, with derivatives."""
+        return self._mean_offset - primal(self._mean_offset)
 
     def mean(self) -> Array:
         below, above = self._tails.diverge(1)
         infinite = (below != above) & ~self._tails.unknown
-        return where(infinite, where(above, inf, -inf), self._finite_mean)
+        anchor, offset = self._expectations.centre
+        return where(infinite, where(above, inf, -inf), anchor + (offset + self._mean_offset))
 
     def variance(self) -> Array:
         undefined = np.logical_and(*self._tails.diverge(1))
-        return where(np.logical_or(*self._tails.diverge(2)) & ~undefined, inf, self._about_mean(2))
+        return where(np.logical_or(*self._tails.diverge(2)) & ~undefined, inf, self._second)
 
     def skewness(self) -> Array:
-        drift, second, third = map(self._about_mean, (1, 2, 3))
-        return (third - 3 * drift * second) / stddev_power(3, second - square(drift))
+        third = self._third_about_constant - 3 * self._drift() * self._second
+        return third / stddev_power(3, self._second)
 
     def excess_kurtosis(self) -> Array:
-        drift, second, third, fourth = map(self._about_mean, (1, 2, 3, 4))
-        fourth = fourth - drift * (4 * third - 6 * drift * second)
-        return fourth / stddev_power(4, second - square(drift)) - 3
+        fourth = self._moment(4, primal(self._mean_offset), sqrt(primal(self._second)))
+        if tangents(self._mean_offset):
+            fourth = fourth - 4 * self._drift() * primal(self._third_about_constant)
+        return fourth / stddev_power(4, self._second) - 3
 
     def entropy(self) -> Array:
         return entropy_of(self)
 
     def breakpoints(self) -> Breakpoints:
-        return breakpoints_of(self)
+        return breakpoints_of(self.pieces, self.detached().pieces)
+
+    @lazy_property
+    def _ends(self) -> list[tuple[Point, Point]]:
+        return list(map(ends_of, self.pieces))
 
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
-        return shifted_log_prob_of(self, anchor, offset)
+        if self.discrete:
+            return self.at_point("log_prob", anchor + offset)
+        pairs = zip(self.pieces, self._ends, strict=True)
+        logs = [shifted_log_prob(piece, ends, Point(anchor, offset)) for piece, ends in pairs]
+        return log_weighted_sum([piece.weight for piece in self.pieces], logs)
 
     def has_infinite_upper_mean(self) -> Mask:
         return self._tails.diverge(1)[1]
@@ -110,21 +128,37 @@ class Integrated(Composed):
     def layer(self, start: Array, stop: Array) -> Array:
         """What the values within the layer pay, and those above it."""
 
-        def paid_within(pieces: Pieces, log_mass: Array, start: Array) -> Array:
-            scaled = [p._replace(log_factor=p.log_factor - primal(log_mass)) for p in pieces]
-            return exp(log_mass) * expectation(scaled, operator.sub, start)
+        def by_pieces(
+            self: Self, start: Array, top: Array, pieces: Pieces, log_mass: Array
+        ) -> Array:
+            within = patch(0.0, log_mass != -inf, _partial_mean, pieces, log_mass, start)
+            return within + where(top < inf, (top - start) * tail(self, top, upper=True), 0.0)
 
-        # A layer that reaches the end of the support follows that as it moves.
-        top = where(stop < self.support().upper, stop, inf)
-        pieces = [piece.cut(start, top) for piece in self.pieces]
+        def by_tail(self: Self, start: Array, top: Array, *_: object) -> Array:
+            return numerical_layer(self, start, top)
+
+        # An end of the support is not cut at, since mass may be piled within its rounding error.
+        lower, upper, _ = self.support()
+        bottom, top = where(start > lower, start, -inf), where(stop < upper, stop, inf)
+        pieces = [piece.cut(bottom, top) for piece in self.pieces]
         log_mass = log_mass_of(pieces)
-        layer = patch(0.0, log_mass != -inf, paid_within, pieces, log_mass, start)
-        layer = layer + where(top < inf, (stop - start) * tail(self, stop, upper=True), 0.0)
-        # In a thin layer the payouts are mostly rounding, but the tail is smooth.
-        unsettled = any_mask(np.isnan(part) for (part,) in parts(layer))
-        by_tail = patch(nan, unsettled, numerical_layer, self, start, stop)
-        layer = map_components(lambda x, other: where(np.isnan(x), other, x), layer, by_tail)
+        # The rounding of a thin layer's ends would show in its derivatives, but its tail is smooth.
+        log_share = primal(log_mass) - self.detached().at_point("log_sf", start)
+        is_thin = (log_share < _LOG_THIN) & (log_mass > -inf) & (top < inf) & (not self.discrete)
+        is_thin = is_thin & (stop - start < 2.0**-12 * abs(start))
+        layer = branch(is_thin, by_tail, by_pieces, self, start, top, pieces, log_mass)
         return where((stop == inf) & self._tails.unknown, nan, layer)
+
+    def shortfall_from(self, x: Array, level: Array, surplus: Array) -> Array:
+        def from_values(self: Self, x: Array, level: Array, surplus: Array) -> Array:
+            pieces = [piece.cut(x + self.discrete, np.float64(inf)) for piece in self.pieces]
+            above = _partial_mean(pieces, log_mass_of(pieces), np.float64(0))
+            return (above + surplus * x) / (1 - level)
+
+        # A layer from a remote quantile would cancel against that quantile.
+        shortfall = by_layer(self, x, level)
+        is_remote = np.isnan(primal(shortfall)) & (x < 0)
+        return patch_rare(shortfall, is_remote, from_values, self, x, level, surplus)
 
 
 def stddev_power(order: int, variance: Array) -> Array:
@@ -132,19 +166,6 @@ def stddev_power(order: int, variance: Array) -> Array:
     return variance * sqrt(variance) if order == 3 else square(variance)
 
 
-def mean_log_jacobian(distribution: Univariate, step: Map) -> Array:
-    """What a transform adds to the entropy of a distribution."""
-    if isinstance(step, AffineMap):
-        return step.log_jacobian(nan)
-    if isinstance(step, ExpMap):
-        return distribution.mean()
-    mean = expectation(pieces_of(distribution), lambda x, step: step.log_jacobian(x), step)
-    if isinstance(step, PowerMap):
-        return mean
-    # Where the others level off, the logarithm of their slope falls as -|x|.
-    below, above = TailIndices.of(pieces_of(distribution.detached())).diverge(1)
-    return where(below if isinstance(step, SoftplusMap) else below | above, -inf, mean)
-
-
-def _raised(x: Array, order: int) -> Array:
-    return x if order == 1 else x * _raised(x, order - 1)
+def _partial_mean(pieces: Pieces, log_mass: Array, start: Array) -> Array:
+    """The integral of y - start over the pieces."""
+    return exp(log_mass) * Expectations.of(pieces).mean_less(start)

@@ -1,38 +1,39 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from math import inf, nan
+from math import inf
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from variate.algorithms.divergence.methods import method_for, numerical_method
 from variate.algorithms.risk.measures import layer_mean
-from variate.composed.composition import Composition, require_univariate
-from variate.composed.maps import (
-    AffineMap,
-    Map,
-    PowerMap,
+from variate.composed.chains import (
     are_affine,
     are_decreasing,
-    clamp_value,
     forward,
     inverse,
     inverse_with_log_jacobian,
-    log_jacobian,
 )
+from variate.composed.composition import Composition, require_univariate
+from variate.composed.entropy import mean_log_jacobian
+from variate.composed.limits import limit_at_end
+from variate.composed.maps import AffineMap, ExpMap, Map, PowerMap, clamp_value
 from variate.composed.pieces import Pieces, pieces_of, swap_where
-from variate.composed.statistics import Integrated, mean_log_jacobian
+from variate.composed.shifted import preimage_of
+from variate.composed.statistics import Integrated
 from variate.composed.transforms import Affine, Transform
 from variate.core.boundaries import OUTSIDE, extend_to_boundary
 from variate.core.declaration import Declaration
 from variate.core.operations import POINTS, QUANTILES
+from variate.core.support import Point
 from variate.core.univariate import Method, PairFormula, Univariate
 from variate.distribution import Distribution
 from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, side, square
-from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.arithmetic.wide import Wide, narrow, widen
+from variate.numerics.solvers.approximation import map_components
 from variate.numerics.uniforms import Lane
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
@@ -110,12 +111,12 @@ class TransformedFormulas(Integrated):
         return rules
 
     def joint_rules(self) -> Iterator[Rule]:
-        def follows_no_negatives(number: int, at: Self) -> Mask:
+        def has_no_negatives(number: int, at: Self) -> Mask:
             return ~(at._up_to(number).support().lower < 0)
 
         for number, step in enumerate(self.transforms):
             if isinstance(step, PowerMap):
-                holds = partial(follows_no_negatives, number)
+                holds = partial(has_no_negatives, number)
                 demand = (
                     "cannot apply to negative values, which the distribution takes by this step"
                 )
@@ -150,36 +151,49 @@ class TransformedFormulas(Integrated):
         return extend_to_boundary(formula, self, x, self.support(), OUTSIDE[operation])
 
     def _inside(self, y: Array, operation: str) -> Array:
-        x, log_stretch = inverse_with_log_jacobian(self.transforms, y)
+        x, log_jacobian = inverse_with_log_jacobian(self.transforms, y)
         lower, upper, _ = self.base.support()
-        start, stop = swap_where(
-            falling := are_decreasing(self.transforms), primal(lower), primal(upper)
-        )
+        start, stop = swap_where(are_decreasing(self.transforms), primal(lower), primal(upper))
         ends = self.support()
         x = with_value(x, where(y == ends.lower, start, where(y == ends.upper, stop, primal(x))))
-        x = clamp_value(x, lower, upper)
-        if operation in _MIRRORED:
-            return _either_way(falling, self.base, operation, x, x)
-        log_density = self.base.at_point("log_prob", x)
-        # A density of 0 on an end may still be stretched into anything, and the limit decides.
-        gap = (log_density == -inf) & (x > lower) & (x < upper)
-        log_prob = where(gap, -inf, log_density - log_stretch)
-        log_prob = patch_rare(
-            log_prob, np.isinf(primal(x)), TransformedFormulas._far_out, self, primal(x)
+        result = self._from_base(operation, clamp_value(x, lower, upper), log_jacobian)
+        if are_affine(self.transforms):
+            return result
+        is_infinite = np.isinf(primal(x))
+        return patch_rare(
+            result, is_infinite, TransformedFormulas._near_limit, self, operation, y, x
         )
+
+    def _from_base(self, operation: str, x: Array, log_jacobian: Array) -> Array:
+        if operation in _MIRRORED:
+            return _either_way(are_decreasing(self.transforms), self.base, operation, x, x)
+        lower, upper, _ = self.base.support()
+        log_density = self.base.at_point("log_prob", x)
+        # On an end, a density of 0 over a Jacobian of 0 may be anything, and the limit decides.
+        is_in_gap = (log_density == -inf) & (x > lower) & (x < upper)
+        log_prob = where(is_in_gap, -inf, log_density - log_jacobian)
         return log_prob if operation == "log_prob" else exp(log_prob)
 
-    def _far_out(self, end: Array) -> Array:
-        """The log density on the image of an infinite end, if it grows or falls without bound."""
-        plain = self.detached()
-        tails = (plain.base.at_level(name, np.float64(1e-3)) for name in QUANTILES)
-        reach = side(end) * sum(map(abs, tails))
-        near, far = (
-            plain.base.at_point("log_prob", x) - log_jacobian(plain.transforms, x)
-            for x in (reach * 2.0**20, reach * 2.0**30)
-        )
-        steady = abs(far - near) < 2.0**-16 * abs(reach) + 1e-3
-        return where(far == -inf, -inf, where(steady, nan, (far - near) * inf))
+    def _near_limit(self, operation: str, y: Array, x: Array) -> Array:
+        """On the image of an infinite end, or so near it that the inverse `x` is infinite."""
+
+        def probe(self: Self, end: Array, source: Array, operation: str, offset: Array) -> Array:
+            x, log_jacobian = preimage_of(self.transforms, Point(end, offset), [(source, end)])
+            return self._from_base(operation, x.rounded(), log_jacobian)
+
+        def on_end(self: Self, end: Array, source: Array, inward: Array, gap: Array) -> Array:
+            bulk = abs(self.detached().median() - primal(end))
+            return limit_at_end(partial(probe, self, end, source), operation, inward, gap, bulk)
+
+        def beside(self: Self, end: Array, source: Array, _: Array, gap: Array) -> Array:
+            return probe(self, end, source, operation, map_components(widen, gap))
+
+        is_lower = (x < 0) != are_decreasing(self.transforms)
+        end = where(is_lower, *self.support()[:2])
+        end = where(np.isinf(primal(end)), 0.0, end)
+        inward = where(is_lower, 1.0, -1.0)
+        found = branch(y == end, on_end, beside, self, end, primal(x), inward, y - end)
+        return found if isinstance(primal(y), Wide) else map_components(narrow, found)
 
     def _at_integer(self, operation: str, y: Array) -> Array:
         x = inverse(self.transforms, y)
@@ -242,23 +256,34 @@ class TransformedFormulas(Integrated):
         return self._affine_ending()[0].excess_kurtosis()
 
     def layer(self, start: Array, stop: Array) -> Array:
-        def stretched(self: Self, start: Array, stop: Array) -> Array:
+        def from_base(self: Self, start: Array, stop: Array) -> Array:
             before, steps, factor = self._affine_ending()
-            stop = where(stop < inf, inverse(steps, stop), inf)
-            return factor * layer_mean(before, inverse(steps, start), stop)
+            # An end may round inward on its way back, past mass that is piled on it.
+            lower, upper, _ = self.support()
+            first = inverse(steps, start)
+            first = with_value(
+                first, where(start > lower, primal(first), primal(before.support().lower))
+            )
+            last = where(stop < upper, inverse(steps, stop), inf)
+            return factor * layer_mean(before, first, last)
 
         if not self._ends_affinely():
             return super().layer(start, stop)
         # The ends of a thin layer would lose its width on their way back.
         keeps_width = stop - start > _THIN * abs(start)
-        rises = self._affine_ending()[2] > 0
-        return branch(rises & keeps_width, stretched, Integrated.layer, self, start, stop)
+        is_increasing = self._affine_ending()[2] > 0
+        return branch(is_increasing & keeps_width, from_base, Integrated.layer, self, start, stop)
 
     def entropy(self) -> Array:
-        """The base's entropy, and the mean logarithm of each transform's slope."""
+        """The base's entropy, and each transform's mean log Jacobian."""
         entropy = self.base.entropy()
         for count, step in enumerate(() if self.discrete else self.transforms):
-            entropy = entropy + mean_log_jacobian(self._up_to(count), step)
+            before = self._up_to(count)
+            if isinstance(step, ExpMap):
+                entropy = entropy + before.mean()
+            else:
+                pieces = pieces_of(before), pieces_of(before.detached())
+                entropy = entropy + mean_log_jacobian(*pieces, step)
         return entropy
 
     def divergence_to(self, q: Univariate) -> Method | None:
@@ -294,13 +319,13 @@ def _divergence_of_images(
 
 
 def _either_way(
-    falling: Mask, base: Univariate, operation: str, x: Array, x_if_falling: Array
+    is_decreasing: Mask, base: Univariate, operation: str, x: Array, x_if_decreasing: Array
 ) -> Array:
     return branch(
-        falling,
+        is_decreasing,
         lambda base, _, x: base.at_point(_MIRRORED[operation], x),
         lambda base, x, _: base.at_point(operation, x),
         base,
         x,
-        x_if_falling,
+        x_if_decreasing,
     )

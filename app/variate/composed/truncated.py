@@ -28,7 +28,7 @@ from variate.runtime.tensors import Doubles, Numbers
 
 _LEFT_OUT = ("lower", -inf), ("upper", inf)
 # A difference keeps enough digits if it is this share of its terms, and clear of underflow.
-_AMPLE, _FAINT = 2.0**-8, 1e-280
+_MIN_SHARE, _NEAR_UNDERFLOW = 2.0**-8, 1e-280
 
 
 class Truncated(Composition):
@@ -109,7 +109,7 @@ class TruncatedFormulas(Integrated):
         yield self.rule(blamed, TruncatedFormulas._has_mass, demand)
 
     def _has_mass(self) -> Mask:
-        """A density between the bounds settles that, for far less than the mass itself takes."""
+        """A positive density between the bounds shows that, and is much cheaper than the mass."""
         lower, upper = self._bounds()
         inside = where(
             upper < inf, where(lower > -inf, lower / 2 + upper / 2, upper - 1), lower + 1
@@ -162,7 +162,7 @@ class TruncatedFormulas(Integrated):
             floor = self.support().lower
             return floor + layer_mean(self, floor, np.float64(inf))
 
-        # The base's closed form reaches tails that are too heavy for quadrature.
+        # The base's closed form keeps its digits for a tail that only just has a mean.
         mean = super().mean()
         return patch(mean, np.isnan(primal(mean)) & (self.support().lower > -inf), by_layer, self)
 
@@ -171,5 +171,5 @@ class TruncatedFormulas(Integrated):
         base, _, _, upper, log_mass = self._window
         whole = layer_mean(base, start, stop)
         kept = whole - where(upper < inf, (stop - start) * tail(base, upper, upper=True), 0.0)
-        ample = (kept > _AMPLE * primal(whole)) & (kept > _FAINT) & (kept < inf)
-        return patch(kept * exp(-log_mass), ~ample, Integrated.layer, self, start, stop)
+        is_accurate = (kept > _MIN_SHARE * primal(whole)) & (kept > _NEAR_UNDERFLOW) & (kept < inf)
+        return patch(kept * exp(-log_mass), ~is_accurate, Integrated.layer, self, start, stop)

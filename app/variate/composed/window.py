@@ -1,4 +1,4 @@
-"""The formulas of a truncation, which expectations also need for a part of a family."""
+"""The formulas of a truncation, which sums and modes also need for a part of a family."""
 
 import math
 from math import inf, nan
@@ -18,10 +18,10 @@ from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, log, log1mexp, log1p
 from variate.numerics.arithmetic.stable import log_add_exp
 
-# The quantiles of a base take a probability, which this is the least safe one of.
-_LOG_FAINT = math.log(1e-300)
-# A share of the base's tail that its quantile still makes a good guess from.
-_LOG_BLURRED = math.log(2.0**-26)
+# The least level at which the base's quantile is safe to ask for.
+_LOG_MIN_LEVEL = math.log(1e-300)
+# Below this share of the base's tail, the base's quantile is not even a good first guess.
+_LOG_MIN_SHARE = math.log(2.0**-26)
 # A level within this share of a step is decided by the window's own tail.
 _NEAR_STEP = 1e-9
 # A tail above this is taken from the other one, or it would lose digits in its distance from 1.
@@ -49,7 +49,7 @@ class Window(NamedTuple):
         """One of the point operations, within the window."""
         if not operation.startswith("log_"):
             share = exp(self.at_point(f"log_{operation}", x))
-            # A share of 0 is as uncertain in its slopes as the mass is.
+            # Where the mass has NaN derivatives, so has a probability of 0.
             return share + 0 * self.log_mass if self.base.discrete else share
         if operation == "log_prob":
             log_prob = self.base.at_point(operation, x)
@@ -88,7 +88,7 @@ class Window(NamedTuple):
         return log1mexp(self._log_tail(x, upper))
 
     def _constant_quantile(self, share: Array, upper: bool) -> Array:
-        """The base's quantile at the matching level, refined where that level blurs the share."""
+        """The base's quantile at the matching level, refined where that level rounds the share."""
         own, other = log(share) + self.log_mass, log1p(-share) + self.log_mass
         below, above = (other, own) if upper else (own, other)
         before = self.lower - 1 if self.base.discrete else self.lower
@@ -96,27 +96,27 @@ class Window(NamedTuple):
         above = log_add_exp(self.base.at_point("log_sf", self.upper), above)
         log_level = np.minimum(below, above)
 
-        def of_base(nudge: float) -> Array:
+        def of_base(factor: float) -> Array:
             x = branch(
                 below < above,
                 lambda base, level: base.at_level("icdf", level),
                 lambda base, level: base.at_level("isf", level),
                 self.base,
-                exp(np.maximum(log_level, _LOG_FAINT)) * nudge,
+                exp(np.maximum(log_level, _LOG_MIN_LEVEL)) * factor,
             )
             return clamp_value(x, self.lower, self.upper)
 
         if self.base.discrete:
             k = of_base(1 - _NEAR_STEP)
-            unsure = (k != of_base(1 + _NEAR_STEP)) | (log_level < _LOG_FAINT)
+            unsure = (k != of_base(1 + _NEAR_STEP)) | (log_level < _LOG_MIN_LEVEL)
             return patch_rare(k, unsure, discrete_quantile, self, share, upper, k, self.support())
         x = of_base(1.0)
-        blur = own - log_level
-        rough = (blur < math.log(NARROW_INTERVAL)) | (log_level < _LOG_FAINT)
-        lost = (blur < _LOG_BLURRED) | (log_level < _LOG_FAINT)
-        return patch_rare(x, rough, Window._solved, self, share, upper, x, lost)
+        log_share = own - log_level
+        is_inexact = (log_share < math.log(NARROW_INTERVAL)) | (log_level < _LOG_MIN_LEVEL)
+        is_useless = (log_share < _LOG_MIN_SHARE) | (log_level < _LOG_MIN_LEVEL)
+        return patch_rare(x, is_inexact, Window._solved, self, share, upper, x, is_useless)
 
-    def _solved(self, share: Array, upper: bool, guess: Array, lost: Array) -> Array:
+    def _solved(self, share: Array, upper: bool, guess: Array, is_useless: Array) -> Array:
         direction = -1.0 if upper else 1.0
 
         def imbalance(x: Array, window: Window, log_share: Array) -> tuple[Array, Array]:
@@ -136,7 +136,7 @@ class Window(NamedTuple):
         guess = where(np.isfinite(guess), guess, clamp_value(np.float64(0), self.lower, self.upper))
         for start in (decayed, linear):
             fits = (start >= self.lower) & (start <= self.upper) & np.isfinite(start)
-            guess = where(lost & fits, start, guess)
+            guess = where(is_useless & fits, start, guess)
         # A share within the gap between doubles at the end leaves no root to look for.
         return branch(
             (linear == own) & np.isfinite(own),

@@ -1,5 +1,6 @@
 """Where a distribution has its mass, and where its density is not smooth."""
 
+from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -52,18 +53,29 @@ class Point(NamedTuple):
 
 
 class Centre(NamedTuple):
-    """A constant point at a peak or a kink, and roughly the width of the mass around it."""
+    """A point at a peak or a kink, and roughly the width of the mass around it."""
 
     point: Point
     width: Array
 
 
-class Breakpoints(NamedTuple):
-    """The points at which an integral's range is split.
+class Lattice(NamedTuple):
+    """The integers origin + step·k. Those of one that is not summed only break up the others."""
 
-    `centres` are constants, at peaks and kinks. `ends` are the ends of the support: they carry
-    derivatives, and the density may jump there.
+    origin: Array = np.float64(0)
+    step: Array = np.float64(1)
+    is_summed: Mask = np.True_
+
+
+class Breakpoints(NamedTuple):
+    """Where an integral or a sum over a distribution is split.
+
+    The density may jump or have a pole at the `ends`, which are those of supports and carry
+    derivatives. `rounding` is the relative noise in the density, where that exceeds a few ulps. A
+    discrete distribution is smooth on each of its `lattices`.
     """
 
-    centres: list[Array]
-    ends: list[Array]
+    centres: Sequence[Centre] = ()
+    ends: Sequence[Point] = ()
+    rounding: Array = 0.0
+    lattices: Sequence[Lattice] = ()

@@ -11,7 +11,7 @@ from variate.core.dataset import Dataset
 from variate.core.estimate import Estimate, Fixed
 from variate.core.formulas import Formulas
 from variate.core.operations import UNIVARIATE_OPERATIONS
-from variate.core.support import Breakpoints, Centre, Point, Support
+from variate.core.support import Breakpoints, Centre, Lattice, Point, Support
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, sqrt
@@ -117,7 +117,7 @@ class Univariate(Formulas):
         return []
 
     def bulk(self) -> Centre:
-        """Roughly where the mass is and how wide, as constants. Integrals work in these units.
+        """Roughly where the mass is and how wide. Integrals work in these units.
 
         A family whose quantiles themselves come from integrals overrides this.
         """
@@ -126,8 +126,10 @@ class Univariate(Formulas):
         return Centre(Point(middle), high - low)
 
     def breakpoints(self) -> Breakpoints:
-        centres = self.kinks() or [self.median()]
-        return Breakpoints(list(map(primal, centres)), list(self.support()[:2]))
+        """The first centre is the `bulk`."""
+        bulk, (lower, upper, _) = self.bulk(), self.support()
+        kinks = [Centre(Point(primal(kink)), bulk.width) for kink in self.kinks()]
+        return Breakpoints([bulk, *kinks], [Point(lower), Point(upper)], lattices=[Lattice()])
 
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
         """The log density at anchor + offset.

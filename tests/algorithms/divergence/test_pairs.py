@@ -133,7 +133,7 @@ def test_a_long_sum_is_right():
     assert kl_divergence(p, q) == pytest.approx(expected, rel=1e-11)
 
 
-@for_each("Gamma(0.001, 1), LogNormal(0, 1)", "Poisson(1e17), Geometric(0.5)")
+@for_each("Poisson(1e17), Geometric(0.5)")
 def test_what_is_out_of_reach_is_nan(p, q):
     assert np.isnan(kl_divergence(p, q))
 

@@ -12,6 +12,7 @@ RNG = np.random.default_rng(0)
 ORDINARY = np.append(
     RNG.normal(size=500) * 10.0 ** RNG.integers(-3, 3, 500), [0, np.inf, -np.inf, np.nan]
 )
+EXPONENTS = (-(2**40), -3001, -1060, 1025, 3000, 2**40)
 UNARY = [exp, expm1, log, log1p, np.sqrt, np.arctan, np.negative, np.abs, np.isfinite]
 BINARY = [np.add, np.subtract, np.multiply, np.divide, np.maximum, np.copysign, np.less, np.equal]
 
@@ -25,7 +26,7 @@ def test_in_range_it_rounds_as_doubles_do(function):
 @pytest.mark.parametrize(
     ("name", "mantissa", "exponent"),
     [
-        *((name, 0.7, e) for name in ("log", "log1p", "sqrt") for e in (-3001, -1060, 1025, 3000)),
+        *((name, 0.7, e) for name in ("log", "log1p", "sqrt") for e in EXPONENTS),
         *(
             (name, sign * 0.9, e)
             for name in ("exp", "expm1")

@@ -1,90 +1,57 @@
 """The divergence between continuous distributions, by quadrature between their breakpoints."""
 
-from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
 from math import inf, nan
 
 import numpy as np
 
-from variate.algorithms.divergence.breakpoints import clipped, in_order
-from variate.algorithms.divergence.infinite import diverges_toward
-from variate.algorithms.divergence.pair import Node, Pair
-from variate.numerics.arithmetic.array import Array, any_mask
+from variate.algorithms.divergence.infinite import diverges_toward, slow_divergence
+from variate.algorithms.divergence.pair import Pair, terms
+from variate.algorithms.integration.density import rounding_at
+from variate.algorithms.integration.driver import integrate
+from variate.algorithms.integration.evaluator import sorted_rows
+from variate.core.support import Breakpoints, Centre, Point
+from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
-from variate.numerics.arithmetic.dual import Dual, primal, tangents
-from variate.numerics.arithmetic.elementary import exp, log, square
-from variate.numerics.solvers.approximation import Approximation
-from variate.numerics.solvers.quadrature import integrate_in_logs
-
-# Carries the outermost nodes from 1e±291 to 1e±2600.
-_STRETCH = 1.8e-5
+from variate.numerics.arithmetic.dual import primal
 
 
 def integrated(pair: Pair) -> Array:
     lower, upper, _ = pair.p.support()
     of_p, of_q = pair.p.breakpoints(), pair.q.breakpoints()
-    ends = [lower, upper, *of_p.ends, *(clipped(x, lower, upper) for x in of_q.ends)]
-    # A centre on an end would hide that the end moves.
-    centres = [
-        where(any_mask(x == end for end in ends), lower, clipped(x, lower, upper))
-        for x in of_p.centres + of_q.centres
-    ]
     is_infinite = diverges_toward(pair, lower, -1.0) | diverges_toward(pair, upper, 1.0)
     # Only several pieces can leave a gap in q's support.
     if len(of_q.ends) > 2:
-        spans = pairwise(in_order([primal(end) for end in ends]))
-        middles = [where(a < b, a / 2 + b / 2, nan) for a, b in spans]
-        is_infinite = is_infinite | pair.has_mass_only_in_p(middles)
-    attempts, cuts = (_in_one, _in_halves), in_order(ends + centres)
-    return branch(
-        is_infinite, lambda *_: inf, Pair.integrate_pieces, pair, attempts, cuts, _mass_outside
-    )
+        ends = sorted_rows([end.rounded() for end in (*of_p.ends, *of_q.ends)])
+        middles = [(a, a / 2 + b / 2, b) for a, b in pairwise(ends)]
+        inside = [Point(where((a < x) & (x < b), x, nan)) for a, x, b in middles]
+        is_infinite = is_infinite | pair.has_mass_only_in_p(inside)
+    return branch(is_infinite, lambda *_: inf, _over_support, pair, of_p, of_q)
 
 
-def _empty(left: Array, right: Array) -> Approximation:
-    """Nothing. But where two jumps coincide, there is no slope in what would part them."""
-    moving = tangents(where(np.isinf(primal(left)), 0.0, right - left))
-    return Approximation(Dual(0.0, {name: where(x == 0, 0.0, nan) for name, x in moving.items()}))
+def _over_support(pair: Pair, of_p: Breakpoints, of_q: Breakpoints) -> Array:
+    centres = [Centre(Point(*map(primal, x)), width) for x, width in (*of_p.centres, *of_q.centres)]
+    roundings = [of_p.rounding, of_q.rounding, *map(rounding_at, centres)]
+    rounding, ends = reduce(np.fmax, roundings), [*of_p.ends, *of_q.ends]
+    support = pair.p.support()
+    limits = _limit(support.lower, of_p, -1.0), _limit(support.upper, of_p, 1.0)
+    mass, total = integrate(terms, *limits, Breakpoints(centres, ends, rounding), pair)
+    total = pair.checked(mass, total, rounding)
+    total = patch(total, np.isnan(primal(total)), slow_divergence, pair, ends)
+    return total + patch(0.0, pair.is_near, _mass_outside, pair)
 
 
-def _in_one(pair: Pair, left: Array, right: Array) -> Approximation:
-    """Sets out from the end that is nearer to p's bulk."""
-    forward = abs(primal(left) - pair.median) < abs(primal(right) - pair.median)
-    return _along(_node, pair, where(forward, left, right), where(forward, right, left))
+def _limit(rounded: Array, breakpoints: Breakpoints, outward: float) -> Point:
+    """An end of the support, with the digits that one of the breakpoints' ends may add to it."""
+    limit = Point(np.float64(-outward * inf))
+    for end in breakpoints.ends:
+        is_further = (end.rounded() == rounded) & (outward * end.minus(limit) > 0)
+        limit = Point(*(where(is_further, *pair) for pair in zip(end, limit, strict=True)))
+    is_finer = limit.offset != 0
+    return Point(where(is_finer, limit.anchor, rounded), where(is_finer, limit.offset, 0.0))
 
 
-def _in_halves(pair: Pair, left: Array, right: Array) -> Approximation:
-    """Sets out from both ends, either of which may have a narrow peak, and reaches further."""
-    middle = left / 2 + right / 2
-    return _along(_far_node, pair, left, middle).plus(_along(_far_node, pair, right, middle))
-
-
-def _along(locate: Callable[..., Node], pair: Pair, start: Array, stop: Array) -> Approximation:
-    def integrand(s: Array, pair: Pair, *way: Array) -> Array:
-        return pair.term(locate, s, *way)
-
-    way = start, stop, np.maximum(pair.spread, 2.0**-52 * abs(pair.median))
-    found = patch(_empty(start, stop), start != stop, integrate_in_logs, integrand, pair, *way)
-    return Approximation(*found)
-
-
-def _node(s: Array, start: Array, stop: Array, width: Array) -> Node:
-    """About s widths from `start`, and anchored at the nearer end. It moves with both ends."""
-    span = stop - start
-    sign, is_endless = np.copysign(1.0, primal(span)), np.isinf(primal(span))
-    odds = s / (1 + abs(primal(span)) / width)
-    left = 1 / (1 + odds)
-    gone = where(is_endless, sign * width * s, span * (odds * left))
-    is_late = odds > 1
-    return where(is_late, stop, start), where(is_late, -span * left, gone), gone * (sign * left)
-
-
-def _far_node(s: Array, *way: Array) -> Node:
-    """For tails and ends that fade very slowly. Most of these nodes need wide numbers."""
-    stretch = _STRETCH * square(log(s))
-    anchor, offset, weight = _node(s * exp(stretch * log(s)), *way)
-    return anchor, offset, weight * (1 + 3 * stretch)
-
-
-def _mass_outside(pair: Pair, cuts: list[Array]) -> Array:
-    return pair.q.at_point("cdf", cuts[0]) + pair.q.at_point("sf", cuts[-1])
+def _mass_outside(pair: Pair) -> Array:
+    lower, upper, _ = pair.p.support()
+    return pair.q.at_point("cdf", lower) + pair.q.at_point("sf", upper)

@@ -2,24 +2,22 @@
 
 from collections.abc import Collection
 from functools import partial
-from math import inf
+from math import inf, nan
 
 import numpy as np
 
 from variate.algorithms.divergence.integrated import integrated
-from variate.algorithms.divergence.pair import Pair
+from variate.algorithms.divergence.pair import Pair, cost_of_nodes
 from variate.algorithms.divergence.summed import summed
 from variate.core.univariate import Method, PairFormula, Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, patch_rare
+from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal, with_value
 
 # A cross entropy less an entropy has lost too many digits below this share of its terms.
 _CANCELLED = 2.0**-14
 # Rough nanoseconds an element of a closed form that may have to fall back on quadrature.
-_FALLIBLE_COST = 2000
-# Quadrature and summation cost about as much as this many log densities of each side.
-_NODES = 20_000
+_COST_WITH_FALLBACK = 2000
 
 
 def method_for(p: Univariate, q: Univariate) -> Method:
@@ -35,8 +33,7 @@ def numerical_method(p: Univariate, q: Univariate, path: Collection[str] = ()) -
     """Quadrature or summation. `path` names the inputs that lead from p to q, as in `Pair`."""
     if p.structure() == q.structure():
         path = p.differentiable()
-    pieces = max(p.piece_count(), q.piece_count())
-    cost = _NODES * pieces * (p.cost("log_prob") + q.cost("log_prob"))
+    cost = cost_of_nodes(p, q)
     return Method(partial(_numerical, path=frozenset(path)), cost)
 
 
@@ -47,16 +44,18 @@ def _on_shared_support(p: Univariate, q: Univariate) -> Method:
         if family.provides("is_divergence_closed"):
             formula = partial(_closed_where_it_applies, numerical_method(p, q).formula)
             method = Method(formula, family.costs["kl_divergence"])
-        return _within(family, method)
+        return _in_family(family, method)
     if offered := p.divergence_to(q):
         return offered
     if not p.is_composed and (cross_entropy := q.cross_entropy_from(p)):
-        formula = partial(_less_entropy, cross_entropy, numerical_method(p, q).formula)
-        return Method(formula, _FALLIBLE_COST + p.cost("entropy") + p.cost("stddev"))
+        formula = partial(
+            _cross_entropy_less_entropy, cross_entropy, numerical_method(p, q).formula
+        )
+        return Method(formula, _COST_WITH_FALLBACK + p.cost("entropy") + p.cost("stddev"))
     if family is None or family.is_composed:
         return numerical_method(p, q)
     has_path = not (family.discrete or family.declaration.alternatives)
-    return _within(
+    return _in_family(
         family, numerical_method(p, q, family.declaration.parameters if has_path else ())
     )
 
@@ -69,7 +68,7 @@ def _common_family(p: type[Univariate], q: type[Univariate]) -> type[Univariate]
     return None
 
 
-def _within(family: type[Univariate], method: Method) -> Method:
+def _in_family(family: type[Univariate], method: Method) -> Method:
     """The method, applied to p and q as members of a family that includes both."""
     conversions = family.special_cases()
 
@@ -105,7 +104,7 @@ def _closed_where_it_applies(numerical: PairFormula, p: Univariate, q: Univariat
     return patch_rare(p.divergence(q), ~p.is_divergence_closed(q), numerical, p, q)
 
 
-def _less_entropy(
+def _cross_entropy_less_entropy(
     cross_entropy: PairFormula, numerical: PairFormula, p: Univariate, q: Univariate
 ) -> Array:
     entropy = p.entropy()
@@ -114,8 +113,8 @@ def _less_entropy(
 
 
 def _numerical(p: Univariate, q: Univariate, path: frozenset[str]) -> Array:
-    # Nodes far in a tail always leave the range of doubles, and `Pair` recomputes those itself.
+    # Nodes far in a tail always leave the range of doubles, and are recomputed one by one.
     with np.errstate(all="ignore"):
         result = (summed if p.discrete else integrated)(Pair.of(p, q, path))
     # Between equal distributions of two families, rounding may leave a tiny negative number.
-    return with_value(result, np.maximum(primal(result), 0.0))
+    return with_value(result, where(result == -inf, nan, np.maximum(primal(result), 0.0)))

@@ -4,42 +4,44 @@ from math import inf
 
 import numpy as np
 
+from variate.algorithms.integration.density import rounding_at
+from variate.algorithms.integration.driver import integrate
+from variate.algorithms.integration.evaluator import Term
+from variate.algorithms.integration.sums import add_up
+from variate.core.support import Breakpoints, Centre, Point
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.compensated import two_sum
-from variate.numerics.arithmetic.elementary import exp, expm1, log1p
+from variate.numerics.arithmetic.dual import primal
+from variate.numerics.arithmetic.elementary import exp
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.integers import MAX_EXACT_INTEGER
-from variate.numerics.solvers.quadrature import integrate
-from variate.numerics.solvers.summation import approximate_sum
 
 # A tail below this is near enough to underflow to be taken from its logarithm.
-_FAINT = 1e-290
-# Past this no length can lift a tail back into the range of doubles.
-_LOG_LOST = -1500
+_NEAR_UNDERFLOW = 1e-290
+# A tail below the exponential of this stays under the range of doubles, times any length.
+_LOG_NEGLIGIBLE = -1500
 # The bulk of a tail's area lies within the distance over which it falls to this share.
-_FALL = 2.0**-4
+_BULK_SHARE = 2.0**-4
 # Beyond this share of it, the tail of a discrete family adds nothing.
-_NEGLIGIBLE = 2.0**-80
-_LEAST_LEVEL = 1e-320
+_NEGLIGIBLE_SHARE = 2.0**-80
+_MIN_LEVEL = 1e-320
 # From this ratio of a point to that distance on, the gaps between doubles show in an integrand.
 _COARSE = 2.0**8
-# Quantiles and tails that are good to 1e-12 let two rounds agree to this and no better.
-TOLERANCE = 1e-10
 
 
 def tail(family: Univariate, x: Array, upper: bool) -> Array:
-    """The upper or lower tail. A faint one is taken so that a wide run can rescue it."""
+    """The upper or lower tail. One near underflow keeps its digits in extended range."""
 
     def by_logarithm(family: Univariate, x: Array, share: Array) -> Array:
         log_tail = family.at_point(f"log_{name}", x)
-        # Far out a density's slopes may be 0·∞. A count that is certain has true ones.
-        return where(log_tail <= _LOG_LOST, share if family.discrete else 0.0, exp(log_tail))
+        # Far out a density's derivatives may be 0·∞. A count that is certain has true ones.
+        return where(log_tail <= _LOG_NEGLIGIBLE, share if family.discrete else 0.0, exp(log_tail))
 
     name = "sf" if upper else "cdf"
     share = family.at_point(name, x)
-    return patch(share, share < _FAINT, by_logarithm, family, x, share)
+    return patch(share, share < _NEAR_UNDERFLOW, by_logarithm, family, x, share)
 
 
 def numerical_layer(family: Univariate, start: Array, stop: Array) -> Array:
@@ -56,29 +58,28 @@ def numerical_layer(family: Univariate, start: Array, stop: Array) -> Array:
 
 def _integrated(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
     """The area under a tail, which falls from `near` to `far`."""
-    direction = 1.0 if upper else -1.0
 
     def between_doubles(family: Univariate, x: Array, error: Array, height: Array) -> Array:
         beside = np.nextafter(x, np.copysign(inf, error))
         return height + (tail(family, beside, upper) - height) * (error / (beside - x))
 
-    def integrand(t: Array, family: Univariate, near: Array, unit: Array, finite: Array) -> Array:
-        # A finite layer may span many orders of magnitude, and each of them may count.
-        steps = where(finite, expm1(t), t)
-        x, error = two_sum(near, direction * unit * steps)
+    def integrand(point: Point, family: Univariate, is_coarse: Array, size: Array) -> list[Term]:
+        x, error = two_sum(*point)
         height = tail(family, x, upper)
-        coarse = (abs(near) > _COARSE * unit) & (height > 0) & (error != 0)
-        height = patch(height, coarse, between_doubles, family, x, error, height)
-        return height * where(finite, 1 + steps, 1.0)
+        is_between = is_coarse & (height > 0) & (error != 0)
+        return [Term(patch(height, is_between, between_doubles, family, x, error, height) / size)]
 
-    width, reach = abs(far - near), direction * (_fallen(family, near, _FALL, upper) - near)
+    plain = family.detached()
+    reach = (1.0 if upper else -1.0) * (_fallen(plain, near, _BULK_SHARE, upper) - near)
     # Where the quantile is of no use, the point itself is the only length that is known.
     reach = where((reach > 0) & (reach < inf), reach, where(near == 0, 1.0, abs(near) * 2.0**-20))
-    unit = np.minimum(reach, width)
-    # Nothing can be asked beyond what one ulp of the point moves the answer by.
-    tolerance = np.maximum(TOLERANCE, 2.0**-52 * abs(near) / reach)
-    end, arguments = log1p(width / unit), (family, near, unit, width < inf)
-    return unit * integrate(integrand, 0.0, end, *arguments, tolerance=tolerance)
+    height = tail(plain, near, upper)
+    size = np.minimum(reach, abs(far - near)) * where(height > 0, height, 1.0)
+    known, bulk = plain.breakpoints(), Centre(Point(near), reach)
+    breakpoints = Breakpoints([bulk, *known.centres], known.ends, rounding_at(bulk))
+    first, last = map(Point, (near, far) if upper else (far, near))
+    is_coarse = abs(near) > _COARSE * reach
+    return size * integrate(integrand, first, last, breakpoints, family, is_coarse, size)[0]
 
 
 def _summed(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
@@ -88,20 +89,26 @@ def _summed(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
     def step(n: Array, family: Univariate, first: Array) -> Array:
         return tail(family, first + direction * n, upper)
 
-    def between(count: Array, family: Univariate, first: Array) -> Array:
-        return approximate_sum(step, np.float64(1), count, family, first).within(TOLERANCE)
+    def whole_steps(count: Array, family: Univariate, first: Array, height: Array) -> Array:
+        def term(n: Point, family: Univariate, first: Array, size: Array) -> list[Term]:
+            return [Term(step(narrow(n.anchor), family, first) / size)]
+
+        size = where(height > 0, height, 1.0)
+        return size * add_up(term, np.float64(1), count, [], family, first, size)[0]
 
     def by_steps(family: Univariate, near: Array, stop: Array) -> Array:
         # Counted in the direction of the fall, step 0 holds the start and step `last` the stop.
         start, stop = narrow(direction * near), narrow(stop)
         whole = np.floor(start)
         first, last = whole if upper else -whole - 1, np.ceil(stop) - 1 - whole
-        head = step(0.0, family, first) * (np.minimum(stop, whole + 1) - start)
+        height = step(0.0, family, first)
+        head = height * (np.minimum(stop, whole + 1) - start)
         foot = where(last > 0, step(last, family, first) * (stop - (whole + last)), 0.0)
-        return head + foot + patch(0.0, last > 1, between, last - 1, family, first)
+        between = patch(0.0, last > 1, whole_steps, last - 1, family, first, primal(height))
+        return head + foot + between
 
-    spent = direction * _fallen(family, near, _NEGLIGIBLE, upper) + 2
-    stop = np.minimum(direction * far, np.maximum(spent, direction * near + 2))
+    last_needed = direction * _fallen(family.detached(), near, _NEGLIGIBLE_SHARE, upper) + 2
+    stop = np.minimum(direction * far, np.maximum(last_needed, direction * near + 2))
     # Where doubles skip integers, the steps are too fine to show.
     return branch(
         abs(near) + abs(stop) < MAX_EXACT_INTEGER,
@@ -114,8 +121,7 @@ def _summed(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
     )
 
 
-def _fallen(family: Univariate, x: Array, share: float, upper: bool) -> Array:
+def _fallen(plain: Univariate, x: Array, share: float, upper: bool) -> Array:
     """Where the tail has fallen to a share of what it is at `x`."""
-    plain = family.detached()
-    level = np.maximum(share * tail(plain, x, upper), _LEAST_LEVEL)
+    level = np.maximum(share * tail(plain, x, upper), _MIN_LEVEL)
     return plain.at_level("isf" if upper else "icdf", level)

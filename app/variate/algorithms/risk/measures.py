@@ -1,4 +1,4 @@
-"""Both operations at any arguments. A family's own formulas see only the inside."""
+"""Layers and shortfalls at any arguments, so that a family's formulas need no edge cases."""
 
 from math import inf, nan
 
@@ -17,9 +17,9 @@ def layer_mean(family: Univariate, attachment: Array, exhaustion: Array) -> Arra
     lower, upper, _ = plain.support()
     # The ends of the support are cut off as constants: the tail is continuous across them.
     start, stop = np.maximum(a, lower), np.minimum(b, upper)
-    surely_paid = where((a < b) & ((a < lower) | (a == -inf)), np.minimum(b, start) - a, 0.0)
+    paid_in_full = where((a < b) & ((a < lower) | (a == -inf)), np.minimum(b, start) - a, 0.0)
     inside = (start < stop) & (a > -inf)
-    total = surely_paid + branch(inside, _inside, lambda *_: np.float64(0), family, start, stop)
+    total = paid_in_full + branch(inside, _inside, lambda *_: np.float64(0), family, start, stop)
     total = patch_rare(total, (a == -inf) & (a < b), lambda: inf)
     total = patch_rare(total, np.isnan(a) | np.isnan(b), lambda: nan)
     if attachment is a and exhaustion is b:
@@ -55,20 +55,20 @@ def _height(family: Univariate, x: Array) -> Array:
 
 
 def _on_end(family: Univariate, level: Array) -> Array:
-    def whole(family: Univariate, level: Array) -> Array:
-        def rise() -> Array:
+    def at_zero(family: Univariate, level: Array) -> Array:
+        def derivative_in_level() -> Array:
             plain = family.detached()
             gap = primal(mean) - plain.support().lower
             return where(plain.variance() == 0, 0.0, gap) if family.discrete else gap
 
         mean = family.mean()
-        return mean + with_partials(0.0, (level, rise))
+        return mean + with_partials(0.0, (level, derivative_in_level))
 
-    def top(family: Univariate, level: Array) -> Array:
-        # The mean of a short last stretch moves half as fast as its start. NaN gets here too.
+    def at_one(family: Univariate, level: Array) -> Array:
+        # Near level 1 the shortfall moves half as fast as the quantile. A NaN level gets here too.
         return family.at_level("icdf", with_value(level / 2, primal(level)))
 
-    return branch(level == 0, whole, top, family, level)
+    return branch(level == 0, at_zero, at_one, family, level)
 
 
 def _infinite(*_: object) -> Array:

@@ -40,7 +40,7 @@ class Located(Continuous):
 
     def bulk(self) -> Centre:
         (median, _), width = Continuous.bulk(self.bind({**self.block, "loc": np.float64(0)}))
-        return Centre(Point(primal(self.loc), median), width)
+        return Centre(Point(self.loc, median), width)
 
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
         return self.bind({**self.block, "loc": self.loc - anchor}).at_point("log_prob", offset)

@@ -14,13 +14,13 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.jit.exponentials import LN2_HIGH, LN2_LOW, exp, expm1, log, log1p
 
 # Zero gets an exponent below all others, so that it never sets the scale of a sum.
-_ZERO_EXPONENT = -(2**24)
+_ZERO_EXPONENT = np.int64(-(2**60))
 _NORMAL_EXPONENTS = 1021
 # Below 2^_LINEAR_EXPONENT, a function through the origin is linear to double precision.
 _LINEAR_EXPONENT = -900
 # `exp` is 0 below -_EXP_LIMIT and saturates above _EXP_LIMIT. Staying finite there keeps the
 # derivative of exp(-exp(x)) at 0, where infinity would make it NaN.
-_EXP_LIMIT = 40_000.0
+_EXP_LIMIT = 2.0**50
 
 
 class Wide(NDArrayOperatorsMixin):
@@ -36,7 +36,7 @@ class Wide(NDArrayOperatorsMixin):
 
     def __init__(self, mantissa: Array, exponent: Array = 0) -> None:
         self.mantissa, shift = np.frexp(mantissa * 1.0)
-        exponent = np.where(np.isfinite(self.mantissa), shift + exponent, 0)
+        exponent = np.where(np.isfinite(self.mantissa), shift.astype(np.int64) + exponent, 0)
         self.exponent = np.where(self.mantissa == 0, _ZERO_EXPONENT, exponent)
 
     @property
@@ -103,7 +103,10 @@ def _exp(x: Wide) -> Wide:
     plain = exp(t)
     bounded = np.fmin(np.fmax(t, -_EXP_LIMIT), _EXP_LIMIT)
     twos = np.rint(bounded / LN2_HIGH)
-    far = Wide(exp(bounded - twos * LN2_HIGH - twos * LN2_LOW), twos.astype(np.int32))
+    rest = bounded - twos * LN2_HIGH - twos * LN2_LOW
+    # From about 1e9 on, the low part of log 2 adds up to whole powers of 2.
+    more = np.trunc(rest / LN2_HIGH)
+    far = Wide(exp(rest - more * LN2_HIGH), (twos + more).astype(np.int64))
     out_of_range = (plain < np.finfo(float).tiny) | np.isinf(plain)
     return _where(out_of_range & (t > -_EXP_LIMIT) & np.isfinite(x.mantissa), far, plain)
 

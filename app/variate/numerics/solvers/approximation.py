@@ -1,4 +1,4 @@
-"""What quadrature and summation share: sums over many nodes, and the verdict on their error."""
+"""Sums over many nodes with their errors, where a value and each derivative count on their own."""
 
 from collections.abc import Callable
 from math import nan
@@ -11,21 +11,18 @@ from variate.numerics.arithmetic.branching import take, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
 
 # The most points that a function gets at once, unless the block itself has more.
-_MOST_POINTS = 16_384
+_MAX_POINTS = 16_384
 
 
 class Approximation(NamedTuple):
-    """A sum, a bound on its error, and the sum of its terms' magnitudes. Slopes have their own."""
+    """A sum, a bound on its error, and the sum of its terms' magnitudes, each with derivatives."""
 
     total: Array = 0.0
     error: Array = 0.0
     magnitude: Array = 0.0
 
-    def plus(self, other: "Approximation") -> "Approximation":
-        return Approximation(*(a + b for a, b in zip(self, other, strict=True)))
-
     def within(self, tolerance: Array) -> Array:
-        """The total, with NaN for a value or slope whose error is over that share of its size."""
+        """The total, with NaN for each component whose error is over that share of its size."""
 
         def judged(total: Array, error: Array, magnitude: Array) -> Array:
             return where((error <= tolerance * magnitude) & np.isfinite(magnitude), total, nan)
@@ -42,7 +39,7 @@ def sum_over_nodes(
     They are added in pairs, in an order that is the same for a block of any size.
     """
     size, count = block.size, len(nodes)
-    if count > 1 and count * size > _MOST_POINTS:
+    if count > 1 and count * size > _MAX_POINTS:
         even, odd = (sum_over_nodes(terms, arguments, block, nodes[k::2]) for k in (0, 1))
         return even[0] + odd[0], even[1] + odd[1]
 
@@ -58,20 +55,20 @@ def sum_over_nodes(
     return sums if block.ndim else take(sums, 0)
 
 
-def settled(first: Array, second: Array) -> Array:
-    """`first`, with `second` where it is NaN. The value and each slope settle on their own."""
+def fill_nan(first: Array, second: Array) -> Array:
+    """`first`, with `second` where it is NaN. The value and each derivative are filled alone."""
     return map_components(lambda x, y: where(np.isnan(x), y, x), first, second)
 
 
-def parts(*numbers: Array) -> list[tuple[Array, ...]]:
-    """The values of `numbers` side by side, and then their slopes in each input."""
+def components(*numbers: Array) -> list[tuple[Array, ...]]:
+    """The values of `numbers` side by side, and then their derivatives in each input."""
     derivatives = [tuple(tangents(x).get(name, 0.0) for x in numbers) for name in _names(numbers)]
     return [tuple(map(primal, numbers)), *derivatives]
 
 
 def map_components(function: Callable[..., Array], *numbers: Array) -> Array:
-    """`function` of the values, and likewise of the slopes in each input."""
-    value, *derivatives = (function(*part) for part in parts(*numbers))
+    """`function` of the values, and likewise of the derivatives in each input."""
+    value, *derivatives = (function(*part) for part in components(*numbers))
     return (
         Dual(value, dict(zip(_names(numbers), derivatives, strict=True))) if derivatives else value
     )

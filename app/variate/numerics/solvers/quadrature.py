@@ -1,7 +1,8 @@
-"""Integrals, element by element, by the double exponential rule.
+"""Smooth integrals inside formulas, by the double exponential rule (Takahasi and Mori, 1974).
 
 The rule is the trapezoid's, after a change of variable that crowds the nodes toward both ends. It
 converges fast when the integrand is smooth between them, whatever it does at the ends themselves.
+Integrals over a distribution, which has peaks, jumps and tails, are in `algorithms/integration`.
 """
 
 from collections.abc import Callable
@@ -15,9 +16,9 @@ from variate.numerics.arithmetic.branching import branch, iterate, where
 from variate.numerics.arithmetic.dual import Dual, chain, primal, tangents
 from variate.numerics.solvers.approximation import (
     Approximation,
+    components,
+    fill_nan,
     map_components,
-    parts,
-    settled,
     sum_over_nodes,
 )
 
@@ -27,7 +28,7 @@ Integrand = Callable[..., Array]
 _REACH = 6.75
 # Each round halves the step, so an element takes from 128 to 4,096 nodes.
 _FIRST_NODES = 64
-_MOST_ROUNDS = 6
+_MAX_ROUNDS = 6
 # What two rounds may differ by, as a share of the integral of the magnitude.
 _TOLERANCE = 1e-12
 
@@ -43,28 +44,30 @@ def integrate(
     """The integral of `integrand(x, *arguments)` from `lower` to `upper`. Either may be infinite.
 
     Whatever varies by element must be among `arguments`, which may hold anything that `take` can
-    gather from. The result has slopes in them and in both limits. The value and each slope are
-    good to `tolerance` times the integral of their magnitude, or else NaN.
+    gather from. The result has derivatives in them and in both limits. The value and each
+    derivative are good to `tolerance` times the integral of their magnitude, or else NaN.
 
     `scale` is roughly how far the bulk lies from `lower`: from `upper` if only that is finite, and
     from 0 if neither is. A spike that falls between all the first nodes is not seen, so split the
     range at kinks and narrow peaks. Put a singular end at 0, where the nodes can get close to it.
 
-    >>> integrate(lambda x, slope: slope * x, 0.0, 3.0, np.array([1.0, 4.0])).round(12)
+    >>> integrate(lambda x, factor: factor * x, 0.0, 3.0, np.array([1.0, 4.0])).round(12)
     array([ 4.5, 18. ])
     """
 
     def from_end(start: Array, stop: Array, *rest: Any) -> Array:
         forward = np.isfinite(start)
         path = _Path(where(forward, start, stop), where(forward, stop, start), *rest)
-        return where(forward, 1.0, -1.0) * _along(integrand, path)[0]
+        return where(forward, 1.0, -1.0) * _along(integrand, path)
 
     def from_zero(start: Array, stop: Array, *rest: Any) -> Array:
         return from_end(start, 0.0, *rest) + from_end(0.0, stop, *rest)
 
     start, stop = primal(lower), primal(upper)
-    endless = np.isinf(start) & np.isinf(stop)
-    total = branch(endless, from_zero, from_end, start, stop, primal(scale), tolerance, arguments)
+    is_whole_line = np.isinf(start) & np.isinf(stop)
+    total = branch(
+        is_whole_line, from_zero, from_end, start, stop, primal(scale), tolerance, arguments
+    )
     for end, sign in ((lower, -1.0), (upper, 1.0)):
         if tangents(end):
             height = where(np.isinf(end.value), 0.0, primal(integrand(end.value, *arguments)))
@@ -72,28 +75,8 @@ def integrate(
     return total
 
 
-def integrate_in_logs(integrand: Integrand, *arguments: Any) -> Approximation:
-    """The integral of `integrand(s, *arguments)` in log s, over all s > 0, with its bulk near 1.
-
-    What has not settled is left to the caller to judge, who may have other pieces to add to it.
-    """
-    answer, last = _along(integrand, _Logarithmic(arguments))
-    return last._replace(
-        total=settled(answer, last.total),
-        error=map_components(lambda x, error: where(np.isnan(x), error, 0.0), answer, last.error),
-    )
-
-
-class _Logarithmic(NamedTuple):
-    arguments: Any
-    tolerance: float = _TOLERANCE
-
-    def term(self, integrand: Integrand, nearness: Array) -> Array:
-        return integrand(nearness, *self.arguments)
-
-
 class _Path(NamedTuple):
-    """The way from a finite `start` to `stop`, and what the integrand needs along it."""
+    """The path from a finite `start` to `stop`, and what the integrand needs along it."""
 
     start: Array
     stop: Array
@@ -101,63 +84,65 @@ class _Path(NamedTuple):
     tolerance: Array
     arguments: Any
 
-    def term(self, integrand: Integrand, nearness: Array) -> Array:
-        """The integrand times its weight, about `scale / nearness` from the start at the most."""
+    def term(self, integrand: Integrand, odds: Array) -> Array:
+        """The integrand times its weight, about `scale / odds` from the start at the most."""
         span = self.stop - self.start
         share = 1 / (1 + abs(span) / self.scale)
         first_step = np.copysign(1 / (1 / abs(span) + 1 / self.scale), span)
-        spread = 1 / (share + nearness)
-        gone, left = first_step * spread, nearness * spread
-        x = where(left < 0.5, self.stop - span * left, self.start + gone)
-        return where(span == 0, 0.0, integrand(x, *self.arguments) * (gone * left))
+        spread = 1 / (share + odds)
+        travelled, left = first_step * spread, odds * spread
+        x = where(left < 0.5, self.stop - span * left, self.start + travelled)
+        return where(span == 0, 0.0, integrand(x, *self.arguments) * (travelled * left))
 
 
-_Way = _Path | _Logarithmic
+def _along(integrand: Integrand, path: _Path) -> Array:
+    """The integral along the path, or NaN if it does not converge."""
 
-
-def _along(integrand: Integrand, path: _Way) -> tuple[Array, Approximation]:
-    """The integral, which is NaN if it did not settle, and the last round's estimate of it."""
-
-    def refine(nodes: int, total: Array, mass: Array, answer: Array, beyond: Array, path: _Way,
-               block: Mask) -> Any:  # fmt: skip
-        midway, midway_mass = _rule(integrand, path, block, nodes, 0.5)
-        mass = (mass + midway_mass) / 2
+    def refine(
+        nodes: int,
+        total: Array,
+        magnitude: Array,
+        answer: Array,
+        beyond: Array,
+        path: _Path,
+        block: Mask,
+    ) -> Any:
+        midway, midway_magnitude = _rule(integrand, path, block, nodes, 0.5)
+        magnitude = (magnitude + midway_magnitude) / 2
         error = map_components(abs, midway - total) / 2 + beyond
         total = (total + midway) / 2
         if tangents(total):
             answer = Dual(primal(answer), dict.fromkeys(total.tangents, nan) | tangents(answer))
-        last = Approximation(total, error, mass)
-        answer = settled(answer, last.within(path.tolerance))
-        # A slope that stays unsettled is NaN by itself, and leaves the value as it is.
+        answer = fill_nan(answer, Approximation(total, error, magnitude).within(path.tolerance))
+        # A derivative that does not converge is NaN by itself, and leaves the value as it is.
         waiting = block & False
-        for part, estimate in parts(answer, total):
+        for part, estimate in components(answer, total):
             waiting = waiting | (np.isnan(part) & np.isfinite(estimate))
-        done = ~waiting | (2 * nodes == _FIRST_NODES << _MOST_ROUNDS)
-        return (answer, last), done, (2 * nodes, total, mass, answer, beyond, path, block)
+        done = ~waiting | (2 * nodes == _FIRST_NODES << _MAX_ROUNDS)
+        return answer, done, (2 * nodes, total, magnitude, answer, beyond, path, block)
 
     first, last = (_weighted(integrand, path, np.float64(t)) for t in (-_REACH, _REACH))
     beyond = map_components(abs, first) + map_components(abs, last)
     block = np.isnan(primal(beyond))
-    total, mass = _rule(integrand, path, block, _FIRST_NODES, 0.0)
-    start = _FIRST_NODES, total, mass, nan, beyond, path, block
-    answer, estimate = iterate(refine, *start, limit=_MOST_ROUNDS)
-    return answer, estimate
+    total, magnitude = _rule(integrand, path, block, _FIRST_NODES, 0.0)
+    start = _FIRST_NODES, total, magnitude, nan, beyond, path, block
+    return iterate(refine, *start, limit=_MAX_ROUNDS)
 
 
 def _rule(
-    integrand: Integrand, path: _Way, block: Mask, nodes: int, offset: float
+    integrand: Integrand, path: _Path, block: Mask, nodes: int, offset: float
 ) -> tuple[Array, Array]:
     """The integrand and its magnitude summed over evenly spaced nodes, times their step."""
     step = 2 * _REACH / nodes
 
-    def terms(counts: Array, size: int, path: _Way) -> Array:
+    def terms(counts: Array, size: int, path: _Path) -> Array:
         return _weighted(integrand, path, (counts + offset) * step - _REACH, size) * step
 
     return sum_over_nodes(terms, path, block, range(nodes))
 
 
-def _weighted(integrand: Integrand, path: _Way, t: Array, repeats: int = 1) -> Array:
-    nearness, stretch = np.exp(-pi / 2 * np.sinh(t)), pi / 2 * np.cosh(t)
+def _weighted(integrand: Integrand, path: _Path, t: Array, repeats: int = 1) -> Array:
+    odds, stretch = np.exp(-pi / 2 * np.sinh(t)), pi / 2 * np.cosh(t)
     if repeats > 1:
-        nearness, stretch = np.repeat(nearness, repeats), np.repeat(stretch, repeats)
-    return path.term(integrand, nearness) * stretch
+        odds, stretch = np.repeat(odds, repeats), np.repeat(stretch, repeats)
+    return path.term(integrand, odds) * stretch

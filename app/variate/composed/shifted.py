@@ -1,0 +1,146 @@
+"""Carries a `Point` through transforms and back, with the digits of its offset.
+
+So a composition's density and values are exact next to a pole, a narrow peak or a transform's
+limit, where a plain double would be rounded onto the point itself.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import inf, nan
+
+import numpy as np
+
+from variate.composed.chains import are_decreasing, forward_end
+from variate.composed.maps import AffineMap, Map, clamp_value, clamped_inverse
+from variate.composed.pieces import Piece, swap_where
+from variate.core.support import Point
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.compensated import two_sum
+from variate.numerics.arithmetic.dual import primal
+from variate.numerics.arithmetic.elementary import log
+from variate.numerics.arithmetic.wide import Wide
+
+# An offset beyond this size or its reciprocal may have overflowed or underflowed on its way.
+_SAFE_SIZE = 1e100
+# An end keeps its offset if rounding it would change that by more than this share.
+_NEGLIGIBLE = 2.0**-40
+
+# A point before a transform, and its image.
+Known = tuple[Array, Array]
+
+
+def image_of(transforms: Sequence[Map], x: Point, compensated: bool = False) -> Point:
+    """With `compensated`, what adding an affine map's `loc` rounds away goes to the offset."""
+    for step in transforms:
+        y = _forward(step, x)
+        if compensated and isinstance(step, AffineMap):
+            _, error = two_sum(primal(step.loc), primal(step.scale * x.anchor))
+            y = Point(y.anchor, y.offset + error)
+        x = y
+    return x
+
+
+def difference(transforms: Sequence[Map], x: Point, reference: Point) -> Array:
+    """The image of `x` less that of `reference`, with all its digits."""
+    gap = x.minus(reference)
+    for step in transforms:
+        start = reference.rounded()
+        x, reference = _forward(step, x), _forward(step, reference)
+        gap = branch(
+            abs(primal(gap)) < step.radius(primal(start)),
+            lambda step, start, gap, *_: step.change(start, gap),
+            lambda *known: known[-2].minus(known[-1]),
+            *(step, start, gap, x, reference),
+        )
+    return gap
+
+
+def preimage_of(transforms: Sequence[Map], y: Point, ends: Sequence[Known]) -> tuple[Point, Array]:
+    """The point that has the image `y`, and log |dy/dx| there.
+
+    An anchor on the image of one of `ends` comes back as that very end, which may be a pole.
+    """
+    paths = [
+        [*(forward_end(transforms[:count], x) for count in range(len(transforms))), image]
+        for x, image in ends
+    ]
+    stages = list(zip(transforms, *map(pairwise, paths), strict=True))
+    log_jacobian = 0.0
+    for step, *known in reversed(stages):
+        is_near = abs(primal(y.offset)) < step.inverse_radius(primal(y.anchor))
+        y = Point(*branch(is_near, _back_from_anchor, _back_from_sum, step, y, known))
+        log_jacobian = log_jacobian + step.log_jacobian(y.rounded())
+    return y, log_jacobian
+
+
+def ends_of(piece: Piece) -> tuple[Point, Point]:
+    """A piece's lower and upper end. One that a transform squeezes against its limit needs both."""
+
+    def end(rounded: Array, x: Array) -> Point:
+        y = image_of(piece.transforms, Point(x))
+        lost = abs(primal(y.minus(Point(rounded))))
+        is_finer = (y.offset != 0) & (lost > _NEGLIGIBLE * abs(primal(y.offset))) & (lost < inf)
+        return Point(where(is_finer, y.anchor, rounded), where(is_finer, y.offset, 0.0))
+
+    if not any(step.has_knee for step in piece.transforms):
+        return Point(piece.lower), Point(piece.upper)
+    first, last = swap_where(are_decreasing(piece.transforms), *piece.base_ends())
+    return end(piece.lower, first), end(piece.upper, last)
+
+
+def shifted_log_prob(piece: Piece, ends: tuple[Point, Point], y: Point) -> Array:
+    """The piece's log density, not counting its weight. `ends` are its `ends_of`."""
+    first, last = piece.base_ends()
+    sources = swap_where(are_decreasing(piece.transforms), first, last)
+    known = list(zip(sources, (piece.lower, piece.upper), strict=True))
+    (anchor, offset), log_jacobian = preimage_of(piece.transforms, y, known)
+    offset = clamp_value(offset, primal(first) - primal(anchor), primal(last) - primal(anchor))
+    log_prob = piece.family.shifted_log_prob(anchor, offset)
+    log_prob = where(log_prob == -inf, -inf, log_prob + (piece.log_factor - log_jacobian))
+    if piece.transforms and not isinstance(primal(y.offset), Wide):
+        # NaN has the integral compute the point again in extended range.
+        size = abs(primal(offset))
+        log_prob = where((size < _SAFE_SIZE) & (size > 1 / _SAFE_SIZE), log_prob, nan)
+    lower, upper = (Point(*map(primal, end)) for end in ends)
+    plain = Point(*map(primal, y))
+    return where((plain.minus(lower) >= 0) & (plain.minus(upper) <= 0), log_prob, -inf)
+
+
+def log_size(transforms: Sequence[Map], x: Point) -> Array:
+    """log |y| for a constant `x`, also where y is beyond even the extended range."""
+    size = log(abs(x.rounded()))
+    for step in transforms:
+        y = _forward(step, x)
+        direct = log(abs(y.rounded()))
+        x, size = y, where(np.isfinite(direct), direct, step.log_size(x.rounded(), size))
+    return size
+
+
+def _forward(step: Map, x: Point) -> Point:
+    def from_anchor(step: Map, x: Point) -> Point:
+        anchor, offset = step.forward_to_point(x.anchor)
+        return Point(anchor, offset + step.change(*x))
+
+    def from_sum(step: Map, x: Point) -> Point:
+        return step.forward_to_point(x.rounded())
+
+    is_near = abs(primal(x.offset)) < step.radius(primal(x.anchor))
+    return Point(*branch(is_near, from_anchor, from_sum, step, x))
+
+
+def _back_from_anchor(step: Map, y: Point, known: Sequence[Known]) -> Point:
+    anchor, start = clamped_inverse(step, y.anchor), y.anchor
+    if isinstance(step, AffineMap):
+        # 0 and ±1 are the limits of the transforms that may have come before.
+        limit = np.minimum(np.maximum(np.rint(primal(anchor)), -1.0), 1.0)
+        known = [(limit, step.forward(limit)), *known]
+    for x, image in known:
+        is_on = (y.anchor == image) & np.isfinite(primal(x))
+        anchor, start = where(is_on, x, anchor), where(is_on, image, start)
+    # The two anchors are equal, but differ in their derivatives unless they move together.
+    return Point(anchor, step.inverse_change(anchor, start, y.offset + (y.anchor - start)))
+
+
+def _back_from_sum(step: Map, y: Point, _: Sequence[Known]) -> Point:
+    return Point(np.float64(0), step.inverse_of_point(y))
