@@ -1,49 +1,88 @@
-"""The short cut for repeated requests answers as the usual way does, or not at all."""
+"""A request that has a plan is answered as the full path answers it, or is left to that."""
 
+import copy
 import json
-import math
-import time
 
 import pytest
 
 from tests.servers import PARETO
-from variate.service.routes.request_cache import CompiledRequestCache
+from variate.numerics.jit.background import wait_for_compiler
+from variate.runtime.errors import TooLarge
+from variate.runtime.plan import Plan
+from variate.service.codecs.media import JSON
+from variate.service.routes.calls import Call
+from variate.service.routes.request_cache import RequestCache
+from variate.service.scheduling.work import BRIEF_NS
 from variate.service.schema.endpoints import ENDPOINTS
 from variate.service.settings import Limits
 
-USUAL_WAY = {"validate_args": True}
-PLAIN = [2.5, 3, [1, 0.5, 4.0], [[1, 2]], -0.0, 1e30]
-ODD = [None, "NaN", "2", True, [], [1, None], [[1], [2, 3]], {"column": "x"}, 10**400, 1e308, -1]
-ODD += [math.nan, math.inf, [2.0, -math.inf]]
+# So long a body takes the full path.
+PADDING = b" " * 10_000
+PLAIN = [2.5, 3, [1, 0.5, 4.0], [[1, 2]], -0.0, 1e30, "Infinity", 2**53]
+ODD = [None, "NaN", "2", "", True, [], [True], [1, None], [1, "2"], [[1], [2, 3]], [1, {}], {}]
+ODD += [[{}, 1], ["a", []], {"column": "x"}, 10**400, 1e308, -1]
 
-
-def warmed(path, request):
-    repeats, deadline = CompiledRequestCache(Limits()), time.monotonic() + 60
-    while not repeats.answer(ENDPOINTS[path], json.dumps(request).encode()):
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
-    return repeats
-
-
-@pytest.mark.parametrize(
-    ("path", "fields"),
-    [
-        ("/v1/log_prob/gradient", {"wrt": ["alpha", "value"]}),
-        ("/v1/icdf", {}),
-        ("/v1/evaluate", {"outputs": ["sf", "variance"]}),
+LAPLACE = {"family": "laplace", "loc": 0, "scale": 1}
+AFFINE = {"type": "affine", "scale": 2, "loc": 1}
+MIXTURE = {
+    "family": "mixture",
+    "components": [
+        {"distribution": LAPLACE, "weight": 1},
+        {
+            "weight": 2,
+            "distribution": {"transforms": [AFFINE], "family": "transformed", "base": PARETO},
+        },
     ],
-)
-def test_the_short_cut_changes_no_answer(client, path, fields):
-    request = {"distribution": PARETO, "value": 0.5, **fields}
-    repeats = warmed(path, request)
-    variants = [request | {"value": tensor} for tensor in PLAIN + ODD]
-    variants += [request | {"distribution": PARETO | {"alpha": x}} for x in PLAIN + ODD]
-    variants += [request | {"distribution": PARETO | {"alpha": -1}, "value": []}]
-    variants += [request | {"extra": 1}, request | {"wrt": "x"}, {"distribution": PARETO}]
-    answered = 0
-    for variant in variants:
-        if known := repeats.answer(ENDPOINTS[path], json.dumps(variant).encode()):
-            usual = client.post(path, content=json.dumps(variant | USUAL_WAY))
-            assert known[0] == usual.content, variant
+}
+REQUESTS = [
+    ("/v1/log_prob/gradient", {"distribution": PARETO, "value": 2, "wrt": ["alpha", "value"]}),
+    ("/v1/icdf", {"value": 0.5, "distribution": PARETO, "validate_args": False, "keep": []}),
+    ("/v1/evaluate", {"distribution": PARETO, "value": 0.5, "outputs": ["sf", "variance"]}),
+    ("/v1/layer_mean", {"exhaustion": 5, "distribution": PARETO, "attachment": 2}),
+    ("/v1/kl_divergence", {"q": LAPLACE | {"loc": 1}, "p": LAPLACE}),
+    ("/v1/sample", {"distribution": MIXTURE, "sample_shape": [2], "seed": 7, "offset": 1}),
+    ("/v1/sample/gradient", {"distribution": PARETO, "sample_shape": 3, "seed": 7}),
+]
+
+
+def warmed(path, request, limits):
+    cache, endpoint, body = RequestCache(limits, BRIEF_NS), ENDPOINTS[path], json.dumps(request)
+    job = Call(endpoint, body.encode(), b"", (JSON, JSON), limits).prepare()
+    Plan.of(job, uses=10**6)
+    wait_for_compiler()
+    cache.learn(endpoint, body.encode(), job)
+    return lambda variant: cache.answer(endpoint, json.dumps(variant).encode())
+
+
+def variants(node):
+    """The document with one of its values replaced or left out, at any depth."""
+    for key in node if isinstance(node, dict) else range(len(node)):
+        inner = variants(node[key]) if isinstance(node[key], dict | list) else ()
+        for replacement in [*PLAIN, *ODD, *inner]:
+            (changed := copy.copy(node))[key] = replacement
+            yield changed
+        del (changed := copy.copy(node))[key]
+        yield changed
+
+
+@pytest.mark.parametrize(("path", "usual"), REQUESTS)
+def test_a_plan_changes_no_answer(client, path, usual):
+    answer, answered = warmed(path, usual, Limits()), 0
+    for variant in [usual | {"extra": 1}, [], 5, *variants(usual)]:
+        if known := answer(variant):
+            if "seed" in usual:
+                variant = variant | {"seed": json.loads(known[0])["seed"]}  # noqa: PLW2901
+            full = client.post(path, content=json.dumps(variant).encode() + PADDING)
+            assert known[0] == full.content, variant
             answered += 1
-    assert answered >= 5
+    assert answered >= 10
+
+
+def test_a_plan_keeps_the_limits_and_leaves_long_work_to_the_threads():
+    request = {"distribution": PARETO, "sample_shape": [2]}
+    answer = warmed("/v1/sample", request, Limits(max_json_result=10, max_rank=2))
+    assert answer(request | {"sample_shape": [10]})
+    assert answer(request | {"sample_shape": [10**6]}) is None
+    for shape in ([11], [1, 1, 1]):
+        with pytest.raises(TooLarge):
+            answer(request | {"sample_shape": shape})

@@ -14,6 +14,8 @@ from variate.runtime.tiles import Shape
 
 PIECE_SIZE = 32_768
 
+# Python spells out this many numbers sooner than NumPy starts to.
+_FEW = 32
 _WORDS = np.array([b'"NaN"', b'"Infinity"', b'"-Infinity"', b"null"], object)
 
 
@@ -61,7 +63,12 @@ def _text(values: Doubles, missing: Flags | None) -> bytes:
     if b"n" not in text:
         return text
     # orjson wrote null for every number that is not finite.
-    index = np.flatnonzero(~np.isfinite(values))
+    index = (~np.isfinite(values)).ravel().nonzero()[0]
+    if missing is None and len(index) <= _FEW:
+        numbers = values.take(index).tolist()
+        return text.replace(b"null", b"%b") % tuple(
+            [_WORDS[(x > 0) + 2 * (x < 0)] for x in numbers]
+        )
     non_finite = values.take(index)
     kinds = (non_finite > 0) + 2 * (non_finite < 0)
     if missing is not None:

@@ -71,7 +71,7 @@ class Call:
         if endpoint.operation.is_reduction:
             self._check_sum(shape, *endpoint.operation.term_limit)
         else:
-            self._check_size(shape, 1)
+            check_result_size(limits, self.reply_media, shape, 1)
         self.preparation_size = math.prod(shape) + (self._table.plain_bytes if self._table else 0)
         if parts:
             self.preparation_size += parts * (math.prod(shape) + _PART_ELEMENTS) * _PART_NS
@@ -99,7 +99,7 @@ class Call:
         if isinstance(job, ReductionJob):
             self._limits.check("max_json_result", job.numbers, "The count of numbers in the reply")
             return job
-        self._check_size(job.shape, job.output_width)
+        check_result_size(self._limits, self.reply_media, job.shape, job.output_width)
         if self.kept is not None:
             self._check_kept_beside(job, len(self.kept))
         return job
@@ -128,16 +128,6 @@ class Call:
             return from_dict(_description(node), validate_args=self._validate_args).batch
         except InvalidInput as error:
             raise error.under(name) from None
-
-    def _check_size(self, shape: Shape, width: int) -> None:
-        self._limits.check("max_rank", len(shape), "The rank of the result")
-        # An empty axis does not excuse the others: they are still spelt out, or indexed.
-        size = math.prod(filter(None, shape))
-        if self.reply_media == JSON:
-            what = "The count of numbers in the JSON reply (Arrow takes more)"
-            self._limits.check("max_json_result", size * width, what)
-        else:
-            self._limits.check("max_arrow_result", size, "The count of elements in the result")
 
     def _check_sum(self, shape: Shape, setting: str, what: str) -> None:
         self._limits.check(setting, math.prod(filter(None, shape)), what)
@@ -169,6 +159,18 @@ class Call:
             if name in job.outputs:
                 detail = f"is {shortened(name)!r}, which is also the name of an output"
                 raise InvalidInput(("keep", position), detail)
+
+
+def check_result_size(limits: Limits, media: str, shape: Shape, width: int) -> None:
+    """Refuse a result of this shape, with `width` numbers an element, if it is past a limit."""
+    limits.check("max_rank", len(shape), "The rank of the result")
+    # An empty axis does not excuse the others: they are still spelt out, or indexed.
+    size = math.prod(filter(None, shape))
+    if media == JSON:
+        what = "The count of numbers in the JSON reply (Arrow takes more)"
+        limits.check("max_json_result", size * width, what)
+    else:
+        limits.check("max_arrow_result", size, "The count of elements in the result")
 
 
 def _description(node: Any) -> Any:

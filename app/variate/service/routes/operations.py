@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from variate.runtime.job import Job
 from variate.service.codecs.json_document import count_values
 from variate.service.codecs.media import JSON, encodings
 from variate.service.observability.privacy import hidden_query
@@ -19,7 +20,7 @@ from variate.service.problems import EXPECTED_ERRORS, no_room, problem, problem_
 from variate.service.routes.access import Keys
 from variate.service.routes.calls import Call
 from variate.service.routes.replies import reply_to
-from variate.service.routes.request_cache import CompiledRequestCache
+from variate.service.routes.request_cache import RequestCache
 from variate.service.scheduling.work import Executors, Work
 from variate.service.schema.endpoints import ENDPOINTS, Endpoint
 from variate.service.schema.openapi import outline
@@ -41,7 +42,7 @@ class Operations:
         self._recorder = recorder
         self._settings = executors.settings
         self._keys = Keys(executors.settings)
-        self._cache = CompiledRequestCache(executors.settings)
+        self._cache = RequestCache(executors.settings, executors.brief_ns)
         self.handlers = {path: self._handler(endpoint) for path, endpoint in ENDPOINTS.items()}
 
     def add_routes(self, router: APIRouter) -> None:
@@ -109,7 +110,8 @@ class Operations:
             header(b"content-type", b""), header(b"content-encoding", b""), header(b"accept", b"")
         )
         body = await io.read_body(media[0], work)
-        if media == (JSON, JSON) and not query and (known := self._cache.answer(endpoint, body)):
+        is_small = media == (JSON, JSON) and not query and self._cache.may_answer(body)
+        if is_small and (known := self._cache.answer(endpoint, body)):
             reply, record.elements = known
             return Response(reply, media_type=JSON)
         memory = reading_ns = size = len(body)
@@ -123,10 +125,12 @@ class Operations:
                 memory = size + _JSON_BYTES_PER_VALUE * min(values, self._settings.max_json_values)
         await work.admit(memory, reading_ns)
         call = await work.run(reading_ns, Call, endpoint, body, query, media, self._settings)
-        del body
+        body = body if is_small else b""
         await work.admit(call.memory, call.preparation_size)
         job = await work.run(call.preparation_size, call.prepare, is_tiled=True)
         record.elements = job.size
+        if is_small and isinstance(job, Job):
+            self._cache.learn(endpoint, body, job)
         return await reply_to(call, job, work)
 
 

@@ -1,104 +1,140 @@
-"""A short cut for a small JSON request with the same fields as earlier ones.
+"""Finds the plan for a small JSON request that has the structure of an earlier one.
 
-Its structure has been checked before, and its numbers can go straight into a compiled loop that
-also applies their rules. Whatever is in the least unusual takes the usual way, which has all the
-messages.
+That structure has been validated, so the request's numbers go straight to the runtime's `Plan`.
+Anything unusual takes the full path, which has all the messages.
 """
 
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
-from variate.numerics.arithmetic.array import Array, any_mask
-from variate.numerics.arithmetic.branching import branch, patch_rare
-from variate.numerics.caching import BoundedCache
-from variate.registry import FAMILIES, family_name
-from variate.runtime.backends import compiled, selection
+from variate.algorithms.sample import checked_draws
 from variate.runtime.job import Job
+from variate.runtime.plan import Draws, Plan, Plans
 from variate.runtime.tensors import Dense
+from variate.serialization import SPELLINGS
 from variate.service.codecs import json_reply
-from variate.service.codecs.json_document import parse
+from variate.service.codecs.json_document import Body, parse
 from variate.service.codecs.media import JSON
-from variate.service.routes.calls import Call
+from variate.service.routes.calls import check_result_size
 from variate.service.schema.endpoints import Endpoint
 from variate.service.settings import Limits
 
 _LONGEST_BODY = 8192
-# So few that no broadcast of them can be large.
-_MOST_LISTS = 6
-# The fields that hold names, and so are part of a request's structure.
-_NAMING = ("outputs", "wrt")
-_WITH_ARRAYS = orjson.OPT_SERIALIZE_NUMPY
+# The arguments of `checked_draws`.
+_DRAW_FIELDS = ("sample_shape", "seed", "offset")
 
 
-class _Plan(NamedTuple):
-    job: Job
-    identity: Hashable
-
-    def kernel(self, values: dict[str, Array]) -> list[Array]:
-        broken = any_mask(~rule.holds(*map(values.get, rule.names)) for rule in self.job.unchecked)
-        # An iteration must not run on inputs that break a rule.
-        results = branch(broken, self.job.blanks, self.job.kernel, values)
-        mended: list[Array] = patch_rare(results, broken, self.job.blanks, values)
-        return mended
+class _Entry(NamedTuple):
+    plan: Plan
+    # For each of the plan's operands, its position among the request's tensors.
+    order: list[int]
 
 
-class CompiledRequestCache:
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+class _SmallRequest(NamedTuple):
+    """A request, taken apart. `structure` has all of it but the tensors and the choice of draws."""
+
+    structure: Hashable
+    tensors: list[Any]
+    draws: Draws | None
+
+
+class RequestCache:
+    """`most_ns` is the longest that a request may keep the event loop."""
+
+    def __init__(self, limits: Limits, most_ns: int) -> None:
+        self._limits, self._most_ns = limits, most_ns
         self._longest_body = min(_LONGEST_BODY, 2 * limits.max_json_values)
-        self._plans: BoundedCache[Hashable, _Plan | None] = BoundedCache()
+        self._entries = Plans()
 
-    def answer(self, endpoint: Endpoint, body: Any) -> tuple[bytes, int] | None:
-        """The reply and its count of elements, or None for the usual way."""
-        # NumPy would take true and false for numbers.
-        if len(body) > self._longest_body or b"true" in body or b"false" in body:
+    def answer(self, endpoint: Endpoint, body: Body) -> tuple[bytes, int] | None:
+        """The reply and its count of elements, or None for the full path."""
+        request = _taken_apart(endpoint, body)
+        if request is None or (entry := self._entries.get(request.structure)) is None:
             return None
-        try:
-            return self._answer(endpoint, body) if body.count(b"[") <= _MOST_LISTS else None
-        except (ValueError, TypeError, LookupError, ArithmeticError):
+        plan, operands = entry.plan, tuple(map(request.tensors.__getitem__, entry.order))
+        header = {}
+        if request.draws:
+            results = plan.draw(operands, request.draws, self._most_ns)
+            header["seed"] = request.draws[1]
+        else:
+            results = plan.run(operands, self._most_ns)
+        if results is None:
             return None
+        shape = results[0].shape
+        check_result_size(self._limits, JSON, shape, len(results))
+        if json_reply.item_count(shape) * len(results) > json_reply.PIECE_SIZE:
+            return None
+        outputs = endpoint.layout(dict(zip(plan.outputs, map(Dense, results), strict=True)))
+        return json_reply.encode_whole({"shape": shape, **header, **outputs}), results[0].size
 
-    def _answer(self, endpoint: Endpoint, body: bytes) -> tuple[bytes, int] | None:
-        document = parse(body)
-        parameters = document["distribution"]
-        naming = [repr(document[name]) for name in _NAMING if name in document]
-        key = endpoint.path, parameters["family"], *parameters, None, *document, *naming
-        if key not in self._plans:
-            self._plans[key] = self._plan(endpoint, document)
-        if (plan := self._plans.get(key)) is None:
-            return None
-        job, sent = plan.job, document | parameters
-        tensors = {name: sent[name] for name in job.inputs}
-        if (fused := compiled.general_loop(plan.identity, plan.kernel, tensors)) is None:
-            return None
+    def learn(self, endpoint: Endpoint, body: Body, job: Job) -> None:
+        """Keep the plan of a request that was valid, once its loop has been compiled."""
+        paths: list[str] = []
+        if (plan := Plan.of(job)) is None or not (request := _taken_apart(endpoint, body, paths)):
+            return
+        names = [path.removeprefix("distribution.") for path in paths]
+        if sorted(names) == sorted(plan.names):
+            self._entries[request.structure] = _Entry(plan, list(map(names.index, plan.names)))
 
-        with np.errstate(all="ignore", over="raise", under="raise"):
-            *results, unfinished = fused.loop(*tensors.values(), *fused.scalars)
-        size, shape = unfinished.size, unfinished.shape
-        fits = 0 < size * len(results) <= self._limits.max_json_result
-        if b"\1" in unfinished.tobytes() or not fits or len(shape) > self._limits.max_rank:
-            return None
-        outputs = dict(zip(job.outputs, results, strict=True))
-        reply = orjson.dumps({"shape": shape, **endpoint.layout(outputs)}, option=_WITH_ARRAYS)
-        if b"null" in reply:
-            spelt = {name: Dense(np.asarray(result)) for name, result in outputs.items()}
-            reply = json_reply.encode_whole({"shape": shape, **endpoint.layout(spelt)})
-        return reply, size
+    def may_answer(self, body: Body) -> bool:
+        return len(body) <= self._longest_body
 
-    def _plan(self, endpoint: Endpoint, document: dict[str, Any]) -> _Plan | None:
-        """The plan, if the request's tensors are all that differs from one like it to the next."""
-        parameters = document["distribution"]
-        tensors = {*document, *parameters} - {"distribution", "family", *_NAMING}
-        if endpoint.operation.is_reduction or family_name(parameters["family"]) not in FAMILIES:
-            return None
-        # Without validation the job keeps its rules.
-        lenient = orjson.dumps(document | {"validate_args": False})
-        job = Call(endpoint, lenient, b"", (JSON, JSON), self._limits).prepare()
-        if not (isinstance(job, Job) and job.is_scalar) or selection.in_use() == "cupy":
-            return None
-        if job.inputs.keys() != tensors:
-            return None
-        return _Plan(job, (job.identity, "with its rules"))
+
+def _taken_apart(
+    endpoint: Endpoint, body: Body, paths: list[str] | None = None
+) -> _SmallRequest | None:
+    """None if it cannot be a valid request. The path of each tensor is added to `paths`."""
+    words: list[Hashable] = [endpoint.path]
+    tensors: list[Any] = []
+    text, draws = bytes(body), None
+    try:
+        document = parse(text)
+        if "seed" in endpoint.options:
+            given = {k: x for k in _DRAW_FIELDS if (x := document.pop(k, None)) is not None}
+            if type(given.get("sample_shape")) in (str, dict):
+                return None
+            draws = checked_draws(**given)
+        _split(document, words, tensors, paths, "")
+        hash(structure := tuple(words))
+    except (ValueError, TypeError, AttributeError):
+        return None
+    # NumPy and `checked_draws` would take true and false for numbers.
+    flags = text.count(b"true") + text.count(b"false")
+    if flags and flags != sum(type(word) is bool for word in words):
+        return None
+    return _SmallRequest(structure, tensors, draws)
+
+
+def _split(
+    node: dict[str, Any],
+    words: list[Hashable],
+    tensors: list[Any],
+    paths: list[str] | None,
+    at: str,
+) -> None:
+    for name, child in node.items():
+        kind = type(child)
+        if kind is float or kind is int:
+            tensors.append(child)
+        elif kind is dict:
+            words += name, dict
+            _split(child, words, tensors, paths, f"{at}{name}.")
+            continue
+        elif kind is str and child in SPELLINGS:
+            tensors.append(SPELLINGS[child])
+        elif kind is not list or not child or type(child[0]) is str:
+            words += name, tuple(child) if kind is list else child
+            continue
+        elif type(child[0]) is dict:
+            words += name, list, len(child)
+            for number, item in enumerate(child):
+                _split(item, words, tensors, paths, f"{at}{name}.{number}.")
+            continue
+        else:
+            tensors.append(np.array(child))
+        words += name, float
+        if paths is not None:
+            paths.append(at + name)
+    words.append(...)
