@@ -114,3 +114,23 @@ def test_a_draw_has_no_derivative_in_what_moves_mass_across_a_gap(spec, path, ex
     if not exists:
         with pytest.raises(InvalidInput, match="gap in the support"):
             distribution.gradient("sample", wrt=[path])
+
+
+@pytest.mark.parametrize("absent", [0, [1, 0]])
+def test_a_draw_has_no_derivative_in_an_absent_component_outside_the_support(absent):
+    unit, wider = (plain("uniform", low=0, high=high) for high in (1, 2))
+    distribution = built(transformed(mixture((1, unit), (absent, wider), (0, unit)), "exp"))
+    weights = [
+        path for path in distribution.gradient("sample", seed=1).gradient if "weight" in path
+    ]
+    assert weights == ["base.components.0.weight", "base.components.2.weight"]
+    with pytest.raises(InvalidInput, match="reaches outside the support"):
+        distribution.gradient("sample", wrt=["base.components.1.weight"])
+
+
+def test_draws_that_round_onto_a_components_end_move_with_it():
+    piled = transformed(NORMAL | {"scale": 30}, "tanh", (0, 1))
+    draws, derivatives = built(mixture((1, piled), (1, NORMAL))).gradient("sample", 20_000, seed=6)
+    assert (abs(draws) == 1).mean() > 0.2
+    for path in ("components.0.distribution.transforms.1.loc", "components.1.distribution.loc"):
+        assert abs(derivatives[path].mean() - 0.5) < 4 * stats.sem(derivatives[path]), path

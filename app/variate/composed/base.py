@@ -1,18 +1,17 @@
-"""The formulas that all compositions share: inputs named by path, and rules across parts."""
+"""The formulas that all compositions share: pieces, support and the ends of quantiles."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import nan
 from typing import Any, Self
 
 import numpy as np
 
+from variate.composed.assembly import Assembly
 from variate.composed.pieces import Pieces, has_gap, support_of
 from variate.composed.quantiles import on_end
 from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Support
-from variate.core.univariate import Univariate
-from variate.families.bases.defaults import WithDefaults
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal
@@ -20,123 +19,57 @@ from variate.numerics.caching import lazy_property
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule, enforce
 
-# For each part, the paths in the whole of the inputs that the part knows by shorter names.
-Paths = Mapping[str, Mapping[str, str]]
 
-
-class Composed(WithDefaults):
-    """A distribution made of parts, which are distributions or transforms.
-
-    A part's inputs are the whole's too, under the part's path: `base.scale`.
-    """
+class Composed(Assembly):
+    """An assembly of distributions of one number, seen as a list of pieces."""
 
     is_composed = True
     operations = tuple(name for name in UNIVARIATE_OPERATIONS if name != "fit")
 
-    def __init__(
-        self, parts: Mapping[str, Any], block: Mapping[str, Array], paths: Paths | None = None
-    ) -> None:
-        """`parts` are bound formulas, by the prefix of their paths. `block` has every input."""
-        self.parts = parts
-        self.block = block
-        self.paths = paths or {at: {k: at + k for k in part.block} for at, part in parts.items()}
-        self.discrete = next(iter(parts.values())).discrete
-
-    def bind(self, block: Mapping[str, Array]) -> Self:
-        parts = {
-            at: part.bind({name: block[path] for name, path in self.paths[at].items()})
-            for at, part in self.parts.items()
-        }
-        return type(self)(parts, block, self.paths)
-
-    def input_rules(self) -> Sequence[Rule]:
-        inner = (
-            rule.under(at) for at, part in self._distributions() for rule in part.input_rules()
-        )
-        return [*self.own_rules(), *inner]
-
-    @abstractmethod
-    def own_rules(self) -> list[Rule]:
-        """The conditions on the inputs that belong to no distribution among the parts."""
-
-    @abstractmethod
-    def joint_rules(self) -> Iterator[Rule]:
-        """The conditions on the inputs taken together."""
-
-    def rule(self, blamed: str, holds: Callable[[Self], Mask], demand: str) -> Rule:
-        """A condition on this composition's formulas, wherever each input is valid by itself."""
-        names = (blamed, *(name for name in self.block if name != blamed))
-        input_rules = self.input_rules()
-
-        def holds_if_valid(*blocks: Array) -> Mask:
-            block, valid = dict(zip(names, blocks, strict=True)), np.True_
-            for rule in input_rules:
-                valid = valid & rule.holds(*map(block.get, rule.names))
-            with np.errstate(all="ignore"):
-                return branch(valid, lambda at: holds(self.bind(at)), lambda _: np.True_, block) > 0
-
-        return Rule(names, holds_if_valid, demand)
-
-    def _distributions(self) -> Iterator[tuple[str, Univariate]]:
-        return ((at, part) for at, part in self.parts.items() if isinstance(part, Univariate))
-
-    def structure(self) -> Hashable:
-        return type(self), *(part.structure() for part in self.parts.values()), *self.block
-
-    def gather(self, index: Array) -> Self:
-        # What has been worked out for one set of parameters holds for any part of the block.
-        varies = any(getattr(primal(x), "ndim", 0) for x in self.block.values())
-        return super().gather(index) if varies else self
-
-    def differentiable(self) -> list[str]:
-        steps = {
-            at + name
-            for at, part in self._distributions()
-            for name in part.block.keys() - part.differentiable()
-        }
-        return [
-            name for name in self.block if name not in steps and not self.is_integer_valued(name)
-        ]
-
-    def is_integer_valued(self, name: str) -> bool:
-        """Whether this is an input of the composition's own that moves mass between integers."""
-        return self.discrete and not name.startswith("base.")
-
     def differentiable_in_draws(self, wrt: Sequence[str]) -> list[str]:
-        jumping = set(self._across_gaps())
+        gap = "it moves mass across a gap in the support"
+        reasons = dict.fromkeys(self._across_gaps(), gap)
+        for name in self.weight_inputs():
+            if name not in reasons and self._widens_support(name):
+                reasons[name] = "its component is absent, and reaches outside the support"
         for position, name in enumerate(wrt):
-            if name in jumping:
-                why = "a draw has no derivative in it: it moves mass across a gap in the support"
-                raise InvalidInput(("wrt", position), f"names {name!r}, and {why}")
-        return [name for name in self.differentiable() if name not in jumping]
+            if name in reasons:
+                detail = f"names {name!r}, and a draw has no derivative in it: {reasons[name]}"
+                raise InvalidInput(("wrt", position), detail)
+        return [name for name in self.differentiable() if name not in reasons]
 
     def _across_gaps(self) -> Iterator[str]:
         """The inputs that may move mass from one side of a gap to the other."""
-        if not self.may_have_gaps():
-            return
-        try:
-            whole = self.rule(next(iter(self.block)), lambda at: ~has_gap(at.pieces), "")
-            enforce([whole], self.block)
-        except InvalidInput:
+        if self.may_have_gaps() and not self._holds_throughout(lambda at: ~has_gap(at.pieces)):
             yield from self.share_inputs()
-            for at, part in self._distributions():
+            for at, part in self.distributions():
                 if isinstance(part, Composed):
                     yield from (at + name for name in part._across_gaps())
+
+    def _widens_support(self, weight: str) -> bool:
+        """Whether this weight is 0 somewhere, and would carry draws past the support if it rose."""
+
+        def keeps_support(at: Self) -> Mask:
+            present = at.bind(
+                {**at.block, weight: where(at.block[weight] == 0, 1.0, at.block[weight])}
+            )
+            (lower, upper, _), wider = at.support(), present.support()
+            return (wider.lower >= lower) & (wider.upper <= upper)
+
+        is_never_zero = _passes(Rule((weight,), lambda x: x != 0, ""), self.block)
+        return not (is_never_zero or self._holds_throughout(keeps_support))
+
+    def _holds_throughout(self, condition: Callable[[Self], Mask]) -> bool:
+        return _passes(self.rule(next(iter(self.block)), condition, ""), self.block)
+
+    def weight_inputs(self) -> list[str]:
+        """The weights of all the mixtures in this composition."""
+        parts = ((at, part) for at, part in self.distributions() if isinstance(part, Composed))
+        return [at + name for at, part in parts for name in part.weight_inputs()]
 
     def share_inputs(self) -> Sequence[str]:
         """The inputs by which this composition changes the shares of its pieces."""
         return ()
-
-    def _families(self) -> Iterator[Univariate]:
-        for _, part in self._distributions():
-            yield from part._families() if isinstance(part, Composed) else [part]
-
-    def piece_count(self) -> int:
-        return len(list(self._families()))
-
-    def cost_in_families(self, **counts: int) -> int:
-        """The cost of so many of each of these operations, in each of the plain families."""
-        return sum(n * part.cost(name) for part in self._families() for name, n in counts.items())
 
     def may_have_gaps(self) -> bool:
         return self.has_mixture()
@@ -217,3 +150,11 @@ def by_smaller_tail(
         distribution,
         level,
     )
+
+
+def _passes(rule: Rule, inputs: Mapping[str, Array]) -> bool:
+    try:
+        enforce([rule], inputs)
+    except InvalidInput:
+        return False
+    return True
