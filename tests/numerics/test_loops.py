@@ -10,8 +10,11 @@ import numpy as np
 import pytest
 from llvmlite.binding import ffi
 
+from variate import Gamma
 from variate.numerics.caching import BoundedCache
-from variate.numerics.jit import loops, ufuncs
+from variate.numerics.jit import failures, loops, ufuncs
+from variate.numerics.jit.background import wait_for_compiler
+from variate.numerics.jit.native import compiler_lock
 from variate.numerics.jit.summing_loop import summing_ufunc
 from variate.numerics.jit.trace import Trace
 from variate.numerics.jit.tracing import compile_traced
@@ -70,3 +73,38 @@ def test_a_child_forked_during_a_compilation_can_compile(monkeypatch):
             os._exit(1)
     compiling.join()
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 42
+
+
+def test_a_failed_compilation_is_logged_counted_and_not_repeated(monkeypatch, caplog):
+    monkeypatch.setattr(ufuncs, "assembly", lambda *_: "not LLVM")
+    before = failures.count
+    for key in ("one", "one", "another"):
+        loop = compile_traced(adding(0.777), lambda p, _: loops.loop_for(p), BoundedCache(), key)
+        assert loop is None
+    assert failures.count == before + 1
+    assert [record.levelname for record in caplog.records] == ["ERROR"]
+
+
+def test_a_failed_trace_is_logged_counted_and_not_repeated(caplog):
+    before, cache = failures.count, BoundedCache()
+    for _ in range(2):
+        assert compile_traced(lambda _: [1 / 0], None, cache, "key") is None
+    assert failures.count == before + 1
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_no_call_waits_for_the_compiler():
+    """With the compiler's lock held here, a call that wanted to compile could never return."""
+    levels = np.linspace(0.01, 0.99, 70_000)
+    results = []
+
+    def work():
+        results.append(Gamma(levels + 1.125, 2).evaluate(["isf", "icdf", "mean"], levels)["isf"])
+
+    with compiler_lock:
+        (thread := threading.Thread(target=work)).start()
+        thread.join(60)
+        assert results
+    wait_for_compiler()
+    work()
+    np.testing.assert_array_equal(*results)

@@ -8,7 +8,7 @@ import numpy as np
 
 from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_mask, any_of
-from variate.numerics.arithmetic.branching import assume, patch_rare, where
+from variate.numerics.arithmetic.branching import assume, patch_rare, wanted_under, where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents, with_value
 from variate.numerics.arithmetic.wide import Wide, narrow
 
@@ -47,7 +47,7 @@ def extend_to_boundary(
     # Adding zero turns -0.0 into 0.0, so that 1/x on an end at zero has the sign that it has
     # inside.
     x = with_value(x, where(within, point, safe_point) + 0.0)
-    result = formula(family, x) if any_of(within) else nan
+    result = wanted_under(within, formula, family, x) if any_of(within) else nan
     below, above = outside
     constant = below if below == above else where(point > lower, above, below)
     result = where(within, result, constant)

@@ -1,12 +1,16 @@
 """Conditions on inputs, and the search for the first element that breaks one."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Array, Mask, all_of
+from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
+from variate.numerics.caching import BoundedCache
+from variate.numerics.jit.loops import loop_for
+from variate.numerics.jit.trace import Symbol, Trace
+from variate.numerics.jit.tracing import MAX_STEPS, compile_traced
 from variate.runtime.errors import Fault, InvalidInput
 from variate.runtime.pool import parallel_map
 from variate.runtime.tensors import Dense, Tensor
@@ -14,6 +18,10 @@ from variate.runtime.tiles import BLOCK_SIZE, Tile, broadcast, tiles
 
 # Up to this many, Python finds the least and the greatest sooner than NumPy starts to.
 _FEW = 128
+# A smaller block stays in the cache between NumPy's passes.
+_MIN_COMPILED_SIZE = 2 * BLOCK_SIZE
+
+_loops: BoundedCache[Hashable, Any] = BoundedCache()
 
 
 class Rule(NamedTuple):
@@ -61,12 +69,31 @@ def _holds_between(rule: Rule, least: float, greatest: float) -> bool:
     return bool(least <= greatest and rule.holds(least) and rule.holds(greatest))
 
 
+def _holds_in_one_pass(rule: Rule, blocks: Sequence[Array]) -> bool:
+    """Whether a compiled loop finds no fault. It reads a block once, where NumPy would twice."""
+    # A closure is made anew for each distribution, so its loop would never be used again.
+    if getattr(rule.holds, "__closure__", None):
+        return False
+
+    def record(trace: Trace) -> list[Symbol]:
+        holds = rule.holds(*(trace.input() for _ in blocks))
+        return [~trace.symbol(holds) | trace.deferred]
+
+    trace = Trace(MAX_STEPS, has_scalars=False)
+    loop = compile_traced(record, lambda x, _: loop_for(x), _loops, rule.holds, trace, wait=False)
+    with np.errstate(all="ignore"):
+        return loop is not None and not any_of(loop(*blocks))
+
+
 def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
     operands = [tensors[name] for name in rule.names]
     shape = broadcast({name: tensors[name].shape for name in rule.names})
+    is_scalar = not any(operand.event_shape for operand in operands)
 
     def first_bad(tile: Tile) -> int | None:
         blocks, gaps = zip(*(operand.read(tile) for operand in operands), strict=True)
+        if is_scalar and blocks[0].size >= _MIN_COMPILED_SIZE and _holds_in_one_pass(rule, blocks):
+            return None
         if rule.is_interval and _holds_between(rule, blocks[0].min(), blocks[0].max()):
             return None
         fine = rule.holds_on(*blocks)

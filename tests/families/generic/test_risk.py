@@ -10,6 +10,7 @@ from tests.oracles.cases import for_each_family
 from tests.oracles.risk import faults
 from tests.profiles import is_thorough
 from variate.numerics.arithmetic import fused
+from variate.numerics.jit import tracing
 from variate.runtime.backends import compiled
 
 
@@ -121,5 +122,6 @@ def test_fused_equals_interpreted(name, monkeypatch):
     monkeypatch.setattr(compiled.CompiledBackend, "loop_for", lambda *_: None)
     interpreted = [distribution.gradient(*call) for call in calls]
     monkeypatch.setattr(fused, "LEAST_BLOCK", 2)
+    monkeypatch.setattr(tracing, "in_background", lambda _, work: work())
     monkeypatch.setattr(compiled.CompiledBackend, "loop_for", always)
     np.testing.assert_equal([distribution.gradient(*call) for call in calls], interpreted)

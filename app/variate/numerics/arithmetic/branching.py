@@ -88,6 +88,16 @@ def patch_rare(result: Any, mask: Mask, function: Callable[..., Any], *arguments
     return patch(result, mask, function, *arguments)
 
 
+def wanted_under(mask: Mask, function: Callable[..., Any], *arguments: Any) -> Any:
+    """`function(*arguments)` on every element, for a caller who keeps only those under `mask`.
+
+    A compiled loop then leaves none of the others to NumPy.
+    """
+    if not isinstance(mask, Symbol):
+        return function(*arguments)
+    return _merged(mask, _attempt(mask, function, arguments), None)
+
+
 def assume(mask: Mask) -> bool:
     """Whether a trace may take `mask` for granted. If so, NumPy gets the elements that fail it."""
     if isinstance(mask, Symbol) and mask.trace.assumes:

@@ -20,6 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # On a smaller block, compiling would cost more time than it saves.
 LEAST_BLOCK = 2048
+# In a longer trace, one more copy of a subroutine would take too long to compile.
+_MAX_STEPS_BEFORE_INLINING = 1000
 
 
 class _Output:
@@ -71,20 +73,22 @@ def subroutine(function: Function) -> Function:
     """Trace and compile a long `function` once, for all the kernels that call it.
 
     It must depend on its arguments alone. With scalar inputs among them it is traced in place, so
-    that work on those is done once.
+    that work on those is done once, unless the kernel is long already.
     """
 
     @wraps(function)
     def called(*arguments: Any) -> Any:
         symbols: list[Any] = []
-        signature = _signature(arguments, symbols)
+        _signature(arguments, symbols)
         if not symbols or any(type(x) is not Symbol for x in symbols):
             return function(*arguments)
         trace = symbols[0].trace
         scalars: list[np.float64] = []
         _replaced(arguments, np.float64, scalars.append)
-        if scalars and trace.has_scalars:
+        if scalars and trace.has_scalars and trace.length < _MAX_STEPS_BEFORE_INLINING:
             return function(*arguments)
+        arguments, symbols = _replaced(arguments, np.float64, trace.symbol), []
+        signature = _signature(arguments, symbols)
         key = function, signature, trace.callable_ufuncs
         if (found := _subroutines.get(key)) is None:
             inner = Trace(MAX_STEPS, trace.callable_ufuncs, has_scalars=False)

@@ -2,33 +2,32 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from variate.numerics.jit.callouts import callout_assembly
-from variate.numerics.jit.guards import Run, runs
-from variate.numerics.jit.instructions import INSTRUCTIONS
-from variate.numerics.jit.native import REGISTER_WIDTH, pointer, shared_address
-from variate.numerics.jit.program import Program, Routine, Step, signature, uses_scalars
+from variate.numerics.jit.body import Body
+from variate.numerics.jit.hoisting import hoisted
+from variate.numerics.jit.native import REGISTER_WIDTH
+from variate.numerics.jit.program import Program, signature, uses_scalars
 
 # A program of this many steps keeps the processor busy with fewer elements in flight.
 LONG_PROGRAM = 250
 
-_ALL = "splat (i1 1)"
+# A round of a loop is too long for the processor to see the next round's loads in time.
+_PREFETCH_BYTES, _CACHE_LINE = 1024, 64
 
 
 def assembly(program: Program, width: int) -> str:
-    """`loop(arguments, count)`, on contiguous arrays that hold a whole number of vectors.
+    """`loop(arguments, count, repeated)`, on contiguous arrays that hold a whole number of vectors.
 
-    The arguments are the inputs, the array of scalars if there are any, and the results.
+    The arguments are the inputs, the array of scalars if there are any, and the results. The first
+    `repeated` inputs are each one number throughout.
     """
-    lines = ["define void @loop(ptr %arguments, i64 %count) {", "entry:"]
+    lines = ["define void @loop(ptr %arguments, i64 %count, i64 %repeated) {", "entry:"]
     for n in range(len("".join(signature(program))) + uses_scalars(program)):
         lines += [
             f"%argument{n} = getelementptr ptr, ptr %arguments, i64 {n}",
             f"%base{n} = load ptr, ptr %argument{n}",
         ]
-    loop = Loop(program, "v", width)
-    lines += ["br label %v.test", *loop.lines("[0, %entry]", "%count", "end")]
+    loop = _HoistingLoop(program, "v", width)
+    lines += [*loop.allocations(), "br label %v.test", *loop.lines("[0, %entry]", "%count", "end")]
     return "\n".join([*lines, "end:", "ret void", "}", *loop.definitions])
 
 
@@ -41,102 +40,7 @@ def width_for(program: Program) -> int:
     return REGISTER_WIDTH * (4 if is_short else 2)
 
 
-class _Body:
-    """The steps of a program on `width` elements. Its names all start with `name`."""
-
-    # The elements whose results are wanted. Calls do no work for the others.
-    _active = _ALL
-
-    def __init__(self, program: Program, name: str, width: int) -> None:
-        self._program, self._name, self._width = program, name, width
-        self._inputs = [at for at, step in enumerate(program.steps) if step.operation == "input"]
-        self._vectors = {"D": self._of("double"), "I": self._of("i64"), "B": self._of("i1")}
-        self._runs = list(runs(program))
-        self._last_use = {x: at for at, step in enumerate(program.steps) for x in step.operands}
-        for positions, conditions in self._runs:
-            for mask, _ in conditions:
-                self._last_use[mask] = max(self._last_use.get(mask, 0), positions[0])
-        self._block = f"{name}.body"
-        # The functions of the loops that this contains, which belong in the same module.
-        self.definitions: list[str] = []
-
-    def _body(self) -> Iterator[str]:
-        for run in self._runs:
-            yield from self._guarded(run) if run.conditions else self._steps(run, self._active)
-
-    def _guarded(self, run: Run) -> Iterator[str]:
-        """The steps, if any element needs them. Otherwise their results are 0."""
-        label, flags = f"{self._name}.if{run.positions[0]}", self._of("i1")
-        needing = self._active
-        for n, (mask, truth) in enumerate(run.conditions):
-            yield f"%{label}.met{n} = xor {flags} {self._value(mask)}, splat (i1 {int(not truth)})"
-            yield f"%{label}.all{n} = and {flags} {needing}, %{label}.met{n}"
-            needing = f"%{label}.all{n}"
-        yield f"%{label}.any = call i1 @llvm.vector.reduce.or({flags} {needing})"
-        yield f"br i1 %{label}.any, label %{label}, label %{label}.done"
-        yield f"{label}:"
-        yield from self._steps(run, needing, suffix=".if")
-        yield f"br label %{label}.done"
-        yield f"{label}.done:"
-        for at in run.positions:
-            if self._last_use.get(at, 0) > run.positions[-1]:
-                value, skipped = self._value(at), f"[zeroinitializer, %{self._block}]"
-                yield f"{value} = phi {self._type(at)} [{value}.if, %{label}], {skipped}"
-        self._block = f"{label}.done"
-
-    def _steps(self, run: Run, active: str, suffix: str = "") -> Iterator[str]:
-        names = {at: self._value(at) + suffix for at in run.positions}
-        for position, it in names.items():
-            step = self._program.steps[position]
-            operands = [names.get(x) or self._value(x) for x in step.operands]
-            if not isinstance(step.operation, str):
-                typed = (
-                    f"{self._type(at)} {x}" for at, x in zip(step.operands, operands, strict=True)
-                )
-                arguments = ", ".join([f"{self._of('i1')} {active}", *typed])
-                callee = self._callee(step.operation, position)
-                yield f"{it} = call fastcc {self._type(position)} {callee}({arguments})"
-            elif step.operation == "output":
-                results = self._type(step.operands[0])
-                yield f"{it} = extractvalue {results} {operands[0]}, {step.number}"
-            elif step.operation == "scalar":
-                one, lanes = "<1 x double>", f"{self._of('i32')} zeroinitializer"
-                scalars = f"%base{len(self._inputs)}"
-                yield f"{it}.at = getelementptr double, ptr {scalars}, i64 {step.number}"
-                yield f"{it}.one = load {one}, ptr {it}.at, align 8"
-                yield f"{it} = shufflevector {one} {it}.one, {one} poison, {lanes}"
-            else:
-                template, own = INSTRUCTIONS[step.operation], self._of(step.kind)
-                yield f"{it} = " + template.format(*operands, T=own, **self._vectors)
-
-    def _callee(self, operation: np.ufunc | Routine, position: int) -> str:
-        """Subroutines and ufuncs are compiled once for all kernels, and called by address."""
-        if isinstance(operation, np.ufunc):
-            return pointer(shared_address(callout_assembly, operation, self._width))
-        if not operation.limit:
-            return pointer(shared_address(_routine_assembly, operation, self._width))
-        name = f"{self._name}.loop{position}"
-        self.definitions.append(_routine_assembly(operation, self._width, name))
-        return f"@{name}"
-
-    def _value(self, position: int) -> str:
-        step = self._program.steps[position]
-        return _literal(step) if step.operation == "literal" else f"%{self._name}.{position}"
-
-    def _type(self, position: int) -> str:
-        step = self._program.steps[position]
-        if isinstance(step.operation, Routine):
-            return self._results_type(step.operation)
-        return self._of(step.kind)
-
-    def _results_type(self, routine: Routine) -> str:
-        return "{" + ", ".join(map(self._of, routine.output_kinds())) + "}"
-
-    def _of(self, kind: str) -> str:
-        return f"<{self._width} x {kind}>"
-
-
-class Loop(_Body):
+class Loop(Body):
     """The program over arrays. Argument n is at `%base{n}`."""
 
     def lines(self, start: str, stop: str, then: str) -> Iterator[str]:
@@ -150,6 +54,7 @@ class Loop(_Body):
             value = self._value(position)
             yield f"{value}.at = getelementptr double, ptr %base{argument}, i64 %{name}.i"
             yield f"{value} = load {self._of('double')}, ptr {value}.at, align 8"
+            yield from self._prefetch(f"{value}.at")
         yield from self._body()
         yield from self._results()
         yield f"br label %{name}.latch"
@@ -166,72 +71,47 @@ class Loop(_Body):
                 value, kind = f"{target}.bytes", "i8"
             yield f"{target} = getelementptr {kind}, ptr %base{argument}, i64 %{self._name}.i"
             yield f"store {self._of(kind)} {value}, ptr {target}, align 1"
+            if kind == "double":
+                yield from self._prefetch(target)
+
+    def _prefetch(self, address: str) -> Iterator[str]:
+        for line in range(self._width * 8 // _CACHE_LINE):
+            ahead = _PREFETCH_BYTES + line * _CACHE_LINE
+            yield f"{address}.ahead{line} = getelementptr i8, ptr {address}, i64 {ahead}"
+            yield f"call void @llvm.prefetch.p0(ptr {address}.ahead{line}, i32 0, i32 3, i32 1)"
 
 
-class _Function(_Body):
-    """A routine, as a function of the mask of active elements and of its inputs."""
+class _HoistingLoop(Loop):
+    """While the steady inputs are repeated, only the first vector does the work on them alone."""
 
-    _active = "%active"
+    def __init__(self, program: Program, name: str, width: int) -> None:
+        program, self._split = hoisted(program)
+        super().__init__(program, name, width, self._split)
+        self._last_use.update(dict.fromkeys(program.results, len(program.steps)))
+        self._first_runs = [run for run in self._runs if run.positions[0] < self._split]
+        self._saved = [
+            at for run in self._first_runs for at in run.positions
+            if self._last_use.get(at, 0) >= self._split
+        ]  # fmt: skip
+        self._loaded: dict[int, str] = {}
 
-    def __init__(self, routine: Routine, name: str, width: int) -> None:
-        super().__init__(routine.program, name, width)
-        self._routine = routine
+    def allocations(self) -> list[str]:
+        return [f"%slot{at} = alloca {self._type(at)}" for at in self._saved]
 
-    def subroutine(self) -> Iterator[str]:
-        yield self._head("%active", list(map(self._value, self._inputs)))
-        yield f"{self._name}.body:"
-        yield from self._body()
-        yield from self._return(list(map(self._value, self._program.results)))
+    def _body(self) -> Iterator[str]:
+        if self._first_runs:
+            yield f"%is_steady = icmp sge i64 %repeated, {self._program.steady_inputs}"
+            yield f"%is_later = icmp ne i64 %{self._name}.i, 0"
+            yield "%is_known = and i1 %is_steady, %is_later"
+            yield "br i1 %is_known, label %varying, label %steady\nsteady:"
+            self._block = "steady"
+            yield from self._written(self._first_runs)
+            for at in self._saved:
+                yield f"store {self._type(at)} {self._value(at)}, ptr %slot{at}"
+            yield "br label %varying\nvarying:"
+            self._block, self._loaded = "varying", {at: f"%saved{at}" for at in self._saved}
+            yield from (f"%saved{at} = load {self._type(at)}, ptr %slot{at}" for at in self._saved)
+        yield from self._written(self._runs[len(self._first_runs) :])
 
-    def loop(self) -> Iterator[str]:
-        """Rounds go on while any element is active. One that is done keeps its results."""
-        flags, results, carried = self._of("i1"), self._routine.outputs, self._routine.carried
-        inputs = list(map(self._value, self._inputs))
-        yield self._head("%wanted", [x + ".start" * (n < carried) for n, x in enumerate(inputs)])
-        yield f"entry:\nbr label %{self._name}.body\n{self._name}.body:"
-        yield f"%active = phi {flags} [%wanted, %entry], [%going, %latch]"
-        yield "%round = phi i64 [1, %entry], [%next_round, %latch]"
-        for n, at in enumerate(self._inputs[:carried]):
-            value = self._value(at)
-            yield f"{value} = phi {self._type(at)} [{value}.start, %entry], [%next{n}, %latch]"
-        for n, at in enumerate(results):
-            yield f"%old{n} = phi {self._type(at)} [zeroinitializer, %entry], [%kept{n}, %latch]"
-        yield from self._body()
-        yield "br label %latch\nlatch:"
-        for n, at in enumerate(results):
-            new, kind = self._value(at), self._type(at)
-            yield f"%kept{n} = select {flags} %active, {kind} {new}, {kind} %old{n}"
-        yield f"%going = select {flags} %kept0, {flags} zeroinitializer, {flags} %active"
-        # Its state stops too, or terms that go on shrinking would underflow.
-        for n, at in enumerate(self._routine.next_state):
-            new, kind = self._value(at), self._type(at)
-            yield f"%next{n} = select {flags} %going, {kind} {new}, {kind} {inputs[n]}"
-        yield "%next_round = add i64 %round, 1"
-        yield f"%any = call i1 @llvm.vector.reduce.or({flags} %going)"
-        yield f"%allowed = icmp slt i64 %round, {self._routine.limit}"
-        yield "%again = and i1 %any, %allowed"
-        yield f"br i1 %again, label %{self._name}.body, label %end\nend:"
-        yield from self._return([f"%kept{n}" for n in range(len(results))])
-
-    def _head(self, mask: str, inputs: list[str]) -> str:
-        typed = (f"{self._type(at)} {x}" for at, x in zip(self._inputs, inputs, strict=True))
-        parameters = ", ".join([f"{self._of('i1')} {mask}", *typed])
-        return f"define fastcc {self._results_type(self._routine)} @{self._name}({parameters}) {{"
-
-    def _return(self, values: list[str]) -> Iterator[str]:
-        results, so_far = self._results_type(self._routine), "poison"
-        for n, (at, value) in enumerate(zip(self._routine.outputs, values, strict=True)):
-            yield f"%results{n} = insertvalue {results} {so_far}, {self._type(at)} {value}, {n}"
-            so_far = f"%results{n}"
-        yield f"ret {results} {so_far}\n}}"
-
-
-def _routine_assembly(routine: Routine, width: int, name: str = "shared") -> str:
-    function = _Function(routine, name, width)
-    lines = function.loop() if routine.limit else function.subroutine()
-    return "\n".join([*lines, *function.definitions])
-
-
-def _literal(step: Step) -> str:
-    digits = f"0x{step.number:016X}" if step.kind == "double" else step.number
-    return f"splat ({step.kind} {digits})"
+    def _value(self, position: int) -> str:
+        return self._loaded.get(position) or super()._value(position)

@@ -98,7 +98,9 @@ def exp(x: Any) -> Any:
     mantissa = rounded + ((1 - rounded) + lead + rest)
     # In two factors, as 2^twos itself may be out of range where the result is not.
     half = np.floor(0.5 * twos)
-    return mantissa * _two_to(half) * _two_to(twos - half)
+    # At an infinite x the result is exact, so it must raise neither overflow nor underflow.
+    limit = np.where(x > 0, math.inf, 0.0)
+    return mantissa * _two_to(half) * np.where(abs(x) < math.inf, _two_to(twos - half), limit)
 
 
 @compiled

@@ -25,14 +25,17 @@ class Run(NamedTuple):
     conditions: list[Condition]
 
 
-def runs(program: Program) -> Iterator[Run]:
-    """All steps but the inputs and the literals. A call and its outputs are in one run."""
+def runs(program: Program, split: int = 0) -> Iterator[Run]:
+    """All steps but the inputs and the literals. A call and its outputs are in one run.
+
+    No run has steps on both sides of the position `split`.
+    """
     steps, guards = program.steps, _guards(program)
     for position, step in enumerate(steps):
         if step.operation == "output":
             guards[position] = guards[step.operands[0]]
     computed = (at for at, step in enumerate(steps) if step.operation not in ("literal", "input"))
-    for guard, group in groupby(computed, guards.__getitem__):
+    for (guard, _), group in groupby(computed, lambda at: (guards[at], at < split)):
         positions = list(group)
         is_long = len(positions) >= _FEWEST_SKIPPED or any(steps[at].is_call for at in positions)
         yield Run(positions, sorted(guard) if is_long else [])

@@ -28,10 +28,14 @@ class Step(NamedTuple):
 
 
 class Program(NamedTuple):
-    """What a formula does. One program serves all values of its scalars."""
+    """What a formula does. One program serves all values of its scalars.
+
+    The first `steady_inputs` are often one number repeated. That is a hint, and changes no result.
+    """
 
     steps: tuple[Step, ...]
     results: tuple[int, ...]
+    steady_inputs: int = 0
 
     def input_kinds(self) -> list[Kind]:
         return [step.kind for step in self.steps if step.operation == "input"]

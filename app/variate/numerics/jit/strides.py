@@ -54,6 +54,7 @@ def _assembly() -> str:
       br label %in.test
     in.test:
       %in.n = phi i64 [0, %chunk], [%in.next, %in], [%in.next, %in.copy]
+      %repeated = phi i64 [0, %chunk], [%repeated.next, %in], [%repeated.next, %in.copy]
       %in.more = icmp slt i64 %in.n, %all
       br i1 %in.more, label %in, label %run
     in:
@@ -63,6 +64,9 @@ def _assembly() -> str:
       store ptr %place, ptr %slot
       ; The buffer of a repeated number is filled once.
       %moves = icmp ne i64 %in.stride, 0
+      %leads = icmp eq i64 %repeated, %in.n
+      %extends = select i1 %moves, i1 false, i1 %leads
+      %repeated.next = select i1 %extends, i64 %in.next, i64 %repeated
       %is_first = icmp eq i64 %start, 0
       %stale = or i1 %moves, %is_first
       %is_input = icmp slt i64 %in.n, %inputs
@@ -73,7 +77,7 @@ def _assembly() -> str:
       call void @gather(ptr %in.buffer, ptr %in.first, i64 %in.stride, i64 %length, i64 %padded)
       br label %in.test
     run:
-      call void %kernel(ptr %places, i64 %padded)
+      call void %kernel(ptr %places, i64 %padded, i64 %repeated)
       br label %out.test
     out.test:
       %out.n = phi i64 [%inputs, %run], [%out.next, %out], [%out.next, %out.copy]

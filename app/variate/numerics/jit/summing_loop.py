@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from variate.numerics.jit.assembly import LONG_PROGRAM, Loop
+from variate.numerics.jit.expansion import expanded
 from variate.numerics.jit.loops import cached_loop
 from variate.numerics.jit.program import Program, signature
-from variate.numerics.jit.trace import expanded
 from variate.numerics.jit.ufuncs import from_assembly
 
 # Each result has this many partial sums, one for each element of the widest vector.

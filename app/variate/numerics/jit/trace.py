@@ -3,8 +3,7 @@
 import math
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,12 +36,16 @@ class Trace:
         self.has_scalars = has_scalars
         self.scalars: list[float] = []
         self._positions: dict[Step, int] = {}
-        self.inputs = 0
+        self.inputs = self.steady_inputs = 0
         self._always, self._never = self.symbol(True), self.symbol(False)
         # The elements that take the branch which is being traced.
         self._path = self._always
         # The elements that met something untraceable, and must be computed by NumPy.
         self.deferred = self._never
+
+    @property
+    def length(self) -> int:
+        return len(self._positions)
 
     def input(self, kind: Kind = "double") -> "Symbol":
         self.inputs += 1
@@ -124,6 +127,7 @@ class Trace:
                 for operation, kind, operands, number in map(steps.__getitem__, places)
             ),
             tuple(places[result.position] for result in results),
+            self.steady_inputs,
         )
 
 
@@ -216,27 +220,6 @@ def apply(operation: str, kind: Kind, *operands: Any) -> Any:
         for x in operands
     )
     return trace.record(Step(operation, kind, tuple(positions)))
-
-
-def expanded(program: Program) -> Program:
-    """The program with the ufuncs of `FORMULAS` written out. Until now each was one step."""
-    trace = Trace()
-    done: list[Symbol] = []
-    for operation, kind, positions, number in program.steps:
-        operands = [done[position] for position in positions]
-        if isinstance(operation, np.ufunc) and operation in FORMULAS:
-            done.append(FORMULAS[operation](*operands))
-        else:
-            inner = _expanded(operation) if isinstance(operation, Routine) else operation
-            places = tuple(x.position for x in operands)
-            done.append(trace.record(Step(inner, kind, places, number)))
-    again = trace.program([done[position] for position in program.results])
-    return expanded(again) if any(step.operation in FORMULAS for step in again.steps) else again
-
-
-@lru_cache(maxsize=64)
-def _expanded(routine: Routine) -> Routine:
-    return replace(routine, program=expanded(routine.program))
 
 
 def bits_of(number: float) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from variate.numerics.jit.assembly import assembly, width_for
+from variate.numerics.jit.expansion import expanded
 from variate.numerics.jit.native import (
     MAY_EXECUTE,
     Code,
@@ -19,7 +20,7 @@ from variate.numerics.jit.native import (
 )
 from variate.numerics.jit.program import Program, signature, uses_scalars
 from variate.numerics.jit.strides import inner_loop, inner_loop_data
-from variate.numerics.jit.trace import FORMULAS, Trace, expanded
+from variate.numerics.jit.trace import FORMULAS, Trace
 
 _NO_IDENTITY = -1
 # The slot of PyUFunc_FromFuncAndDataAndSignature.

@@ -48,7 +48,9 @@ def _attempt(
         log_acceptance = (3 * a - 1) * (log1pmx(t) + square(t) * (0.5 - t / 3))
         rejection = where(t > -1, -expm1(log_acceptance), 1.0)
         # Given rejection, `u_test / rejection` is uniform and independent of t, so it is reused.
-        return patch(x, u_test < rejection, fallback, a, u_test / rejection, *spare)
+        # The bound keeps the accepted elements of a vector from overflowing in the fallback.
+        reused = np.minimum(u_test / rejection, 1.0)
+        return patch(x, u_test < rejection, fallback, a, reused, *spare)
 
     d = a - 1 / 3
     t = normal_quantile(proposal) * (1 / (3 * sqrt(d)))

@@ -13,7 +13,7 @@ from variate.numerics.arithmetic.array import Mask, all_of, any_of
 from variate.numerics.arithmetic.branching import take
 from variate.numerics.arithmetic.extended_range import Kernel, needs_recompute, with_extended_range
 from variate.numerics.caching import BoundedCache
-from variate.numerics.jit.background import in_background
+from variate.numerics.jit.background import in_background, is_pending
 from variate.numerics.jit.loops import loop_for
 from variate.numerics.jit.program import Program
 from variate.numerics.jit.range_watch import RangeWatch
@@ -23,7 +23,7 @@ from variate.runtime.backends.compiled_sums import compiled_row_sums, suits_comp
 from variate.runtime.backends.interface import Backend, RowSum, Values
 from variate.runtime.rules import Rule
 from variate.runtime.specification import CLOSED_FORM_COST, JobSpec
-from variate.runtime.tensors import Doubles, Flags
+from variate.runtime.tensors import Doubles, Flags, Uniforms
 from variate.runtime.tiles import BLOCK_SIZE, Tile
 
 # A kernel is compiled after this many uses. A long job counts as one for each `_NS_PER_USE`.
@@ -94,8 +94,12 @@ class CompiledBackend(Backend):
         is_closed_form = job.cost <= CLOSED_FORM_COST * len(job.outputs)
         has_scalars = not all(x.ndim for x in values.values())
         if has_scalars and (is_closed_form or job.size >= _MIN_SPECIALISED_SIZE):
-            return specialised_loop(job.identity, job.kernel, values)
-        return general_loop(job.identity, job.kernel, values, _USES_BEFORE_COMPILING)
+            loop = specialised_loop(job.identity, job.kernel, values)
+            if loop or is_pending(key_with_scalars(job.identity, values)):
+                return loop
+        steady = next((n for n, x in enumerate(values.values()) if x.ndim), 0)
+        identity = job.identity, steady
+        return general_loop(identity, job.kernel, values, _USES_BEFORE_COMPILING, steady)
 
 
 _loops: BoundedCache[Hashable, KernelLoop | None] = BoundedCache()
@@ -111,15 +115,19 @@ def specialised_loop(
 
 
 def general_loop(
-    identity: Hashable, kernel: Kernel, names: Collection[str], uses: int = 1
+    identity: Hashable, kernel: Kernel, names: Collection[str], uses: int = 1, steady: int = 0
 ) -> KernelLoop | None:
-    """The loop for any inputs of these names. Once it is in demand, the background compiles it."""
+    """The loop for any inputs of these names. Once it is in demand, the background compiles it.
+
+    Work on the first `steady` inputs alone is not repeated when they are scalars.
+    """
     if (loop := _loops.get(identity)) is None and identity not in _loops:
         uses = _uses[identity] = _uses.get(identity, 0) + uses
         if uses >= _USES_BEFORE_COMPILING:
             values = dict.fromkeys(names)
             in_background(
-                identity, partial(_compiled, identity, kernel, values, [*names], wait=True)
+                identity,
+                partial(_compiled, identity, kernel, values, [*names], wait=True, steady=steady),
             )
     return loop
 
@@ -129,7 +137,10 @@ def checked_loop(job: JobSpec, uses: int) -> KernelLoop | None:
     if job.rules is None or not job.is_scalar:
         return None
     kernel = partial(_with_rules, job.kernel, job.rules)
-    return general_loop((job.identity, "checked"), kernel, job.inputs, uses)
+    # The parameters come first, and then either the value or the uniforms.
+    varying = sum(type(tensor) is Uniforms for tensor in job.inputs.values()) or 1
+    steady = len(job.inputs) - varying
+    return general_loop((job.identity, "checked"), kernel, job.inputs, uses, steady)
 
 
 def _with_rules(kernel: Kernel, rules: Sequence[Rule], symbols: Values) -> list[Symbol]:
@@ -156,7 +167,7 @@ def record_kernel(kernel: Kernel, values: Values, names: list[str], trace: Trace
 
 
 def _compiled(
-    key: Hashable, kernel: Kernel, values: Values, names: list[str], *, wait: bool
+    key: Hashable, kernel: Kernel, values: Values, names: list[str], *, wait: bool, steady: int = 0
 ) -> KernelLoop | None:
     def build(program: Program, scalars: list[float]) -> KernelLoop | None:
         if (loop := loop_for(program)) is None:
@@ -168,4 +179,5 @@ def _compiled(
         return _loops.get(key)
     record = partial(record_kernel, kernel, values, names)
     trace = Trace(MAX_STEPS, has_scalars=len(names) < len(values))
+    trace.steady_inputs = steady
     return compile_traced(record, build, _loops, key, trace, wait=wait)

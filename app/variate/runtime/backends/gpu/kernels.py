@@ -9,8 +9,9 @@ import numpy as np
 
 from variate.numerics.caching import BoundedCache
 from variate.numerics.jit.cuda import KERNEL_NAME, OPTIONS, cuda_source
+from variate.numerics.jit.expansion import expanded
 from variate.numerics.jit.program import Program, signature
-from variate.numerics.jit.trace import FORMULAS, Trace, expanded
+from variate.numerics.jit.trace import FORMULAS, Trace
 
 _THREADS_PER_BLOCK = 128
 
