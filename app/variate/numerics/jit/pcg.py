@@ -1,6 +1,6 @@
 """NumPy's `PCG64DXSM(SeedSequence(seed, spawn_key=key))`, as a vector loop that makes uniforms.
 
-NumPy takes 20 µs to seed a generator, and then makes one word at a time. This gives the same
+NumPy takes 8 µs to seed a generator, and then makes one word at a time. This gives the same
 words. The generator is O'Neill's (2014), and the jump ahead is Brown's (1994).
 """
 

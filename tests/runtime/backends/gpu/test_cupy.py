@@ -9,8 +9,9 @@ from tests.runtime.backends.gpu import stand_in
 from tests.runtime.backends.gpu.backends import has_gpu, on_backend
 from variate import Beta, Gamma, Normal, StudentT
 from variate.algorithms.evaluate import evaluation
-from variate.numerics.jit.cuda import OPTIONS, cuda_source
-from variate.numerics.jit.trace import Trace, expanded
+from variate.numerics.jit.cuda import CALLABLE_UFUNCS, OPTIONS, cuda_source
+from variate.numerics.jit.expansion import expanded
+from variate.numerics.jit.trace import Trace
 from variate.numerics.jit.tracing import traced_program
 from variate.runtime.backends.compiled import record_kernel
 
@@ -27,8 +28,9 @@ def test_cupy_has_all_that_the_stand_in_has():
 
 
 def test_nvrtc_compiles_a_kernel():
-    job = evaluation(Gamma([1, 2], 1).batch, ["log_prob"], [1, 2], wrt=None)
-    program = traced_program(partial(record_kernel, job.kernel, {}, list(job.inputs)), Trace())
+    job = evaluation(Beta([1, 2], 1).batch, ["icdf"], [0.1, 0.2])
+    trace = Trace(callable_ufuncs=CALLABLE_UFUNCS)
+    program = traced_program(partial(record_kernel, job.kernel, {}, list(job.inputs)), trace)
     source = cuda_source(expanded(program))
     binary, _ = cupy.cuda.compiler._NVRTCProgram(source, "loop.cu").compile(OPTIONS)
     assert b".entry loop" in binary

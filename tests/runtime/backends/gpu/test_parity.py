@@ -11,6 +11,7 @@ from tests.runtime.backends.gpu.backends import on_stand_in
 from variate import (
     COMPOSITIONS,
     Affine,
+    Beta,
     Gamma,
     Geometric,
     Laplace,
@@ -123,10 +124,20 @@ def test_a_fit(oracle):
 @pytest.mark.parametrize(
     ("distribution", "operation"),
     [(Pareto([[1], [1e-200]], 3), "log_sf"), (Normal(1, 2), "icdf"), (Gamma(2.5, 1), "icdf")],
-    ids=["whole", "deferring", "in stretches"],
+    ids=["whole", "deferring", "iterating"],
 )
 def test_cuda_kernels(distribution, operation):
     sweep(distribution, [operation], fusing=True, wild=operation != "icdf")
+
+
+def test_a_beta_quantile_is_one_kernel():
+    levels = np.linspace(1e-6, 0.999, 200)
+    work = partial(Beta(np.geomspace(0.3, 300, 200), np.geomspace(0.5, 900, 200)).icdf, levels)
+    expected = work()
+    with on_stand_in(fusing=True) as cupy:
+        np.testing.assert_equal(work(), expected)
+        # The kernel, and the rest allocate its results and look for unfinished elements.
+        assert cupy.traffic["launches"] <= 5
 
 
 def test_tables_of_counts():
