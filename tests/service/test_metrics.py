@@ -1,13 +1,12 @@
+from unittest.mock import MagicMock
+
 from variate.numerics.jit import failures
 from variate.service.observability.metrics import Metrics
 
 
 def test_each_failed_compilation_is_counted_once(monkeypatch):
-    class Idle:
-        queued = memory = memory_budget = 0
-
     monkeypatch.setattr(failures, "count", 0)
-    metrics = Metrics(Idle())
+    metrics = Metrics(MagicMock())
     failures.note_failure("Compiling")
     metrics.update([])
     metrics.update([])
