@@ -1,4 +1,4 @@
-"""How every layer says that its input makes no sense, or is too much."""
+"""The errors for input that is invalid, unreadable or too large."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 Path = tuple[str | int, ...]
 
-_LONGEST_QUOTE = 60
+_MAX_QUOTE_LENGTH = 60
 
 
 class Fault(NamedTuple):
-    """One thing that is wrong, and the place of it in the input."""
+    """One thing that is wrong, and where it is in the input."""
 
     path: Path
     detail: str
@@ -21,7 +21,7 @@ class Fault(NamedTuple):
 
 
 class InvalidInput(ValueError):
-    """The input can be read, but makes no sense."""
+    """The input can be parsed, but is not valid."""
 
     def __init__(self, path: Path, detail: str, others: Iterable[Fault] = ()) -> None:
         self.faults = [Fault(path, detail), *others]
@@ -37,7 +37,7 @@ class InvalidInput(ValueError):
 
 
 class Unreadable(ValueError):
-    """The bytes are not whole JSON or whole Arrow."""
+    """The bytes are not complete JSON or Arrow."""
 
 
 class TooLarge(ValueError):
@@ -49,7 +49,7 @@ class TooLarge(ValueError):
 
 def shortened(text: str) -> str:
     """A caller's text, cut to a length that is safe to repeat."""
-    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
+    return text if len(text) <= _MAX_QUOTE_LENGTH else text[:_MAX_QUOTE_LENGTH] + "…"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -16,8 +16,8 @@ from variate.runtime.pool import parallel_map
 from variate.runtime.tensors import Dense, Tensor
 from variate.runtime.tiles import BLOCK_SIZE, Tile, broadcast, tiles
 
-# Up to this many, Python finds the least and the greatest sooner than NumPy starts to.
-_FEW = 128
+# Up to this many, Python's min and max take less time than one call of NumPy's.
+_MAX_PYTHON_SIZE = 128
 # A smaller block stays in the cache between NumPy's passes.
 _MIN_COMPILED_SIZE = 2 * BLOCK_SIZE
 
@@ -25,9 +25,9 @@ _loops: BoundedCache[Hashable, Any] = BoundedCache()
 
 
 class Rule(NamedTuple):
-    """A condition on the named inputs. The first of them is the one to blame.
+    """A condition on the named inputs. The first of them is the one that an error names.
 
-    One that `is_interval` holds for all elements if it does for the least and the greatest.
+    One that `is_interval` holds for all elements if it holds for the minimum and the maximum.
     """
 
     names: tuple[str, ...]
@@ -49,19 +49,21 @@ def enforce(rules: Iterable[Rule], tensors: Mapping[str, Tensor]) -> None:
     """Raise `InvalidInput` naming the first bad element for each broken rule."""
     faults = []
     for rule in rules:
-        if not _plainly_holds(rule, tensors[rule.names[0]]):
+        if not _holds_on_small_tensor(rule, tensors[rule.names[0]]):
             faults += _first_fault(rule, tensors)
     if faults:
         raise InvalidInput(*faults[0], faults[1:])
 
 
-def _plainly_holds(rule: Rule, tensor: Tensor) -> bool:
-    if not (rule.is_interval and type(tensor) is Dense and 0 < tensor.values.size <= _FEW):
+def _holds_on_small_tensor(rule: Rule, tensor: Tensor) -> bool:
+    if not (
+        rule.is_interval and type(tensor) is Dense and 0 < tensor.values.size <= _MAX_PYTHON_SIZE
+    ):
         return False
     if not tensor.values.ndim:
         return bool(rule.holds(tensor.values.item()))
     numbers = tensor.values.ravel().tolist()
-    # A NaN can hide from Python's min and max, but not from its sum.
+    # Python's min and max can skip a NaN, but its sum cannot.
     return not math.isnan(sum(numbers)) and _holds_between(rule, min(numbers), max(numbers))
 
 

@@ -14,8 +14,9 @@ from variate.runtime.tiles import Shape, Tile
 
 CLOSED_FORM_COST = 10
 
-# A tile's fixed cost, in elements' worth. Elements that are integrals share it among their nodes.
-_OVERHEAD_ELEMENTS, _MOST_OVERHEAD_NS = 256, 1_000_000_000
+# A tile's fixed cost, as a count of elements. It is capped, since an element that is an integral
+# already spreads that cost over its nodes.
+_OVERHEAD_ELEMENTS, _MAX_OVERHEAD_NS = 256, 1_000_000_000
 # Costlier kernels choose among several methods, or iterate.
 _MAX_CHEAP_COST = 100
 
@@ -56,7 +57,7 @@ class JobSpec:
     @property
     def nanoseconds(self) -> int:
         """An estimate of the whole job's time on one core."""
-        return self.size * self.cost + min(_OVERHEAD_ELEMENTS * self.cost, _MOST_OVERHEAD_NS)
+        return self.size * self.cost + min(_OVERHEAD_ELEMENTS * self.cost, _MAX_OVERHEAD_NS)
 
     @property
     def is_cheap(self) -> bool:

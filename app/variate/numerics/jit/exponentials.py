@@ -1,7 +1,7 @@
 """exp, expm1, log and log1p as ufuncs that vectorise, good to within two ulps.
 
 NumPy's own take one double at a time on all but AVX-512 processors. Formulas use these in their
-place, compiled or not, which is why compiling a formula changes none of its bits.
+place whether they are compiled or not, which is why compiling a formula changes none of its bits.
 """
 
 import math
@@ -22,7 +22,7 @@ _MANTISSA_BITS = 52
 # Adding this rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 # Keeps the high powers of a tiny number from underflowing, which would raise the flag.
-_NUDGE = 2.0**-100
+_UNDERFLOW_GUARD = 2.0**-100
 _ROOT_HALF = bits_of(math.sqrt(0.5))
 # (e^r - 1 - r) / r² in r, and (2·artanh(s) - 2s) / s³ in s².
 _EXP_SERIES = [1 / math.factorial(n) for n in range(2, 14)]
@@ -30,15 +30,15 @@ _LOG_SERIES = [2 / (2 * n + 1) for n in range(1, 11)]
 
 
 def _reduced(x: Any) -> tuple[Any, Any, Any]:
-    """The integer k, and e^r - 1 in two parts, for x = k·ln 2 + r with the least |r|."""
+    """The integer k, and e^r - 1 in two parts, for x = k·ln 2 + r with the smallest |r|."""
     twos = _multiply_add(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
     lead, low = _multiply_add(twos, -LN2_HIGH, x), twos * -LN2_LOW
     r = lead + low
-    return twos, lead, _multiply_add(r * r, series(r + _NUDGE, _EXP_SERIES), low)
+    return twos, lead, _multiply_add(r * r, series(r + _UNDERFLOW_GUARD, _EXP_SERIES), low)
 
 
 def _log(x: Any, extra_twos: Any, correction: Any) -> Any:
-    """log x + extra_twos·ln 2 + correction, for a normal x = 2^k·(1 + f) with the least f."""
+    """log x + extra_twos·ln 2 + correction, for a normal x = 2^k·(1 + f) with the smallest |f|."""
     shifted = apply("add_bits", "i64", apply("to_bits", "i64", x), bits_of(1.0) - _ROOT_HALF)
     exponent = apply(
         "or", "i64", apply("shift_right", "i64", shifted, _MANTISSA_BITS), bits_of(_ROUNDER)
@@ -61,7 +61,7 @@ def _with_special_cases(x: Any, logarithm: Any) -> Any:
 
 
 def series(x: Any, coefficients: Sequence[float]) -> Any:
-    """The polynomial with these coefficients, lowest first. Pairing them keeps the chain short."""
+    """The polynomial with these coefficients, lowest first. Estrin's scheme shortens the chain."""
     terms: list[Any] = list(coefficients)
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)

@@ -28,15 +28,15 @@ from variate.runtime.tiles import BLOCK_SIZE, Tile
 
 # A kernel is compiled after this many uses. A long job counts as one for each `_NS_PER_USE`.
 _USES_BEFORE_COMPILING, _NS_PER_USE = 100, 200_000
-# From this size on, a kernel that is no closed form repays being traced again for each set of
-# scalars. Both the time to trace it and the time to run it grow with its length.
+# From this size on, any kernel is worth tracing again for each set of scalars. The size is the same
+# for all, since tracing and running both take longer for a longer kernel.
 _MIN_SPECIALISED_SIZE = 8 * BLOCK_SIZE
 # From this size and this cost on, looking results up in a table beats computing them.
 _MIN_TABLE_SIZE, _MIN_TABLE_COST = 4096, 50
 
 
 class KernelLoop(NamedTuple):
-    """A compiled kernel: its loop, the inputs that this takes, and its scalars if it has any."""
+    """A compiled kernel: its loop, the names of its inputs, and its scalars if it has any."""
 
     loop: Any
     names: Collection[str]
@@ -109,7 +109,7 @@ _uses: BoundedCache[Hashable, int] = BoundedCache()
 def specialised_loop(
     identity: Hashable, kernel: Kernel, values: Values, *, wait: bool = False
 ) -> KernelLoop | None:
-    """The loop for these very scalars. Work on them is done once, while the kernel is traced."""
+    """The loop for these scalars. Work on them is done once, while the kernel is traced."""
     names = [name for name, x in values.items() if x.ndim]
     return _compiled(key_with_scalars(identity, values), kernel, values, names, wait=wait)
 

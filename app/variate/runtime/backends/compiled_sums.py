@@ -22,11 +22,11 @@ from variate.runtime.specification import JobSpec
 from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
 
-# The rows that go into one partial sum. The more they are, the more rounding error it gathers.
+# The rows that go into one partial sum. A longer one would gather more rounding error.
 _RUN = 8192
 
-# A job this large, with this many rows, repays the tracing and the compiling.
-_LEAST_SIZE, _FEWEST_ROWS = 4 * BLOCK_SIZE, 32
+# A job this large, with this many rows, is worth tracing and compiling.
+_MIN_SIZE, _MIN_ROWS = 4 * BLOCK_SIZE, 32
 # The job waits for its loop, so a longer formula would cost more than it saves.
 _MAX_STEPS = 1500
 _SETS_PER_TRACE = 4096
@@ -35,7 +35,7 @@ _TILE_SIZE = 8 * BLOCK_SIZE
 
 def suits_compiled_sums(job: JobSpec) -> bool:
     """Whether the job is large, and each input is either a row or constant along the rows."""
-    if job.size < _LEAST_SIZE or job.shape[-1] < _FEWEST_ROWS or job.unchecked:
+    if job.size < _MIN_SIZE or job.shape[-1] < _MIN_ROWS or job.unchecked:
         return False
     return job.is_cheap and all(
         tensor.shape[-1:] in ((), (1,), (tensor.size,)) for tensor in job.inputs.values()
@@ -61,8 +61,8 @@ class _ParameterSets:
         read = {name: x.read(column) for name, x in job.inputs.items() if name not in self._rows}
         self._values = {name: values for name, (values, _) in read.items()}
         self._loops: BoundedCache[Hashable, _SummingLoop | None] = BoundedCache()
-        has_gaps = any(missing is not None and missing.any() for _, missing in read.values())
-        self._is_compiled = not has_gaps and self._loop(assumes_inside=True) is not None
+        has_missing = any(missing is not None and missing.any() for _, missing in read.values())
+        self._is_compiled = not has_missing and self._loop(assumes_inside=True) is not None
 
     def sums(self, tile: Tile) -> Doubles | None:
         if not self._is_compiled:

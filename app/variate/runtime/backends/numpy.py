@@ -14,22 +14,22 @@ from variate.runtime.specification import CLOSED_FORM_COST, JobSpec
 from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile
 
-_SMALLEST_TILE = 4096
-# Work stops and takes turns only between tiles, so a tile of expensive elements has fewer of them.
-_LONGEST_TILE_NS = 50_000_000
-# But below this many the fixed cost of a tile would take over, unless even they take very long.
-_FEWEST_ELEMENTS, _LONGEST_SHORT_TILE_NS = 256, 1_000_000_000
+_MIN_TILE_SIZE = 4096
+# A job can only be stopped or yield its thread between tiles, so expensive tiles are kept short.
+_MAX_TILE_NS = 50_000_000
+# With fewer elements a tile's fixed cost would dominate. Only a very slow tile goes below that.
+_MIN_ELEMENTS, _MAX_SHORT_TILE_NS = 256, 1_000_000_000
 
 
 class NumpyBackend(Backend):
     def tile_size(self, job: JobSpec) -> int:
         size = BLOCK_SIZE
         if job.is_scalar and job.cost <= CLOSED_FORM_COST * len(job.outputs):
-            # These jobs are compiled, and so have no temporaries. Larger tiles pass the GIL less.
+            # These jobs are compiled, and so have no temporaries. Large tiles save on the GIL.
             size *= min(max(job.size // (8 * BLOCK_SIZE), 1), 4)
-        size = max(size // job.working_set_factor, _SMALLEST_TILE if job.is_scalar else 1)
-        fewest = min(_FEWEST_ELEMENTS, _LONGEST_SHORT_TILE_NS // job.cost)
-        return min(size, max(_LONGEST_TILE_NS // job.cost, fewest, 1))
+        size = max(size // job.working_set_factor, _MIN_TILE_SIZE if job.is_scalar else 1)
+        fewest = min(_MIN_ELEMENTS, _MAX_SHORT_TILE_NS // job.cost)
+        return min(size, max(_MAX_TILE_NS // job.cost, fewest, 1))
 
     def compute(
         self, job: JobSpec, tile: Tile, values: Values, usable: Mask, targets: Sequence[Doubles]
@@ -45,7 +45,7 @@ class NumpyBackend(Backend):
 
 
 def _compute_events(job: JobSpec, values: Values, usable: Mask, targets: Sequence[Doubles]) -> None:
-    """Kernels of vectors and matrices run on plain doubles alone, and mind their own range."""
+    """Kernels of vectors and matrices run on plain doubles alone, with no extended range."""
     rows: Any = slice(None)
     if not all_of(usable):
         for target in targets:

@@ -67,7 +67,7 @@ class Block(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         # `out` comes from `+=` and the like, which rebind their target to what is returned.
-        if method != "__call__" or options.keys() - {"out"} or any(map(_outranks, inputs)):
+        if method != "__call__" or options.keys() - {"out"} or any(map(_takes_precedence, inputs)):
             return NotImplemented
         if kernel := kernel_of_ufunc(ufunc):
             return Block(*kernel(*map(_bare, inputs)))
@@ -76,7 +76,7 @@ class Block(NDArrayOperatorsMixin):
         return map_arrays(_wrapped, ufunc(*map(_bare, inputs)))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if any(map(_outranks, args)):
+        if any(map(_takes_precedence, args)):
             return NotImplemented
         return _wrapped(getattr(cupy, function.__name__)(*map_arrays(_bare, args), **options))
 
@@ -96,7 +96,7 @@ def downloaded(x: Array) -> Array:
     return x.array.get(out=cupyx.empty_pinned(x.size, x.dtype)) if type(x) is Block else x
 
 
-def _outranks(x: Any) -> bool:
+def _takes_precedence(x: Any) -> bool:
     """Whether `x` is a number made of blocks, such as a `Wide`, which has its own rules."""
     return hasattr(x, "__array_ufunc__") and not isinstance(x, Block | np.ndarray)
 
@@ -104,7 +104,7 @@ def _outranks(x: Any) -> bool:
 def _bare(x: Any) -> Any:
     if type(x) is Block:
         return x.array
-    # With NumPy's scalars, no result's type rests on how CuPy promotes Python's.
+    # With NumPy's scalars, no result's type depends on how CuPy promotes Python's.
     if type(x) in (float, bool) or (type(x) is np.ndarray and not x.ndim):
         return np.asarray(x)[()]
     return x

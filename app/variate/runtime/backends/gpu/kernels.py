@@ -29,7 +29,7 @@ class CudaKernel:
         arrays, scalars = operands[: self._inputs], operands[self._inputs :]
         size = max(x.size for x in arrays)
         arrays = tuple(x if x.size == size else cupy.broadcast_to(x, (size,)) for x in arrays)
-        # The kernel sees bare pointers.
+        # The kernel takes plain pointers, so each array must be contiguous.
         packed = [cupy.asarray(x, np.float64, "C") for x in (*arrays, *scalars)]
         results = [cupy.empty(size, code) for code in self._results]
         if size:
