@@ -49,8 +49,9 @@ from variate.families import (
     Uniform,
     Weibull,
 )
+from variate.families.multivariate import MultivariateNormal
 from variate.family import Family
-from variate.registry import COMPOSITIONS, FAMILIES, TRANSFORMS
+from variate.registry import COMPOSITIONS, FAMILIES, MULTIVARIATE_FAMILIES, TRANSFORMS
 from variate.runtime.errors import InvalidInput
 from variate.runtime.pool import set_threads
 from variate.serialization import from_dict
@@ -59,6 +60,7 @@ from variate.version import __version__
 __all__ = [
     "COMPOSITIONS",
     "FAMILIES",
+    "MULTIVARIATE_FAMILIES",
     "TRANSFORMS",
     "Affine",
     "AsymmetricLaplace",
@@ -93,6 +95,7 @@ __all__ = [
     "Logistic",
     "Lomax",
     "Mixture",
+    "MultivariateNormal",
     "NegativeBinomial",
     "Normal",
     "Pareto",

@@ -11,8 +11,8 @@ from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
 from variate.algorithms.evaluate import evaluation, support_job
 from variate.algorithms.fitting.fit import fit
 from variate.algorithms.fitting.result import Fit
-from variate.algorithms.jobs import GRADIENT_JOBS
-from variate.algorithms.likelihood import Likelihood, likelihood
+from variate.algorithms.jobs import GRADIENT_JOBS, likelihood_job, with_cotangent
+from variate.algorithms.likelihood import Likelihood
 from variate.algorithms.observations import Observations
 from variate.algorithms.sample import Integer, checked_draws, sampling
 from variate.core import support
@@ -23,6 +23,7 @@ from variate.core.structure import Structure, as_operands
 from variate.core.univariate import Univariate
 from variate.immutable import Immutable
 from variate.numerics.caching import lazy_property
+from variate.runtime.backward import Backward
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.job import Job
@@ -50,8 +51,8 @@ class Support(support.Support):
 class Gradient(NamedTuple):
     """A result, and its derivative in each input. All have the same shape.
 
-    `log_likelihood` is the exception: each derivative has the shape of its input, and is the
-    derivative of the sum of the results.
+    A derivative in a vector or matrix has that input's event axes too. With a cotangent, and always
+    for `log_likelihood`, each derivative has the shape of its input, as a sum over results.
     """
 
     result: Doubles
@@ -169,6 +170,11 @@ class Distribution(Immutable):
         """The quantile at one half."""
         return self._single("median")
 
+    @property
+    def covariance(self) -> Doubles:
+        """The covariance matrix of a distribution of vectors."""
+        return self._single("covariance")
+
     def entropy(self) -> Doubles:
         """The entropy, in nats."""
         return self._single("entropy")
@@ -230,9 +236,9 @@ class Distribution(Immutable):
         seed: Integer | None = None,
         offset: Integer = 0,
     ) -> Doubles:
-        """Random draws, of shape `sample_shape + batch_shape`.
+        """Random draws, of shape `sample_shape + batch_shape + event_shape`.
 
-        Element i of the flattened result is draw number `offset + i` of the seed, however the job
+        Event i of the flattened result is draw number `offset + i` of the seed, however the job
         is split. Draws are not for cryptography or differential privacy.
         """
         if plan := self.structure.plans.get("sample"):
@@ -257,7 +263,7 @@ class Distribution(Immutable):
         Give K candidate parameter sets the shape [K, 1]. A row whose value is missing is left out.
         """
         observed = {"weights": weights, "censored": censored, "truncated_below": truncated_below}
-        return _run(likelihood(self.batch, value, wrt=(), **observed))["log_likelihood"]
+        return _run(likelihood_job(self.batch, value, wrt=(), **observed))["log_likelihood"]
 
     @classmethod
     def fit(
@@ -279,15 +285,24 @@ class Distribution(Immutable):
         observations = Observations(value, weights, censored, truncated_below, copy_up_to=inf)
         return fit(cls.formulas, observations, fixed, cls)
 
-    def gradient(self, operation: str, *args: Any, wrt: Wrt = None, **kwargs: Any) -> Gradient:
+    def gradient(
+        self,
+        operation: str,
+        *args: Any,
+        wrt: Wrt = None,
+        cotangent: Numbers | None = None,
+        **kwargs: Any,
+    ) -> Gradient:
         """An operation's result with its exact derivatives, in all inputs or in those of `wrt`.
 
-        The other arguments are the operation's own.
+        With a `cotangent` that broadcasts to the result, each derivative is that of
+        sum(cotangent * result), and has the shape of its input. A result of vectors or matrices
+        needs one. The other arguments are the operation's own.
         """
         if operation not in GRADIENT_JOBS:
             hint = operation_hint(operation, GRADIENT_JOBS)
             raise InvalidInput(("operation",), f"{shortened(operation)!r} has no gradient: {hint}")
-        (_, result), *derivatives = self._call(operation, args, kwargs, wrt).items()
+        (_, result), *derivatives = self._call(operation, args, kwargs, wrt, cotangent).items()
         return Gradient(result, {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives})
 
     def _single(self, operation: str, *arguments: Numbers) -> Doubles:
@@ -299,7 +314,12 @@ class Distribution(Immutable):
         return self._learn_and_run(operation, arguments, job)[operation]
 
     def _call(
-        self, operation: str, args: tuple[Any, ...], kwargs: dict[str, Any], wrt: Wrt
+        self,
+        operation: str,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        wrt: Wrt,
+        cotangent: Any = None,
     ) -> dict[str, Doubles]:
         """The outputs of any operation in `GRADIENT_JOBS`."""
 
@@ -307,6 +327,8 @@ class Distribution(Immutable):
             named = {name: _unwrapped(x) for name, x in kwargs.items()}
             return GRADIENT_JOBS[operation](self.batch, *map(_unwrapped, args), wrt=wrt, **named)
 
+        if cotangent is not None or not self.structure.is_univariate:
+            return _run(with_cotangent(job(), cotangent))
         call = operation, repr(wrt), len(args)
         if GRADIENT_JOBS[operation] is sampling and kwargs.keys() <= {"seed", "offset"}:
             return self._outputs(call, (), job, lambda: checked_draws(*args, **kwargs))
@@ -354,5 +376,5 @@ def _unwrapped(argument: Any) -> Any:
     return argument.batch if isinstance(argument, Distribution) else argument
 
 
-def _run(job: Job | Likelihood) -> dict[str, Doubles]:
+def _run(job: Job | Likelihood | Backward) -> dict[str, Doubles]:
     return {name: tensor.to_numpy() for name, tensor in job.run().items()}

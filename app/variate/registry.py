@@ -13,6 +13,8 @@ from variate.composed.transforms import Affine, Exp, Power, Sigmoid, Softplus, T
 from variate.composed.truncated import Truncated
 from variate.core.hints import family_hint
 from variate.distribution import Distribution
+from variate.families import multivariate
+from variate.families.bases.multivariate import MultivariateFamily
 from variate.family import Family
 from variate.immutable import Immutable
 from variate.runtime.errors import shortened
@@ -20,13 +22,17 @@ from variate.runtime.errors import shortened
 FAMILIES: dict[str, type[Family]] = {
     family.family: family for family in (getattr(families, name) for name in families.__all__)
 }
+# Those whose outcomes or parameters are vectors or matrices.
+MULTIVARIATE_FAMILIES: dict[str, type[MultivariateFamily]] = {
+    kind.family: kind for kind in (getattr(multivariate, name) for name in multivariate.__all__)
+}
 COMPOSITIONS: dict[str, type[Composition]] = {
     kind.family: kind for kind in (Mixture, Transformed, Truncated)
 }
 TRANSFORMS: dict[str, type[Transform]] = {
     kind.declaration.name: kind for kind in (Affine, Exp, Power, Sigmoid, Tanh, Softplus)
 }
-DISTRIBUTIONS: dict[str, type[Distribution]] = {**FAMILIES, **COMPOSITIONS}
+DISTRIBUTIONS: dict[str, type[Distribution]] = {**FAMILIES, **MULTIVARIATE_FAMILIES, **COMPOSITIONS}
 _NAMES_OF_CLASSES = {kind.__name__: name for name, kind in DISTRIBUTIONS.items()}
 
 

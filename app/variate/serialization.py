@@ -65,7 +65,7 @@ def _arguments(
             hint = parameter_hint(str(name), required, declaration)
             raise InvalidInput((shortened(str(name)),), f"is not a field here: {hint}")
         # Generated clients write null for each field that they do not set.
-        if node is None and declaration.partners.get(name) in fields:
+        if node is None and _is_unset(name, fields, declaration, required[name]):
             continue
         try:
             arguments[name] = _argument(name, node, validate_args)
@@ -75,6 +75,13 @@ def _arguments(
         if is_required and name not in arguments:
             raise InvalidInput((name,), "is required")
     return arguments
+
+
+def _is_unset(name: str, fields: dict[str, Any], declaration: Declaration, required: bool) -> bool:
+    """Whether null leaves a field out. Otherwise it is a missing number."""
+    if name in declaration.partners and not declaration.parameters[name].event_rank:
+        return declaration.partners[name] in fields
+    return not required
 
 
 def _argument(name: str, node: Any, validate_args: bool | None) -> Any:

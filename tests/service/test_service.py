@@ -8,14 +8,16 @@ from pathlib import Path
 import httpx
 
 from tests.servers import LAPLACE, post_table, problem_of
-from variate import COMPOSITIONS, FAMILIES, __version__
+from variate import COMPOSITIONS, FAMILIES, MULTIVARIATE_FAMILIES, __version__
 
 SCHEMA_FILE = Path(__file__).parents[2] / "openapi" / "openapi.json"
 
 
 def test_the_catalogue_lists_every_family(client):
     entries = client.get("/v1/distributions").json()["distributions"]
-    assert [entry["family"] for entry in entries] == [*sorted(FAMILIES), *sorted(COMPOSITIONS)]
+    assert [entry["family"] for entry in entries] == [
+        name for kinds in (FAMILIES, MULTIVARIATE_FAMILIES, COMPOSITIONS) for name in sorted(kinds)
+    ]
     pareto = client.get("/v1/distributions/Pareto").json()
     assert pareto in entries
     assert pareto["support"] == "[scale, ∞)"
@@ -27,7 +29,10 @@ def test_the_catalogue_lists_every_family(client):
 def test_the_catalogues_examples_are_valid(client):
     for entry in client.get("/v1/distributions").json()["distributions"]:
         request = {"distribution": entry["example"] | {"family": entry["class_name"]}}
-        assert isinstance(client.post("/v1/median", json=request).json()["result"], float)
+        if entry["multivariate"]:
+            assert client.post("/v1/sample", json=request).status_code == 200
+        else:
+            assert isinstance(client.post("/v1/median", json=request).json()["result"], float)
 
 
 def test_info_and_health(client):

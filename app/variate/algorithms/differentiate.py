@@ -1,6 +1,11 @@
-"""Turns the job of a result into the job of its derivatives too, by forward-mode dual numbers."""
+"""Turns the job of a result into the job of its derivatives too.
 
+Scalar formulas run on dual numbers, and those of vectors and matrices record a backward pass.
+"""
+
+import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +14,7 @@ from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents
 from variate.numerics.arithmetic.extended_range import Kernel
 from variate.runtime.errors import InvalidInput, shortened, suggestion
+from variate.runtime.events import EventJob
 from variate.runtime.job import Job
 from variate.runtime.tensors import Tensor
 
@@ -19,6 +25,7 @@ GRADIENT_PREFIX = "d_"
 # Caps the estimated cost, in evaluations of the value. Only compositions have more derivatives than
 # this, and each of their parts carries only its own.
 _MAX_PASSES = 16
+_BACKWARD_PASSES = 3
 
 
 def chosen(wrt: Wrt, differentiable: Sequence[str], inputs: Mapping[str, Tensor]) -> Sequence[str]:
@@ -43,9 +50,8 @@ def differentiated(
     """The job of one output with its derivatives, which are NaN where `is_undefined(output)`."""
     if not wrt:
         return job
-    if not job.is_scalar and (job.event_shapes or any(job.inputs[x].event_shape for x in wrt)):
-        # A dual number has one direction for each input, and a vector would need many.
-        raise InvalidInput(("wrt",), "must name only scalar inputs of a scalar result")
+    if isinstance(job, EventJob):
+        return _by_backward_pass(job, wrt, is_undefined)
     values_only: Kernel = job.kernel
 
     def kernel(block: dict[str, Array]) -> list[Array]:
@@ -67,6 +73,23 @@ def differentiated(
         job.unchecked,
         has_tables=job.has_tables,
         rules=job.rules,
+    )
+
+
+def _by_backward_pass(
+    job: EventJob, wrt: Sequence[str], is_undefined: Callable[[Array], Mask]
+) -> EventJob:
+    events = {GRADIENT_PREFIX + name: job.inputs[name].event_shape for name in wrt}
+    # The gradient in a matrix takes a few products and solves, for each matrix in a tile.
+    cubic = sum(math.prod(x) * (min(x) // 2 + 20) for x in events.values() if len(x) > 1)
+    return replace(
+        job,
+        outputs=[*job.outputs, *events],
+        event_shapes={**job.event_shapes, **events},
+        cost=_BACKWARD_PASSES * job.cost,
+        parameter_cost=_BACKWARD_PASSES * job.parameter_cost + cubic,
+        wrt=wrt,
+        is_undefined=is_undefined,
     )
 
 

@@ -17,7 +17,8 @@ from variate.runtime.job import Job
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import shape_of
 
-_OUTPUTS = POINTS + QUANTILES + STATISTICS
+_STATISTICS = (*STATISTICS, "covariance")
+_OUTPUTS = POINTS + QUANTILES + _STATISTICS
 # NaN is accepted, and gives NaN.
 IS_PROBABILITY = Rule(
     ("value",), lambda p: (p >= 0) & (p <= 1) | (p != p), "must be between 0 and 1", True
@@ -44,7 +45,7 @@ def evaluation(
         bound = batch.bind(block)
         at = bound.at_level if quantiles else bound.at_point
         return [
-            getattr(bound, name)() if name in STATISTICS else at(name, block["value"])
+            getattr(bound, name)() if name in _STATISTICS else at(name, block["value"])
             for name in outputs
         ]
 
@@ -62,6 +63,7 @@ def evaluation(
         batch.has_tables,
         [*batch.rules, *rules],
     )
+    job = batch.adapted(job, outputs)
     if wrt == ():
         return job
     offered = formulas.differentiable() + ["value"] * (value is not None and not formulas.discrete)
@@ -80,7 +82,9 @@ def single(operation: str) -> Callable[..., Job]:
 
 def support_job(batch: Batch[Univariate]) -> Job:
     """The least and the greatest possible value."""
-    return _of_parameters(batch, ["lower", "upper"], lambda bound: bound.support()[:2])
+    job = _of_parameters(batch, ["lower", "upper"], lambda bound: bound.support()[:2])
+    job.event_shapes = batch.output_events(job.outputs)
+    return batch.adapted(job, ["mean"])
 
 
 def derived_parameter_job(batch: Batch[Formulas], name: str) -> Job:

@@ -1,5 +1,6 @@
 """The job of seeded draws."""
 
+import math
 import operator
 import secrets
 from collections.abc import Sequence
@@ -10,18 +11,21 @@ import numpy as np
 from variate.algorithms.differentiate import Wrt, chosen, differentiated
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
+from variate.core.multivariate import Multivariate, Stream
 from variate.numerics.arithmetic.array import Array
+from variate.numerics.uniforms import uniforms
 from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
 from variate.runtime.plan import Draws
-from variate.runtime.tensors import Uniforms
-from variate.runtime.tiles import Shape
+from variate.runtime.tensors import Tensor, Uniforms
+from variate.runtime.tiles import Shape, Tile
 
 Integer: TypeAlias = int | np.integer[Any]
 
 # Integers below this are exact as doubles, so clients in any language can hold a seed.
 _SEED_BITS = 53
 SEED_LIMIT = 2**_SEED_BITS
+_LANE_WORDS = 2**63
 _INTEGERS = (int, np.integer)
 
 
@@ -38,7 +42,7 @@ def sampling(
     formulas.require("sample")
     counts, seed, offset = checked_draws(sample_shape, seed=seed, offset=offset)
     shape = counts + batch.shape
-    lanes = {f"lane {lane}": Uniforms(shape, seed, lane, offset) for lane in formulas.lanes()}
+    lanes = _uniforms(formulas, shape, seed, offset)
     if formulas.discrete and (wrt is None or wrt):
         raise InvalidInput(("distribution",), "is discrete, so its draws have no derivatives")
 
@@ -52,6 +56,7 @@ def sampling(
     job = Job(
         kernel, identity, inputs, shape, outputs, cost, batch.unchecked, events, batch.has_tables
     )
+    job = batch.adapted(job, outputs)
     if wrt == () or not formulas.may_have_gaps():
         # Across a gap, the numbers decide which derivatives a draw has.
         job.rules = batch.rules
@@ -59,6 +64,30 @@ def sampling(
         return job
     offered = formulas.differentiable_in_draws([wrt] if isinstance(wrt, str) else wrt or ())
     return differentiated(job, chosen(wrt, offered, batch.inputs))
+
+
+def _uniforms(formulas: Formulas, shape: Shape, seed: int, offset: int) -> dict[str, Tensor]:
+    """The inputs that hold the uniforms of the draws."""
+    if not isinstance(formulas, Multivariate):
+        return {f"lane {lane}": Uniforms(shape, seed, lane, offset) for lane in formulas.lanes()}
+    return {f"lane {x.lane}": _EventUniforms(shape, seed, x, offset) for x in formulas.streams()}
+
+
+class _EventUniforms(Tensor):
+    """The uniforms of one stream, from draw number `offset` on, made as they are read."""
+
+    def __init__(self, shape: Shape, seed: int, stream: Stream, offset: int) -> None:
+        self.shape, self.event_shape = shape, stream.shape
+        self._seed, self._lane, self._offset = seed, stream.lane, offset
+        self._width = math.prod(stream.shape)
+        if offset and (offset + self.size) * self._width >= _LANE_WORDS:
+            detail = f"is too large: each draw takes {self._width} of a lane's 2^63 uniforms"
+            raise InvalidInput(("offset",), detail)
+
+    def read(self, tile: Tile) -> tuple[Array, None]:
+        first, count = (self._offset + tile.start) * self._width, tile.size * self._width
+        numbers = uniforms(self._seed, self._lane, first, count)
+        return numbers.reshape(tile.size, *self.event_shape), None
 
 
 def checked_draws(

@@ -1,13 +1,17 @@
 """A batch of distributions as the algorithms see it: formulas, and the tensors to run them on."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 from variate.core.formulas import Formulas
+from variate.core.multivariate import Multivariate, Work
 from variate.core.operations import EVENT_SHAPED
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput
+from variate.runtime.events import EventJob
+from variate.runtime.job import Job
 from variate.runtime.rules import Rule, enforce
 from variate.runtime.tensors import Tensor, shape_of
 from variate.runtime.tiles import Shape
@@ -70,4 +74,14 @@ class Batch(Generic[Kind]):
         """The event shape of each of these operations' results that has one."""
         if not self.event_shape:
             return {}
-        return {name: self.event_shape for name in outputs if name in EVENT_SHAPED}
+        shapes = dict.fromkeys(EVENT_SHAPED, self.event_shape) | {
+            "covariance": self.event_shape * 2
+        }
+        return {name: shapes[name] for name in outputs if name in shapes}
+
+    def adapted(self, job: Job, operations: Sequence[str]) -> Job:
+        """A job that runs these operations, as an `EventJob` if the formulas are multivariate."""
+        if not isinstance(self.formulas, Multivariate):
+            return job
+        work = reduce(Work.plus, map(self.formulas.work, operations))
+        return EventJob.like(job, parameter_shape=self.shape, **work._asdict())

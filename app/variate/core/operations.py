@@ -11,4 +11,4 @@ UNIVARIATE_OPERATIONS = (
 )  # fmt: skip
 
 # Their result has the shape of one event. Every other operation gives a number for each event.
-EVENT_SHAPED = frozenset({*STATISTICS, "sample"} - {"entropy"})
+EVENT_SHAPED = frozenset({*STATISTICS, "sample", "lower", "upper"} - {"entropy"})

@@ -49,7 +49,7 @@ class Structure:
 
     def learn_rules(self, batch: Batch[Any], operands: Operands) -> None:
         """Count one more construction towards the plan that `accepts` needs."""
-        if _CONSTRUCTOR not in self.plans and not batch.event_shape:
+        if _CONSTRUCTOR not in self.plans and self.is_univariate:
             identity = batch.formulas.structure(), _CONSTRUCTOR
             job = Job(lambda _: [], identity, batch.inputs, batch.shape, (), 1, rules=batch.rules)
             self.learn(_CONSTRUCTOR, job, operands, uses=1)

@@ -7,6 +7,7 @@ from variate.algorithms.differentiate import Wrt, chosen, differentiated, diverg
 from variate.algorithms.evaluate import IS_PROBABILITY
 from variate.algorithms.risk.measures import expected_shortfall, layer_mean
 from variate.core.batch import Batch
+from variate.core.multivariate import Multivariate
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.conversion import as_tensor
@@ -30,7 +31,7 @@ def shortfall_job(batch: Batch[Univariate], value: Any, *, wrt: Wrt = ()) -> Job
 
 
 def _job(
-    batch: Batch[Univariate],
+    batch: Batch[Any],
     formula: Callable[..., Array],
     arguments: dict[str, Any],
     rule: Rule,
@@ -42,10 +43,16 @@ def _job(
     shape, unchecked = shape_of(inputs), batch.check([rule], inputs)
     keys = list(arguments)
 
+    if isinstance(formulas, Multivariate):
+        # The shared algorithms run on scalar formulas, so such a family has its own.
+        formula, cost = getattr(type(formulas), name), 1
+    else:
+        cost = formulas.cost_of_layer() + formulas.cost("icdf")
+
     def kernel(block: dict[str, Array]) -> list[Array]:
         return [formula(batch.bind(block), *map(block.get, keys))]
 
-    cost = formulas.cost_of_layer() + formulas.cost("icdf")
     identity, rules = (formulas.structure(), name), [*batch.rules, rule]
     job = Job(kernel, identity, inputs, shape, [name], cost, unchecked, rules=rules)
+    job = batch.adapted(job, [name])
     return differentiated(job, chosen(wrt, [*formulas.differentiable(), *keys], inputs), diverges)

@@ -43,3 +43,13 @@ class Accelerator(Backend):
     is_broken = False
     # Set in its place if the device must do all work, so that only a new process can help.
     needs_restart = False
+
+    def takes_events(self, job: JobSpec) -> bool:
+        """Whether it would like the tiles of a job of vectors or matrices."""
+        return False
+
+    def run_events(
+        self, work: Callable[[Values], list[Array]], values: Values
+    ) -> list[Array] | None:
+        """What `work` gives on copies of the values, back on the host. None declines."""
+        return None

@@ -102,7 +102,7 @@ function familyGroup(label, discrete) {
 
 async function start() {
   const { distributions } = await get("distributions");
-  page.families = distributions.filter((family) => !family.composed);
+  page.families = distributions.filter((family) => !family.composed && !family.multivariate);
   find("#family").replaceChildren(familyGroup("Continuous", false), familyGroup("Discrete", true));
   find("#operation").replaceChildren(...POINT_OPERATIONS.map((name) => new Option(name)));
   change(readState(page.families));

@@ -10,8 +10,16 @@ from pydantic import BaseModel, Field
 from variate.composed.composition import Composition
 from variate.core.declaration import Parameter
 from variate.core.hints import family_hint
+from variate.core.multivariate import Multivariate
 from variate.distribution import Distribution
-from variate.registry import COMPOSITIONS, DISTRIBUTIONS, FAMILIES, TRANSFORMS, family_name
+from variate.registry import (
+    COMPOSITIONS,
+    DISTRIBUTIONS,
+    FAMILIES,
+    MULTIVARIATE_FAMILIES,
+    TRANSFORMS,
+    family_name,
+)
 from variate.runtime.backends.selection import Choice, device_name, in_use
 from variate.runtime.pool import threads
 from variate.service.problems import problem
@@ -26,7 +34,8 @@ class ParameterEntry(BaseModel):
     description: str
     constraint: str
     differentiable: bool
-    example: float
+    example: float | list[Any]
+    event_rank: int = Field(description="0 for a number, 1 for a vector, 2 for a matrix.")
     above: str | None = Field(description="A parameter that this one must exceed.")
     instead_of: str | None = Field(description="A parameter that this one may replace.")
 
@@ -39,6 +48,7 @@ class FamilyEntry(BaseModel):
     support: str
     discrete: bool | None = Field(description="null where that depends on the parts.")
     composed: bool = Field(description="Whether it is made of other distributions.")
+    multivariate: bool = Field(description="Whether an outcome or a parameter is not one number.")
     operations: list[str]
     example: dict[str, Any] = Field(description="A distribution of this family, as it is sent.")
 
@@ -88,7 +98,7 @@ async def list_distributions() -> Catalogue:
         TransformEntry(type=name, summary=kind.__doc__ or "", parameters=_listed(kind.parameters))
         for name, kind in TRANSFORMS.items()
     ]
-    names = [*sorted(FAMILIES), *sorted(COMPOSITIONS)]
+    names = [*sorted(FAMILIES), *sorted(MULTIVARIATE_FAMILIES), *sorted(COMPOSITIONS)]
     return Catalogue(
         distributions=[_entry(DISTRIBUTIONS[name]) for name in names], transforms=transforms
     )
@@ -112,6 +122,7 @@ def _listed(parameters: Mapping[str, Parameter]) -> list[ParameterEntry]:
             constraint=parameter.constraint.name,
             differentiable=not parameter.constraint.integer,
             example=parameter.example,
+            event_rank=parameter.event_rank,
             above=parameter.above,
             instead_of=parameter.instead_of,
         )
@@ -124,7 +135,8 @@ def _entry(family: type[Distribution]) -> FamilyEntry:
     if issubclass(family, Composition):
         support, example = family.support_text, family.example
     else:
-        support, example = str(formulas.bounds), family.declaration.example
+        support = getattr(formulas, "support_text", str(formulas.bounds))
+        example = family.declaration.example
     return FamilyEntry(
         family=family.family,
         class_name=family.__name__,
@@ -133,6 +145,7 @@ def _entry(family: type[Distribution]) -> FamilyEntry:
         support=support,
         discrete=None if composed else formulas.discrete,
         composed=composed,
+        multivariate=issubclass(formulas, Multivariate),
         operations=[name for name in OPERATIONS if name in formulas.operations],
         example={"family": family.family, **example},
     )

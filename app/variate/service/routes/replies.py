@@ -12,7 +12,7 @@ from variate.service.codecs.arrow_reply import ArrowReply
 from variate.service.codecs.media import ARROW_STREAM, JSON
 from variate.service.routes.calls import Call
 from variate.service.scheduling.work import Work, items_ahead
-from variate.service.schema.reductions import ReductionJob
+from variate.service.schema.reductions import ReductionJob, working_memory
 from variate.service.transport.streaming import Stream
 
 _JSON_NS_PER_NUMBER = 20
@@ -24,6 +24,7 @@ async def reply_to(call: Call, job: Job | ReductionJob, work: Work) -> Response 
     if isinstance(job, ReductionJob):
         return await _reduction_reply(call, job, work)
     size, width, nanoseconds = job.size, job.output_width, job.nanoseconds
+    memory = call.memory + working_memory(job)
     # Several results share only the batch's axes.
     event_shape = (
         () if call.endpoint.operation.has_many_results else job.event_shape(job.outputs[0])
@@ -33,7 +34,7 @@ async def reply_to(call: Call, job: Job | ReductionJob, work: Work) -> Response 
         numbers = size * width
         items = json_reply.item_count(job.shape) * width
         encoding_ns = items * _JSON_NS_PER_NUMBER
-        await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds + encoding_ns)
+        await work.admit(memory + numbers * _BYTES_PER_NUMBER, nanoseconds + encoding_ns)
         document = header | call.endpoint.layout(
             await work.run(nanoseconds, job.run, is_tiled=True)
         )
@@ -42,7 +43,7 @@ async def reply_to(call: Call, job: Job | ReductionJob, work: Work) -> Response 
     nanoseconds += call.preparation_size
     # Besides those ahead, one batch is being sent and one may still be in the transport.
     numbers = min(size, (items_ahead() + 2) * job.tile_size) * width
-    await work.admit(call.memory + numbers * _BYTES_PER_NUMBER, nanoseconds)
+    await work.admit(memory + numbers * _BYTES_PER_NUMBER, nanoseconds)
     reply = ArrowReply(job, call.kept, header)
     if nanoseconds < work.executors.brief_ns:
         batches = await work.run(nanoseconds, lambda: list(map(reply.batch, job.tiles())))

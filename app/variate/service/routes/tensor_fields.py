@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from variate.registry import DISTRIBUTIONS, FAMILIES
+from variate.registry import DISTRIBUTIONS, FAMILIES, MULTIVARIATE_FAMILIES
 from variate.runtime.errors import InvalidInput, Path
 from variate.runtime.tiles import Shape
 from variate.service.codecs.arrow_column import (
@@ -18,10 +18,11 @@ from variate.service.codecs.arrow_table import Table
 from variate.service.codecs.json_document import TensorText
 from variate.service.codecs.json_lists import read_lists
 from variate.service.codecs.json_text import read_text
-from variate.service.schema.fields import Booleans
+from variate.service.schema.fields import COTANGENT, Booleans
 from variate.service.schema.models import ABSENT, RequestModel, TensorField
 from variate.service.settings import Limits
 
+_PLAIN = {**FAMILIES, **MULTIVARIATE_FAMILIES}
 _BAD_COLUMN = 'must be a number, a list of numbers or {"column": NAME}, with "unit" for a duration'
 
 
@@ -39,11 +40,12 @@ class TensorFields:
             kind = DISTRIBUTIONS[fields["distribution"].family]
             fields["value"].event_rank = kind.formulas.event_rank
         found = list(_fields_in(request, ()))
-        families = (FAMILIES.get(siblings.get("family", "")) for _, _, siblings in found)
+        families = (_PLAIN.get(siblings.get("family", "")) for _, _, siblings in found)
         self._is_discrete = all(family.formulas.discrete for family in families if family)
         for path, field, siblings in found:
             try:
-                self._fill(path, field, siblings[field.partner] if field.partner else None)
+                is_alone = all(siblings[name].sent is ABSENT for name in field.partners)
+                self._fill(path, field, stands_for_pair=bool(field.partners) and is_alone)
             except InvalidInput as error:
                 raise error.under(*path) from None
 
@@ -54,6 +56,8 @@ class TensorFields:
     def fill_columns(self, columns: pa.Table, *, may_copy: bool) -> None:
         for path, (field, name, unit) in self._columns.items():
             options = ColumnOptions(self._takes_booleans(field), unit)
+            if path == (COTANGENT.name,):
+                field.event_rank = _list_depth(columns[name].type)
             try:
                 if field.event_rank:
                     field.tensor = read_event_column(columns[name], field.event_rank, options)
@@ -62,10 +66,10 @@ class TensorFields:
             except InvalidInput as error:
                 raise error.under(*path) from None
 
-    def _fill(self, path: Path, field: TensorField, partner: TensorField | None) -> None:
+    def _fill(self, path: Path, field: TensorField, stands_for_pair: bool) -> None:
         sent = field.sent
         if sent is None or sent is ABSENT:
-            sent = self._default(path, field, partner)
+            sent = self._default(path, field, stands_for_pair)
         if sent is ABSENT:
             return
         if isinstance(sent, dict):
@@ -81,7 +85,8 @@ class TensorFields:
             field.tensor = tensor.with_event_rank(field.event_rank)
             shape = field.tensor.shape
             self.parsed_values += field.tensor.values.size
-        if shape:
+        # A cotangent has the result's event axes too, and is checked against the result.
+        if shape and path != (COTANGENT.name,):
             self.shapes[".".join(map(str, path))] = shape
 
     def _takes_booleans(self, field: TensorField) -> bool:
@@ -89,11 +94,11 @@ class TensorFields:
             return self._is_discrete
         return field.booleans is Booleans.ALWAYS
 
-    def _default(self, path: Path, field: TensorField, partner: TensorField | None) -> Any:
+    def _default(self, path: Path, field: TensorField, stands_for_pair: bool) -> Any:
         """What a tensor means when it is null or left out."""
         if field.sent is None and not field.required:
             # Generated clients write null for each field that they do not set.
-            return None if partner and partner.sent is ABSENT else ABSENT
+            return None if stands_for_pair and not field.event_rank else ABSENT
         if field.sent is None:
             return None
         if self._table is None:
@@ -101,8 +106,14 @@ class TensorFields:
                 raise InvalidInput((), "is required")
             return ABSENT
         name = ".".join(map(str, path)).removeprefix("distribution.")
-        in_table = partner and partner.sent is ABSENT and name in self._table.names
+        in_table = stands_for_pair and name in self._table.names
         return {"column": name} if field.required or in_table else ABSENT
+
+
+def _list_depth(kind: pa.DataType) -> int:
+    return (
+        1 + _list_depth(kind.value_type) if kind.num_fields and hasattr(kind, "value_type") else 0
+    )
 
 
 def _column_reference(sent: dict[str, Any]) -> tuple[str, str | None]:

@@ -6,7 +6,15 @@ from typing import Any
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX
 from variate.numerics.caching import lazy_property
-from variate.service.schema.fields import KEEP, VALIDATE_ARGS, WRT, Field, FieldKind
+from variate.service.schema.fields import (
+    COTANGENT,
+    KEEP,
+    OF_VECTORS,
+    VALIDATE_ARGS,
+    WRT,
+    Field,
+    FieldKind,
+)
 from variate.service.schema.models import RequestModel, request_model
 from variate.service.schema.operations import OPERATIONS, Operation
 
@@ -26,7 +34,7 @@ class Endpoint:
 
     @lazy_property
     def fields(self) -> list[Field]:
-        return [*self.operation.fields, *[WRT] * self.is_gradient, VALIDATE_ARGS, KEEP]
+        return [*self.operation.fields, *[WRT, COTANGENT] * self.is_gradient, VALIDATE_ARGS, KEEP]
 
     @lazy_property
     def model(self) -> type[RequestModel]:
@@ -44,7 +52,9 @@ class Endpoint:
 
     @property
     def example(self) -> dict[str, Any]:
-        return {field.name: field.example for field in self.fields if field.example is not None}
+        example = {field.name: field.example for field in self.fields if field.example is not None}
+        needs_cotangent = self.is_gradient and OF_VECTORS in self.fields
+        return example | ({COTANGENT.name: 1} if needs_cotangent else {})
 
     def layout(self, outputs: dict[str, Any]) -> dict[str, Any]:
         """A job's outputs as the fields of a JSON reply."""

@@ -43,6 +43,9 @@ DISTRIBUTION = Field(
     "A family and its parameters.",
     {"family": "pareto", "scale": 1, "alpha": [5, 8]},
 )
+OF_VECTORS = DISTRIBUTION._replace(
+    example={"family": "multivariate_normal", "loc": [0, 0], "scale_tril": [[1, 0], [1, 2]]}
+)
 P = Field(
     "p",
     FieldKind.DISTRIBUTION,
@@ -121,6 +124,13 @@ WRT = Field(
     "wrt",
     FieldKind.NAMES,
     "The inputs to differentiate with respect to. By default, all.",
+    default=lambda: None,
+)
+COTANGENT = Field(
+    "cotangent",
+    FieldKind.TENSOR,
+    "Weights that broadcast to the result. Each gradient is then that of sum(cotangent × result), "
+    "in the shape of its input. A result of vectors or matrices needs them.",
     default=lambda: None,
 )
 KEEP = Field(

@@ -38,8 +38,8 @@ class TensorField:
     """A tensor field of a request: the JSON that was sent, and later the tensor read from it."""
 
     required: bool
-    # The field that may be given instead of this one.
-    partner: str | None
+    # The fields that may be given instead of this one.
+    partners: tuple[str, ...]
     event_rank: int
     booleans: Booleans
     sent: Any = ABSENT
@@ -97,11 +97,11 @@ def _tensor_field(
     schema: Any,
     *,
     required: bool,
-    partner: str | None = None,
+    partners: tuple[str, ...] = (),
     event_rank: int = 0,
     booleans: Booleans = Booleans.NEVER,
 ) -> Any:
-    tensor_field = partial(TensorField, required, partner, event_rank, booleans)
+    tensor_field = partial(TensorField, required, partners, event_rank, booleans)
     validator = PlainValidator(tensor_field, json_schema_input_type=schema | Column)
     return Annotated[Any, validator], pydantic.Field(
         default_factory=tensor_field, description=description
@@ -124,6 +124,14 @@ def _model(
     return model
 
 
+def _partners(declaration: Declaration, name: str) -> tuple[str, ...]:
+    forms = {key: p.instead_of or key for key, p in declaration.parameters.items()}
+    others = (key for key in forms if key != name)
+    return tuple(
+        x for x in others if forms[x] == forms[name] or declaration.partners.get(x) == name
+    )
+
+
 def _parameter_fields(declaration: Declaration) -> dict[str, Any]:
     fields = {}
     for name, parameter in declaration.parameters.items():
@@ -134,7 +142,7 @@ def _parameter_fields(declaration: Declaration) -> dict[str, Any]:
             text,
             schema,
             required=name in declaration.required,
-            partner=declaration.partners.get(name),
+            partners=_partners(declaration, name),
             event_rank=parameter.event_rank,
         )
     return fields

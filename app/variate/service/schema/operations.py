@@ -1,10 +1,10 @@
 """The table of operations. Routes, request models and the schema all come from its rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from inspect import getdoc
-from typing import Any
+from typing import Any, cast
 
 from variate.algorithms.divergence.job import divergence_job
 from variate.algorithms.evaluate import evaluation, single
@@ -55,17 +55,24 @@ class Operation:
 
 
 def _single(name: str, group: str, request: str, *value: Field) -> Operation:
-    return Operation(name, group, request, (fields.DISTRIBUTION, *value), single(name))
+    distribution = fields.OF_VECTORS if name == "covariance" else fields.DISTRIBUTION
+    return Operation(name, group, request, (distribution, *value), single(name))
 
 
 def _value_if_needed(request: Mapping[str, Any]) -> set[str]:
     return set() if set(request["outputs"]).isdisjoint(POINTS + QUANTILES) else {"value"}
 
 
+def _taking_cotangents(row: Operation) -> Operation:
+    if row.is_reduction or not row.has_gradient:
+        return row
+    return replace(row, job=reductions.with_backward_pass(cast(Callable[..., Job], row.job)))
+
+
 _ROWS = [
     *(_single(name, "Points", "Point", fields.POINT) for name in POINTS),
     *(_single(name, "Quantiles", "Quantile", fields.PROBABILITY) for name in QUANTILES),
-    *(_single(name, "Statistics", "Statistic") for name in STATISTICS),
+    *(_single(name, "Statistics", "Statistic") for name in (*STATISTICS, "covariance")),
     Operation(
         "expected_shortfall",
         "Tail risk",
@@ -119,4 +126,4 @@ _ROWS = [
         term_limit=("max_fit_rows", "The count of rows to fit"),
     ),
 ]
-OPERATIONS = {operation.name: operation for operation in _ROWS}
+OPERATIONS = {row.name: _taking_cotangents(row) for row in _ROWS}

@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from variate.algorithms.cotangent import backward_pass
 from variate.algorithms.differentiate import GRADIENT_PREFIX
-from variate.algorithms.likelihood import Likelihood, likelihood
+from variate.algorithms.jobs import likelihood_job, weighted_sum
+from variate.algorithms.likelihood import Likelihood
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.distribution import Distribution
 from variate.registry import DISTRIBUTIONS, FAMILIES, unknown_name
+from variate.runtime.backward import Backward
 from variate.runtime.errors import InvalidInput
+from variate.runtime.events import EventJob
+from variate.runtime.job import Job
 from variate.runtime.specification import CLOSED_FORM_COST
 from variate.runtime.tensors import Dense, Tensor
 
@@ -36,14 +41,40 @@ class ReductionJob(NamedTuple):
     working_memory: int = 0
 
 
-def log_likelihood(batch: Batch[Formulas], **fields: Any) -> ReductionJob:
-    total = likelihood(batch, **fields)
+def with_backward_pass(make: Callable[..., Job]) -> Callable[..., Job | ReductionJob]:
+    """Lets a function that makes a job take a cotangent, which makes its gradients sums."""
+
+    def job(*, cotangent: Tensor | None = None, **fields: Any) -> Job | ReductionJob:
+        plain = make(**fields)
+        found = backward_pass(plain, cotangent) if "wrt" in fields else plain
+        if isinstance(found, Job):
+            return found
+        echoed = {"seed": fields["seed"]} if "seed" in fields else {}
+        terms, run = found.job, partial(_backward_document, found, echoed)
+        return ReductionJob(
+            run, terms.size, terms.nanoseconds, found.numbers, working_memory(terms)
+        )
+
+    return job
+
+
+def working_memory(job: Job) -> int:
+    """The bytes that a job's temporaries take. Those of scalar formulas are too few to count."""
+    return job.working_memory if isinstance(job, EventJob) else 0
+
+
+def log_likelihood(
+    batch: Batch[Formulas], cotangent: Tensor | None = None, **fields: Any
+) -> ReductionJob:
+    total = weighted_sum(likelihood_job(batch, **fields), cotangent)
     terms = total.terms
     # Empty axes count as 1, since the reply still has a list for each index of the others.
     numbers = math.prod(filter(None, total.shape))
-    numbers += sum(terms.inputs[name].size for name in total.wrt)
+    numbers += sum(
+        x.size * math.prod(x.event_shape) for x in map(terms.inputs.__getitem__, total.wrt)
+    )
     run = partial(_likelihood_document, total, with_gradient="wrt" in fields)
-    return ReductionJob(run, terms.size, terms.nanoseconds, numbers)
+    return ReductionJob(run, terms.size, terms.nanoseconds, numbers, working_memory(terms))
 
 
 def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -> ReductionJob:
@@ -59,6 +90,12 @@ def fit(family: str, fixed: Mapping[str, float], value: Tensor, **fields: Any) -
         numbers=0,
         working_memory=value.size * (_FIT_WORKING_BYTES + _FIT_BYTES_PER_COLUMN * len(given)),
     )
+
+
+def _backward_document(backward: Backward, echoed: dict[str, Any]) -> dict[str, Any]:
+    (_, result), *derivatives = backward.run().items()
+    gradient = {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives}
+    return {"shape": result.values.shape, **echoed, "result": result, "gradient": gradient}
 
 
 def _likelihood_document(total: Likelihood, with_gradient: bool) -> dict[str, Any]:

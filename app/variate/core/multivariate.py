@@ -1,0 +1,131 @@
+"""The interface of a distribution whose outcomes or parameters are vectors or matrices."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from math import inf, nan
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from variate.core.formulas import Formulas
+from variate.core.support import Support
+from variate.numerics.arithmetic.array import Array, Mask, all_of
+from variate.numerics.multivariate.elementwise import exp
+from variate.numerics.multivariate.reverse import constant, select
+from variate.numerics.multivariate.vectors import every, expand
+from variate.numerics.uniforms import Lane
+from variate.runtime.rules import Rule
+from variate.runtime.tiles import Shape
+
+# What every one of them has.
+COMMON_OPERATIONS = ("log_prob", "prob", "sample", "evaluate", "log_likelihood")
+MOMENTS = ("mean", "variance", "stddev", "covariance")
+
+# Nanoseconds for each number of an event, in a formula of a few special functions.
+_NUMBER_COST = 40
+
+
+class Stream(NamedTuple):
+    """The uniforms that each draw reads from one lane.
+
+    If the shape holds w numbers, draw i reads the lane's words from i·w on, in row-major order.
+    """
+
+    lane: Lane
+    shape: Shape = ()
+
+
+class Work(NamedTuple):
+    """Estimates for admission and for the size of a tile."""
+
+    # Nanoseconds for each element of the result, and for each set of parameters.
+    cost: int
+    parameter_cost: int = 0
+    # The numbers that each element's temporaries have, beside those of the parameters.
+    width: int = 1
+
+    def plus(self, other: "Work") -> "Work":
+        costs = self.cost + other.cost, self.parameter_cost + other.parameter_cost
+        return Work(*costs, max(self.width, other.width))
+
+
+class Multivariate(Formulas):
+    """What a family writes, on the operations of `numerics/multivariate`.
+
+    An input's block has its own batch axes and then its event axes, and blocks broadcast. An input
+    that is differentiated is a `Node`. A result may be in any shape that broadcasts to its own.
+    Hooks that are marked "whole" are called on the instance that holds the whole tensors.
+    """
+
+    operations: ClassVar[Sequence[str]] = COMMON_OPERATIONS
+    event_rank: ClassVar[int] = 1
+    # Where the family has its mass, in words. `bounds` are those of each entry.
+    support_text: ClassVar[str] = ""
+
+    @abstractmethod
+    def event_shape(self) -> Shape:
+        """Whole. It refuses event sizes that disagree."""
+
+    @abstractmethod
+    def streams(self) -> list[Stream]:
+        """Whole. `sample` gets the uniforms of each, in this order. Never change them."""
+
+    def work(self, operation: str) -> Work:
+        """Whole."""
+        size = math.prod(self.event_shape())
+        return Work(self.costs.get(operation, _NUMBER_COST) * size + _NUMBER_COST, 0, size)
+
+    def cost(self, operation: str) -> int:
+        return self.work(operation).cost
+
+    def differentiable(self) -> list[str]:
+        known = self.declaration.parameters
+        return [x for x in self.block if x in known and not known[x].constraint.integer]
+
+    def log_prob(self, x: Array) -> Array:
+        """The log density at any `x`. It is -∞ outside the support, with a gradient of 0."""
+        raise NotImplementedError
+
+    def at_point(self, operation: str, x: Array) -> Array:
+        return exp(self.log_prob(x)) if operation == "prob" else self.log_prob(x)
+
+    def support(self) -> Support:
+        """The least and greatest value of each entry."""
+        ends = [
+            expand(getattr(self, end), self.event_rank) if isinstance(end, str) else np.float64(end)
+            for end in self.bounds[:2]
+        ]
+        return Support(ends[0], ends[1], self.discrete)
+
+    def divergence_formula(self, q: "Multivariate") -> Callable[[Any, Any], Array] | None:
+        """Whole. KL(p ‖ q) as a function of both formulas, if the pair has a closed form."""
+        return getattr(type(self), "divergence", None) if type(q) is type(self) else None
+
+    def event_rules(self) -> list[Rule]:
+        """Whole. The conditions on whole vectors and matrices, beside those on their entries."""
+        return []
+
+    def input_rules(self) -> Sequence[Rule]:
+        known = self.declaration.parameters
+        return [*self.declaration.rules([x for x in self.block if x in known]), *self.event_rules()]
+
+    @classmethod
+    def derived_inputs(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Tensors that are computed once from the parameters, and that every block then has."""
+        return {}
+
+
+def within_support(
+    formula: Callable[[Array], Array], x: Array, inside: Mask, safe_point: Array, rank: int = 1
+) -> Array:
+    """A log density for any `x`, from a formula that sees only points `inside` the support."""
+    if all_of(inside):
+        return formula(x)
+    found = formula(select(expand(inside, rank), x, safe_point))
+    return select(inside, found, np.where(every(~np.isnan(constant(x)), rank), -inf, nan))
+
+
+def at_finite(formula: Callable[[Array], Array], x: Array, safe_point: Array) -> Array:
+    """`within_support` for a distribution on all vectors."""
+    return within_support(formula, x, every(np.isfinite(constant(x))), safe_point)

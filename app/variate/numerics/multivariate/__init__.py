@@ -1,0 +1,1 @@
+"""Arithmetic on batches of vectors and matrices, each operation with its backward pass."""

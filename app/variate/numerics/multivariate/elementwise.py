@@ -1,0 +1,69 @@
+"""Applies the scalar formulas to each number of vectors and matrices."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents
+from variate.numerics.arithmetic.extended_range import with_extended_range
+from variate.numerics.jit import exponentials
+from variate.numerics.multivariate.reverse import (
+    Node,
+    Shape,
+    constant,
+    shape_of,
+    times,
+    with_pullbacks,
+)
+
+
+def elementwise(formula: Callable[..., Array], *arguments: Array) -> Array:
+    """A scalar formula of broadcast arguments, with its extended range and its dual derivatives."""
+    values = [constant(x) for x in arguments]
+    shape = np.broadcast_shapes(*map(shape_of, values))
+    varying = [str(i) for i, x in enumerate(arguments) if type(x) is Node]
+
+    def kernel(block: dict[str, Array]) -> list[Array]:
+        result = formula(*(Dual(x, {k: ONE}) if k in varying else x for k, x in block.items()))
+        return [primal(result), *(tangents(result).get(name, 0.0) for name in varying)]
+
+    # Flattening in the order of the memory saves a copy.
+    order: Literal["C", "F"] = "F" if any(_is_by_columns(x, shape) for x in values) else "C"
+    block = {str(i): _flat(x, shape, order) for i, x in enumerate(values)}
+    value, *derivatives = (
+        np.reshape(x, shape, order=order) if shape_of(x) else np.broadcast_to(x, shape)
+        for x in with_extended_range(kernel, block)
+    )
+    pullbacks = [partial(times, derivative=derivative) for derivative in derivatives]
+    return with_pullbacks(value, *zip([arguments[int(i)] for i in varying], pullbacks, strict=True))
+
+
+def log(x: Array) -> Array:
+    value = constant(x)
+    return with_pullbacks(exponentials.log(value), (x, lambda g: times(g, 1 / value)))
+
+
+def exp(x: Array) -> Array:
+    value = exponentials.exp(constant(x))
+    return with_pullbacks(value, (x, lambda g: times(g, value)))
+
+
+def sqrt(x: Array) -> Array:
+    value = np.sqrt(constant(x))
+    return with_pullbacks(value, (x, lambda g: times(g, 0.5 / value)))
+
+
+def _flat(x: Array, shape: Shape, order: Any) -> Array:
+    """A block as the scalar formulas take it: one axis, or a scalar for one number repeated."""
+    if not shape_of(x):
+        return np.float64(x)
+    if x.size == 1:
+        return np.float64(np.reshape(x, (1,))[0])
+    return np.ravel(x if x.shape == shape else np.broadcast_to(x, shape), order=order)
+
+
+def _is_by_columns(x: Array, shape: Shape) -> bool:
+    return type(x) is np.ndarray and x.shape == shape and x.flags.fnc

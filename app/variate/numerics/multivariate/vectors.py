@@ -1,0 +1,146 @@
+"""Operations along the last axis. All take constants or nodes."""
+
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.multivariate import elementwise
+from variate.numerics.multivariate.reverse import (
+    Shape,
+    constant,
+    reshape,
+    shape_of,
+    sum_to,
+    times,
+    with_pullbacks,
+)
+
+# Along an axis shorter than this, NumPy is faster with one call for each position. The results
+# then also round the same way on every machine and in every batch.
+SHORT_AXIS = 8
+
+
+def total(x: Array, axes: int = 1) -> Array:
+    """The sum over the last `axes` axes."""
+    value = constant(x)
+    for _ in range(axes):
+        if value.shape[-1] in range(1, SHORT_AXIS):
+            value = reduce(add, (value[..., k] for k in range(value.shape[-1])))
+        else:
+            value = np.sum(value, axis=-1)
+    return with_pullbacks(value, (x, lambda g: expand(g, axes)))
+
+
+def expand(x: Array, axes: int = 1) -> Array:
+    """`x` with so many last axes of length 1, to broadcast against events."""
+    return reshape(x, shape_of(x) + (1,) * axes)
+
+
+def inner(x: Array, y: Array) -> Array:
+    """The inner product of vectors of one length."""
+    a, b = constant(x), constant(y)
+    value = total(a * b) if a.shape[-1] < SHORT_AXIS else np.einsum("...k,...k->...", a, b)
+    return with_pullbacks(
+        value, (x, lambda g: _scaled(g, b, x.shape)), (y, lambda g: _scaled(g, a, y.shape))
+    )
+
+
+def squared_norm(x: Array) -> Array:
+    a = constant(x)
+    return with_pullbacks(inner(a, a), (x, lambda g: times(expand(2 * g), a)))
+
+
+def largest(x: Array) -> Array:
+    """The greatest entry, as a constant."""
+    x = constant(x)
+    if x.shape[-1] < SHORT_AXIS:
+        return reduce(np.maximum, (x[..., k] for k in range(x.shape[-1])))
+    return np.max(x, axis=-1)
+
+
+def every(mask: Mask, axes: int = 1) -> Mask:
+    """Whether a condition holds for all of each event."""
+    if np.count_nonzero(mask) == mask.size:
+        return np.True_
+    return np.all(mask, axis=tuple(range(-axes, 0)))
+
+
+def others(x: Array) -> Array:
+    """For each entry of non-negative vectors, the sum of all the others, without cancellation."""
+
+    def summed(x: Array, dominant: Mask) -> Array:
+        rest = expand(total(np.where(dominant, 0.0, x)))
+        return np.where(dominant, rest, expand(total(x)) - x)
+
+    value = constant(x)
+    dominant = value > 0.6 * expand(total(value))
+    return with_pullbacks(summed(value, dominant), (x, lambda g: summed(g, dominant)))
+
+
+def running_total(x: Array, *, from_end: bool = False) -> Array:
+    """The sum of the entries up to each one, or from each one on."""
+
+    def summed(x: Array, from_end: bool) -> Array:
+        return np.cumsum(x[..., ::-1], axis=-1)[..., ::-1] if from_end else np.cumsum(x, axis=-1)
+
+    return with_pullbacks(summed(constant(x), from_end), (x, lambda g: summed(g, not from_end)))
+
+
+def entry(x: Array, index: Array) -> Array:
+    """The entry of each vector at an integer index. The two broadcast, without copying `x`."""
+    value = constant(x)
+    starts = np.reshape(np.arange(0, value.size, value.shape[-1]), value.shape[:-1])
+    places = index + starts if value.size > value.shape[-1] else index + np.zeros_like(starts)
+
+    def scattered(g: Array) -> Array:
+        sums = np.bincount(np.ravel(places), np.ravel(g), value.size)
+        return np.reshape(sums, value.shape)
+
+    return with_pullbacks(np.take(np.ravel(value), places), (x, scattered))
+
+
+def count_below(rising: Array, level: Array) -> Array:
+    """How many entries of each sorted constant vector are below `level`, as integers."""
+    size = rising.shape[-1]
+    if size < SHORT_AXIS:
+        return reduce(add, ((rising[..., k] < level).astype(np.intp) for k in range(size)))
+    if rising.size == size and shape_of(level):
+        found = np.searchsorted(np.ravel(rising), level)
+        return np.reshape(found, np.broadcast_shapes(rising.shape[:-1], level.shape))
+    found, step = np.intp(0), 1 << (size.bit_length() - 1)
+    while step:
+        trial = np.minimum(found + step, size)
+        found, step = np.where(entry(rising, trial - 1) < level, trial, found), step >> 1
+    return found
+
+
+def centred(g: Array, shares: Array) -> Array:
+    """`g` less its mean under constant `shares`, without cancellation if one share is nearly 1."""
+    g = g - expand(total(np.where(shares > 0.6, g, 0.0)))
+    return g - expand(total(times(shares, g)))
+
+
+def softmax(x: Array, factors: Array = None) -> Array:
+    """factors·exp(x), normalised to sum to 1. The constant factors must be of moderate size."""
+    weights = elementwise.exp(constant(x) - expand(largest(x)))
+    weights = weights if factors is None else weights * factors
+    shares = weights / expand(total(weights))
+    return with_pullbacks(shares, (x, lambda g: times(shares, centred(g, shares))))
+
+
+def sum_less_one(x: Array) -> Array:
+    """The sum of constants in [0, 1], less 1, with the digits that the sum would round away."""
+    # Multiples of 2^-40 add up exactly.
+    coarse = (x + 2.0**12) - 2.0**12
+    return (total(coarse) - 1) + total(x - coarse)
+
+
+def _scaled(g: Array, vectors: Array, shape: Shape) -> Array:
+    """g·vectors, summed to `shape`."""
+    if len(shape) == 1 and shape_of(g) == vectors.shape[:-1] != ():
+        found = np.ravel(g) @ np.reshape(vectors, (-1, *shape))
+        if not np.isnan(np.sum(found)):
+            return found
+    return sum_to(times(expand(g), vectors), shape)

@@ -1,0 +1,255 @@
+"""The job whose inputs or outputs are vectors or matrices, with its backward pass.
+
+Its kernel gets each input's part of a tile as it is, not flattened and not broadcast. So work on a
+matrix is done once, however many elements of the batch share it.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
+from variate.numerics.caching import lazy_property
+from variate.numerics.multivariate.reverse import Node, constant, gradients, sum_to
+from variate.numerics.multivariate.vectors import SHORT_AXIS, expand
+from variate.runtime.backends import selection
+from variate.runtime.blas import single_threaded_blas
+from variate.runtime.job import Job
+from variate.runtime.pool import parallel_map, threads
+from variate.runtime.rules import Rule
+from variate.runtime.tensors import Dense, Doubles, Tensor, shape_of
+from variate.runtime.tiles import Shape, Tile, tiles
+
+# The input that weights the result in a backward pass.
+COTANGENT = "cotangent"
+
+Blocks = dict[str, Array]
+
+# The numbers in a tile's widest array: few enough for the cache, unless it shares larger inputs.
+_TILE_NUMBERS, _MOST_TILE_NUMBERS = 2**17, 2**22
+_LONGEST_TILE_NS = 200_000_000
+# How many such arrays a kernel and its backward pass may hold at once.
+_TEMPORARIES = 24
+_TILE_NS = 200_000
+
+
+@dataclass(kw_only=True)
+class EventJob(Job):
+    """`width` counts the numbers that the kernel works on for each element, beside its parameters.
+
+    `parameter_shape` is the batch shape of those, and `parameter_cost` the nanoseconds for one set
+    of them. With `wrt`, the outputs after the first are its derivatives in those inputs. They are
+    NaN where `is_undefined(result)`.
+    """
+
+    width: int
+    parameter_shape: Shape
+    parameter_cost: int = 0
+    wrt: Sequence[str] = ()
+    is_undefined: Callable[[Array], Mask] = np.isnan
+
+    def __post_init__(self) -> None:
+        self.size, self.is_scalar = math.prod(self.shape), False
+
+    @classmethod
+    def like(cls, job: Job, **own: Any) -> "EventJob":
+        """The job with the fields of another, and with these of its own."""
+        return cls(**{f.name: getattr(job, f.name) for f in fields(job) if f.init} | own)
+
+    @lazy_property
+    def _widths(self) -> tuple[int, int]:
+        """The numbers in the widest array for each element, and those that elements share."""
+        sets = math.prod(self.parameter_shape)
+        widest = max((_width(x) for x in self.inputs.values() if x.size > 1), default=1)
+        if sets * widest <= _MOST_TILE_NUMBERS:
+            widest = -(-widest * sets // max(self.size, 1))
+        outputs = self.outputs[:1] if COTANGENT in self.inputs else self.outputs
+        width = max(self.width, widest, *(math.prod(self.event_shape(x)) for x in outputs), 1)
+        sizes = (x.size * _width(x) for x in self.inputs.values() if x.size < self.size)
+        return width, min(max(sizes, default=0), _MOST_TILE_NUMBERS)
+
+    @property
+    def tile_size(self) -> int:
+        width, shared = self._widths
+        size = max(_TILE_NUMBERS, 2 * shared) // width
+        if (gpu := selection.gpu) and gpu.takes_events(self):
+            size = max(size, _MOST_TILE_NUMBERS // width)
+        return max(min(size, _LONGEST_TILE_NS // self.cost), 1)
+
+    @property
+    def nanoseconds(self) -> int:
+        count = -(-self.size // self.tile_size)
+        sets = min(math.prod(self.parameter_shape) * count, self.size)
+        return self.size * self.cost + sets * self.parameter_cost + count * _TILE_NS
+
+    @property
+    def working_memory(self) -> int:
+        """The bytes that the temporaries of the tiles in progress may take."""
+        width, shared = self._widths
+        largest = max(min(self.tile_size, self.size) * width, shared)
+        return 8 * _TEMPORARIES * largest * min(threads(), -(-self.size // self.tile_size))
+
+    def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
+        blocks, usable, missing = self._read(tile)
+        for name in self.wrt:
+            # Each element then has an input of its own, and so a derivative of its own.
+            event = self.inputs[name].event_shape
+            blocks[name] = np.broadcast_to(blocks[name], tile.extent + event)
+        results, spoilt = self._evaluated(tile, blocks, usable)
+        for number, (target, result) in enumerate(zip(targets, results, strict=True)):
+            _write(target, result, tile, spoilt if number and self.wrt else ~usable)
+        return None if missing is None else np.broadcast_to(missing, tile.extent).ravel()
+
+    def pull_back(self, tile: Tile, target: Doubles) -> tuple[list[Array], Mask | None]:
+        """Write the result. Returns the gradient in each input's part, and what is missing."""
+        blocks, usable, missing = self._read(tile)
+        (result, *found), spoilt = self._evaluated(tile, blocks, usable)
+        _write(target, result, tile, ~usable)
+        if any_of(spoilt) or not all(np.isfinite(np.sum(x)) for x in found):
+            # An element whose cotangent is 0 must not pass its NaN on to the inputs that it shares.
+            rank = len(self.inputs[COTANGENT].event_shape)
+            counts = np.any(blocks[COTANGENT] != 0, axis=tuple(range(-rank, 0)))
+            if not all_of(counts):
+                (_, *found), _ = self._evaluated(tile, blocks, usable & counts)
+            spoilt = spoilt & counts if missing is None else spoilt & counts & ~missing
+            poison = np.broadcast_to(np.where(spoilt, np.nan, 0.0), tile.extent)
+            for number, name in enumerate(self.wrt):
+                tensor = self.inputs[name]
+                own = sum_to(poison, part_of(tile, tensor.shape).extent)
+                found[number] = found[number] + expand(own, len(tensor.event_shape))
+        return found, None if missing is None else np.broadcast_to(missing, tile.extent).ravel()
+
+    def _read(self, tile: Tile) -> tuple[Blocks, Mask, Mask | None]:
+        """The inputs' parts of a tile, the elements that the kernel may see, and those missing."""
+        blocks, missing = {}, None
+        for name, tensor in self.inputs.items():
+            blocks[name], gaps = _read_part(tensor, tile)
+            if gaps is not None:
+                missing = gaps if missing is None else missing | gaps
+        usable = np.True_ if missing is None else ~missing
+        for holds in self._validity:
+            usable = usable & holds[part_of(tile, holds.shape).box]
+        return blocks, usable, missing
+
+    @lazy_property
+    def _validity(self) -> list[Mask]:
+        return [where_holds(rule, self.inputs) for rule in self.unchecked]
+
+    def _evaluated(self, tile: Tile, blocks: Blocks, usable: Mask) -> tuple[list[Array], Mask]:
+        """The outputs, and the elements that have no derivatives."""
+        if not any_of(usable):
+            count = len(self.outputs) - len(self.wrt)
+            return [np.nan] * count + [np.zeros(np.shape(blocks[x])) for x in self.wrt], np.True_
+        if not all_of(usable):
+            blocks = _with_stand_ins(blocks, self.inputs, np.broadcast_to(usable, tile.extent))
+
+        def work(blocks: Blocks) -> list[Array]:
+            return self._with_gradients(tile, blocks, usable) if self.wrt else self.kernel(blocks)
+
+        gpu = selection.gpu
+        results = gpu.run_events(work, blocks) if gpu and gpu.takes_events(self) else None
+        if results is None:
+            with single_threaded_blas(), np.errstate(all="ignore"):
+                results = work(blocks)
+        return results, ~usable | self._undefined(results[0]) if self.wrt else ~usable
+
+    def _with_gradients(self, tile: Tile, blocks: Blocks, usable: Mask) -> list[Array]:
+        nodes = {name: Node(blocks[name]) for name in self.wrt}
+        (result,) = self.kernel(blocks | nodes)
+        event = self.event_shape(self.outputs[0])
+        cotangent = blocks.get(COTANGENT, np.float64(1))
+        if any_of(left_out := ~usable | self._undefined(constant(result))):
+            cotangent = np.where(expand(left_out, len(event)), 0.0, cotangent)
+        found = gradients(result, np.broadcast_to(cotangent, tile.extent + event), nodes)
+        return [constant(result), *found.values()]
+
+    def _undefined(self, result: Array) -> Mask:
+        if not any_of(undefined := self.is_undefined(result)):
+            return np.False_
+        rank = min(len(self.event_shape(self.outputs[0])), undefined.ndim)
+        return np.any(undefined, axis=tuple(range(-rank, 0)))
+
+
+def part_of(tile: Tile, shape: Shape) -> Tile:
+    """The tile of a tensor of this shape that a job's tile reads."""
+    skipped = len(tile.whole) - len(shape)
+    cuts = zip(tile.box[skipped:], shape, strict=False)
+    box = tuple(cut if length > 1 else slice(0, 1) for cut, length in cuts)
+    start = sum(cut.start * math.prod(shape[axis + 1 :]) for axis, cut in enumerate(box))
+    size = math.prod(cut.stop - cut.start for cut in box) * math.prod(shape[len(box) :])
+    return Tile(shape, box, start, start + size)
+
+
+def where_holds(rule: Rule, tensors: Mapping[str, Tensor]) -> Mask:
+    """Which elements meet a rule, in the common batch shape of the rule's own inputs."""
+    operands = {name: tensors[name] for name in rule.names}
+    holds = np.empty(shape_of(operands), bool)
+
+    @np.errstate(all="ignore")
+    def fill(tile: Tile) -> None:
+        blocks = (x.read(tile)[0] for x in operands.values())
+        holds.reshape(-1)[tile.start : tile.stop] = rule.holds_on(*blocks)
+
+    width = max(*map(_width, operands.values()), 1)
+    parallel_map(fill, tiles(holds.shape, max(_TILE_NUMBERS // width, 1)))
+    return holds
+
+
+def as_dense(tensor: Tensor) -> Dense:
+    """A tensor of any kind, whole and in memory."""
+    if isinstance(tensor, Dense):
+        return tensor
+    if not tensor.size:
+        return Dense(np.empty(tensor.shape + tensor.event_shape), None, len(tensor.event_shape))
+    values, missing = _read_part(tensor, Tile(tensor.shape, (), 0, tensor.size))
+    return Dense(np.asarray(values), missing, len(tensor.event_shape))
+
+
+def _width(tensor: Tensor) -> int:
+    return math.prod(tensor.event_shape)
+
+
+def _read_part(tensor: Tensor, tile: Tile) -> tuple[Array, Mask | None]:
+    part, event = part_of(tile, tensor.shape), tensor.event_shape
+
+    def shaped(x: Array, shape: Shape) -> Array:
+        is_whole = x.size == math.prod(shape)
+        return np.reshape(x, shape)[()] if is_whole else np.broadcast_to(np.squeeze(x), shape)
+
+    if type(tensor) is Dense:
+        values = tensor.values[part.box]
+        missing = None if tensor.missing is None else tensor.missing[part.box]
+    else:
+        values, missing = tensor.read(part)
+        values = shaped(values, part.extent + event)
+        missing = None if missing is None else shaped(missing, part.extent)
+    if event and max(event) < SHORT_AXIS:
+        # NumPy's inner loops then run along the batch, and not along a few entries.
+        values = np.asfortranarray(values)
+    return values, missing
+
+
+def _with_stand_ins(blocks: Blocks, inputs: Mapping[str, Tensor], usable: Mask) -> Blocks:
+    """The blocks, with the events that no usable element reads replaced by one that is read."""
+    safe = {}
+    for name, block in blocks.items():
+        rank = len(inputs[name].event_shape)
+        batch = np.shape(block)[: np.ndim(block) - rank]
+        is_read = np.asarray(sum_to(usable, batch) > 0)
+        if not all_of(is_read):
+            stand_in = block[np.unravel_index(np.argmax(is_read), batch)]
+            block = np.where(expand(is_read, rank), block, stand_in)  # noqa: PLW2901
+        safe[name] = block
+    return safe
+
+
+def _write(target: Doubles, result: Array, tile: Tile, is_nan: Mask) -> None:
+    view = target.reshape(tile.extent + target.shape[1:])
+    # Adding zero turns -0.0 into 0.0.
+    is_short = 0 < max(target.shape[1:], default=0) < SHORT_AXIS
+    np.add(result, 0.0, out=view, order="F" if is_short else "K")
+    if any_of(is_nan):
+        view[np.broadcast_to(is_nan, tile.extent)] = np.nan
