@@ -163,7 +163,7 @@ def test_a_stream_that_fails_behind_middleware_cannot_pass_for_whole(monkeypatch
     monkeypatch.setattr(
         Job, "compute", lambda job, tile, to: [1 / (tile.start == 0), compute(job, tile, to)][1]
     )
-    request = {"distribution": LAPLACE, "sample_shape": [10**6]}
+    request = {"distribution": LAPLACE, "sample_shape": [10**7]}
     headers = {"X-Pass": "yes", "Accept": ARROW_STREAM}
     client = httpx.AsyncClient(transport=httpx.ASGITransport(HOSTS["middleware"][0]))
     reply = asyncio.run(client.post("http://test/v1/sample", json=request, headers=headers))

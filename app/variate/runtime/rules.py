@@ -37,12 +37,29 @@ class Rule(NamedTuple):
 
     def holds_on(self, *blocks: Array) -> Mask:
         """Which elements meet the condition. A vector or a matrix does if all its numbers do."""
+        if (size := blocks[0].size) > _MAX_PYTHON_SIZE:
+            is_long = size >= _MIN_COMPILED_SIZE and all(block.ndim < 2 for block in blocks)
+            if is_long and _holds_in_one_pass(self, blocks):
+                return True
+            if self.is_interval and _holds_between(self, blocks[0].min(), blocks[0].max()):
+                return True
         fine = self.holds(*blocks)
         return fine if getattr(fine, "ndim", 0) < 2 else fine.all(axis=tuple(range(1, fine.ndim)))
+
+    def first_breach(self, read: Sequence[tuple[Array, Mask | None]]) -> int | None:
+        """The first element of a tile that breaks the rule, and has none of its inputs missing."""
+        fine = self.holds_on(*[block for block, _ in read])
+        for _, missing in read:
+            fine = fine if missing is None else fine | missing
+        return None if all_of(fine) else int(np.argmin(fine))
 
     def under(self, prefix: str) -> "Rule":
         """The same condition, where the names of its inputs start with `prefix`."""
         return self._replace(names=tuple(prefix + name for name in self.names))
+
+
+class BrokenRule(Exception):
+    """A strict job met an invalid element. Only `enforce` tells which comes first, and why."""
 
 
 def enforce(rules: Iterable[Rule], tensors: Mapping[str, Tensor]) -> None:
@@ -90,18 +107,10 @@ def _holds_in_one_pass(rule: Rule, blocks: Sequence[Array]) -> bool:
 def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
     operands = [tensors[name] for name in rule.names]
     shape = broadcast({name: tensors[name].shape for name in rule.names})
-    is_scalar = not any(operand.event_shape for operand in operands)
 
     def first_bad(tile: Tile) -> int | None:
-        blocks, gaps = zip(*(operand.read(tile) for operand in operands), strict=True)
-        if is_scalar and blocks[0].size >= _MIN_COMPILED_SIZE and _holds_in_one_pass(rule, blocks):
-            return None
-        if rule.is_interval and _holds_between(rule, blocks[0].min(), blocks[0].max()):
-            return None
-        fine = rule.holds_on(*blocks)
-        for missing in gaps:
-            fine = fine if missing is None else fine | missing
-        return None if all_of(fine) else tile.start + int(np.argmin(fine))
+        position = rule.first_breach([operand.read(tile) for operand in operands])
+        return None if position is None else tile.start + position
 
     for position in parallel_map(first_bad, tiles(shape, 4 * BLOCK_SIZE)):
         if position is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.extended_range import Kernel
-from variate.runtime.rules import Rule
+from variate.runtime.rules import BrokenRule, Rule
 from variate.runtime.tensors import Doubles, Tensor
 from variate.runtime.tiles import Shape, Tile
 
@@ -44,6 +44,8 @@ class JobSpec:
     event_shapes: Mapping[str, Shape] = field(default_factory=dict)
     has_tables: bool = False
     rules: Sequence[Rule] | None = None
+    # Whether an element that breaks an `unchecked` rule raises `BrokenRule`, in place of NaN.
+    is_strict: bool = False
     # The count of elements, and whether every input and output has just a number for each.
     size: int = field(init=False)
     is_scalar: bool = field(init=False)
@@ -89,15 +91,19 @@ class JobSpec:
 
     def read(self, tile: Tile) -> tuple[dict[str, Array], Mask, Mask | None]:
         """The inputs on one tile, the elements that the kernel may see, and those missing."""
+        read = {name: tensor.read(tile) for name, tensor in self.inputs.items()}
         values: dict[str, Array] = {}
         missing = None
-        for name, tensor in self.inputs.items():
-            values[name], gaps = tensor.read(tile)
+        for name, (block, gaps) in read.items():
+            values[name] = block
             if gaps is not None:
                 missing = gaps if missing is None else missing | gaps
         usable = True if missing is None else ~missing
         for rule in self.unchecked:
-            usable = usable & rule.holds_on(*[values[name] for name in rule.names])
+            if not self.is_strict:
+                usable = usable & rule.holds_on(*[values[name] for name in rule.names])
+            elif rule.first_breach([read[name] for name in rule.names]) is not None:
+                raise BrokenRule
         return values, usable, missing
 
     def blanks(self, _: dict[str, Array]) -> list[Array]:

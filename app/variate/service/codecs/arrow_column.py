@@ -1,5 +1,6 @@
 """An Arrow column as a tensor."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -40,7 +41,7 @@ def read_column(chunks: pa.ChunkedArray, options: ColumnOptions, *, may_copy: bo
         and (chunks.num_chunks == 1 or may_copy)
     ):
         return Dense(_plain_doubles(_joined(chunks)))
-    return _Column(chunks, options.unit)
+    return LazyColumn(len(chunks), lambda *rows: _doubles(chunks.slice(*rows), options.unit))
 
 
 def read_event_column(chunks: pa.ChunkedArray, event_rank: int, options: ColumnOptions) -> Tensor:
@@ -82,27 +83,28 @@ def _check_type(kind: pa.DataType, options: ColumnOptions) -> None:
         raise InvalidInput((), f"is a column of {kind}, whose scale is out of range")
 
 
-class _Column(Tensor):
-    """Converts to float64 one tile at a time, so a table is never held in memory twice."""
+class LazyColumn(Tensor):
+    """Converts to float64 one tile at a time, so a table is never held in memory twice.
 
-    def __init__(self, chunks: pa.ChunkedArray, unit: str | None) -> None:
-        self.shape = (len(chunks),)
-        self._chunks = chunks
-        self._unit = unit
+    `rows(first, count)` gives the values of so many rows, and which of them are missing.
+    """
+
+    def __init__(
+        self, length: int, rows: Callable[[int, int], tuple[Doubles, Flags | None]]
+    ) -> None:
+        self.shape = (length,)
+        self._rows = rows
 
     def read(self, tile: Tile) -> tuple[Array, Mask | None]:
         first = tile.start % self.size
         if first + tile.size > self.size:
             return self._whole.read(tile)
-        return _doubles(self._chunks.slice(first, tile.size), self._unit)
+        return self._rows(first, tile.size)
 
     @lazy_property
     def _whole(self) -> Dense:
         """The whole column, for tiles that span several copies of it. It is short in that case."""
-        return Dense(*self.as_doubles())
-
-    def as_doubles(self) -> tuple[Doubles, Flags | None]:
-        return _doubles(self._chunks, self._unit)
+        return Dense(*self._rows(0, self.size))
 
 
 def _doubles(chunks: pa.ChunkedArray, unit: str | None) -> tuple[Doubles, Flags | None]:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
+from variate.numerics.checkpoints import before_long_step, checkpoint
 from variate.runtime.errors import Unreadable
 from variate.service.codecs.arrow_flatbuffers import Flatbuffer
 from variate.service.codecs.json_document import Body
@@ -21,19 +22,37 @@ _PREFIX = struct.Struct("<Ii")
 _CONTINUATION = 0xFFFFFFFF
 _INT64 = struct.Struct("<q")
 _STORED_PLAIN = -1
+# In batches. Finding a run has no checkpoints.
+_LONGEST_RUN = 4096
+# Reading a longer header or schema is no brief step, here or in pyarrow.
+_LONG_METADATA_BYTES = 32 * 2**10
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 # Before the format had a field for compression, pyarrow used this metadata key for it.
 _UNDECLARED_COMPRESSION = b"ARROW:experimental_compression"
 
 
+class Run(NamedTuple):
+    """Consecutive record batches of a stream that have the same header, and `rows` rows each."""
+
+    # Where the first message starts, and how far it is to the next.
+    start: int
+    stride: int
+    count: int  # type: ignore[assignment]
+    rows: int
+
+
 class Extent(NamedTuple):
     rows: int
+    # The count of batches times columns.
+    chunks: int
     # The size of all buffers once decompressed.
     plain_bytes: int
     # The part of that which is compressed in the body, and so takes memory of its own when read.
     inflated_bytes: int
     # For each batch, the part of the body that can be freed once it is decompressed.
     releasable: list[range]
+    # Empty unless the body is a stream of a schema and uncompressed record batches alone.
+    runs: list[Run]
 
 
 class _Header(NamedTuple):
@@ -46,18 +65,26 @@ class _Header(NamedTuple):
     compressed: tuple[tuple[int, int], ...] = ()
 
 
+# A message's header, where its body starts, and the run that it begins, if it is a plain batch.
+_Message = tuple[_Header, int, Run | None]
+
+
 def is_file(body: Body) -> bool:
     return body[: len(FILE_MAGIC)] == FILE_MAGIC
 
 
 def measure(body: Body, limits: Limits) -> Extent:
     rows = chunks = plain_bytes = inflated_bytes = 0
-    releasable = []
+    releasable: list[range] = []
+    runs: list[Run] = []
+    others = 0
     with refusing_damage():
-        for header, start in _file_messages(body) if is_file(body) else _stream_messages(body):
-            rows += header.rows
-            chunks += header.chunks
-            plain_bytes += header.buffer_bytes
+        for header, start, run in _file_messages(body) if is_file(body) else _stream_messages(body):
+            checkpoint()
+            count = run.count if run else 1
+            rows += count * header.rows
+            chunks += count * header.chunks
+            plain_bytes += count * header.buffer_bytes
             all_compressed = bool(header.compressed)
             for offset, length in header.compressed:
                 (size,) = _INT64.unpack_from(body, start + offset)
@@ -65,13 +92,19 @@ def measure(body: Body, limits: Limits) -> Extent:
                 inflated_bytes += max(size, 0)
                 all_compressed &= size != _STORED_PLAIN
             if header.is_batch:
-                releasable.append(range(start, start + header.body_bytes * all_compressed))
+                releasable += [range(start, start + header.body_bytes * all_compressed)] * count
+            if run:
+                runs.append(run)
+            else:
+                others += 1
             if chunks > limits.max_arrow_chunks:
                 break
     limits.check("max_arrow_chunks", chunks, "The table's count of batches times columns")
     limits.check("max_arrow_bytes", plain_bytes, "The table's decompressed size in bytes")
     limits.check("max_arrow_bytes", rows, "The table's count of rows")
-    return Extent(rows, plain_bytes, inflated_bytes, releasable)
+    return Extent(
+        rows, chunks, plain_bytes, inflated_bytes, releasable, runs if others == 1 else []
+    )
 
 
 def find_schema(body: Body) -> tuple[Flatbuffer, range]:
@@ -96,8 +129,7 @@ def _broken(why: str) -> Unreadable:
     return Unreadable(f"The body is not a valid Arrow stream or file: {why}")
 
 
-def _stream_messages(body: Body) -> Iterator[tuple[_Header, int]]:
-    """Each message's header, and where its body starts."""
+def _stream_messages(body: Body) -> Iterator[_Message]:
     # Batches of one size have one header, so a table in many small batches is quick to measure.
     read_header = lru_cache(maxsize=16)(_read_header)
     position = 0
@@ -108,8 +140,15 @@ def _stream_messages(body: Body) -> Iterator[tuple[_Header, int]]:
                 raise _broken("something follows its end marker")
             return
         header = read_header(metadata)
-        yield header, start
-        position = start + header.body_bytes
+        stride, count = start + header.body_bytes - position, 1
+        if header.is_batch and not header.compressed:
+            head, at = body[position:start], position + stride
+            while count < _LONGEST_RUN and body[at : at + len(head)] == head:
+                count, at = count + 1, at + stride
+            yield header, start, Run(position, stride, count, header.rows)
+        else:
+            yield header, start, None
+        position += count * stride
     raise _broken("its end marker is missing, so it may be cut short")
 
 
@@ -118,10 +157,12 @@ def _footer(body: Body) -> range:
         raise _broken("its footer is missing, so it may be cut short")
     end = len(body) - len(FILE_MAGIC) - 4
     (length,) = struct.unpack_from("<I", body, end)
+    if length > _LONG_METADATA_BYTES:
+        before_long_step()
     return range(max(end - length, 0), end)
 
 
-def _file_messages(body: Body) -> Iterator[tuple[_Header, int]]:
+def _file_messages(body: Body) -> Iterator[_Message]:
     read_header = lru_cache(maxsize=16)(_read_header)
     span = _footer(body)
     footer = Flatbuffer.root(body[span.start : span.stop])
@@ -130,7 +171,7 @@ def _file_messages(body: Body) -> Iterator[tuple[_Header, int]]:
             metadata, start = _metadata(body, offset)
             if start != offset + metadata_bytes:
                 raise _broken("its footer and its batches disagree")
-            yield read_header(metadata), start
+            yield read_header(metadata), start, None
 
 
 def _metadata(body: Body, position: int) -> tuple[bytes, int]:
@@ -139,6 +180,8 @@ def _metadata(body: Body, position: int) -> tuple[bytes, int]:
     if marker != _CONTINUATION or length < 0 or position < 0:
         raise _broken("it is damaged, or in another format")
     start = position + _PREFIX.size
+    if length > _LONG_METADATA_BYTES:
+        before_long_step()
     return body[start : start + length], start + length
 
 

@@ -7,14 +7,18 @@ from typing import Any
 
 import pyarrow as pa
 
+from variate.numerics.checkpoints import before_long_step
 from variate.runtime.errors import InvalidInput, Unreadable, shortened, suggestion
+from variate.runtime.tensors import Tensor
 from variate.service.codecs.arrow_framing import is_file, measure
 from variate.service.codecs.arrow_int128 import mask_int128
+from variate.service.codecs.arrow_runs import read_runs
 from variate.service.codecs.arrow_types import replace_types
 from variate.service.codecs.json_document import Body
 from variate.service.settings import Limits
 
 _SMALL_BYTES = 24 * 2**20
+_NS_PER_CHUNK = 800
 # Arrow wants a date64 to be a whole day and a time to lie within one, but many writers ignore that.
 # We only copy such columns, so they are validated as the integers that they are stored as.
 _STORED_AS = {
@@ -28,7 +32,10 @@ class Table:
     """An Arrow stream or file that is within the limits. Columns are read only on request."""
 
     def __init__(self, body: Body, limits: Limits) -> None:
-        self.rows, self.plain_bytes, self.inflated_bytes, self._releasable = measure(body, limits)
+        extent = measure(body, limits)
+        self.rows, self.plain_bytes = extent.rows, extent.plain_bytes
+        self.inflated_bytes = extent.inflated_bytes
+        self._chunks, self._releasable, self._runs = extent.chunks, extent.releasable, extent.runs
         self._body = body
         self._open = pa.ipc.open_file if is_file(body) else pa.ipc.open_stream
         self._buffer = pa.py_buffer(body)
@@ -37,16 +44,24 @@ class Table:
             try:
                 schema = self._open(self._buffer).schema
             except pa.ArrowNotImplementedError:
+                before_long_step()
                 masked, self._int128_columns = mask_int128(body)
                 self._buffer = pa.py_buffer(masked)
                 schema = self._open(self._buffer).schema
             self.names: list[str] = schema.names
+        self._types = schema.types
         self.request: bytes | None = (schema.metadata or {}).get(b"request")
 
     @property
     def is_small(self) -> bool:
         """Whether it is small enough to copy."""
         return self.plain_bytes <= _SMALL_BYTES
+
+    def reading_ns(self, names: Collection[str]) -> int:
+        """An estimate for `read`. It passes over no numbers that are stored plainly."""
+        kinds = [kind for name, kind in zip(self.names, self._types, strict=True) if name in names]
+        is_plain = not self.inflated_bytes and all(map(_is_number, kinds))
+        return self._chunks * _NS_PER_CHUNK + (self.rows // 32 if is_plain else self.plain_bytes)
 
     def require(self, name: str) -> None:
         if (count := self.names.count(name)) != 1:
@@ -56,8 +71,12 @@ class Table:
             detail = "has 128-bit integers, which Arrow lacks: cast it to Int64, Float64 or Decimal"
             raise InvalidInput((), f"needs the column {shortened(name)!r}, but that {detail}")
 
+    def read_doubles(self, names: Collection[str]) -> dict[str, Tensor] | None:
+        """These columns, if they are plain doubles in many small batches, which is quicker."""
+        return read_runs(self._buffer, self._runs, names)
+
     def read(self, names: Collection[str]) -> pa.Table:
-        """These columns, decompressed and checked in full. A table can be read only once."""
+        """These columns, decompressed and checked in full. Compressed ones are read only once."""
         if not names:
             return pa.table({})
         wanted = [index for index, name in enumerate(self.names) if name in names]
@@ -88,6 +107,10 @@ class Table:
                     mmap.MADV_DONTNEED, first * mmap.PAGESIZE, (last - first) * mmap.PAGESIZE
                 )
             yield batch
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
 
 def _validate(column: pa.ChunkedArray) -> None:

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 import pyarrow as pa
 from pydantic import ValidationError
 
-from variate.runtime.errors import InvalidInput, shortened
+from variate.runtime.errors import InvalidInput, TooLarge, shortened
 from variate.runtime.job import Job
 from variate.runtime.tiles import Shape, broadcast
 from variate.serialization import from_dict
@@ -34,6 +34,11 @@ _PLAIN_LISTS = {
 # The rules of a composed distribution run its formulas: about this long an element for each part,
 # with a fixed cost of this many elements.
 _PART_NS, _PART_ELEMENTS = 200, 500
+_COPIED_BYTES_PER_NS = 8
+# No more can have a reply that is computed whole, and a stream must be validated before it begins.
+_MOST_UNVALIDATED_ROWS = 2**22
+# A double, and whether it is missing.
+BYTES_PER_NUMBER = 9
 
 
 class Call:
@@ -76,9 +81,17 @@ class Call:
         if parts:
             self.preparation_size += parts * (math.prod(shape) + _PART_ELEMENTS) * _PART_NS
         # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
-        self.memory = len(body) + 9 * self._tensors.parsed_values
+        self.memory = len(body) + BYTES_PER_NUMBER * self._tensors.parsed_values
+        # The time that a job takes to copy and convert its columns, tile by tile.
+        self.copying_ns = 0
+        # What `prepare_unvalidated` costs, if this call can leave its rules to the job.
+        self.unvalidated_ns: int | None = None
         if table := self._table:
             self.memory += table.inflated_bytes + table.plain_bytes * table.is_small
+            self.copying_ns = table.plain_bytes // (1 if self._keep else _COPIED_BYTES_PER_NS)
+            is_plain = not (parts or table.inflated_bytes or endpoint.operation.is_reduction)
+            if is_plain and self.reply_media != JSON and table.rows <= _MOST_UNVALIDATED_ROWS:
+                self.unvalidated_ns = table.reading_ns(self._column_names)
 
     @property
     def echoed(self) -> dict[str, Any]:
@@ -86,13 +99,38 @@ class Call:
 
     def prepare(self) -> Job | ReductionJob:
         """Read the columns, and validate every input."""
+        return self._job(self._validate_args, may_copy=bool(self._table and self._table.is_small))
+
+    def prepare_unvalidated(self) -> Job | None:
+        """A job that checks each tile's rules as it computes it, and reads each column only once.
+
+        None if anything is amiss: then `prepare` finds the error that comes first.
+        """
+        try:
+            job = self._job(validate_args=False, may_copy=False)
+        except (InvalidInput, TooLarge):
+            return None
+        if type(job) is not Job or job.rules is None or not job.size:
+            return None
+        job.is_strict = self._validate_args
+        return job
+
+    @property
+    def _column_names(self) -> set[str]:
+        return {*self._tensors.column_names, *self._keep}
+
+    def _job(self, validate_args: bool, *, may_copy: bool) -> Job | ReductionJob:
         if self._keep:
             self._check_keep()
-        if self._table:
-            columns = self._table.read({*self._tensors.column_names, *self._keep})
-            self._tensors.fill_columns(columns, may_copy=self._table.is_small)
+        # Joining each column once is the quicker way for a call that passes over it many times.
+        is_read_once = self._table and not (may_copy or self._keep)
+        if self._table and not (is_read_once and self._tensors.fill_plain_columns(self._table)):
+            columns = self._table.read(self._column_names)
+            self._tensors.fill_columns(columns, may_copy=may_copy)
             self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
-        arguments = {name: self._argument(name, node) for name, node in self._fields.items()}
+        arguments = {
+            name: _argument(name, node, validate_args) for name, node in self._fields.items()
+        }
         if "distribution" in arguments:
             arguments["batch"] = arguments.pop("distribution")
         job = self.endpoint.operation.job(**arguments)
@@ -119,15 +157,6 @@ class Call:
             detail = "A table needs a JSON 'request', in the query or in its schema's metadata"
             raise InvalidInput((), detail)
         return text
-
-    def _argument(self, name: str, node: Any) -> Any:
-        """A field of the request, as the operation's job takes it."""
-        if DistributionModel not in type(node).__mro__:
-            return node.tensor if type(node) is TensorField else node
-        try:
-            return from_dict(_description(node), validate_args=self._validate_args).batch
-        except InvalidInput as error:
-            raise error.under(name) from None
 
     def _check_sum(self, shape: Shape, setting: str, what: str) -> None:
         self._limits.check(setting, math.prod(filter(None, shape)), what)
@@ -171,6 +200,16 @@ def check_result_size(limits: Limits, media: str, shape: Shape, width: int) -> N
         limits.check("max_json_result", size * width, what)
     else:
         limits.check("max_arrow_result", size, "The count of elements in the result")
+
+
+def _argument(name: str, node: Any, validate_args: bool) -> Any:
+    """A field of the request, as the operation's job takes it."""
+    if DistributionModel not in type(node).__mro__:
+        return node.tensor if type(node) is TensorField else node
+    try:
+        return from_dict(_description(node), validate_args=validate_args).batch
+    except InvalidInput as error:
+        raise error.under(name) from None
 
 
 def _description(node: Any) -> Any:

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from variate.runtime.job import Job
+from variate.runtime.rules import BrokenRule
 from variate.service.codecs.json_document import count_values
 from variate.service.codecs.media import JSON, encodings
 from variate.service.observability.privacy import hidden_query
@@ -18,6 +19,7 @@ from variate.service.observability.record import RequestRecord
 from variate.service.observability.recorder import RequestRecorder
 from variate.service.problems import EXPECTED_ERRORS, no_room, problem, problem_for
 from variate.service.routes.access import Keys
+from variate.service.routes.arrow_replies import is_computed_whole
 from variate.service.routes.calls import Call
 from variate.service.routes.replies import reply_to
 from variate.service.routes.request_cache import RequestCache
@@ -31,7 +33,7 @@ from variate.service.transport.streaming import Stream, StreamedReply
 _LOG = logging.getLogger("variate")
 # The status that nginx logs for a request whose client left. No client ever sees it.
 _CLIENT_LEFT = 499
-_JSON_NS_PER_BYTE = 4
+_JSON_NS_PER_BYTE, _TABLE_BYTES_PER_NS = 4, 64
 # While a tensor is read it stands in memory twice, with a flag for each missing value.
 _JSON_BYTES_PER_VALUE = 18
 
@@ -65,7 +67,7 @@ class Operations:
                 reply = await self._reply(endpoint, hidden_query(request.scope), io, work, record)
                 if not isinstance(reply, Stream):
                     return reply
-                stream, is_streaming = Stream(reply.media, self._ending(reply.chunks, work)), True
+                stream, is_streaming = reply._replace(chunks=self._ending(reply.chunks, work)), True
                 # Waiting for the first chunk lets a failure in it still be answered with a problem.
                 first, on_error = await anext(stream.chunks), partial(_failure, record)
                 return StreamedReply(
@@ -114,9 +116,11 @@ class Operations:
         if is_small and (known := self._cache.answer(endpoint, body)):
             reply, record.elements = known
             return Response(reply, media_type=JSON)
-        memory = reading_ns = size = len(body)
+        memory = size = len(body)
+        # Of a table only the headers are read now. If they are many, that moves to a thread.
+        reading_ns = len(query) * _JSON_NS_PER_BYTE + size // _TABLE_BYTES_PER_NS
         if media[0] == JSON:
-            reading_ns *= _JSON_NS_PER_BYTE
+            reading_ns = size * _JSON_NS_PER_BYTE
             memory = size + _JSON_BYTES_PER_VALUE * min(size // 2, self._settings.max_json_values)
             if memory > self._executors.admission.memory_budget:
                 # The densest body of this size would not fit, but this one may.
@@ -126,12 +130,34 @@ class Operations:
         await work.admit(memory, reading_ns)
         call = await work.run(reading_ns, Call, endpoint, body, query, media, self._settings)
         body = body if is_small else b""
+        if reply := await _validated_in_one_pass(call, work, record):
+            return reply
         await work.admit(call.memory, call.preparation_size)
         job = await work.run(call.preparation_size, call.prepare, is_tiled=True)
         record.elements = job.size
         if is_small and isinstance(job, Job):
             self._cache.learn(endpoint, body, job)
         return await reply_to(call, job, work)
+
+
+async def _validated_in_one_pass(
+    call: Call, work: Work, record: RequestRecord
+) -> Response | Stream | None:
+    """The reply to a valid table, if it is computed whole and so can still become an error."""
+    if call.unvalidated_ns is None:
+        return None
+    await work.admit(call.memory, call.unvalidated_ns)
+    job = await work.run(call.unvalidated_ns, call.prepare_unvalidated)
+    if job is None or not is_computed_whole(job, work):
+        return None
+    try:
+        reply = await reply_to(call, job, work)
+    except BrokenRule as error:
+        # As in `_failure`, the frames would otherwise keep the table in a reference cycle.
+        traceback.clear_frames(error.__traceback__)
+        return None
+    record.elements = job.size
+    return reply
 
 
 def _failure(record: RequestRecord, error: Exception) -> Response:

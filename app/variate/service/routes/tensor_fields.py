@@ -53,6 +53,16 @@ class TensorFields:
     def column_names(self) -> set[str]:
         return {name for _, name, _ in self._columns.values()}
 
+    def fill_plain_columns(self, table: Table) -> bool:
+        """Fill the columns the quick way, if each is a plain column of doubles."""
+        if any(field.event_rank or unit for field, _, unit in self._columns.values()):
+            return False
+        if (tensors := table.read_doubles(self.column_names)) is None:
+            return False
+        for field, name, _ in self._columns.values():
+            field.tensor = tensors[name]
+        return True
+
     def fill_columns(self, columns: pa.Table, *, may_copy: bool) -> None:
         for path, (field, name, unit) in self._columns.items():
             options = ColumnOptions(self._takes_booleans(field), unit)

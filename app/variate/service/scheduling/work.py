@@ -158,6 +158,15 @@ class Work:
             for future in ahead:
                 future.cancel()
 
+    async def in_turns(self, pieces: Iterator[bytes]) -> AsyncGenerator[bytes]:
+        """Makes a reply's pieces on the event loop, and lets other requests in between them."""
+        while True:
+            await self.executors.next_loop_turn()
+            if (piece := next(pieces, None)) is None:
+                return
+            with self.sending():
+                yield piece
+
     @contextmanager
     def sending(self) -> Iterator[None]:
         """While the client keeps the request waiting, others may have its share of the cores."""

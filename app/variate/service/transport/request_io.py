@@ -10,7 +10,11 @@ from starlette.requests import Request
 from variate.service.codecs.json_document import Body
 from variate.service.codecs.media import JSON
 from variate.service.settings import Settings
-from variate.service.transport.allocator import LARGEST_REUSED, give_back_freed_memory
+from variate.service.transport.allocator import (
+    LARGEST_REUSED,
+    give_back_freed_memory,
+    unfilled_bytes,
+)
 from variate.service.transport.pace import BodyMemory, Pace
 from variate.service.transport.protocol import HttpProtocol
 
@@ -92,7 +96,9 @@ class RequestIO:
             await pace.reserve(_next_stop(len(start), length))
             if length > _HUGE_BODY:
                 await give_back_freed_memory()
-            body = _mapped(length) if length > LARGEST_REUSED else io.BytesIO(bytes(length))
+            body = (
+                _mapped(length) if length > LARGEST_REUSED else io.BytesIO(unfilled_bytes(length))
+            )
             filled = body.write(start)
             # The view is released before `getvalue`, which would otherwise copy.
             with body.getbuffer() if isinstance(body, io.BytesIO) else memoryview(body) as whole:

@@ -16,6 +16,8 @@ from variate.service.transport.reply_transport import UNFINISHED
 class Stream(NamedTuple):
     media: str
     chunks: AsyncGenerator[bytes]
+    # The bytes in all the chunks, if that is known.
+    length: int | None = None
 
 
 class StreamedReply(Response):
@@ -34,7 +36,7 @@ class StreamedReply(Response):
         on_error: Callable[[Exception], object],
     ) -> None:
         self.status_code, self.media_type, self.background = 200, stream.media, None
-        self.init_headers()
+        self.init_headers(None if stream.length is None else {"content-length": str(stream.length)})
         self._chunks, self._first = stream.chunks, first
         self._departure, self._stall_seconds, self._on_error = departure, stall_seconds, on_error
 

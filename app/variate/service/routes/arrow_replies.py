@@ -1,0 +1,78 @@
+"""Runs a job for an Arrow reply: whole if that is quick, and otherwise while the reply is sent."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from typing import Any
+
+from starlette.responses import Response
+
+from variate.runtime.job import Job
+from variate.runtime.plan import Plan
+from variate.runtime.pool import parallel_map
+from variate.service.codecs.arrow_reply import ArrowReply
+from variate.service.codecs.media import ARROW_STREAM
+from variate.service.routes.calls import BYTES_PER_NUMBER, Call
+from variate.service.scheduling.work import Work, items_ahead
+from variate.service.transport.streaming import Stream
+
+# A reply within both of these is computed whole. That takes one hand-over between threads, not one
+# for each tile, and tells its length, which spares the server the copy that frames each chunk.
+_MOST_WHOLE_BYTES, _MOST_WHOLE_NS = 40 * 2**20, 50_000_000
+# Nor may it take more than this share of the memory budget.
+_BUDGET_SHARE = 1 / 16
+# The estimates are NumPy's. A compiled loop is at least this many times as fast.
+_COMPILED_SPEEDUP = 3
+# The parts of a whole reply are joined up to this size, which a core's cache still holds.
+_PIECE_BYTES = 2**19
+
+
+def is_computed_whole(job: Job, work: Work) -> bool:
+    most_bytes = min(_MOST_WHOLE_BYTES, work.executors.admission.memory_budget * _BUDGET_SHARE)
+    is_small = job.size * job.output_width * BYTES_PER_NUMBER <= most_bytes
+    return is_small and job.nanoseconds <= _MOST_WHOLE_NS
+
+
+async def arrow_reply(
+    call: Call, job: Job, header: dict[str, Any], memory: int, work: Work
+) -> Response | Stream:
+    """`memory` is what the request holds besides its results."""
+    nanoseconds = job.nanoseconds // (_COMPILED_SPEEDUP if Plan.of(job) else 1) + call.copying_ns
+    if not is_computed_whole(job, work):
+        # Besides those ahead, one batch is being sent and one may still be in the transport.
+        numbers = min(job.size, (items_ahead() + 2) * job.tile_size) * job.output_width
+        await work.admit(memory + numbers * BYTES_PER_NUMBER, nanoseconds)
+        reply = ArrowReply(job, call.kept, header)
+        return Stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
+
+    def encoded() -> list[Any]:
+        reply = ArrowReply(job, call.kept, header)
+        batches = parallel_map(reply.batch, job.tiles())
+        return [part for batch in batches for part in reply.encode(batch)] + reply.end()
+
+    await work.admit(memory + job.size * job.output_width * BYTES_PER_NUMBER, nanoseconds)
+    parts = await work.run(nanoseconds, encoded, is_tiled=True)
+    if (length := sum(map(len, parts))) <= 2 * _PIECE_BYTES:
+        return Response(b"".join(parts), media_type=ARROW_STREAM)
+    return Stream(ARROW_STREAM, work.in_turns(_pieces(parts)), length)
+
+
+def _pieces(parts: list[Any]) -> Iterator[bytes]:
+    """The parts, joined into pieces. Each is freed once it has been sent."""
+    parts.reverse()
+    while parts:
+        piece, size = [], 0
+        while parts and size < _PIECE_BYTES:
+            piece.append(parts.pop())
+            size += len(piece[-1])
+        yield b"".join(piece)
+
+
+async def _batches(
+    reply: ArrowReply, job: Job, nanoseconds: int, work: Work
+) -> AsyncGenerator[bytes]:
+    async with aclosing(work.in_order(nanoseconds, reply.batch, job.tiles())) as batches:
+        async for batch in batches:
+            await work.executors.next_loop_turn()
+            with work.sending():
+                yield b"".join(reply.encode(batch))
+    yield b"".join(reply.end())
