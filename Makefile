@@ -5,7 +5,7 @@ INSTALL := -m pip install --quiet --constraint constraints.txt --editable
 NODE_EXAMPLES := $(if $(shell command -v npm),examples/node examples/clients/typescript)
 EXAMPLES := .venv-clients/.ready $(NODE_EXAMPLES:=/node_modules)
 
-.PHONY: run test test-thorough test-clients test-gpu fuzz soak bench bench-gpu lint openapi families constraints
+.PHONY: run test test-thorough test-clients test-torch test-gpu fuzz soak bench bench-gpu lint openapi families constraints
 
 run: .venv/.serving
 	$(BIN)/variate serve $(ARGS)
@@ -18,6 +18,9 @@ test-thorough: .venv/.developing $(EXAMPLES)
 
 test-clients: .venv/.developing .venv-generator/.ready
 	$(BIN)/pytest -q -m openapi_generator tests/test_examples.py $(ARGS)
+
+test-torch: .venv-torch/.ready
+	.venv-torch/bin/pytest -q --noconftest tests/test_torch.py docs/torch.md $(ARGS)
 
 test-gpu: .venv/.developing .venv/.gpu
 	$(BIN)/pytest -q -n 4 --backend cupy tests/runtime/backends/gpu tests/families/generic $(ARGS)
@@ -62,6 +65,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python $(INSTALL) .
 	.venv-bench/bin/python -m pip install --quiet --editable '.[bench]'
+	touch $@
+
+# So has the adapter's test, for the same reasons.
+.venv-torch/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-torch
+	.venv-torch/bin/python $(INSTALL) . pytest
+	.venv-torch/bin/python -m pip install --quiet torch==2.13.0
 	touch $@
 
 # The Python client generator needs an older httpx.
