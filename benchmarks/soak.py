@@ -27,7 +27,7 @@ MB = 10**6
 STALL_SECONDS = 5
 MOST_CLIENTS = 400
 # For each good request.
-BAD_SHARE, ABANDONED_SHARE = 0.25, 0.15
+UNUSUAL_SHARE, BAD_SHARE, ABANDONED_SHARE = 0.1, 0.25, 0.15
 # Memory is judged only in a run long enough to reach a steady state.
 STEADY_STATE_SECONDS, ALLOWED_GROWTH = 120, 1.1
 
@@ -40,6 +40,7 @@ def main():
     good = traffic.good()
     kinds = [
         ([request.ask for request in good], 1),
+        (traffic.unusual(), UNUSUAL_SHARE),
         ([request.ask for request in traffic.bad()], BAD_SHARE),
         (traffic.abandoned(good[0], STALL_SECONDS), ABANDONED_SHARE),
     ]
@@ -66,8 +67,8 @@ def main():
     rows = {
         "Duration": f"{seconds:.0f} s on {available_cores()} cores, which the clients share",
         "Capacity": f"{rate:.1f} large requests a second",
-        "Offered": f"{2 * rate:.1f} a second, and {BAD_SHARE + ABANDONED_SHARE:.0%} more that are "
-        "bad or abandoned",
+        "Offered": f"{2 * rate:.1f} a second, and {sum(share for _, share in kinds[1:]):.0%} "
+        "more that are unusual, bad or abandoned",
         "Server's CPU": f"{busy:.2f} cores",
         "Answered, and right": f"{outcomes[200]:,} ({outcomes[200] / seconds:.1f} a second)",
         "Bad, and given their 4xx": f"{sum(outcomes[n] for n in range(400, 500)):,}",
@@ -80,6 +81,7 @@ def main():
         "Resident memory, median of each quarter": ", ".join(f"{x / MB:.0f}" for x in quarters)
         + " MB",
         "Resident memory, peak and at rest": f"{peak / MB:.0f} and {at_rest / MB:.0f} MB",
+        "Compiled loops": f"{total('compiled_loops_bytes') / MB:.0f} MB",
         "Still reserved or running at rest": f"{left_over:.0f}",
     }
     print("| Figure | Measured |\n|---|---|")

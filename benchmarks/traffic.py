@@ -1,18 +1,20 @@
 """The requests of the soak. Each kind makes one, and returns its status or raises `Wrong`."""
 
 import http.client
+import io
 import json
 import time
 import zlib
 from contextlib import suppress
 from functools import partial
+from itertools import cycle, permutations
 from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
 
 from benchmarks.http import ARROW, JSON, head
-from variate import Beta, Gamma, Laplace, Pareto
+from variate import Beta, Gamma, Laplace, Pareto, Weibull
 
 PARETO = {"family": "pareto", "scale": 1, "alpha": 2}
 LAPLACE = {"family": "laplace", "loc": 0, "scale": 1}
@@ -39,9 +41,12 @@ class Request:
     def ask(self, server):
         with server.connect() as line:
             line.sendall(self.message)
-            with http.client.HTTPResponse(line) as reply:
-                reply.begin()
-                body = reply.read()
+            return self.check_reply(line)
+
+    def check_reply(self, line):
+        with http.client.HTTPResponse(line) as reply:
+            reply.begin()
+            body = reply.read()
         if reply.status == 503 and reply.headers["retry-after"]:
             return reply.status
         if reply.status != (self.expected if isinstance(self.expected, int) else 200):
@@ -60,6 +65,32 @@ class Request:
             line.recv(read)
             time.sleep(wait)
         return LEFT
+
+
+class _SharedReader(io.BufferedReader):
+    """Lets the replies on one connection be read in turn. Each would close a reader of its own."""
+
+    def makefile(self, mode):
+        return self
+
+    def close(self):
+        pass
+
+
+class NewKinds:
+    """Calls that each ask for other outputs than any before, and so need a loop of their own."""
+
+    OUTPUTS = ("prob", "cdf", "sf", "log_cdf", "log_sf", "mean", "variance", "entropy")
+
+    def __init__(self):
+        values = np.linspace(-9, 9, 150_000)
+        self._table = _table(values)
+        self._expected = Laplace(0, 1).log_prob(values)
+        self._others = cycle(permutations(self.OUTPUTS, 5))
+
+    def ask(self, server):
+        request = {"distribution": LAPLACE, "outputs": ["log_prob", *next(self._others)]}
+        return Request("evaluate", request, self._expected, self._table, ARROW).ask(server)
 
 
 def small():
@@ -90,6 +121,26 @@ def good():
     ]
 
 
+def unusual():
+    """Valid requests that a server may misjudge: empty, extreme, ever new, and pipelined."""
+    levels, shape = [1e-300] * 999, [200_000, 1, 1, 0]
+    weibull = {"family": "weibull", "scale": 1, "concentration": 1e5}
+    extreme = Request(
+        "expected_shortfall",
+        {"distribution": weibull, "value": levels},
+        Weibull(scale=1, concentration=1e5).expected_shortfall(levels),
+    )
+    empty = Request("sample", {"distribution": LAPLACE, "sample_shape": shape}, np.empty(shape))
+    return [extreme.ask, empty.ask, NewKinds().ask, partial(_pipelined, [extreme, small(), empty])]
+
+
+def _pipelined(requests, server):
+    with server.connect() as line, line.makefile("rb", 0) as stream:
+        line.sendall(b"".join(request.message for request in requests))
+        replies = _SharedReader(stream)
+        return max(request.check_reply(replies) for request in requests)
+
+
 def bad():
     twos = np.full(500_000, 2.0)
     points = {"distribution": LAPLACE, "value": twos[:100_000].tolist()}
@@ -109,11 +160,15 @@ def abandoned(upload, stall_seconds):
         "sample", {"distribution": PARETO, "sample_shape": [2**31]}, None, accept=ARROW
     )
     grid = {"distribution": GAMMA | {"concentration": [[2]] * 2000}, "value": [0.3, 0.7] * 1000}
+    pipeline = Request("icdf", grid, None)
+    pipeline.message += small().message * 3
     half = len(upload.message) // 2
     return [
         partial(upload.abandon, sent=half),
         partial(upload.abandon, sent=half, wait=stall_seconds + 1),
         partial(Request("icdf", grid, None).abandon, wait=0.3),
+        partial(pipeline.abandon, wait=0.3),
+        partial(upload.abandon, sent=1000, wait=stall_seconds + 1),
         partial(stream.abandon, read=2**16),
         partial(stream.abandon, wait=2 * stall_seconds),
     ]

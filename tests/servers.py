@@ -1,6 +1,7 @@
 """Real servers on loopback, and the ways that tests talk to them."""
 
 import http.client
+import io
 import json
 import os
 import socket
@@ -11,6 +12,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -120,6 +122,37 @@ def status_on(line):
         reply.begin()
         reply.read()
         return reply.status
+
+
+def http_message(path, request, *headers, version="1.1"):
+    body = request if isinstance(request, bytes) else json.dumps(request).encode()
+    rows = [f"POST {path} HTTP/{version}", "Host: test", f"Content-Length: {len(body)}", *headers]
+    return "\r\n".join([*rows, "", ""]).encode() + body
+
+
+class Unclosable(io.BytesIO):
+    def close(self):
+        pass
+
+
+def replies_on(line):
+    """Every reply, with its `body`, once the server has closed the connection."""
+    stream, replies = Unclosable(received := line.makefile("rb").read()), []
+    while stream.tell() < len(received):
+        replies.append(
+            reply := http.client.HTTPResponse(SimpleNamespace(makefile=lambda _: stream))
+        )
+        reply.begin()
+        reply.body = reply.read()
+    return replies
+
+
+def exchange(client, sent):
+    """The replies to bytes that are sent before anything is read."""
+    with connect(client) as line:
+        line.sendall(sent)
+        line.shutdown(socket.SHUT_WR)
+        return replies_on(line)
 
 
 def connect(client):

@@ -9,3 +9,9 @@ def client():
     limits = {"max_json_result": 2000, "max_arrow_result": 2000, "max_arrow_bytes": 10**6}
     with live_server(**limits) as connected:
         yield connected
+
+
+@pytest.fixture(scope="package")
+def unlimited():
+    with live_server() as connected:
+        yield connected

@@ -1,19 +1,26 @@
 """Clients that use HTTP in its less usual, but lawful, ways."""
 
 import asyncio
-import io
 import json
 import socket
 import time
 from asyncio.protocols import _feed_data_to_buffered_proto
-from http.client import HTTPResponse
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pyarrow as pa
 import pytest
 
-from tests.servers import LAPLACE, arrow_bytes, connect, eventually, live_server, metric
+from tests.servers import (
+    LAPLACE,
+    arrow_bytes,
+    connect,
+    eventually,
+    exchange,
+    http_message,
+    live_server,
+    metric,
+    replies_on,
+)
 from variate.runtime.job import Job
 from variate.service.codecs.media import ARROW_STREAM, JSON
 from variate.service.transport.direct_reading import DirectReader
@@ -26,37 +33,9 @@ SLOW = {"distribution": {"family": "beta", "concentration1": 2, "concentration0"
 SLOW["value"] = [0.3] * 20_000
 
 
-def message(path, request, *headers, version="1.1"):
-    body = request if isinstance(request, bytes) else json.dumps(request).encode()
-    rows = [f"POST {path} HTTP/{version}", "Host: test", f"Content-Length: {len(body)}", *headers]
-    return "\r\n".join([*rows, "", ""]).encode() + body
-
-
-class Unclosable(io.BytesIO):
-    def close(self):
-        pass
-
-
-def replies_on(line):
-    """Every reply, with its `body`, once the server has closed the connection."""
-    stream, replies = Unclosable(received := line.makefile("rb").read()), []
-    while stream.tell() < len(received):
-        replies.append(reply := HTTPResponse(SimpleNamespace(makefile=lambda _: stream)))
-        reply.begin()
-        reply.body = reply.read()
-    return replies
-
-
-def exchange(client, sent):
-    with connect(client) as line:
-        line.sendall(sent)
-        line.shutdown(socket.SHUT_WR)
-        return replies_on(line)
-
-
 @pytest.mark.parametrize("count", [1, 200_000])
 def test_an_offer_of_http2_is_ignored(client, count):
-    sent = message("/v1/cdf", SMALL | {"value": [0] * count}, *H2C)
+    sent = http_message("/v1/cdf", SMALL | {"value": [0] * count}, *H2C)
     health = "\r\n".join(["GET /health/live HTTP/1.1", *H2C, "", ""]).encode()
     first, second, third = exchange(client, sent + health + sent)
     assert json.loads(first.body)["result"] == [0.5] * count
@@ -75,8 +54,8 @@ def test_an_offer_of_http2_with_a_chunked_body_that_comes_later(client):
 
 
 def test_pipelined_requests_are_answered_in_order(client):
-    sent = [message("/v1/icdf", SLOW), message("/v1/sample", DRAWS)]
-    sent += [message("/v1/cdf", SMALL | {"value": [0] * n}) for n in (1, 2, 300_000, 3)] * 2
+    sent = [http_message("/v1/icdf", SLOW), http_message("/v1/sample", DRAWS)]
+    sent += [http_message("/v1/cdf", SMALL | {"value": [0] * n}) for n in (1, 2, 300_000, 3)] * 2
     shapes = [json.loads(reply.body)["shape"] for reply in exchange(client, b"".join(sent))]
     assert shapes == [[20_000], [300_000], *[[1], [2], [300_000], [3]] * 2]
 
@@ -85,13 +64,13 @@ def test_pipelined_requests_are_answered_in_order(client):
     "bad", [b"hello\r\n\r\n", b"POST /v1/cdf HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nxyz\r\n"]
 )
 def test_a_pipelined_fault_is_answered_in_its_turn(client, bad):
-    sent = message("/v1/icdf", SLOW) + message("/v1/cdf", SMALL) + bad
+    sent = http_message("/v1/icdf", SLOW) + http_message("/v1/cdf", SMALL) + bad
     assert [reply.status for reply in exchange(client, sent)] == [200, 200, 400]
 
 
 def test_a_pipeline_that_nobody_reads_stops_being_read(client):
     with connect(client) as line:
-        line.sendall(message("/v1/sample", DRAWS | {"sample_shape": [3_000_000]}))
+        line.sendall(http_message("/v1/sample", DRAWS | {"sample_shape": [3_000_000]}))
         line.settimeout(1)
         with pytest.raises(TimeoutError):
             line.sendall(b"GET /health/live HTTP/1.1\r\n\r\n" * 2_000_000)
@@ -103,10 +82,10 @@ def test_a_disconnect_stops_the_request_before_a_pipeline(monkeypatch, behind):
     monkeypatch.setattr(Job, "compute", lambda *tile: tiles.append(tile) or time.sleep(0.5))
     with live_server() as client:
         with connect(client) as line:
-            line.sendall(message("/v1/sample", DRAWS | {"sample_shape": [15_000_000]}))
+            line.sendall(http_message("/v1/sample", DRAWS | {"sample_shape": [15_000_000]}))
             eventually(lambda: tiles)
             for _ in range(behind):
-                line.sendall(message("/v1/cdf", SMALL))
+                line.sendall(http_message("/v1/cdf", SMALL))
         eventually(lambda: metric(client, "requests_total", status="499") == 1)
         assert len(tiles) < 40
 
@@ -114,7 +93,7 @@ def test_a_disconnect_stops_the_request_before_a_pipeline(monkeypatch, behind):
 @pytest.mark.parametrize("accept", [JSON, ARROW_STREAM])
 @pytest.mark.parametrize("version", ["1.0", "1.1"])
 def test_a_half_closed_client_gets_a_large_reply_in_its_own_version(client, accept, version):
-    sent = message("/v1/sample", DRAWS, f"Accept: {accept}", version=version)
+    sent = http_message("/v1/sample", DRAWS, f"Accept: {accept}", version=version)
     (reply,) = exchange(client, sent)
     assert reply.chunked == (version == "1.1")
     assert reply.body == client.post("/v1/sample", json=DRAWS, headers={"Accept": accept}).content
@@ -125,7 +104,7 @@ def test_an_http_1_0_reply_that_breaks_off_cannot_pass_for_a_whole_one(client, m
     monkeypatch.setattr(
         Job, "compute", lambda job, tile, out: 1 / 0 if tile.start else compute(job, tile, out)
     )
-    sent = message("/v1/sample", DRAWS, f"Accept: {ARROW_STREAM}", version="1.0")
+    sent = http_message("/v1/sample", DRAWS, f"Accept: {ARROW_STREAM}", version="1.0")
     (reply,) = exchange(client, sent)
     with pytest.raises(pa.ArrowInvalid):
         pa.ipc.open_stream(reply.body).read_all()
@@ -136,7 +115,7 @@ def test_a_slow_but_steady_reader_is_kept():
     with live_server(stall_seconds=1) as client, socket.socket() as line:
         line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**14)
         line.connect((client.base_url.host, client.base_url.port))
-        line.sendall(message("/v1/sample", request, f"Accept: {ARROW_STREAM}"))
+        line.sendall(http_message("/v1/sample", request, f"Accept: {ARROW_STREAM}"))
         for _ in range(50):
             assert line.recv(2**13)
             time.sleep(0.05)
@@ -145,23 +124,23 @@ def test_a_slow_but_steady_reader_is_kept():
 
 def test_an_idle_connection_is_not_taken_for_a_stalled_one():
     with live_server(stall_seconds=0.2) as client, connect(client) as line:
-        line.sendall(message("/v1/cdf", SMALL))
+        line.sendall(http_message("/v1/cdf", SMALL))
         time.sleep(0.6)
-        line.sendall(message("/v1/cdf", SMALL, "Connection: close"))
+        line.sendall(http_message("/v1/cdf", SMALL, "Connection: close"))
         assert [reply.status for reply in replies_on(line)] == [200, 200]
 
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_repeated_accept_lines_are_one_list(client, order):
     lines = [f"Accept: {ARROW_STREAM}", "Accept: text/html"][::order]
-    (reply,) = exchange(client, message("/v1/cdf", SMALL, *lines))
+    (reply,) = exchange(client, http_message("/v1/cdf", SMALL, *lines))
     assert reply.headers["content-type"] == ARROW_STREAM
 
 
 @pytest.mark.parametrize("length", [70_000, 1_000_000])
 def test_a_long_request_parameter_is_pointed_to_the_metadata(client, length):
     table = arrow_bytes({"value": [0.5] * 200_000})
-    sent = message("/v1/cdf?request=" + "1" * length, table, f"Content-Type: {ARROW_STREAM}")
+    sent = http_message("/v1/cdf?request=" + "1" * length, table, f"Content-Type: {ARROW_STREAM}")
     (reply,) = exchange(client, sent)
     assert reply.status == 414
     assert "metadata" in json.loads(reply.body)["detail"]

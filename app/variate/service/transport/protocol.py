@@ -28,6 +28,9 @@ STALL_SECONDS = "stall_seconds"
 # The most that httptools can split into a path and a query.
 LONGEST_URL = 2**16 - 1
 
+# Methods that run for every request call the base class by name, which is quicker than `super()`.
+_Base = HttpToolsProtocol
+
 _EXTENSION = "variate.protocol"
 # The parser keeps a request's head, however long it grows.
 _LONGEST_HEAD = 256 * 2**10
@@ -139,85 +142,9 @@ class HttpProtocol(HttpToolsProtocol):
         super().resume_writing()
 
     def data_received(self, data: bytes) -> None:
-        if self._refusal:
-            self._head_bytes += len(data)
-            if self._head_bytes > _MOST_DISCARDED:
-                self.transport.close()
-        elif self.pipeline:
-            self._unparsed += data
-            self._regulate_reading()
-        else:
-            self._parse(data)
-
-    def eof_received(self) -> bool:  # type: ignore[override]
-        """Whether to stay open, for a client that has sent a whole request and may still read."""
-        if self._is_answering and not self._is_half_closed:
-            self._is_half_closed = True
-            self._regulate_reading()
-            self._watchdog.check_for_reset(self._probe)
-        return self._is_answering
-
-    # Called by the parser.
-
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._head_bytes = 0
-        self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
-
-    def on_headers_complete(self) -> None:
-        if self.parser.should_upgrade() and not self._should_upgrade():
-            self._is_declining_upgrade = self.parser.get_method() != b"CONNECT"
-            if self._is_declining_upgrade:
-                return
-        if len(self.url) <= LONGEST_URL:
-            super().on_headers_complete()
-        else:
-            # The application refuses it, so that the reply is logged and has its CORS headers.
-            self.url, _, query = self.url.partition(b"?")
-            super().on_headers_complete()
-            self.scope["query_string"] = query
-
-    def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        if not self._is_declining_upgrade:
-            super().on_message_complete()
-
-    # Called by uvicorn.
-
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self._current = cycle
-        # A reply to HEAD has no body for its head to wait for.
-        if cycle.scope["method"] != "HEAD":
-            cycle.transport = ReplyTransport(self.transport)  # type: ignore[assignment]
-        if cycle.scope["http_version"] == "1.0":
-            app = without_chunks(app, cycle)
-        super()._start_asgi_task(cycle, app)
-
-    def on_response_complete(self) -> None:
-        super().on_response_complete()
-        if not (self._unparsed or self._refusal or self._is_half_closed):
+        if self._refusal or self.pipeline:
+            self._set_aside(data)
             return
-        if self.transport.is_closing():
-            return
-        if self._unparsed and not self.pipeline:
-            data, self._unparsed = self._unparsed, b""
-            self._regulate_reading()
-            self.data_received(data)
-        elif self._refusal and not self._is_answering:
-            self._send_refusal(self._refusal)
-        if self._is_half_closed and not self._is_answering:
-            self.transport.close()
-
-    @property
-    def _is_answering(self) -> bool:
-        """Whether a request has arrived whole, and its reply is still to be finished."""
-        cycle = self._current
-        return bool(cycle and not cycle.more_body and not cycle.response_complete)
-
-    def _parse(self, data: bytes) -> None:
         if self._unwanted_bytes:
             skipped = min(self._unwanted_bytes, len(data))
             self._unwanted_bytes -= skipped
@@ -237,6 +164,84 @@ class HttpProtocol(HttpToolsProtocol):
             self._refuse(f"The request's head is over {_LONGEST_HEAD:,} bytes")
         if self.pipeline:
             self._regulate_reading()
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Whether to stay open, for a client that has sent a whole request and may still read."""
+        if self._is_answering and not self._is_half_closed:
+            self._is_half_closed = True
+            self._regulate_reading()
+            self._watchdog.check_for_reset(self._probe)
+        return self._is_answering
+
+    # Called by the parser.
+
+    def on_message_begin(self) -> None:
+        _Base.on_message_begin(self)
+        self._head_bytes = 0
+        self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
+
+    def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade() and not self._should_upgrade():
+            self._is_declining_upgrade = self.parser.get_method() != b"CONNECT"
+            if self._is_declining_upgrade:
+                return
+        if len(self.url) <= LONGEST_URL:
+            _Base.on_headers_complete(self)
+        else:
+            # The application refuses it, so that the reply is logged and has its CORS headers.
+            self.url, _, query = self.url.partition(b"?")
+            _Base.on_headers_complete(self)
+            self.scope["query_string"] = query
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        _Base.on_body(self, body)
+
+    def on_message_complete(self) -> None:
+        if not self._is_declining_upgrade:
+            _Base.on_message_complete(self)
+
+    # Called by uvicorn.
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._current = cycle
+        # A reply to HEAD has no body for its head to wait for.
+        if cycle.scope["method"] != "HEAD":
+            cycle.transport = ReplyTransport(self.transport)  # type: ignore[assignment]
+        if cycle.scope["http_version"] == "1.0":
+            app = without_chunks(app, cycle)
+        _Base._start_asgi_task(self, cycle, app)
+
+    def on_response_complete(self) -> None:
+        _Base.on_response_complete(self)
+        if not (self._unparsed or self._refusal or self._is_half_closed):
+            return
+        if self.transport.is_closing():
+            return
+        if self._unparsed and not self.pipeline:
+            data, self._unparsed = self._unparsed, b""
+            self._regulate_reading()
+            self.data_received(data)
+        elif self._refusal and not self._is_answering:
+            self._send_refusal(self._refusal)
+        if self._is_half_closed and not self._is_answering:
+            self.transport.close()
+
+    @property
+    def _is_answering(self) -> bool:
+        """Whether a request has arrived whole, and its reply is still to be finished."""
+        cycle = self._current
+        return bool(cycle and not cycle.more_body and not cycle.response_complete)
+
+    def _set_aside(self, data: bytes) -> None:
+        """Keep what comes behind queued requests, and discard what comes behind a refused one."""
+        if not self._refusal:
+            self._unparsed += data
+            self._regulate_reading()
+            return
+        self._head_bytes += len(data)
+        if self._head_bytes > _MOST_DISCARDED:
+            self.transport.close()
 
     def _after_upgrade_offer(self, rest: bytes) -> bytes:
         """What to parse next. httptools skips the body of a request that offers an upgrade.
