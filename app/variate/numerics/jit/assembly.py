@@ -34,10 +34,12 @@ def assembly(program: Program, width: int) -> str:
 def width_for(program: Program) -> int:
     """Several registers' worth of elements, so that a chain of dependent steps does not stall.
 
-    More would slow the compiler down, and make it likelier that a vector takes every branch.
+    A long program gets fewer if it has many results, which would not fit in the registers, or
+    steady inputs, since that loop also serves single elements.
     """
     is_short = len(program.steps) < LONG_PROGRAM and not any(program.routines())
-    return REGISTER_WIDTH * (4 if is_short else 2)
+    is_for_bulk = program.result_kinds().count("double") == 1 and not program.steady_inputs
+    return REGISTER_WIDTH * (4 if is_short or is_for_bulk else 2)
 
 
 class Loop(Body):
