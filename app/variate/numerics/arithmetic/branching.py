@@ -55,12 +55,14 @@ def mirrored_unless(
     """`function(*arguments)` where `mask` holds, and `function(*mirror(*arguments))` elsewhere.
 
     A compiled loop selects the arguments and calls once, where `branch` would call twice with half
-    of a vector each. Derivatives rule that out: selecting adds zeros, and 0·∞ is NaN.
+    of a vector each. Derivatives rule that out: selecting adds zeros, and 0·∞ is NaN. So do
+    scalar inputs, since a selected scalar is a block, and work on it would be repeated.
     """
     leaves: list[Any] = []
     if isinstance(mask, Symbol):
         map_arrays(leaves.append, arguments)
-    if not leaves or any(map(tangents, leaves)):
+    has_scalars = bool(leaves) and mask.trace.has_scalars and np.float64 in map(type, leaves)
+    if not leaves or has_scalars or any(map(tangents, leaves)):
         return branch(mask, function, lambda *xs: function(*mirror(*xs)), *arguments)
     selected = map_arrays(
         lambda x, y: x if x is y else where(mask, x, y), arguments, mirror(*arguments)

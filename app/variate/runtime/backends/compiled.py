@@ -31,8 +31,10 @@ _USES_BEFORE_COMPILING, _NS_PER_USE = 100, 200_000
 # From this size on, any kernel is worth tracing again for each set of scalars. The size is the same
 # for all, since tracing and running both take longer for a longer kernel.
 _MIN_SPECIALISED_SIZE = 8 * BLOCK_SIZE
-# From this size and this cost on, looking results up in a table beats computing them.
-_MIN_TABLE_SIZE, _MIN_TABLE_COST = 4096, 50
+# From this size on, looking results up in a table beats all but a closed form.
+_MIN_TABLE_SIZE = 4096
+# A first job that runs for longer than this does not put off compiling its kernel any more.
+_FIRST_JOB_NS = 1_000_000_000
 
 
 class KernelLoop(NamedTuple):
@@ -83,15 +85,21 @@ class CompiledBackend(Backend):
         return compiled_row_sums(job) if suits_compiled_sums(job) else None
 
     def loop_for(self, job: JobSpec, tile: Tile, values: Values) -> KernelLoop | None:
+        is_closed_form = job.cost <= CLOSED_FORM_COST * len(job.outputs)
         is_tabulated = job.has_tables and job.size >= _MIN_TABLE_SIZE
-        if not job.is_scalar or (is_tabulated and job.cost > _MIN_TABLE_COST * len(job.outputs)):
+        if not job.is_scalar or (is_tabulated and not is_closed_form):
             return None
         if job.size <= BLOCK_SIZE:
             uses = 1 + job.nanoseconds // _NS_PER_USE
             if job.rules is not None:
                 return checked_loop(job, uses)
             return general_loop(job.identity, job.kernel, values, uses)
-        is_closed_form = job.cost <= CLOSED_FORM_COST * len(job.outputs)
+        if not job.is_cheap and job.identity not in _uses:
+            # The whole kernel would take longer to compile than its first job does to run. Until
+            # that job ends, the compiler is left to the `@fused` parts, which are ready far sooner.
+            if tile.stop < job.size and tile.stop * job.cost < _FIRST_JOB_NS:
+                return None
+            _uses[job.identity] = 0
         has_scalars = not all(x.ndim for x in values.values())
         if has_scalars and (is_closed_form or job.size >= _MIN_SPECIALISED_SIZE):
             loop = specialised_loop(job.identity, job.kernel, values)
