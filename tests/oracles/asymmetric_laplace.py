@@ -1,7 +1,7 @@
 from mpmath import mp
 
 from tests.oracles.base import Oracle
-from tests.oracles.shared import RESOLVED
+from tests.oracles.shared import ANY_PLACE
 from variate.families.continuous.asymmetric_laplace import AsymmetricLaplace
 
 
@@ -22,7 +22,7 @@ class AsymmetricLaplaceOracle(Oracle):
         {"loc": -1.25e308, "scale": 1e308, "asymmetry": 0.9},
         {"loc": 1e15, "scale": 0.5, "asymmetry": 9.0},
     )
-    magnitudes = RESOLVED | {"asymmetry": (1e-100, 1e100)}
+    magnitudes = ANY_PLACE | {"asymmetry": (1e-100, 1e100)}
     pinned_draws = (0.41317064462431957, -0.2746344566757178, -1.4369397769971033)
 
     def __init__(self, **parameters):

@@ -29,6 +29,19 @@ class Oracle:
         if "family" in vars(cls):
             ORACLES[cls.family.family] = cls
 
+    @classmethod
+    def digits_for(cls, inputs):
+        """Enough that a difference's step in loc is far below the scale, and yet is seen."""
+        if not inputs.get("loc") or "scale" not in inputs:
+            return cls.digits
+        decades = abs(mp.log10(abs(mp.mpf(inputs["loc"])) / inputs["scale"]))
+        return max(cls.digits, 4 * int(decades) + 60)
+
+    @classmethod
+    def neighbours(cls, inputs):
+        """Inputs within an ulp of these, whose exact answers are as good as theirs."""
+        return []
+
     def __init__(self, **parameters):
         vars(self).update({name: mp.mpf(number) for name, number in parameters.items()})
 

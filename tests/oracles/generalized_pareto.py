@@ -1,6 +1,6 @@
 from mpmath import mp
 
-from tests.oracles.shared import RESOLVED, RawMoments
+from tests.oracles.shared import ANY_PLACE, RawMoments
 from variate.families.continuous.generalized_pareto import GeneralizedPareto
 
 
@@ -27,7 +27,7 @@ class Bent(RawMoments):
         {"loc": -1.25e308, "scale": 1e308, "concentration": -0.4},
         {"loc": 1e15, "scale": 0.5, "concentration": 0.1},
     )
-    magnitudes = RESOLVED | {"concentration": (1e-30, 1e9)}
+    magnitudes = ANY_PLACE | {"concentration": (1e-30, 1e9)}
 
     def end(self):
         return self.loc - self.scale / self.concentration

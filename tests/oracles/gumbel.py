@@ -26,9 +26,13 @@ class GumbelTails(Oracle):
 
 class GumbelOracle(GumbelTails, LocationScaleOracle):
     family = Gumbel
-    # At the mode a wider range would show the truncation error of the central difference.
-    magnitudes = {"loc": (1e-308, 1e70), "scale": (1e-70, 1e70)}
     pinned_draws = (2.390329009511198, 1.0203721224833786, 0.06016044975989492)
+
+    @classmethod
+    def digits_for(cls, inputs):
+        """At the mode a derivative is 0, and the difference's own error must be below all doubles."""
+        decades = mp.log10(max(abs(mp.mpf(inputs["loc"])), 1e-308)) - 2 * mp.log10(inputs["scale"])
+        return max(super().digits_for(inputs), 3 * int(decades) + 500)
 
     def reduced(self, x):
         return (x - self.loc) / self.scale

@@ -1,3 +1,5 @@
+from math import ulp
+
 from mpmath import mp
 
 from tests.oracles.base import Oracle
@@ -24,8 +26,18 @@ class LogNormalOracle(Oracle):
         {"loc": -1e5, "scale": 447.0},
         {"loc": 1e100, "scale": 1e99},
     )
-    magnitudes = {"loc": (1e-30, 1e4), "scale": (1e-8, 1e30)}
+    magnitudes = {"loc": (1e-30, 1e4), "scale": (1e-300, 1e300)}
     pinned_draws = (3.8811292215178717, 1.6766672855232032, 0.7562948125609107)
+
+    @classmethod
+    def neighbours(cls, inputs):
+        """With a scale below an ulp of loc, half an ulp is many deviations, and no derivative
+        measures its effect. These move loc so that log x - loc is that of a rounded logarithm."""
+        if not 0 < inputs.get("value", 0) < mp.inf:
+            return []
+        log_x = mp.log(inputs["value"])
+        shifts = (log_x - mp.fadd(log_x, 0, prec=53, rounding=way) for way in "fc")
+        return [inputs | {"loc": inputs["loc"] + x} for x in shifts if abs(x) <= ulp(inputs["loc"])]
 
     def support(self):
         return mp.zero, mp.inf

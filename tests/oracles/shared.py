@@ -5,8 +5,7 @@ from mpmath import mp
 from tests.oracles.base import Oracle
 
 ANY_SIZE = (1e-308, 1e308)
-# At 1100 digits, the step of a difference in loc is then still far smaller than scale.
-RESOLVED = {"loc": (1e-308, 1e150), "scale": (1e-150, 1e150)}
+ANY_PLACE = {"loc": ANY_SIZE, "scale": ANY_SIZE}
 _FAR = mp.mpf(2) ** 5000
 
 
@@ -27,7 +26,7 @@ class LocationScaleOracle(Oracle):
         {"loc": 1.0, "scale": 1e160},
         {"loc": 1.7e308, "scale": 4e305},
     )
-    magnitudes = RESOLVED
+    magnitudes = ANY_PLACE
 
 
 class RawMoments(Oracle):

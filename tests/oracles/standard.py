@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 from mpmath import mp
 
+from variate.core.operations import POINTS
+
 VALUE_RTOL = 1e-12
 GRADIENT_RTOL = 1e-10
 # An answer may also be off by this many times what one ulp of each input moves it.
@@ -42,7 +44,7 @@ def _value(oracle, operation, inputs, digits):
 
 def shortfall(oracle, operation, inputs, got, wrt=None):
     """What is wrong with `got`, or None if it meets the standard."""
-    with mp.workdps(oracle.digits):
+    with mp.workdps(oracle.digits_for(inputs)):
         if oracle.family.discrete and operation in _STEPS:
             fine = (
                 _is_flat(oracle, operation, inputs, got)
@@ -55,10 +57,15 @@ def shortfall(oracle, operation, inputs, got, wrt=None):
         if got == nearest or (math.isnan(got) and math.isnan(nearest)):
             return None
         error = abs(mp.mpf(float(got)) - want)
-        if error <= max((GRADIENT_RTOL if wrt else VALUE_RTOL) * abs(want), ATOL) < mp.inf:
+        tolerance = GRADIENT_RTOL if wrt else VALUE_RTOL
+        if error <= max(tolerance * abs(want), ATOL) < mp.inf:
             return None
         if error <= ULPS * _moved_by_one_ulp(oracle, operation, inputs, wrt, want):
             return None
+        for nearby in oracle.neighbours(inputs) if operation in POINTS else ():
+            want = exact(oracle, operation, nearby, wrt)
+            if got == float(want) or abs(mp.mpf(float(got)) - want) <= tolerance * abs(want):
+                return None
     name = f"d {operation} / d {wrt}" if wrt else operation
     return f"{name} at {inputs}: got {got!r}, want {nearest!r}"
 

@@ -20,8 +20,7 @@ class StudentTOracle(RoomyOracle):
         *((order + 2.0**-40, 1, 2) for order in (1, 2, 3, 4)),
         *((1, 1e-300, 1e-300), (3.5, -1.25e308, 1e308), (30, 3e-308, 1e-308)),
     )
-    # A difference in loc steps by 1e-30 of it, which must be small beside the scale.
-    magnitudes = {"loc": (1e-300, 1e10), "scale": (1e-10, 1e10)}
+    magnitudes = {"loc": (1e-300, 1e300), "scale": (1e-300, 1e300)}
     pinned_draws = (0.42230926159245474, -0.4115315992084679, -1.3219103423568244)
 
     def sizes(self, x):
