@@ -96,13 +96,17 @@ def test_points(spec):
             for index, x in enumerate(points.tolist()):
                 request = spec | {"value": x}
                 want = function(request)
-                assert result[index] == pytest.approx(float(want), rel=1e-9, abs=0), (operation, x)
+                assert result[index] == pytest.approx(float(want), rel=1e-12, abs=0), (operation, x)
                 derivatives = [
                     float(derivative(function, request, path)) for path in paths if want > -inf
                 ]
                 floor = 1e-14 * max(map(abs, derivatives), default=0) + 1e-150
                 got = [gradient[path][index] for path in paths if want > -inf]
-                assert got == pytest.approx(derivatives, rel=1e-9, abs=floor), (operation, x, paths)
+                assert got == pytest.approx(derivatives, rel=1e-10, abs=floor), (
+                    operation,
+                    x,
+                    paths,
+                )
 
 
 @for_each_case
@@ -125,7 +129,7 @@ def test_quantiles(spec, operation, tail):
                 rate, at = sign * oracle.prob(x), lambda r, x=x: getattr(exact(r), tail)(x)
                 want = [float(-derivative(at, spec, path) / rate) for path in paths]
                 got = [gradient[path][index] for path in paths]
-                assert got == pytest.approx(want, rel=1e-9, abs=1e-14 * max(map(abs, want))), level
+                assert got == pytest.approx(want, rel=1e-10, abs=1e-14 * max(map(abs, want))), level
                 assert gradient["value"][index] == pytest.approx(float(1 / rate), rel=1e-9)
 
 

@@ -30,7 +30,7 @@ class GumbelOracle(GumbelTails, LocationScaleOracle):
 
     @classmethod
     def digits_for(cls, inputs):
-        """At the mode a derivative is 0, and the difference's own error must be below all doubles."""
+        """At the mode a derivative is 0, and the difference's error must be below all doubles."""
         decades = mp.log10(max(abs(mp.mpf(inputs["loc"])), 1e-308)) - 2 * mp.log10(inputs["scale"])
         return max(super().digits_for(inputs), 3 * int(decades) + 500)
 

@@ -7,9 +7,9 @@ from math import inf
 import numpy as np
 
 from variate.algorithms.integration.density import Restricted, rounding_at
-from variate.composed.chains import are_affine, forward, inverse, log_jacobian
+from variate.composed.chains import are_affine, are_decreasing, forward, inverse, log_jacobian
 from variate.composed.maps import Map
-from variate.composed.pieces import Piece, Pieces
+from variate.composed.pieces import Piece, Pieces, swap_where
 from variate.composed.shifted import difference, ends_of, image_of
 from variate.core.support import Breakpoints, Centre, Lattice, Point
 from variate.numerics.arithmetic.array import Array
@@ -36,7 +36,8 @@ def breakpoints_of(pieces: Pieces, plain: Pieces) -> Breakpoints:
         )
         noise = [2.0**-50 * abs(piece.log_factor), *(rounding_at(_mapped(x, bulk)) for x in stages)]
         roundings.append(where(piece.weight > 0, reduce(np.fmax, noise), 0.0))
-    return Breakpoints(centres, ends, reduce(np.fmax, roundings))
+    errors = [error for piece in plain for error in _end_errors(piece)]
+    return Breakpoints(centres, ends, reduce(np.fmax, roundings), end_errors=errors)
 
 
 def knees_of(transforms: Sequence[Map]) -> list[Centre]:
@@ -62,6 +63,14 @@ def _mapped(piece: Piece, centre: Centre) -> Centre:
         width = np.fmin(*(where(each > 0, each, inf) for each in widths))
         x = image_of(piece.transforms, x, compensated=True)
     return Centre(Point(where(is_kept, x.anchor, inf), where(is_kept, x.offset, 0.0)), width)
+
+
+def _end_errors(piece: Piece) -> list[Array]:
+    """What rounding took off each end. A large `loc` makes that a share of the piece's width."""
+    sources = swap_where(are_decreasing(piece.transforms), *piece.base_ends())
+    images = (image_of(piece.transforms, Point(np.float64(0), x)) for x in sources)
+    errors = (y.minus(end) for y, end in zip(images, ends_of(piece), strict=True))
+    return [where(np.isfinite(error), error, 0.0) for error in errors]
 
 
 def _lattice_of(piece: Piece) -> Lattice:

@@ -12,7 +12,7 @@ from math import inf, nan
 import numpy as np
 
 from variate.core.boundaries import OUTSIDE
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp
@@ -31,29 +31,38 @@ _FIRST_STEP, _HALVINGS = 2.0**-7, 6
 _DISTANCE = "the distance"
 
 
-def limit_at_end(probe: Probe, operation: str, inward: Array, gap: Array, bulk: Array) -> Array:
+def limit_at_end(
+    probe: Probe,
+    operation: str,
+    inward: Array,
+    gap: Array,
+    bulk: Callable[[], Array],
+    has_derivatives: bool,
+) -> Array:
     """The operation's limit on the end.
 
-    `gap` is the point less the end, which is 0 but has derivatives. `bulk` is the distance from the
-    end to the median.
+    `gap` is the point less the end, which is 0 but has derivatives. `bulk` gives the distance
+    from the end to the median.
     """
-    offsets = [Dual(inward * exp(Wide(-depth)), {_DISTANCE: ONE}) for depth in _DEPTHS]
-    log_density = _limit(1.0, *(primal(probe("log_prob", primal(x))) for x in offsets))
-    is_finite = np.isfinite(log_density)
-    floor = where(is_finite, exp(log_density) if operation == "prob" else 1.0, 0.0)
-    probes = [probe(operation, offset) for offset in offsets]
-    found = map_components(partial(_limit, floor if "prob" in operation else 0.0), *probes)
-    derivatives = dict(tangents(found))
-    rate = derivatives.pop(_DISTANCE, 0.0)
-
+    offsets = [inward * exp(Wide(-depth)) for depth in _DEPTHS]
     if "prob" in operation:
+        log_density = _limit(1.0, *(primal(probe("log_prob", x)) for x in offsets))
         value = log_density if operation == "log_prob" else exp(log_density)
-        if tangents(gap):
-            step = inward * _FIRST_STEP * np.minimum(bulk, exp(-log_density))
-            rate = where(is_finite, floor * _log_derivative(probe, step), rate)
     else:
         value = where(inward > 0, *OUTSIDE[operation])
+    if not has_derivatives:
+        return value
+
+    is_finite = "prob" in operation and np.isfinite(log_density)
+    floor = where(is_finite, value if operation == "prob" else 1.0, 0.0)
+    probes = [probe(operation, Dual(offset, {_DISTANCE: ONE})) for offset in offsets]
+    derivatives = dict(tangents(map_components(partial(_limit, floor), *probes)))
+    rate = derivatives.pop(_DISTANCE, 0.0)
+    if "prob" not in operation:
         derivatives = {name: where(value == -inf, x, 0.0) for name, x in derivatives.items()}
+    elif tangents(gap) and any_of(is_finite):
+        step = inward * _FIRST_STEP * np.minimum(bulk(), exp(-log_density))
+        rate = where(is_finite, floor * _log_derivative(probe, step), rate)
     for name, x in tangents(gap).items():
         derivatives[name] = derivatives.get(name, 0.0) + where(x == 0, 0.0, x * rate)
     return with_value(Dual(0.0, derivatives), value) if derivatives else value

@@ -27,6 +27,8 @@ _TIE, _FLAT = 1e-14, 1e-11
 # A second peak is looked for at these multiples of the bulk's width from the first. If it is the
 # higher one, the valley is nearer to the first, so some probe falls between valley and peak.
 _DISTANCES = tuple(2.0 ** (-n / 1.5) for n in range(22))
+# Past the grid, these multiples of its last step are probed.
+_FURTHER = (4.0, 1e2, 1e4, 1e7)
 _POINT = "the point"
 
 # A possible mode, and the log density there.
@@ -89,7 +91,8 @@ def _found_peak(piece: Piece, plain: Piece, end_height: Array) -> tuple[Candidat
     window = Window.of(plain.family, plain.first, plain.last)
     grid = list(map(narrow, _grid(window)))
     probes = [(x, *_height_and_derivative(plain, x)) for x in grid]
-    peaks = _bracketed_peaks(plain, probes)
+    below, above = _beyond(plain, *probes[:2]), _beyond(plain, *probes[:-3:-1])
+    peaks = _bracketed_peaks(plain, [*below[::-1], *probes, *above])
     # One bracket may hold two peaks and a valley, and the search ends on any of the three.
     found, _, _ = _highest_peak(plain, peaks)
     width = grid[-_FAR_OUT - 3] - grid[_FAR_OUT + 2]
@@ -120,6 +123,14 @@ def _height(piece: Piece, x: Array) -> Array:
 def _height_and_derivative(plain: Piece, x: Array) -> tuple[Array, Array]:
     height = _height(plain, Dual(x, {_POINT: ONE}))
     return narrow(primal(height)), narrow(tangents(height).get(_POINT, np.float64(0)))
+
+
+def _beyond(plain: Piece, outermost: Probe, inner: Probe) -> list[Probe]:
+    """More probes, where the density still rises at the edge of the grid."""
+    (x, _, derivative), step = outermost, outermost[0] - inner[0]
+    is_rising = derivative * step > 1e-3
+    points = (where(is_rising, x + step * factor, x) for factor in _FURTHER)
+    return [(x, *_height_and_derivative(plain, x)) for x in points if any_of(is_rising)]
 
 
 def _bracketed_peaks(plain: Piece, probes: list[Probe]) -> list[Peak]:

@@ -23,6 +23,8 @@ from variate.numerics.arithmetic.wide import Wide
 
 # An offset beyond this size or its reciprocal may have overflowed or underflowed on its way.
 _SAFE_SIZE = 1e100
+# No transform takes an end nearer to 0 than this out of the range of doubles.
+_UNDERFLOWS = 1.0
 # An end keeps its offset if rounding it would change that by more than this share.
 _NEGLIGIBLE = 2.0**-40
 
@@ -95,9 +97,14 @@ def shifted_log_prob(piece: Piece, ends: tuple[Point, Point], y: Point) -> Array
     sources = swap_where(are_decreasing(piece.transforms), first, last)
     known = list(zip(sources, (piece.lower, piece.upper), strict=True))
     (anchor, offset), log_jacobian = preimage_of(piece.transforms, y, known)
-    offset = clamp_value(offset, primal(first) - primal(anchor), primal(last) - primal(anchor))
-    log_prob = piece.family.shifted_log_prob(anchor, offset)
-    log_prob = where(log_prob == -inf, -inf, log_prob + (piece.log_factor - log_jacobian))
+    inside = clamp_value(offset, primal(first) - primal(anchor), primal(last) - primal(anchor))
+    log_prob = piece.family.shifted_log_prob(anchor, inside)
+    # More than rounding separates the two where the image of an end has underflowed.
+    size = abs(primal(anchor)) + abs(primal(inside))
+    is_outside = (abs(primal(offset - inside)) > 1e-6 * size) & (size > _UNDERFLOWS)
+    log_prob = where(
+        (log_prob == -inf) | is_outside, -inf, log_prob + (piece.log_factor - log_jacobian)
+    )
     if piece.transforms and not isinstance(primal(y.offset), Wide):
         # NaN has the integral compute the point again in extended range.
         size = abs(primal(offset))

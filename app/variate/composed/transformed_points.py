@@ -25,7 +25,7 @@ from variate.core.support import Point
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
-from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp
 from variate.numerics.arithmetic.wide import Wide, narrow, widen
 from variate.numerics.solvers.approximation import map_components
@@ -84,8 +84,13 @@ class TransformedPoints(Integrated):
             return self._from_base(operation, x.rounded(), log_jacobian)
 
         def on_end(self: Self, end: Array, source: Array, inward: Array, gap: Array) -> Array:
-            bulk = abs(self.detached().median() - primal(end))
-            return limit_at_end(partial(probe, self, end, source), operation, inward, gap, bulk)
+            def bulk() -> Array:
+                return abs(self.detached().median() - primal(end))
+
+            has_derivatives = any(map(tangents, (gap, *self.block.values())))
+            return limit_at_end(
+                partial(probe, self, end, source), operation, inward, gap, bulk, has_derivatives
+            )
 
         def beside(self: Self, end: Array, source: Array, _: Array, gap: Array) -> Array:
             return probe(self, end, source, operation, map_components(widen, gap))

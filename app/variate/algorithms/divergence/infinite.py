@@ -15,14 +15,14 @@ from variate.algorithms.divergence.pair import Pair
 from variate.algorithms.integration.evaluator import Term, sum_at
 from variate.core.support import Point
 from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import Dual, primal, tangents
-from variate.numerics.arithmetic.elementary import exp, log, side
+from variate.numerics.arithmetic.elementary import LOG_2, exp, log, side
 from variate.numerics.arithmetic.wide import Wide, narrow
 
 # The probes of a power law are 2 to these powers from a finite end, or toward an infinite one.
-_NEARER, _FURTHER = 4000, 8000
+_POWERS = 4000.0, 8000.0
 # The logarithm and its powers grow more slowly than this out there.
 _LOGARITHMIC = 2e-3
 # A log density that has grown as a power is far below this by then.
@@ -32,12 +32,17 @@ _ROUNDING = 1e-13
 _DEPTHS, _DEEP_ROUNDING = (2.0**30, 2.0**32, 2.0**34), 1e-4
 
 
-def diverges_toward(pair: Pair, end: Array, outward: float) -> Mask:
-    """Whether -log q grows as a power that p does not outrun. `outward` is 1 for the upper end."""
-    nearer, further = (
-        _growth_over_decay(pair, primal(end), outward, n) for n in (_NEARER, _FURTHER)
+def diverges_as_power(pair: Pair) -> Mask:
+    """Whether -log q grows as a power that p does not outrun, toward an end of p's support."""
+    p, q = pair.p.detached(), pair.q.detached()
+    lower, upper, _ = p.support()
+    # A probe's offset is not a distance here. It is the power of 2, with the outward sign.
+    probes = [Point(end, sign * n) for end, sign in ((lower, -1), (upper, 1)) for n in _POWERS]
+    ratios = sum_at(_growth_over_decay, probes, p, q)
+    return any_mask(
+        (further >= 1 - _ROUNDING) & (further >= nearer * (1 - 1e-6))
+        for nearer, further in (ratios[:2], ratios[2:])
     )
-    return (further >= 1 - _ROUNDING) & (further >= nearer * (1 - 1e-6))
 
 
 def slow_divergence(pair: Pair, ends: Sequence[Point]) -> Array:
@@ -50,17 +55,22 @@ def slow_divergence(pair: Pair, ends: Sequence[Point]) -> Array:
     return where((rises > 0) == (falls > 0), nan, where(rises > 0, inf, -inf))
 
 
-def _growth_over_decay(pair: Pair, end: Array, outward: float, power: int) -> Array:
-    """Both are derivatives in the logarithm of the distance, which survive a saturated `exp`."""
+def _growth_over_decay(probe: Point, p: Univariate, q: Univariate) -> list[Term]:
+    """Both are derivatives in the logarithm of the distance, which survive a saturated `exp`.
+
+    Each probe has an output of its own.
+    """
+    end, power = map(narrow, probe)
     is_finite = np.isfinite(end)
-    offset = where(is_finite, Wide(-outward, -power), Wide(outward, power))
     stretch = where(is_finite, -1.0, 1.0)
-    anchor, probe = where(is_finite, end, 0.0), Dual(offset, {"out": stretch * offset})
-    log_p, log_q = (d.detached().shifted_log_prob(anchor, probe) for d in (pair.p, pair.q))
+    offset = stretch * side(power) * exp(Wide(stretch * abs(power) * LOG_2))
+    x = where(is_finite, end, 0.0), Dual(offset, {"out": stretch * offset})
+    log_p, log_q = (d.shifted_log_prob(*x) for d in (p, q))
     decay = -tangents(log_p).get("out", 0.0) - stretch
     growth = tangents(log_q).get("out", 0.0) / primal(log_q)
-    is_power = (growth > _LOGARITHMIC) & (log_q < _LOG_GROWN)
-    return where(is_power & (decay > 0), narrow(growth / decay), 0.0)
+    is_power = (growth > _LOGARITHMIC) & (log_q < _LOG_GROWN) & (decay > 0)
+    ratio = where(is_power, narrow(growth / decay), 0.0)
+    return [Term(where(power == sign * n, ratio, 0.0)) for sign in (-1, 1) for n in _POWERS]
 
 
 def _diverges_slowly(end: Point, p: Univariate, q: Univariate) -> list[Term]:

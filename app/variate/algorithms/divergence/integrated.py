@@ -6,7 +6,7 @@ from math import inf, nan
 
 import numpy as np
 
-from variate.algorithms.divergence.infinite import diverges_toward, slow_divergence
+from variate.algorithms.divergence.infinite import diverges_as_power, slow_divergence
 from variate.algorithms.divergence.pair import Pair, terms
 from variate.algorithms.integration.density import rounding_at
 from variate.algorithms.integration.driver import integrate
@@ -18,9 +18,8 @@ from variate.numerics.arithmetic.dual import primal
 
 
 def integrated(pair: Pair) -> Array:
-    lower, upper, _ = pair.p.support()
     of_p, of_q = pair.p.breakpoints(), pair.q.breakpoints()
-    is_infinite = diverges_toward(pair, lower, -1.0) | diverges_toward(pair, upper, 1.0)
+    is_infinite = diverges_as_power(pair)
     # Only several pieces can leave a gap in q's support.
     if len(of_q.ends) > 2:
         ends = sorted_rows([end.rounded() for end in (*of_p.ends, *of_q.ends)])
@@ -36,7 +35,8 @@ def _over_support(pair: Pair, of_p: Breakpoints, of_q: Breakpoints) -> Array:
     rounding, ends = reduce(np.fmax, roundings), [*of_p.ends, *of_q.ends]
     support = pair.p.support()
     limits = _limit(support.lower, of_p, -1.0), _limit(support.upper, of_p, 1.0)
-    mass, total = integrate(terms, *limits, Breakpoints(centres, ends, rounding), pair)
+    known = Breakpoints(centres, ends, rounding, end_errors=of_p.end_errors)
+    mass, total = integrate(terms, *limits, known, pair)
     total = pair.checked(mass, total, rounding)
     total = patch(total, np.isnan(primal(total)), slow_divergence, pair, ends)
     return total + patch(0.0, pair.is_near, _mass_outside, pair)
@@ -46,7 +46,8 @@ def _limit(rounded: Array, breakpoints: Breakpoints, outward: float) -> Point:
     """An end of the support, with the digits that one of the breakpoints' ends may add to it."""
     limit = Point(np.float64(-outward * inf))
     for end in breakpoints.ends:
-        is_further = (end.rounded() == rounded) & (outward * end.minus(limit) > 0)
+        is_close = abs(primal(end.minus(Point(rounded)))) <= 2.0**-50 * abs(primal(rounded))
+        is_further = is_close & (outward * end.minus(limit) > 0)
         limit = Point(*(where(is_further, *pair) for pair in zip(end, limit, strict=True)))
     is_finer = limit.offset != 0
     return Point(where(is_finer, limit.anchor, rounded), where(is_finer, limit.offset, 0.0))

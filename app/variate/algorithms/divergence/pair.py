@@ -6,13 +6,13 @@ proportion to its size. That is not done for a q far from p, whose mass may lie 
 """
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import partial
 from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
 
-from variate.algorithms.integration.density import LOG_FLOOR, LOG_NOISE, LOG_VANISHED
+from variate.algorithms.integration.density import LOG_FLOOR, LOG_VANISHED, noise_of
 from variate.algorithms.integration.driver import MAX_ROUNDING, NODES_PER_BREAKPOINT
 from variate.algorithms.integration.evaluator import Term, map_inputs, sum_at
 from variate.core.support import Point
@@ -53,13 +53,15 @@ class Pair(NamedTuple):
 
     @classmethod
     def of(cls, p: Univariate, q: Univariate, path: frozenset[str]) -> "Pair":
+        def compared(level: Point, p: Univariate, q: Univariate) -> list[Term]:
+            x = p.at_level("icdf", level.anchor)
+            gap = abs(q.at_point("log_prob", x) - p.at_point("log_prob", x))
+            return [Term(1.0 * (gap < _NEAR)), Term(1.0 * (gap >= _NEAR))]
+
         p, q = in_doubles(p), in_doubles(q)
-        plain_p, plain_q = p.detached(), q.detached()
-        bulk = [plain_p.at_level("icdf", np.float64(level)) for level in _LEVELS]
-        gaps = [
-            abs(plain_q.at_point("log_prob", x) - plain_p.at_point("log_prob", x)) for x in bulk
-        ]
-        return cls(p, q, path, reduce(np.fmax, gaps) < _NEAR)
+        levels = [Point(np.float64(level)) for level in _LEVELS]
+        near, far = sum_at(compared, levels, p.detached(), q.detached(), extended=False)
+        return cls(p, q, path, (near > 0) & (far == 0))
 
     def has_mass_only_in_p(self, points: Sequence[Point]) -> Mask:
         """Whether q has no mass at all at one of the points, and p has some."""
@@ -95,7 +97,7 @@ def terms(x: Point, pair: Pair) -> list[Term]:
         is_on_end = abs(primal(x.offset)) < 2.0**-48 * abs(primal(x.anchor))
         is_nothing = is_nothing | is_on_end & ~np.isfinite(primal(value))
         density = where(is_nothing, 0.0, density)
-    return [Term(density, LOG_NOISE * density * abs(p)), Term(where(is_nothing, 0.0, value), floor)]
+    return [Term(density, density * noise_of(abs(p))), Term(where(is_nothing, 0.0, value), floor)]
 
 
 def in_doubles(formulas: Univariate) -> Univariate:
@@ -112,13 +114,13 @@ def cost_of_nodes(*sides: Univariate) -> int:
 
 def _plain_term(_: Pair, __: Point, log_p: Array, log_q: Array, sizes: Array) -> Term:
     density, gap = exp(log_p), log_p - log_q
-    floor = LOG_FLOOR * with_value(sizes, 1.0) + LOG_NOISE * primal(sizes) * (1 + abs(primal(gap)))
+    floor = LOG_FLOOR * with_value(sizes, 1.0) + noise_of(primal(sizes)) * (1 + abs(primal(gap)))
     return Term(density * gap, primal(density) * floor)
 
 
 def _near_term(pair: Pair, x: Point, log_p: Array, log_q: Array, sizes: Array) -> Term:
     gap = primal(log_q) - primal(log_p)
-    noise = 10 * LOG_NOISE * (1 + primal(sizes))
+    noise = 10 * noise_of(1 + primal(sizes))
     if pair.path:
         known = pair, Point(*map(primal, x)), gap, primal(log_p), noise
         gap, noise = patch((gap, noise), abs(gap) < _VERY_NEAR, _gap_along_path, *known)

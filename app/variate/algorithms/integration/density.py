@@ -25,8 +25,8 @@ from variate.numerics.special.bregman import TWO_NODES
 
 # A density below the exponential of this is 0 even in extended range.
 LOG_VANISHED = -1e15
-# Floors for a `Term`: under a logarithm that may be near 0, and for each unit of a large one.
-LOG_FLOOR, LOG_NOISE = 1e-3, 1e-5
+# The floor of a `Term` under a logarithm that may be near 0.
+LOG_FLOOR = 1e-3
 # Beyond this size, the difference of two log densities has lost three digits or more.
 _LARGE_LOG = 2.0**10
 # What rounding may move a log density by, as a share of it.
@@ -112,7 +112,7 @@ class Restricted(NamedTuple):
             log_density = self._log_density(x)
             density, value = exp(log_density), function(x, log_density, *arguments)
             sizes = map_components(abs, log_density)
-            noise = primal(density) * (noise + LOG_NOISE * sizes)
+            noise = primal(density) * (noise + noise_of(primal(sizes)) * with_value(sizes, 1.0))
             least = floor * primal(density) * with_value(sizes, 1.0)
             vanishes = log_density < LOG_VANISHED
             return [
@@ -166,6 +166,14 @@ class Restricted(NamedTuple):
             self,
             x,
         )
+
+
+def noise_of(log_size: Array) -> Array:
+    """The floor, as a share of a term, that excuses the rounding error of so large a logarithm.
+
+    It is capped, so that it cannot excuse much more than the tolerance itself.
+    """
+    return 1e-5 * np.minimum(log_size, 1e6)
 
 
 def rounding_at(centre: Centre) -> Array:

@@ -19,7 +19,14 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import take
 from variate.numerics.arithmetic.dual import primal, tangents
 from variate.numerics.arithmetic.elementary import log
-from variate.numerics.solvers.adaptive import Panels, Scheme, Sums, refine, sum_by_element
+from variate.numerics.solvers.adaptive import (
+    Panels,
+    Remainder,
+    Scheme,
+    Sums,
+    refine,
+    sum_by_element,
+)
 from variate.numerics.solvers.lobatto import NODE_COUNT, nodes_of, remainder_of, sums_of
 
 # About how many nodes an integral takes for each breakpoint. Costs are declared from this.
@@ -92,19 +99,19 @@ def _first_panels(paths: Paths) -> Panels:
     return Panels.joined(outward, inward, linear)
 
 
-def _estimate(evaluator: Evaluator, paths: Paths, panels: Panels) -> tuple[Sums, Array]:
+def _estimate(evaluator: Evaluator, paths: Paths, panels: Panels) -> tuple[Sums, Remainder]:
     def of_run(run: Panels) -> tuple[Array, ...]:
         index, t = np.repeat(run.path, NODE_COUNT), nodes_of(run).ravel()
         is_linear, path = index < 0, take(paths._replace(length=0.0), np.maximum(index, ~index))
         step = path.direction * path.unit * np.where(is_linear, t, 1.0)
         nodes = Nodes(path.element, path.origin, step, np.where(is_linear, 0.0, t), path.unit)
         terms, magnitudes = (x.reshape(*x.shape[:2], -1, NODE_COUNT) for x in evaluator.at(nodes))
-        return *sums_of(run, terms, magnitudes), remainder_of(run, magnitudes)
+        return *sums_of(run, terms, magnitudes), *remainder_of(run, terms)
 
     count = evaluator.nodes_per_call // NODE_COUNT
     runs = (panels.select(slice(at, at + count)) for at in range(0, panels.path.size, count))
-    *sums, remainder = (np.concatenate(x, axis=-1) for x in zip(*map(of_run, runs), strict=True))
-    return Sums(*sums), remainder
+    *sums, total, error = (np.concatenate(x, axis=-1) for x in zip(*map(of_run, runs), strict=True))
+    return Sums(*sums), Remainder(total, error)
 
 
 def _midpoint(panels: Panels) -> Array:

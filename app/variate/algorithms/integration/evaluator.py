@@ -167,14 +167,19 @@ class Evaluator:
         return np.array([self.row(0.0), *rates.values()])
 
 
-def sum_at(integrand: Integrand, points: Sequence[Point], *arguments: Any) -> list[Array]:
-    """The sum of the integrand over some points, computed in extended range."""
+def sum_at(
+    integrand: Integrand, points: Sequence[Point], *arguments: Any, extended: bool = True
+) -> list[Array]:
+    """The sum of the integrand over some points, which share one call where they can."""
     evaluator = Evaluator(integrand, arguments, points)
     origins = Point(*map(evaluator.table, zip(*points, strict=True)))
-    element = np.tile(np.arange(evaluator.size), len(points))
+    element, total = np.tile(np.arange(evaluator.size), len(points)), 0.0
     with np.errstate(all="ignore"):
-        terms, _ = evaluator.at(Nodes(element, origins), extended=True)
-    return evaluator.results(sum_by_element(terms, element, evaluator.size))
+        for start in range(0, element.size, evaluator.nodes_per_call):
+            nodes = take(Nodes(element, origins), slice(start, start + evaluator.nodes_per_call))
+            terms, _ = evaluator.at(nodes, extended)
+            total = total + sum_by_element(terms, nodes.element, evaluator.size)
+    return evaluator.results(total)
 
 
 def sorted_rows(rows: Sequence[Array]) -> list[Array]:

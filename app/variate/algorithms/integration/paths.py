@@ -48,6 +48,9 @@ def lay_out(
     width = evaluator.table([inf] * (2 + len(ends)) + [centre.width for centre in centres])
     width = np.where(width > 0, width, inf)
 
+    errors = [0.0, 0.0, *breakpoints.end_errors]
+    error = evaluator.table(errors + [0.0] * (len(rows) - len(errors)))
+
     place, outside = _clipped(Point(*map(primal, points)), element, size)
     order = np.lexsort((row, place.offset, place.anchor, element))
     points, place, element, is_end, width, outside = take(
@@ -68,6 +71,10 @@ def lay_out(
     length = take(halved, right).minus(take(halved, left))
     halved = Point(*(x / 2 for x in place))
     exact = take(halved, right).minus(take(halved, left))
+    # A limit has the error of the end that it coincides with, which is the next in order.
+    error = np.where(outside == 0, error[order], 0.0)
+    error[:-1] = np.where((row[order] < 2)[:-1] & is_repeat[1:], error[1:], error[:-1])
+    exact = np.maximum(exact + (error[right] - error[left]) / 2, 0.0)
     length = where(exact < inf, with_value(length, exact), inf)
 
     start, pair = np.append(left, right), np.tile(np.arange(left.size), 2)

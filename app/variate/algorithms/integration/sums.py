@@ -16,7 +16,14 @@ import numpy as np
 from variate.algorithms.integration.evaluator import TOLERANCE, Evaluator, Integrand, Nodes
 from variate.core.support import Lattice, Point
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.solvers.adaptive import Panels, Scheme, Sums, refine, sum_by_element
+from variate.numerics.solvers.adaptive import (
+    Panels,
+    Remainder,
+    Scheme,
+    Sums,
+    refine,
+    sum_by_element,
+)
 from variate.numerics.solvers.integers import MAX_EXACT_INTEGER
 from variate.numerics.solvers.summation import TERMS_PER_STRIDE, sum_nodes
 
@@ -98,7 +105,7 @@ def _on_lattices(edges: Array, lattices: Array) -> tuple[Array, float, Array]:
 
 def _estimate(
     evaluator: Evaluator, origin: Array, period: Array, panels: Panels
-) -> tuple[Sums, Array]:
+) -> tuple[Sums, Remainder]:
     def of_run(run: Panels) -> Array:
         sums = 0.0
         for row, index, weight, sign in sum_nodes(run.stop - run.start):
@@ -113,7 +120,7 @@ def _estimate(
     starts = np.flatnonzero(np.diff(terms_so_far // evaluator.nodes_per_call)) + 1
     runs = map(panels.select, np.split(np.arange(panels.path.size), starts))
     sums = Sums(*np.concatenate(list(map(of_run, runs)), axis=-1))
-    return sums, np.zeros_like(sums.error)
+    return sums, Remainder(*np.zeros((2, *sums.error.shape)))
 
 
 def _midpoint(panels: Panels) -> Array:

@@ -13,8 +13,8 @@ from variate.numerics.arithmetic.array import Array, Mask
 
 # A panel may use this share of its element's allowed error.
 _PANEL_SHARE = 2.0**-5
-# What lies beyond an open panel is only extrapolated, so it is allowed far less.
-_REMAINDER_SHARE = 2.0**-12
+# The remainder of a path may use this share. Few paths have one that counts.
+_REMAINDER_SHARE = 2.0**-2
 # Enough halvings to isolate a jump to the last bit, after all the extensions.
 _MAX_ROUNDS = 100
 # A kink or a jump leaves one panel a round unconverged. Rounding noise leaves all of them, and is
@@ -50,14 +50,20 @@ class Sums(NamedTuple):
     magnitude: Array
 
 
+class Remainder(NamedTuple):
+    """Tables of what lies beyond each open panel, and of the error of that."""
+
+    total: Array
+    error: Array
+
+
 class Scheme(NamedTuple):
     """How to estimate panels, and how to replace them with better ones.
 
-    `estimate` also gives a table that bounds what lies beyond each open panel. `extensions` gives
-    groups of panels that continue these, and which of them can be continued at all.
+    `extensions` gives groups of panels that continue these, and which can be continued at all.
     """
 
-    estimate: Callable[[Panels], tuple[Sums, Array]]
+    estimate: Callable[[Panels], tuple[Sums, Remainder]]
     midpoint: Callable[[Panels], Array]
     extensions: Callable[[Panels], tuple[list[Panels], Mask]] = lambda p: ([], p.is_open)
 
@@ -84,12 +90,12 @@ def refine(scheme: Scheme, panels: Panels, size: int, tolerance: Array) -> Sums:
         split &= (sum_by_element(split, element, size) <= budget)[..., element]
         split = _with_dependents(split) & is_finite
         further, can_extend = scheme.extensions(panels)
-        extend = is_finite & (remainder > _REMAINDER_SHARE * allowed) & can_extend
+        extend = is_finite & (remainder.error > _REMAINDER_SHARE * allowed) & can_extend
         extend = _with_dependents(extend) & is_finite
 
         kept = Sums(*(_sum_where(is_active & ~split, x, element, size) for x in found))
-        left_out = _sum_where(is_active & ~extend, remainder, element, size)
-        kept = kept._replace(error=kept.error + left_out)
+        total, error = (_sum_where(is_active & ~extend, x, element, size) for x in remainder)
+        kept = Sums(kept.total + total, kept.error + error, kept.magnitude)
         accepted = Sums(*map(np.add, accepted, kept))
         if not (split.any() or extend.any()):
             break
