@@ -1,4 +1,4 @@
-"""The threads that blocks run on. NumPy releases the GIL, so they use every core."""
+"""The threads that tiles run on. NumPy releases the GIL, so they use every core."""
 
 import os
 import threading

@@ -24,7 +24,7 @@ def tune_process() -> Callable[[], None]:
 
     reuse_freed_memory()
     sys.setswitchinterval(_SWITCH_SECONDS)
-    # A full collection over what start-up made would hold up every request for 70 ms.
+    # A full collection of start-up's objects would hold up every request for 70 ms.
     gc.freeze()
     return undo
 

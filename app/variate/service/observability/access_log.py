@@ -25,7 +25,7 @@ class AccessLog:
         self._writer.start()
 
     def offer(self, records: Sequence[RequestRecord]) -> bool:
-        """Whether there was room for them. None at all ends the log."""
+        """Queue the records, and say whether there was room. An empty batch ends the log."""
         try:
             self._batches.put_nowait(records)
         except queue.Full:

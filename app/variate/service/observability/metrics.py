@@ -1,4 +1,4 @@
-"""Prometheus metrics. With several workers they meet in the files of PROMETHEUS_MULTIPROC_DIR."""
+"""Prometheus metrics. Several workers share them through files in PROMETHEUS_MULTIPROC_DIR."""
 
 import os
 from bisect import bisect_right

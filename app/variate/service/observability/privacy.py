@@ -24,7 +24,7 @@ def hide_request_parameter(scope: Scope) -> None:
     for pair in scope["query_string"].split(b"&"):
         (hidden if unquote_to_bytes(pair.partition(b"=")[0]) == b"request" else shown).append(pair)
     if hidden:
-        # In place, because the server writes its own access log from this very dict.
+        # In place, because the server writes its own access log from the same dict.
         scope[_KEY], scope["query_string"] = b"&".join(hidden), b"&".join(shown)
         _remove_query_from_span()
 

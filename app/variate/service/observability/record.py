@@ -13,7 +13,7 @@ _FRESH_IDS = map((secrets.token_hex(6).encode() + b"-%x").__mod__, count())
 
 
 class RequestRecord:
-    """Making one puts it in the scope. It holds nothing that the caller wrote but a plain id."""
+    """It adds itself to the scope. Of the caller's text, it holds only a request id."""
 
     # The route's pattern, since any other path is the caller's text.
     route = "other"

@@ -15,7 +15,7 @@ from variate.service.observability.record import RequestRecord
 _FLUSH_SECONDS = 0.1
 # Reached only if the event loop that had the timer was replaced.
 _MOST_RECORDS = 100_000
-# They come every few seconds, and are worth a line only when they fail.
+# These routes are polled every few seconds, so only their failures are logged.
 _ROUTINE = {"/health/live", "/health/ready", "/metrics"}
 
 
@@ -46,7 +46,7 @@ class RequestRecorder:
         try:
             await app(scope, receive, send_with_id)
         except HTTPException as error:
-            # An application that includes our routes answers these further out.
+            # An application that includes our routes answers these in its own handler.
             record.status = error.status_code
             raise
         finally:

@@ -1,1 +1,1 @@
-"""The routes, and a request's way from its body to its reply."""
+"""The routes, and the steps from a request's body to its reply."""

@@ -9,7 +9,7 @@ from variate.service.settings import Settings
 
 class Keys:
     def __init__(self, settings: Settings) -> None:
-        # Digests all have one length, so a comparison's time does not even tell that of a key.
+        # Digests all have one length, so a comparison's time does not reveal a key's length.
         self.digests = [
             sha256(key.get_secret_value().encode()).digest() for key in settings.api_keys
         ]

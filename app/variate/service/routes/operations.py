@@ -34,7 +34,7 @@ _LOG = logging.getLogger("variate")
 # The status that nginx logs for a request whose client left. No client ever sees it.
 _CLIENT_LEFT = 499
 _JSON_NS_PER_BYTE, _TABLE_BYTES_PER_NS = 4, 64
-# While a tensor is read it stands in memory twice, with a flag for each missing value.
+# While a tensor is parsed it is in memory twice, with a flag for each missing value.
 _JSON_BYTES_PER_VALUE = 18
 
 
@@ -123,7 +123,7 @@ class Operations:
             reading_ns = size * _JSON_NS_PER_BYTE
             memory = size + _JSON_BYTES_PER_VALUE * min(size // 2, self._settings.max_json_values)
             if memory > self._executors.admission.memory_budget:
-                # The densest body of this size would not fit, but this one may.
+                # That assumed the most values that so many bytes can hold, so count them.
                 await work.admit(size, reading_ns)
                 values = await work.run(reading_ns, count_values, body)
                 memory = size + _JSON_BYTES_PER_VALUE * min(values, self._settings.max_json_values)

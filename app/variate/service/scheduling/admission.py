@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 # Shorter work has threads and a backlog of its own, so that it never waits behind longer work.
 SHORT_NS = 5_000_000
-# Longer work takes turns with the rest, and so delays it by no more than work of this length.
+# Longer work is counted as this long, since it takes turns with the rest.
 LONG_NS = 250_000_000
 # Less than this is never refused: a connection's own buffers take as much.
 LITTLE_MEMORY = 256 * 2**10
 
-# The work that may be let in for each thread.
+# The estimated time of the work that may be admitted, for each thread.
 _SHORT_BACKLOG_NS = 50_000_000
 _BACKLOG_NS = 4 * LONG_NS
 _LONGEST_QUEUE = 256
@@ -62,7 +62,7 @@ class Admission:
         self.memory = 0
         # What running work was measured to take beyond its reservations.
         self.unreserved_memory = 0
-        # By whether the work is short.
+        # The backlog that is left, keyed by whether the work is short.
         self._free_ns = {True: threads * _SHORT_BACKLOG_NS, False: threads * _BACKLOG_NS}
         self._queue: list[_Waiter] = []
 
@@ -135,7 +135,7 @@ class Admission:
         waiter.decision.set_result(is_admitted)
 
     def _fits(self, reservation: Reservation, cost: Cost, room_for_older: int) -> bool:
-        # Any time left will do, or a stream of shorter work would keep longer work out for good.
+        # Any backlog that is left is enough, or a stream of shorter work would starve longer work.
         if cost.nanoseconds and self._free_ns[cost.is_short] <= 0:
             return False
         growth = cost.memory - reservation.held.memory

@@ -1,4 +1,4 @@
-"""Has freed memory used again. Fresh pages cost more to fault in than a formula costs to run."""
+"""Makes malloc reuse freed memory. Faulting in fresh pages costs more than a formula does."""
 
 import asyncio
 import ctypes
@@ -35,7 +35,7 @@ def unfilled_bytes(size: int) -> bytes:
 
 
 async def keep_resident_within(allowed: Callable[[], int]) -> None:
-    """Give freed memory back whenever there is too much. Under load it lies between live blocks."""
+    """Trim the heap when it grows too large. Under load, fragmentation keeps malloc from it."""
     process = psutil.Process()
     while _IS_GLIBC:
         await asyncio.sleep(_TRIM_SECONDS)

@@ -44,7 +44,7 @@ _Launch = Callable[[Values], list[Block]]
 _TILE_SIZE = 2**22
 _LONGEST_TILE_NS = 2**34
 _FEWEST_WORTH_LAUNCHING = BLOCK_SIZE
-# Few threads read and copy the inputs of so few tiles, and uniforms must be made first.
+# Below this many nanoseconds an input, reading and uploading it takes longer than the GPU saves.
 _MIN_COST_PER_INPUT = 40
 # The most that the arrays of one tile take on the device.
 _TILE_BYTES = 1700 * 2**20
@@ -170,7 +170,7 @@ class Gpu(Accelerator):
         return self.least_size is not None and size < min(self.least_size, _FEWEST_WORTH_LAUNCHING)
 
     def _loop(self, job: JobSpec, blocks: Values) -> _Launch | None:
-        """The job as one kernel, for these very scalars."""
+        """The job as one kernel, for these values of its scalars."""
         names = [name for name, x in blocks.items() if x.ndim]
 
         def deferring_out_of_range(symbols: Values) -> Any:
