@@ -220,7 +220,7 @@ def test_a_masked_element_of_a_list_is_missing():
 
 @pytest.mark.parametrize("name", ["distribution", "log_likelihood", "aic", "parameters", "n"])
 def test_a_fit_is_immutable(name):
-    with pytest.raises(AttributeError, match="no setter"):
+    with pytest.raises(AttributeError, match="immutable"):
         setattr(Laplace.fit([1, 2, 4]), name, 5)
 
 

@@ -8,7 +8,7 @@
 (array([0.25  , 0.0625]), array([-0.1733, -0.0866]))
 """
 
-from variate.algorithms.fitting.result import Fit
+from variate.algorithms.fitting.result import Fit, Fits
 from variate.backend_selection import set_backend
 from variate.composed.mixture import Component, Mixture
 from variate.composed.transformed import Transformed
@@ -78,6 +78,7 @@ __all__ = [
     "Family",
     "FisherSnedecor",
     "Fit",
+    "Fits",
     "Gamma",
     "GeneralizedExtremeValue",
     "GeneralizedPareto",

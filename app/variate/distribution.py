@@ -2,25 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from math import inf
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self, Unpack, cast, overload
 
 import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
 from variate.algorithms.evaluate import evaluation, support_job
-from variate.algorithms.fitting.fit import fit
-from variate.algorithms.fitting.result import Fit
+from variate.algorithms.fitting.groups import Keys
+from variate.algorithms.fitting.plan import FitKeywords, FitPlan
+from variate.algorithms.fitting.result import Fit, Fits
 from variate.algorithms.jobs import GRADIENT_JOBS, likelihood_job, with_cotangent
 from variate.algorithms.likelihood import Likelihood
-from variate.algorithms.observations import Observations
 from variate.algorithms.sample import Integer, checked_draws, sampling
 from variate.core import support
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.core.hints import operation_hint
 from variate.core.structure import Structure, as_operands
-from variate.core.univariate import Univariate
 from variate.immutable import Immutable
 from variate.numerics.caching import lazy_property
 from variate.runtime.backward import Backward
@@ -256,34 +255,85 @@ class Distribution(Immutable):
         *,
         weights: Numbers | None = None,
         censored: Numbers | None = None,
+        value_upper: Numbers | None = None,
         truncated_below: Numbers | None = None,
+        truncated_above: Numbers | None = None,
     ) -> Doubles:
         """The log likelihood of the observations along the last axis.
 
         Give K candidate parameter sets the shape [K, 1]. A row whose value is missing is left out.
         """
-        observed = {"weights": weights, "censored": censored, "truncated_below": truncated_below}
+        observed = {"weights": weights, "censored": censored, "value_upper": value_upper}
+        observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}
         return _run(likelihood_job(self.batch, value, wrt=(), **observed))["log_likelihood"]
+
+    @overload
+    @classmethod
+    def fit(
+        cls,
+        value: Numbers,
+        *,
+        group_by: None = None,
+        start: Self | None = None,
+        **keywords: Unpack[FitKeywords],
+    ) -> Fit[Self]: ...
+
+    @overload
+    @classmethod
+    def fit(
+        cls,
+        value: Numbers,
+        *,
+        group_by: Keys,
+        start: Self | None = None,
+        **keywords: Unpack[FitKeywords],
+    ) -> Fits[Self]: ...
 
     @classmethod
     def fit(
         cls,
         value: Numbers,
         *,
-        fixed: Mapping[str, float] | None = None,
+        group_by: Keys | None = None,
+        start: Self | None = None,
+        fixed: Mapping[str, Numbers | None] | None = None,
         weights: Numbers | None = None,
         censored: Numbers | None = None,
+        value_upper: Numbers | None = None,
         truncated_below: Numbers | None = None,
-    ) -> Fit[Self]:
+        truncated_above: Numbers | None = None,
+        free: Sequence[str] | None = None,
+        bounds: Mapping[str, Sequence[float | None]] | None = None,
+        confidence: float | None = None,
+        quantiles: Numbers | None = None,
+        diagnostics: bool = False,
+    ) -> Fit[Self] | Fits[Self]:
         """The parameters of greatest likelihood, with their standard errors and covariance.
 
-        A row whose value is missing is left out. Data that have no maximum are refused.
+        A row whose value is missing is left out. Data that have no maximum are refused with the
+        reason. Leading axes of `value`, or `group_by`, make many fits, and each may fail alone.
+        A composition is fitted from a `start`.
         """
-        if not issubclass(cls.formulas, Univariate) or "fit" not in cls.formulas.operations:
-            raise InvalidInput(("family",), "must be a plain family, and not a composed one")
-        # A fit reads its data again later, for its standard errors, so it needs its own copy.
-        observations = Observations(value, weights, censored, truncated_below, copy_up_to=inf)
-        return fit(cls.formulas, observations, fixed, cls)
+        observed = {"weights": weights, "censored": censored, "value_upper": value_upper}
+        observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}
+        options = {"confidence": confidence, "quantiles": quantiles, "diagnostics": diagnostics}
+        plan = cls.fit_plan(
+            start, {"value": value, **observed}, fixed=fixed, free=free, bounds=bounds, **options
+        )
+        return plan.run(group_by)
+
+    @classmethod
+    def fit_plan(
+        cls, start: Self | None, observed: Mapping[str, Any], **options: Any
+    ) -> FitPlan[Self]:
+        """A fit that is checked but has not run, so that a server can weigh its cost first."""
+        if start is None:
+            if not hasattr(cls, "formulas"):
+                raise InvalidInput(("start",), "is required, unless `fit` is called on a family")
+            return FitPlan(cls.formulas, partial(_constructed, cls), observed, **options)
+        if not isinstance(start, cls):
+            raise InvalidInput(("start",), f"must be a {cls.__name__}")
+        return FitPlan(start.batch, start.replaced, observed, **options)
 
     def gradient(
         self,
@@ -374,6 +424,10 @@ def kl_divergence(p: Distribution, q: Distribution) -> Doubles:
 
 def _unwrapped(argument: Any) -> Any:
     return argument.batch if isinstance(argument, Distribution) else argument
+
+
+def _constructed(family: Any, parameters: Mapping[str, Any]) -> Any:
+    return family(**parameters)
 
 
 def _run(job: Job | Likelihood | Backward) -> dict[str, Doubles]:

@@ -4,7 +4,7 @@ import json
 import math
 from abc import ABC
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class Immutable(ABC):
         """A parameter by its name, as a read-only array."""
         return read_only(self._arguments[name])
 
+    def replaced(self, inputs: Mapping[str, Any]) -> Self:
+        """The same object with other numbers for some inputs, named by path as in a gradient."""
+        return type(self)(**_replaced(self._arguments, inputs, ""))
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON that the service takes for this object. `variate.from_dict` reads it back."""
         fields = {name: _as_json(argument) for name, argument in self._arguments.items()}
@@ -78,6 +82,20 @@ def read_only(tensor: Dense) -> Doubles:
 
     missing = None if tensor.missing is None else view(tensor.missing)
     return Dense(view(tensor.values), missing, len(tensor.event_shape)).to_numpy()
+
+
+def _replaced(node: Any, inputs: Mapping[str, Any], prefix: str) -> Any:
+    if isinstance(node, Immutable):
+        return node.replaced(
+            {k.removeprefix(prefix): x for k, x in inputs.items() if k.startswith(prefix)}
+        )
+    if isinstance(node, Mapping):
+        return {name: _replaced(x, inputs, f"{prefix}{name}.") for name, x in node.items()}
+    if hasattr(node, "_asdict"):
+        return type(node)(**_replaced(node._asdict(), inputs, prefix))
+    if isinstance(node, list | tuple):
+        return [_replaced(x, inputs, f"{prefix}{number}.") for number, x in enumerate(node)]
+    return inputs.get(prefix[:-1], node)
 
 
 def _as_json(argument: Any) -> Any:

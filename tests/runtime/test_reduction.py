@@ -37,7 +37,7 @@ def test_sums_over_axes(shape):
     for axis, target in ((0, shape[1:]), (1, (shape[0], 1)), (None, ())):
         (found,) = sums(job_of(terms), [target])
         assert_array_equal(found.values, 2 * terms.sum(axis).reshape(target))
-    assert totals(job_of(terms)).tolist() == [2 * terms.sum()]
+    assert totals(job_of(terms)).tolist() == [(2 * terms.sum(1, keepdims=True)).tolist()]
 
 
 @pytest.mark.parametrize("shape", [(50,), (3, 50), (2, 200_000)])

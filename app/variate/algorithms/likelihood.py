@@ -1,6 +1,6 @@
 """The log likelihood of observations: a term for each row, summed over the last axis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Any
@@ -8,19 +8,26 @@ from typing import Any
 import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt, chosen, differentiated, never
-from variate.algorithms.observations import ABSENT, Observations
+from variate.algorithms.observations import ABSENT, NEUTRAL, Observations
 from variate.algorithms.tally import count_repeats
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
-from variate.numerics.arithmetic.array import Array, any_of
+from variate.core.masses import log_between
+from variate.core.univariate import Univariate
+from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_value
+from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
 from variate.runtime.missing import MissingMask
 from variate.runtime.reduction import summed_to, sums
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Dense, Tensor, shape_of
 from variate.runtime.tiles import Shape, tiles
+
+# How many tail probabilities each field adds to the term of a row.
+_TAILS = {"censored": 1, "truncated_below": 1, "value_upper": 4, "truncated_above": 4}
+_LIMITS = ("value_upper", "truncated_below", "truncated_above")
 
 
 @dataclass(slots=True)
@@ -72,9 +79,12 @@ def likelihood(
     formulas.require("log_likelihood")
     value = None if value is None else batch.as_outcomes("value", value)
     observations = Observations(value, **fields)
+    if formulas.event_rank:
+        for name in observations.given.keys() & {"censored", *_LIMITS}:
+            raise InvalidInput((name,), "needs a distribution of one number")
     unchecked = batch.check(observations.rules, observations.inputs)
     parameters = formulas.differentiable()
-    smooth = ["weights"] if formulas.discrete else ["value", "weights", "truncated_below"]
+    smooth = ["weights"] if formulas.discrete else ["value", "weights", *_LIMITS]
     offered = parameters + [name for name in smooth if name in observations.given]
     job = row_terms(batch, observations.inputs, unchecked)
     names = chosen(parameters if wrt is None else wrt, offered, job.inputs)
@@ -96,26 +106,27 @@ def row_terms(
 
     inputs = {**batch.inputs, **observed}
     shape = shape_of(inputs) or (1,)
-    tails = ("censored" in observed) + ("truncated_below" in observed)
-    cost = formulas.cost("log_prob") + tails * formulas.cost("log_sf")
+    cost = row_cost(formulas, observed)
     identity = formulas.structure(), "log_likelihood", *observed
     return Job(kernel, identity, inputs, shape, ["log_likelihood"], cost, unchecked)
 
 
-def _term(formulas: Formulas, row: Mapping[str, Array]) -> Array:
-    x = row["value"]
-    term = branch(
-        row["censored"] == 1 if "censored" in row else False,
-        _censored_term,
-        _exact_term,
-        formulas,
-        x,
-    )
-    if (threshold := row.get("truncated_below")) is not None:
-        is_truncated = x <= threshold if formulas.discrete else x < threshold
-        term = where(
-            is_truncated | (term == -inf), -inf, term - formulas.at_point("log_sf", threshold)
-        )
+def row_cost(formulas: Formulas, fields: Collection[str]) -> int:
+    """Rough nanoseconds for the term of one row that has these fields."""
+    tails = sum(count for name, count in _TAILS.items() if name in fields)
+    return formulas.cost("log_prob") + (tails and tails * formulas.cost("log_sf"))
+
+
+def _term(formulas: Any, row: Mapping[str, Array]) -> Array:
+    x, is_censored = row["value"], row["censored"] == 1 if "censored" in row else False
+    if "value_upper" in row or "truncated_above" in row:
+        term = _two_sided_term(formulas, row, is_censored)
+    else:
+        term = branch(is_censored, _censored_term, _exact_term, formulas, x)
+        if (threshold := row.get("truncated_below")) is not None:
+            is_truncated = x <= threshold if formulas.discrete else x < threshold
+            seen = formulas.at_point("log_sf", threshold)
+            term = where(is_truncated | (term == -inf), -inf, term - seen)
     if (weight := row.get("weights")) is not None:
         term = patch(weight * term, weight == 0, _zero_weight_term, weight, primal(term))
     return where(row[ABSENT] == 1, 0.0, term) if ABSENT in row else term
@@ -127,6 +138,37 @@ def _exact_term(formulas: Formulas, x: Array) -> Array:
 
 def _censored_term(formulas: Formulas, x: Array) -> Array:
     return formulas.at_point("log_sf", np.ceil(x) - 1 if formulas.discrete else x)
+
+
+def _two_sided_term(formulas: Univariate, row: Mapping[str, Array], is_censored: Mask) -> Array:
+    """The term of a row that may lie in an interval, and may be truncated on either side."""
+    x, upper = row["value"], where(is_censored, inf, row.get("value_upper", row["value"]))
+    floor, ceiling = (row.get(name, np.float64(NEUTRAL[name])) for name in _LIMITS[1:])
+    if formulas.discrete:
+        floor, ceiling = np.floor(floor) + 1, np.floor(ceiling)
+    # Only the part of an interval that could have been seen counts.
+    first, last = where(x < floor, floor, x), where(upper > ceiling, ceiling, upper)
+    term = branch(
+        upper > x,
+        lambda formulas, _, first, last: _interval_term(formulas, first, last),
+        lambda formulas, x, *_: _exact_term(formulas, x),
+        formulas,
+        x,
+        first,
+        last,
+    )
+    if "truncated_below" not in row and "truncated_above" not in row:
+        return term
+    seen = _interval_term(formulas, floor, ceiling)
+    is_impossible = (first > last) | (is_censored & (x < floor)) | (term == -inf) | (seen == -inf)
+    return where(is_impossible, -inf, term - seen)
+
+
+def _interval_term(formulas: Univariate, first: Array, last: Array) -> Array:
+    if formulas.discrete:
+        first, last = np.ceil(first), np.floor(last)
+    is_empty = first > last if formulas.discrete else first >= last
+    return branch(is_empty, lambda *_: -inf, log_between, formulas, first, last)
 
 
 def _zero_weight_term(weight: Array, term: Array) -> Array:

@@ -62,7 +62,10 @@ class Mixture(Composition):
         "mixture",
         {
             "weight": Parameter(
-                non_negative, "a component's share, before it is normalised", example=1
+                non_negative,
+                "a component's share, before it is normalised",
+                example=1,
+                is_share=True,
             )
         },
     )

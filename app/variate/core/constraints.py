@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from variate.core.bijections import Bijection, onto_positives, onto_reals, onto_unit_interval
+from variate.core.bijections import (
+    Bijection,
+    onto_positives,
+    onto_reals,
+    onto_same_sign,
+    onto_unit_interval,
+)
 from variate.numerics.arithmetic.array import Array, Mask
 
 
@@ -18,11 +24,11 @@ class Constraint(NamedTuple):
     demand: str
     integer: bool = False
     is_interval: bool = True
-    # Builds the map that a fit searches through, from a starting value and a unit of length.
-    bijection: Callable[[float, float], Bijection] | None = None
+    # The coordinate in which a fit searches for the parameter.
+    bijection: Bijection = onto_reals
 
 
-real = Constraint("real", lambda x: abs(x) < inf, "must be finite", bijection=onto_reals)
+real = Constraint("real", lambda x: abs(x) < inf, "must be finite")
 positive = Constraint(
     "positive",
     lambda x: (x > 0) & (x < inf),
@@ -30,7 +36,11 @@ positive = Constraint(
     bijection=onto_positives,
 )
 non_zero = Constraint(
-    "non_zero", lambda x: (x != 0) & (abs(x) < inf), "must be finite and not 0", is_interval=False
+    "non_zero",
+    lambda x: (x != 0) & (abs(x) < inf),
+    "must be finite and not 0",
+    is_interval=False,
+    bijection=onto_same_sign,
 )
 below_infinity = Constraint("below_infinity", lambda x: x < inf, "must be finite or -Infinity")
 above_minus_infinity = Constraint(

@@ -1,6 +1,8 @@
 """Weighted values in memory, and the summary statistics that estimates are built from.
 
-Each pass over the values runs tile by tile on the thread pool.
+A `Dataset` is one data set of any size: its statistics are scalars, and each pass runs tile by tile
+on the thread pool. `Grouped` is many small data sets: each statistic is an array, with one number
+for each. A family's `estimate` is written once for both.
 """
 
 from collections.abc import Callable
@@ -8,7 +10,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Array, Mask
+from variate.core.segments import Segments
+from variate.numerics.arithmetic.array import Array, Mask, all_of
+from variate.numerics.arithmetic.branching import where
 from variate.numerics.caching import lazy_property
 from variate.runtime.pool import parallel_map
 from variate.runtime.tensors import Doubles
@@ -32,7 +36,7 @@ class Dataset:
         self.values = values
         self.weights = weights
         self.size = len(values)
-        self.total = self.size if weights is None else sum(self._each(lambda _, w: w.sum()))
+        self.total: Array = self.size if weights is None else sum(self._each(lambda _, w: w.sum()))
 
     @lazy_property
     def ends(self) -> tuple[Array, Array]:
@@ -49,11 +53,14 @@ class Dataset:
     def greatest(self) -> Array:
         return self.ends[1]
 
-    def mean(self, function: Callable[[Array], Array] | None = None) -> Array:
-        """The weighted mean of the values, or of each row of `function(values)`."""
+    def mean(self, function: Callable[..., Array] | None = None, *statistics: Array) -> Array:
+        """The weighted mean of the values, or of each row of `function(values, *statistics)`.
+
+        A function must take statistics as arguments, so that `Grouped` can line them up with rows.
+        """
 
         def tile_sum(x: Array, weights: Array) -> Array:
-            terms = x if function is None else function(x)
+            terms = x if function is None else function(x, *statistics)
             return np.add.reduce(terms if weights is None else terms * weights, axis=-1)
 
         first, *others = self._each(tile_sum)
@@ -62,24 +69,23 @@ class Dataset:
     def deviation(self, centre: Array) -> Array:
         """The root mean square distance from `centre`, rescaled where squares would overflow."""
         least, greatest = self.ends
-        radius = max(greatest - centre, centre - least)
-        if 1e-100 < radius < 1e100:
-            return np.sqrt(self.mean(lambda x: np.square(gap := x - centre, out=gap)))
-        return radius * np.sqrt(self.mean(lambda x: np.square((x - centre) / radius)))
+        radius = abs(greatest - centre) + abs(centre - least)
+        if all_of((radius > 1e-100) & (radius < 1e100)):
+            return np.sqrt(self.mean(lambda x, c: np.square(gap := x - c, out=gap), centre))
+        unit = where(radius > 0, np.maximum(abs(greatest - centre), abs(centre - least)), 1.0)
+        return unit * np.sqrt(self.mean(lambda x, c, u: np.square((x - c) / u), centre, unit))
 
-    def quantile(self, level: float) -> Array:
+    def quantile(self, level: Array) -> Array:
         """The weighted quantile at `level`. If a whole interval qualifies, its midpoint."""
-        ordered, share = self.ordered, level * self.total
-        if ordered.weights is None:
-            first, last = (
-                int(np.ceil(share * (1 - _TIE_TOLERANCE))) - 1,
-                int(share * (1 + _TIE_TOLERANCE)),
-            )
-        else:
-            first = int(ordered.running_weights.searchsorted(share * (1 - _TIE_TOLERANCE)))
-            last = int(ordered.running_weights.searchsorted(share * (1 + _TIE_TOLERANCE), "right"))
-        low, high = ordered.values[max(first, 0)], ordered.values[min(last, self.size - 1)]
-        return low if low == high else low / 2 + high / 2
+        share = level * self.total
+        low = self.ordered.value_reaching(share * (1 - _TIE_TOLERANCE))
+        high = self.ordered.value_reaching(share * (1 + _TIE_TOLERANCE))
+        return where(low == high, low, low / 2 + high / 2)
+
+    def value_reaching(self, weight: Array) -> Array:
+        """The first value at which the cumulative weight reaches `weight`, or else the last."""
+        rank = int(weight) if self.weights is None else self.running_weights.searchsorted(weight)
+        return self.values[min(rank, self.size - 1)]
 
     def near(self, level: float) -> Array:
         """An approximate quantile at `level`, at a cost that does not grow with the sample."""
@@ -88,10 +94,23 @@ class Dataset:
     def spread(self) -> Array:
         """Roughly the interquartile range, or if that is 0 the mean distance from a quartile."""
         lower, upper = self.near(0.25), self.near(0.75)
-        return upper - lower if upper > lower else self.mean(lambda x: abs(x - lower))
+        if all_of(upper > lower):
+            return upper - lower
+        return where(upper > lower, upper - lower, self.mean(lambda x, c: abs(x - c), lower))
 
-    def mapped(self, function: Callable[[Array], Array]) -> "Dataset":
-        return Dataset(joined(self._each(lambda x, _: function(x))), self.weights)
+    def mapped(self, function: Callable[..., Array], *statistics: Array) -> "Dataset":
+        return Dataset(joined(self._each(lambda x, _: function(x, *statistics))), self.weights)
+
+    def value_minimising(self, cost: Callable[[Array, Array], Array]) -> Array:
+        """The value with the least `cost(below, above)`.
+
+        Those are the weighted sums of its distances to the values below it and above it.
+        """
+        x, weight = self.ordered.values, self.ordered.running_weights[:-1]
+        gaps, below, above = np.diff(x), np.zeros(self.size), np.zeros(self.size)
+        below[1:] = np.cumsum(gaps * weight)
+        above[:-1] = np.cumsum((gaps * (self.total - weight))[::-1])[::-1]
+        return x[cost(below, above).argmin()]
 
     def where(self, condition: Callable[[Array], Mask]) -> "Dataset":
         def kept(x: Array, weights: Array) -> tuple[Array, Array]:
@@ -122,6 +141,8 @@ class Dataset:
 
     @lazy_property
     def thinned(self) -> "Dataset":
+        if self.size <= _THINNED_SIZE:
+            return Dataset(self.values, self.weights)
         cut = slice(None, None, self.size // _THINNED_SIZE + 1)
         return Dataset(self.values[cut], None if self.weights is None else self.weights[cut])
 
@@ -142,6 +163,61 @@ class Dataset:
                 )
 
         return parallel_map(on_tile, range(0, self.size, BLOCK_SIZE))
+
+
+class Grouped(Dataset):
+    """Data sets that lie one after another. None is empty, and together they fit in a tile."""
+
+    def __init__(self, values: Doubles, weights: Doubles | None, groups: Segments) -> None:
+        self.values, self.weights, self.size, self.groups = values, weights, len(values), groups
+        self.total = groups.counts if weights is None else groups.reduce(np.add, weights)
+
+    @lazy_property
+    def ends(self) -> tuple[Array, Array]:
+        reduce = self.groups.reduce
+        return reduce(np.minimum, self.values), reduce(np.maximum, self.values)
+
+    def mean(self, function: Callable[..., Array] | None = None, *statistics: Array) -> Array:
+        terms = self.values if function is None else self._of_rows(function, statistics)
+        weighted = terms if self.weights is None else terms * self.weights
+        return self.groups.reduce(np.add, weighted) / self.total
+
+    def value_reaching(self, weight: Array) -> Array:
+        groups = self.groups
+        if self.weights is None:
+            rank = np.nan_to_num(weight).astype(np.intp)
+        else:
+            rank = groups.reduce(np.add, (self.running_weights < groups.expand(weight)) * 1)
+        return self.values[groups.starts + np.minimum(rank, groups.counts - 1)]
+
+    def near(self, level: float) -> Array:
+        return self.quantile(level)
+
+    def mapped(self, function: Callable[..., Array], *statistics: Array) -> "Grouped":
+        return Grouped(self._of_rows(function, statistics), self.weights, self.groups)
+
+    def value_minimising(self, cost: Callable[[Array, Array], Array]) -> Array:
+        groups, x = self.groups, self.ordered.values
+        gaps, before = np.diff(x, prepend=0.0), np.roll(self.ordered.running_weights, 1)
+        gaps[groups.starts] = 0
+        below = groups.running_sums(gaps * before)
+        passed = groups.running_sums(gaps * (groups.expand(self.total) - before))
+        above = groups.expand(passed[groups.offsets[1:] - 1]) - passed
+        return x[groups.argmin(cost(np.maximum(below, 0), np.maximum(above, 0)))]
+
+    @lazy_property
+    def ordered(self) -> "Grouped":
+        order = self.groups.argsort(self.values)
+        weights = None if self.weights is None else self.weights[order]
+        return Grouped(self.values[order], weights, self.groups)
+
+    @lazy_property
+    def running_weights(self) -> Doubles:
+        running = (self.groups.positions + 1).astype(np.float64)
+        return running if self.weights is None else self.groups.running_sums(self.weights)
+
+    def _of_rows(self, function: Callable[..., Array], statistics: tuple[Array, ...]) -> Array:
+        return function(self.values, *map(self.groups.expand, statistics))
 
 
 def joined(parts: Array) -> Doubles:

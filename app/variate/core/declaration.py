@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from math import inf
 from typing import Any, Never, Self, overload
 
 import numpy as np
@@ -30,6 +31,12 @@ class Parameter:
     instead_of: str | None = None
     # A parameter that is the natural unit of this one. A fit takes its steps in that unit.
     unit: str | None = None
+    # A fit stays above this value, because the likelihood is unbounded below it.
+    fit_floor: float = -inf
+    # What to tell a caller whose likelihood keeps rising as this parameter grows.
+    if_unbounded: str | None = None
+    # Whether this is one of several weights of which only the ratios matter.
+    is_share: bool = False
     name: str = field(init=False)
 
     def __set_name__(self, owner: type, name: str) -> None:

@@ -1,26 +1,40 @@
-"""What a family can say about its fit to data with no censored or truncated rows."""
+"""What a family can say about its fit to data with no censored or truncated rows.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+Every number here is one for each data set: a scalar, or an array if the `Dataset` has groups.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import where
 
 # The parameters that the caller has fixed.
-Fixed = Mapping[str, float]
+Fixed = Mapping[str, Array]
 
-# For a family that solves its own likelihood equations by Newton's method. A step shorter than the
-# tolerance leaves an error of about its square.
-NEWTON_STEPS, NEWTON_TOLERANCE = 12, 1e-7
+Matrix = Sequence[Sequence[Array]]
+# The likelihood equations. Given the estimate's parameters, in order, this returns the mean score
+# and a matrix that equals the mean observed information wherever the score is 0. Both are in the
+# coordinates of the bijections: loc / scale, the logarithm of a positive parameter, and log odds.
+Equations = Callable[..., tuple[Sequence[Array], Matrix]]
 
 
 @dataclass(slots=True)
 class Estimate:
     """A value for each parameter. The value given for a fixed parameter is ignored."""
 
-    parameters: Mapping[str, float]
-    # Whether this is the maximum itself, given the fixed parameters. If not, a search starts here.
-    is_exact: bool = False
-    # The parameters that lie on the edge of the data, where the score is not 0 at the maximum.
-    on_edge: Collection[str] = ()
-    # A parameter in which the likelihood has a kink at each observed value.
-    kink: str | None = None
-    # For some parameters, a value that the search must stay above.
-    floors: Mapping[str, float] = field(default_factory=dict)
+    parameters: Mapping[str, Array]
+    # Where this is the maximum itself, given the fixed parameters. Elsewhere a search starts here.
+    is_exact: Array = False
+    # A shortcut for a family whose equations have just one root. The shared Newton iteration solves
+    # them, and they give the standard errors.
+    equations: Equations | None = None
+    # Whether the likelihood has one peak under any censoring, as with a log-concave density.
+    has_one_peak: bool = False
+    # Further starts, near other peaks that the likelihood may have. They are computed on demand.
+    others: Callable[[], Sequence[Mapping[str, Array]]] | None = None
+
+
+def positive_or(x: Array, fallback: Array) -> Array:
+    """`x`, or `fallback` where tied data have left it at 0."""
+    return where(x > 0, x, fallback)

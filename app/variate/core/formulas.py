@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import ClassVar, Self
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
 
 from variate.core.declaration import Declaration
 from variate.core.support import Bounds
@@ -25,6 +26,8 @@ class Parametric:
 
     declaration: ClassVar[Declaration]
     block: Mapping[str, Array]
+    # The formulas that these are composed of, by the prefix of their inputs' paths.
+    parts: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, **block: Array) -> None:
         vars(self).update(block, block=block)

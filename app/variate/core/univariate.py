@@ -211,12 +211,16 @@ class Univariate(Formulas):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        """An estimate of each parameter, from values in the support that are not all the same."""
+        """An estimate of each parameter, for each data set. Without it, a fit makes a guess.
+
+        The values are in the support. If they are all the same, the estimate may be invalid.
+        """
         raise NotImplementedError
 
     def fisher_information(self) -> list[list[Array]]:
-        """The expected information in one observation. Needed if the estimate has a `kink`.
+        """The expected information in one observation, in the coordinates of `Equations`.
 
-        Its coordinates are loc / scale and the logarithms of the other parameters.
+        It has a row for each parameter of the block. It gives the standard errors of an exact
+        estimate, and of one on a kink, where no curvature can be measured.
         """
         raise NotImplementedError

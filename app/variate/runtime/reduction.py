@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, any_of
 from variate.runtime.backends.interface import RowSum
 from variate.runtime.backends.selection import backends
 from variate.runtime.job import Job
@@ -52,11 +52,24 @@ def sums(job: Job, shapes: Sequence[Shape], offsets: NDArray[np.intp] | None = N
 
 
 @np.errstate(all="ignore")
-def totals(job: Job) -> Doubles:
-    """The sum of all the elements of each output, for a scalar job that has nothing missing."""
-    parts = [part.sums for part in _parts(job, [()] * len(job.outputs), None)]
-    found: Doubles = np.add.reduce(np.reshape(parts, (len(parts), len(job.outputs))))
-    return found
+def totals(job: Job, offsets: NDArray[np.intp] | None = None) -> Doubles:
+    """`sums` along the last axis, for a scalar job that has nothing missing.
+
+    The result has an axis of outputs, then the job's other axes, and last an axis of segments.
+    """
+    count = len(job.outputs)
+    is_offered = offsets is None and any(backend.row_sums(job) for backend in backends())
+    if 0 < job.size <= job.tile_size and not is_offered:
+        # A search makes many such passes, so one call sums every output.
+        checkpoint()
+        terms = np.empty((count, job.size))
+        job.compute(Tile(job.shape, (), 0, job.size), list(terms))
+        whole = terms.reshape(count, *job.shape)
+        if offsets is None:
+            return np.asarray(np.add.reduce(whole, -1, keepdims=True))
+        return _segment_sums(whole, offsets[:-1], len(job.shape))
+    shape = (*job.shape[:-1], 1 if offsets is None else len(offsets) - 1)
+    return np.array([total.values for total in sums(job, [shape] * count, offsets)])
 
 
 def summed_to(terms: Array, shape: Shape) -> Doubles:
@@ -107,15 +120,9 @@ def _from_terms(
             terms = _segment_sums(terms, starts, len(extent) - 1)
         return summed_to(terms, shape + event)
 
-    if job.is_scalar and starts is None and not any(shapes):
-        # Each output has just one total, so one call sums them all.
-        stacked = np.empty((len(shapes), tile.size))
-        missing = job.compute(tile, list(stacked))
-        found = list(np.add.reduce(stacked, axis=1).reshape(-1, *[1] * len(extent)))
-    else:
-        targets = job.new_targets(tile.size)
-        missing = job.compute(tile, targets)
-        found = list(map(summed, targets, shapes))
+    targets = job.new_targets(tile.size)
+    missing = job.compute(tile, targets)
+    found = list(map(summed, targets, shapes))
     gaps = None
     if missing is not None:
         gaps = [summed(np.broadcast_to(missing, tile.size), shape) for shape in shapes]
@@ -133,7 +140,8 @@ def _segments_on(tile: Tile, offsets: NDArray[np.intp]) -> tuple[tuple[slice, ..
 def _segment_sums(terms: Array, starts: Array, axis: int) -> Doubles:
     found: Doubles = np.add.reduceat(terms, starts, axis, np.float64)
     # For an empty segment, NumPy gives the element at which it would start.
-    np.moveaxis(found, axis, 0)[:-1][starts[1:] == starts[:-1]] = 0
+    if any_of(is_empty := starts[1:] == starts[:-1]):
+        np.moveaxis(found, axis, 0)[:-1][is_empty] = 0
     return found
 
 

@@ -68,7 +68,7 @@ public class Main {
         for (var fit : List.of(
                 new FitRequest().family(FitRequest.FamilyEnum.NORMAL),
                 new FitRequest().family(FitRequest.FamilyEnum.PARETO),
-                new FitRequest().family(FitRequest.FamilyEnum.BINOMIAL).putFixedItem("total_count", 10.0))) {
+                new FitRequest().family(FitRequest.FamilyEnum.BINOMIAL).putFixedItem("total_count", new TensorOrColumn(10.0)))) {
             var fitted = new FittingApi(client).fit(fit.value(values(1, 2, 3, 6)), null).getDistribution();
             var median = statistics.median(new StatisticRequest().distribution(fitted), null).getResult();
             String family = fitted.getActualInstance().getClass().getSimpleName().toLowerCase();

@@ -136,11 +136,11 @@ def test_a_chance_too_near_one_comes_back_as_logits():
 @pytest.mark.parametrize(
     ("family", "value", "reason"),
     [
-        (StudentT, EVENLY, "rising as df"),
-        (Lomax, EVENLY, "no maximum"),
-        (NegativeBinomial, [2, 3, 3, 4], "no maximum"),
+        (StudentT, EVENLY, "rising as df grows.*fit normal, or give `bounds` for df"),
+        (Lomax, EVENLY, "no maximum.*fit exponential"),
+        (NegativeBinomial, [2, 3, 3, 4], "no maximum.*vary no more than a Poisson's"),
         (GeneralizedPareto, [0, 8, 9, 9.5, 10], "no maximum"),
-        (Cauchy, [-1, 1], "no maximum"),
+        (Cauchy, [-1, 1], "cannot tell the parameters apart"),
         (Cauchy, [0, 0, 0, 0, 1, 2], "no maximum"),
         (AsymmetricLaplace, [0, 0.1, 0.3, 1, 4], "no maximum"),
         (Weibull, [0, 1, 2], r"value\[0\] is on the end of the support"),
@@ -170,7 +170,7 @@ def test_a_row_of_no_weight_may_be_outside_the_support():
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_many_rows_are_sorted_and_summed_in_parts(weighted, monkeypatch):
-    monkeypatch.setattr(sample, "_MOST_SORTED_AT_ONCE", 50_000)
+    monkeypatch.setattr(sample, "_MAX_SORT_SIZE", 50_000)
     value = Laplace(1, 2).sample(150_001, seed=5).round(3)
     weights = np.arange(len(value)) % 3 if weighted else None
     rows = np.repeat(value, weights) if weighted else value
@@ -188,7 +188,7 @@ def test_a_large_search_lands_where_the_closed_form_does():
 def test_a_search_stops_when_it_is_called_off(monkeypatch):
     signal, estimate = threading.Event(), Cauchy.formulas.estimate
     monkeypatch.setattr(
-        Cauchy.formulas, "estimate", lambda *given: signal.set() or estimate(*given)
+        Cauchy.formulas, "estimate", staticmethod(lambda *given: signal.set() or estimate(*given))
     )
     with pytest.raises(Stopped):
         stoppable(signal, Cauchy.fit, EVENLY)

@@ -9,6 +9,7 @@ from tests.profiles import is_thorough
 from variate import InvalidInput
 
 ROWS = 1000
+KINKED = {"laplace", "asymmetric_laplace"}
 EDGES = {"pareto": {"scale"}, "generalized_pareto": {"loc"}, "uniform": {"low", "high"}}
 # How a parameter changes when the data are rescaled, for those that do change.
 POWERS = {"loc": 1, "scale": 1, "low": 1, "high": 1, "rate": -1}
@@ -110,7 +111,8 @@ def test_each_parameter_can_be_fixed(oracle):
         fit = oracle.family.fit(**rows, fixed=whole | {name: number})
         assert fit.parameters[name] == number
         assert fit.standard_error.keys() == parameters.keys() - whole.keys() - {name}
-        assert fit.log_likelihood >= truth.log_likelihood(**rows)
+        # Scored alike, as the estimate may be the truth, and the order of a sum affects rounding.
+        assert fit.distribution.log_likelihood(**rows) >= truth.log_likelihood(**rows)
         assert_is_maximum(fit, rows)
 
 
@@ -121,7 +123,7 @@ def test_the_covariance_inverts_the_information(oracle):
     fit = oracle.family.fit(value, fixed=whole)
     names = list(errors_of(fit))
     covariance = np.array([[fit.covariance[a][b] for b in names] for a in names])
-    if fit._estimate.kink in names:
+    if "loc" in names and truth.family in KINKED:
         grid = fit.distribution.icdf((np.arange(100_000) + 0.5) / 100_000)
         scores = np.array([*fit.distribution.gradient("log_prob", grid, wrt=names)[1].values()])
         information, tolerance = scores @ scores.T / len(grid) * ROWS, 2e-3
@@ -178,10 +180,12 @@ def test_rescaling_the_data_rescales_the_fit(oracle):
 
 @for_each_family()
 def test_data_that_cannot_be_fitted_are_refused_with_the_reason(oracle):
-    truth, _, whole = truth_of(oracle)
+    truth, parameters, whole = truth_of(oracle)
     lower, upper, _ = oracle.family.formulas.bounds
     usual = float(truth.median)
-    cases = [([], "empty"), ([usual] * 3, "constant"), ([usual, np.inf], "finite")]
+    cases = [([], "empty"), ([usual, np.inf], "finite")]
+    if len(parameters) - len(whole) > 1:
+        cases.append(([usual] * 3, "constant"))
     outside = [usual + 0.5] * truth.discrete + [-1] * (lower == 0) + [2] * (upper == 1)
     for value, reason in cases + [([usual, x], "outside the support") for x in outside]:
         with pytest.raises(InvalidInput, match=reason):
@@ -196,5 +200,5 @@ def assert_is_maximum(fit, rows):
         moved = fit.parameters[name] + np.array([[-1e-3], [1e-3]]) * (error or 1)
         beside = type(fit.distribution)(**fit.parameters | {name: moved})
         assert np.all(beside.log_likelihood(**rows) <= best + 1e-10)
-        if error and name != fit._estimate.kink:
+        if error and not (name == "loc" and fit.distribution.family in KINKED):
             assert abs(gradient[name] * error) < 1e-8

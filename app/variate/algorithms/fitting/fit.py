@@ -1,114 +1,176 @@
-"""Fits a family: checks what is fixed, asks the family, and searches if it must."""
+"""Runs a fit: one data set, a batch of them, or the groups of a table."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from math import inf
-from typing import Any
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from variate.algorithms.fitting.kinks import maximize_with_kink
-from variate.algorithms.fitting.objective import Objective
-from variate.algorithms.fitting.result import Fit, Fitted
-from variate.algorithms.fitting.rows import Rows
-from variate.algorithms.fitting.search import maximize
-from variate.algorithms.observations import Observations
-from variate.core.declaration import Declaration
-from variate.core.estimate import Estimate, Fixed
-from variate.core.hints import parameter_hint
-from variate.core.univariate import Univariate
-from variate.runtime.conversion import as_tensor
-from variate.runtime.errors import InvalidInput, shortened
-from variate.runtime.rules import enforce
-from variate.runtime.tiles import Tile
+from variate.algorithms.fitting.analysis import Analysis
+from variate.algorithms.fitting.closed_form import family_estimate
+from variate.algorithms.fitting.data import Data
+from variate.algorithms.fitting.groups import Grouping
+from variate.algorithms.fitting.request import Options, template_of
+from variate.algorithms.fitting.result import Fit, FitError, Fits, Fitted, Maker, Measures
+from variate.algorithms.fitting.rows import Rows, gathered
+from variate.algorithms.fitting.screening import Refusal, screen
+from variate.algorithms.fitting.search import solve
+from variate.algorithms.fitting.template import Template
+from variate.core.estimate import Estimate
+from variate.core.segments import Index, Segments
+from variate.numerics.arithmetic.array import Array
+from variate.runtime.errors import InvalidInput
+from variate.runtime.pool import parallel_map
+from variate.runtime.tensors import Dense
+from variate.runtime.tiles import BLOCK_SIZE
+
+# Beyond these log odds, a probability has too few digits left, so a fit gives the other form.
+_LARGEST_LOG_ODDS = 8.0
+# Bounds the memory of the searches that run side by side, in groups times parameters squared.
+_MOST_CURVATURES = 2**17
 
 
 @np.errstate(all="ignore")
-def fit(
-    family: type[Univariate],
-    observations: Observations,
-    given: Mapping[str, Any] | None,
-    make: Callable[..., Fitted],
-) -> Fit[Fitted]:
-    """`make` is what turns the parameters into the fit's `distribution`."""
-    declaration = family.declaration
-    fixed = _checked(declaration, given or {})
-    rows = Rows(family, fixed, observations)
-    if len(fixed) + len(declaration.alternatives) == len(declaration.parameters):
-        return Fit(family, make, rows, _searched(family, rows, Estimate(fixed), []), [])
-    if rows.is_constant:
-        raise InvalidInput(("value",), "is constant: a fit needs two different values")
-
-    estimate = family.estimate(rows.sample, fixed)
-    values = dict(estimate.parameters)
-    if fixed:
-        taken = {name for pair in declaration.alternatives if fixed.keys() & pair for name in pair}
-        values = {name: x for name, x in values.items() if name not in taken} | fixed
-    free = [name for name in declaration.parameters if name in values and name not in fixed]
-    bad = _first_invalid(declaration, values)
-    if bad and not rows.is_complete and rows.sample.least < rows.sample.greatest:
-        # These rows may have a maximum, though the same values taken for exact have none.
-        held = {bad: declaration.parameters[bad].example} | fixed
-        retried = family.estimate(rows.sample, held).parameters
-        values |= {name: x for name, x in retried.items() if name in free} | held
-        bad = _first_invalid(declaration, values)
-    if bad:
-        detail = f"gives a likelihood with no maximum: {bad} would be {estimate.parameters[bad]:g}"
-        raise InvalidInput(("value",), detail)
-    estimate.parameters = values
-    if not (estimate.is_exact and rows.is_complete):
-        estimate = _searched(family, rows, estimate, free)
-    return Fit(family, make, rows, estimate, free)
+def fit_one(template: Template, data: Data, options: Options, make: Maker[Fitted]) -> Fit[Fitted]:
+    screened = screen(template, data.columns, data.absent, Segments(np.array(data.shape)))
+    refusals = screened.refusals
+    if (rows := screened.rows) is not None:
+        if options.diagnostics and not np.all(rows.is_exact):
+            raise InvalidInput(("diagnostics",), "needs rows that are not censored")
+        if options.quantiles is not None and any(rows.varies.values()):
+            detail = "needs one distribution, but a fixed parameter differs by row"
+            raise InvalidInput(("quantiles",), detail)
+        estimate = family_estimate(template, rows)
+        if estimate and not (template.bounds or template.has_start):
+            template = _best_form(template, estimate)
+        point, refusals = solve(template, rows, estimate)
+        if not refusals:
+            analysis = Analysis(template, rows, estimate, point)
+            measures = {"n": screened.n, "n_missing": screened.n_missing}
+            by_row = {path: data.tensors[path] for path, x in rows.varies.items() if x}
+            return Fit(template, make, measures | _asked_for(analysis, options), by_row, analysis)
+    raise InvalidInput(*data.fault(refusals[0], refusals[0].row))
 
 
-def _checked(family: Declaration, given: Mapping[str, Any]) -> dict[str, float]:
-    fixed = {}
-    try:
-        for name, number in given.items():
-            if name not in family.parameters:
-                hint = parameter_hint(name, family.parameters, family)
-                raise InvalidInput((shortened(name),), f"is not a parameter of the family: {hint}")
-            if number is not None:
-                if (tensor := as_tensor(name, number)).shape:
-                    raise InvalidInput((name,), "must be one number")
-                fixed[name] = tensor.read(Tile((), (), 0, 1))[0]
-        if fixed:
-            enforce(family.rules(fixed), {name: as_tensor(name, x) for name, x in fixed.items()})
-        for first, second in family.alternatives:
-            if first in fixed and second in fixed:
-                raise InvalidInput((), f"may have only one of {first} and {second}")
-        for name, parameter in family.parameters.items():
-            if parameter.constraint.integer and name not in fixed:
-                raise InvalidInput((name,), "is required: an integer parameter must be fixed")
-    except InvalidInput as error:
-        raise error.under("fixed") from None
-    return fixed
+class _Chunk(NamedTuple):
+    errors: dict[int, str]
+    varying: list[str]
 
 
-def _first_invalid(family: Declaration, estimate: Fixed) -> str | None:
-    for name, x in estimate.items():
-        if not family.parameters[name].constraint.holds(x):
-            return name
-    return None
+@np.errstate(all="ignore")
+def fit_many(
+    template: Template,
+    data: Data,
+    options: Options,
+    make: Maker[Fitted],
+    grouping: Grouping | None = None,
+    keys: Mapping[str, Any] | None = None,
+) -> Fits[Fitted]:
+    """The groups are fitted in chunks that fill a tile, on the pool. A large group goes alone."""
+    order: Index | None = None
+    if grouping is None:
+        shape = data.shape[:-1]
+        groups = Segments(np.full(math.prod(shape), data.shape[-1]))
+    else:
+        groups, order = grouping.sorted()
+        shape = (len(groups),)
+    measures = _blank_measures(template, options, len(groups))
+
+    @np.errstate(all="ignore")
+    def fit_chunk(cut: slice) -> _Chunk:
+        first, stop = groups.offsets[cut.start], groups.offsets[cut.stop]
+        index: Array = slice(first, stop) if order is None else order[first:stop]
+        absent = None if data.absent is None else data.absent[index]
+        columns, runs = gathered(data.columns, index), Segments(groups.counts[cut])
+        rows, passed, n, n_missing, refusals = screen(template, columns, absent, runs)
+        measures["n"][cut], measures["n_missing"][cut] = n, n_missing
+        varying = []
+        if rows is not None:
+            varying = [path for path, x in rows.varies.items() if np.any(x)]
+            fitted, found, unfitted = _fit_rows(template, rows, options)
+            refusals |= {int(passed[group]): refusal for group, refusal in unfitted.items()}
+            for name, x in found.items():
+                measures[name][cut.start + passed[fitted]] = x
+        errors = {}
+        for group, refusal in refusals.items():
+            row = refusal.row
+            if row is not None:
+                row = int(first + row if order is None else index[row])
+            errors[cut.start + group] = str(data.fault(refusal, row))
+        return _Chunk(errors, varying)
+
+    most = max(_MOST_CURVATURES // max(len(template.free), 1) ** 2, 1)
+    cuts = (
+        slice(start, min(start + most, cut.stop))
+        for cut in groups.batches(BLOCK_SIZE)
+        for start in range(cut.start, cut.stop, most)
+    )
+    chunks = parallel_map(fit_chunk, cuts)
+    details = sorted(item for chunk in chunks for item in chunk.errors.items())
+    failed = np.array([group for group, _ in details], np.intp)
+    places = zip(*(axis.tolist() for axis in np.unravel_index(failed, shape)), strict=True)
+    errors = [FitError(place, detail) for place, (_, detail) in zip(places, details, strict=True)]
+    by_row = {
+        path: Dense(data.tensors[path].values.copy(), data.tensors[path].missing)
+        for path in {path for chunk in chunks for path in chunk.varying}
+    }
+    owners = grouping.labels if grouping is not None and by_row else None
+    return Fits(
+        template, make, measures, by_row, shape, errors, keys or {}, owners, options.quantiles or ()
+    )
 
 
-def _searched(family: type[Univariate], rows: Rows, start: Estimate, free: list[str]) -> Estimate:
-    upper = family.bounds.upper
-    if isinstance(upper, str) and upper in free:
-        # Censored rows may draw an upper end away from the data.
-        edge = Objective(family, rows, start, [upper]).at(np.zeros(1))
-        if edge.value == -inf or edge.score[0] > 0:
-            end = start.parameters[upper]
-            start = replace(
-                start,
-                parameters={**start.parameters, upper: end + (end - rows.sample.least) / 2},
-                on_edge=set(start.on_edge) - {upper},
-                floors={**start.floors, upper: end},
-            )
-    moving = [name for name in free if name not in start.on_edge]
-    if start.kink and start.kink in moving:
-        return replace(
-            start, parameters=maximize_with_kink(family, rows, start, moving, start.kink)
-        )
-    objective = Objective(family, rows, start, moving)
-    return replace(start, parameters=objective.parameters(maximize(objective)))
+def _fit_rows(
+    template: Template, rows: Rows, options: Options
+) -> tuple[Index, Measures, dict[int, Refusal]]:
+    """The groups that have a fit, their measures, and the reasons of the others."""
+    estimate = family_estimate(template, rows)
+    point, refusals = solve(template, rows, estimate)
+    fitted = np.delete(np.arange(rows.count), list(refusals))
+    if not len(fitted):
+        return fitted, {}, refusals
+    if refusals:
+        rows, point = rows.take(fitted), point[fitted]
+        estimate = family_estimate(template, rows)
+    analysis = Analysis(template, rows, estimate, point)
+    measures = {name: getattr(analysis, name) for name in Fit.MEASURED}
+    return fitted, measures | _asked_for(analysis, options), refusals
+
+
+def _asked_for(analysis: Analysis, options: Options) -> Measures:
+    measures = {}
+    if options.confidence is not None:
+        measures["interval"] = analysis.intervals(options.confidence)
+    if options.quantiles is not None:
+        measures["quantiles"] = analysis.quantiles(options.quantiles, options.confidence)
+    if options.diagnostics:
+        measures["diagnostics"] = analysis.diagnostics()
+    return measures
+
+
+def measure_shapes(template: Template, options: Options) -> dict[str, tuple[int, ...]]:
+    """The shape of each measure of one data set."""
+    rank = len(template.free)
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(("n", "n_missing", "log_likelihood"), ())
+    shapes |= {"parameters": (len(template.inputs),), "correlation": (rank, rank)}
+    shapes |= {"standard_error": (rank,), "at_bound": (rank,)}
+    if options.confidence is not None:
+        shapes["interval"] = rank, 2
+    if options.quantiles is not None:
+        shapes["quantiles"] = len(options.quantiles), 2 if options.confidence is None else 4
+    return shapes | ({"diagnostics": (2,)} if options.diagnostics else {})
+
+
+def _blank_measures(template: Template, options: Options, count: int) -> Measures:
+    shapes = measure_shapes(template, options)
+    measures: Measures = {name: np.full((count, *shape), np.nan) for name, shape in shapes.items()}
+    measures["at_bound"] = np.zeros((count, len(template.free)), bool)
+    return measures | {"n_missing": np.zeros(count, np.int64)}
+
+
+def _best_form(template: Template, estimate: Estimate) -> Template:
+    for first, second in template.formulas.declaration.alternatives:
+        log_odds = estimate.parameters.get(second, 0.0)
+        if first in template.free and abs(log_odds) >= _LARGEST_LOG_ODDS:
+            return template_of(type(template.formulas), tuple(template.fixed), (second,))
+    return template

@@ -1,101 +1,214 @@
-"""The log likelihood over coordinates that are free of bounds and of units."""
+"""The log likelihood and its gradient at many points at once, each for its own group of rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from variate.algorithms.differentiate import differentiated, never
-from variate.algorithms.fitting.rows import Rows
+from variate.algorithms.fitting.rows import Rows, gathered
+from variate.algorithms.fitting.template import Template
 from variate.algorithms.likelihood import row_terms
+from variate.algorithms.observations import RULES
+from variate.algorithms.tally import count_repeats
 from variate.core.batch import Batch
-from variate.core.bijections import Bijection, onto_half_line
-from variate.core.declaration import Parameter
-from variate.core.estimate import Estimate
-from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array
-from variate.runtime.conversion import as_tensor
-from variate.runtime.errors import InvalidInput
+from variate.core.segments import Index, Segments
+from variate.numerics.arithmetic.array import Array, all_of
+from variate.numerics.caching import lazy_property
 from variate.runtime.job import Job
 from variate.runtime.reduction import totals
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Dense, DeviceCached, Doubles, Tensor
+from variate.runtime.tiles import BLOCK_SIZE
+
+# A single data set with this many rows gets a pass for each point. The parameters are then
+# scalars, so work on them alone is done once.
+_ROWS_FOR_OWN_PASS = 2048
 
 
-class Point(NamedTuple):
-    """A place on the objective. `value` is the log likelihood for a unit of weight."""
+class Problems(NamedTuple):
+    """Searches that run side by side. Several may share a group, from different points.
 
-    place: Doubles
-    value: float
-    score: Doubles
+    Each parameter stays between `lower` and `upper`, and is held if those are equal. `goal` has any
+    further numbers that the function needs for each search.
+    """
+
+    group: Index
+    point: Doubles
+    lower: Doubles
+    upper: Doubles
+    goal: Doubles
+
+    def take(self, index: Array) -> "Problems":
+        return self._make(x[index] for x in self)
+
+    def starting_at(self, point: Doubles) -> "Problems":
+        return self._replace(point=np.minimum(np.maximum(point, self.lower), self.upper))
+
+    def within(self, axis: int, lower: Array, upper: Array) -> "Problems":
+        """The same searches with narrower bounds on one parameter."""
+        low, high = self.lower.copy(), self.upper.copy()
+        low[:, axis] = np.clip(lower, self.lower[:, axis], self.upper[:, axis])
+        high[:, axis] = np.clip(upper, self.lower[:, axis], self.upper[:, axis])
+        return self._replace(lower=low, upper=high).starting_at(self.point)
+
+
+class Function(Protocol):
+    """What Newton's method maximises."""
+
+    @property
+    def objective(self) -> "Objective": ...
+
+    def gradient(self, problems: Problems, points: Doubles) -> tuple[Doubles, Doubles]:
+        """The value and the gradient at points of shape [problems, points, parameters].
+
+        The value is -∞ at a point that is invalid, or at which a row is impossible.
+        """
 
 
 class Objective:
-    """The likelihood as the `free` parameters vary. The origin is at `start`."""
+    """The log likelihood for each unit of a group's `events`."""
 
-    def __init__(
-        self,
-        family: type[Univariate],
-        rows: Rows,
-        start: Estimate,
-        free: Sequence[str],
-    ) -> None:
-        self.free, declared = free, family.declaration.parameters
-        self._start, self._n = start.parameters, rows.n
-        self._axes = [_bijection(declared[name], start) for name in free]
-        self._holds = [declared[name].constraint.holds for name in free]
-        # The job reads the free parameters from these, so one job serves every point.
-        self._cells: list[Array] = [np.array(self._start[name], float) for name in free]
-        terms = row_terms(
-            member_of(family, {**self._start, **dict(zip(free, self._cells, strict=True))}),
-            rows.tensors,
-        )
-        self._job = differentiated(terms, free, never)
+    def __init__(self, template: Template, rows: Rows) -> None:
+        self.template, self.rows = template, rows
+        self._last: tuple[Index, list[tuple[slice, Segments, dict[str, Tensor]]]] | None = None
 
-    def parameters(self, place: Doubles) -> dict[str, float]:
-        moved = zip(self.free, self._axes, place, strict=True)
-        return {**self._start, **{name: axis.value(u) for name, axis, u in moved}}
+    @property
+    def objective(self) -> "Objective":
+        return self
 
-    def jacobian(self, place: Doubles) -> Doubles:
-        """The slope of each parameter in its coordinate."""
-        pairs = zip(self._axes, place, strict=True)
-        return np.array([axis.derivative(axis.value(u)) for axis, u in pairs])
+    def units(self, group: Index, points: Doubles) -> Doubles:
+        """The length of a unit step in each parameter that ranges over the real line."""
+        template, units = self.template, np.ones(points.shape)
+        for axis in template.is_linear.nonzero()[0]:
+            each = template.inputs[template.free[axis]]
+            if each.unit in template.free:
+                units[:, axis] = points[:, template.free.index(each.unit)]
+            elif each.unit:
+                units[:, axis] = self.fixed_at(group)[each.unit]
+            elif each.is_of_family and each.parameter.name not in each.part.bounds:  # type: ignore[attr-defined]
+                units[:, axis] = np.maximum(abs(points[:, axis]), 1)
+            else:
+                units[:, axis] = self.spread[group]
+        return units
 
-    def resolution(self, place: Doubles) -> float:
-        """The least step that is sure to change each parameter."""
-        values = [axis.value(u) for axis, u in zip(self._axes, place, strict=True)]
-        return float(max(abs(np.spacing(values)) / self.jacobian(place)))
+    @lazy_property
+    def spread(self) -> Doubles:
+        spread = self.rows.each(self.rows.sample(self.template.formulas).spread())
+        return np.where(spread > 0, spread, 1.0)
 
-    def at(self, place: Doubles) -> Point:
-        """The point nearest to `place` whose parameters are doubles. A hopeless one is at -∞."""
-        values = [axis.value(u) for axis, u in zip(self._axes, place.tolist(), strict=True)]
-        if all(holds(x) for holds, x in zip(self._holds, values, strict=True)):
-            total, *derivatives = totals(self._job_at(values)).tolist()
-            each = list(zip(self._axes, values, derivatives, strict=True))
-            score = [derivative / self._n * axis.derivative(x) for axis, x, derivative in each]
-            landed = [axis.coordinate(x) for axis, x, _ in each]
-            if abs(total + sum(score) + sum(landed)) < inf:
-                return Point(np.array(landed), total / self._n, np.array(score))
-        return Point(place, -inf, np.zeros(len(place)))
+    def fixed_at(self, group: Index) -> dict[str, Array]:
+        return {path: x[group] if x.ndim else x for path, x in self.rows.fixed.items()}
 
-    def _job_at(self, values: Sequence[float]) -> Job:
-        for cell, x in zip(self._cells, values, strict=True):
-            cell[()] = x
-        return self._job
+    def log_likelihood(self, group: Index, point: Doubles) -> Doubles:
+        """The whole log likelihood, at one point for each of these groups."""
+        (total,) = self._sums(self._terms, group, point[:, None])
+        return np.where(np.isfinite(total), total, -inf)[:, 0]
 
+    def value(self, group: Index, point: Doubles) -> Doubles:
+        value = self.log_likelihood(group, point) / self.rows.events[group]
+        for axes in self.template.unanchored:
+            value -= np.log(point[:, axes].sum(1)) ** 2 / 2
+        return value
 
-def _bijection(parameter: Parameter, start: Estimate) -> Bijection:
-    origin = start.parameters[parameter.name]
-    if parameter.name in start.floors:
-        return onto_half_line(origin, start.floors[parameter.name])
-    if parameter.constraint.bijection is None:
-        raise InvalidInput(("fixed", parameter.name), "is required: it cannot be searched for")
-    unit = start.parameters[parameter.unit] if parameter.unit else max(1.0, abs(origin))
-    return parameter.constraint.bijection(origin, unit)
+    def gradient(self, problems: Problems, points: Doubles) -> tuple[Doubles, Doubles]:
+        sums = self._sums(self._derivatives, problems.group, points)
+        sums /= self.rows.events[problems.group, None]
+        value, gradient = sums[0], sums[1:].transpose(1, 2, 0)
+        # The likelihood is flat in the sum of a mixture's weights. This penalty holds that at 1.
+        for axes in self.template.unanchored:
+            total = points[..., axes].sum(-1)
+            value -= np.log(total) ** 2 / 2
+            gradient[..., axes] -= (np.log(total) / total)[..., None]
+        return np.where(np.isfinite(value), value, -inf), gradient
 
+    def score_products(self, group: Index, point: Doubles, jacobian: Doubles) -> Doubles:
+        """The sum over rows of the outer product of each row's score, in the coordinates."""
+        job, free = self._derivatives, self.template.free
+        scales = [f"jacobian of {path}" for path in free]
 
-def member_of(family: type[Univariate], parameters: Mapping[str, Any]) -> Batch[Univariate]:
-    """The family at these parameters. An array among them is not copied."""
-    names = (name for name in family.declaration.parameters if name in parameters)
-    formulas = family(**{name: as_tensor(name, parameters[name]) for name in names})
-    return Batch(formulas, formulas.input_rules(), validate_args=True)
+        def kernel(block: dict[str, Array]) -> list[Array]:
+            _, *derivatives = job.kernel({k: x for k, x in block.items() if k != "weights"})
+            score = [x * block[name] for x, name in zip(derivatives, scales, strict=True)]
+            return [block.get("weights", 1.0) * a * b for a in score for b in score]
+
+        outputs = [f"{a} by {b}" for a in free for b in free]
+        products = Job(kernel, (job.identity, "products"), {}, (), outputs, job.cost)
+        sums = self._sums(products, group, np.hstack([point, jacobian])[:, None], scales)
+        return sums[..., 0].T.reshape(-1, len(free), len(free))
+
+    @lazy_property
+    def _tensors(self) -> dict[str, Tensor]:
+        """The columns of a single data set."""
+        tensors: dict[str, Tensor] = {
+            name: DeviceCached(np.asarray(x)) for name, x in self.rows.columns.items()
+        }
+        fixed = {path: tensors.pop(path) for path in self.template.fixed}
+        if self.template.formulas.discrete and not self.rows.varies:
+            return fixed | dict(count_repeats(tensors))
+        return fixed | tensors
+
+    @lazy_property
+    def _terms(self) -> Job:
+        """A job whose kernel is run on other inputs."""
+        formulas = self.template.formulas
+        columns = self._tensors if self._has_own_passes else self.rows.columns
+        nothing = Dense(np.zeros(()))
+        batch = Batch(formulas.bind(dict.fromkeys(formulas.block, nothing)), (), True)
+        return row_terms(batch, {name: nothing for name in ("value", *RULES) if name in columns})
+
+    @lazy_property
+    def _derivatives(self) -> Job:
+        return differentiated(self._terms, self.template.free, never)
+
+    @property
+    def _has_own_passes(self) -> bool:
+        return self.rows.count == 1 and self.rows.data.size >= _ROWS_FOR_OWN_PASS
+
+    def _sums(self, job: Job, group: Index, points: Doubles, extra: Array = ()) -> Doubles:
+        """Each output's sum over a group's rows, as [outputs, problems, points]."""
+        template, (count, width, _) = self.template, points.shape
+        values = template.named(points)
+        if template.fixed:
+            values |= {k: x[:, None] if x.ndim else x for k, x in self.fixed_at(group).items()}
+        valid = template.holds(values)
+        if not (is_valid := all_of(valid)):
+            # The formulas must see valid parameters alone.
+            points = np.where(
+                valid[..., None], points, np.resize(template.example, points.shape[2])
+            )
+        names, sums = [*template.free, *extra], np.empty((len(job.outputs), count, width))
+
+        def summed(inputs: dict[str, Tensor], shape: tuple[int, ...], offsets: Array) -> Doubles:
+            identity = job.identity, *inputs
+            return totals(Job(job.kernel, identity, inputs, shape, job.outputs, job.cost), offsets)
+
+        if self._has_own_passes:
+            for problem, place in np.ndindex(count, width):
+                scalars = (Dense(np.array(x)) for x in points[problem, place])
+                inputs = dict(zip(names, scalars, strict=True)) | self._tensors
+                sums[:, problem, place] = summed(inputs, self._tensors["value"].shape, None)[:, 0]
+        else:
+            for cut, runs, columns in self._batches(group):
+                inputs = dict(zip(names, map(Dense, runs.expand(points[cut].T)), strict=True))
+                found = summed(
+                    inputs | columns, (width, runs.size), runs.offsets if len(runs) > 1 else None
+                )
+                sums[:, cut] = found.swapaxes(1, 2)
+        return sums if is_valid else np.where(valid, sums, np.nan)
+
+    def _batches(self, group: Index) -> Iterator[tuple[slice, Segments, dict[str, Tensor]]]:
+        """The rows of each problem, copied out in batches that fit a tile with all their points."""
+        if self._last and self._last[0] is group:
+            yield from self._last[1]
+            return
+        every, kept = Segments(self.rows.groups.counts[group]), []
+        for cut in every.batches(BLOCK_SIZE // (len(self.template.free) + 1)):
+            runs, index = self.rows.groups.select(group[cut])
+            columns = gathered(self.rows.columns, index).items()
+            tensors: dict[str, Tensor] = {name: Dense(np.asarray(x)) for name, x in columns}
+            yield cut, runs, tensors
+            if every.size <= BLOCK_SIZE:
+                kept.append((cut, runs, tensors))
+        if kept:
+            self._last = group, kept

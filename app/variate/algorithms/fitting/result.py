@@ -1,131 +1,293 @@
-"""A fitted distribution, and how sure its parameters are."""
+"""What a fit returns: `Fit` for one data set, and `Fits` for many."""
 
-from collections.abc import Callable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from variate.algorithms.fitting.kinks import score_products
-from variate.algorithms.fitting.objective import Objective, member_of
-from variate.algorithms.fitting.rows import Rows
-from variate.algorithms.fitting.search import curvature
-from variate.algorithms.likelihood import row_terms
-from variate.core.batch import Batch
-from variate.core.estimate import Estimate
-from variate.core.univariate import Univariate
+from variate.algorithms.fitting.analysis import Analysis
+from variate.algorithms.fitting.template import Template
+from variate.numerics.arithmetic.array import Array
 from variate.numerics.caching import lazy_property
-from variate.runtime.errors import InvalidInput
-from variate.runtime.reduction import totals
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Dense, Doubles, Flags
+from variate.runtime.tiles import Shape
 
 Fitted = TypeVar("Fitted", covariant=True)
+Number = TypeVar("Number")
+# A number that some estimates lack, such as a standard error.
+Optional = TypeVar("Optional")
+
+# Builds a distribution from its inputs, by path.
+Maker: TypeAlias = Callable[[Mapping[str, Any]], Fitted]
+# Arrays with the data sets along their first axis, and NaN where there is no number.
+Measures: TypeAlias = dict[str, Array]
+
+QUANTILE_FIELDS = ("result", "standard_error", "lower", "upper")
 
 
-class Fit(Generic[Fitted]):
-    """The `parameters` of greatest likelihood, from rows of total weight `n`.
+class FitError(NamedTuple):
+    """Why the data set at `index` has no fit."""
 
-    The rest takes further passes over the data, so each is worked out when it is first read.
-    """
+    index: tuple[int, ...]  # type: ignore[assignment]
+    detail: str
+
+
+class _Results(Generic[Fitted, Number, Optional]):
+    """The fields of a fit's reply. Each read makes a new object, so none can change the fit."""
 
     def __init__(
-        self,
-        family: type[Univariate],
-        make: Callable[..., Fitted],
-        rows: Rows,
-        estimate: Estimate,
-        free: list[str],
+        self, template: Template, make: Maker[Fitted], measures: Measures, by_row: dict[str, Dense]
     ) -> None:
-        self._family, self._make, self._rows = family, make, rows
-        self._estimate, self._free = estimate, free
+        self._paths, self._free = list(template.inputs), template.free
+        self._degrees, self._has_bounds = template.degrees_of_freedom, bool(template.bounds)
+        self._make, self._measures, self._by_row = make, measures, by_row
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            self.__delattr__(name)
+        object.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"A {type(self).__name__} is immutable")
+
+    def _measure(self, name: str) -> Array:
+        return self._measures[name]
+
+    def _number(self, x: Array) -> Number:
+        raise NotImplementedError
+
+    def _optional(self, x: Array) -> Optional:
+        raise NotImplementedError
 
     @property
-    def parameters(self) -> dict[str, float]:
-        best = self._estimate.parameters
+    def parameters(self) -> dict[str, Number]:
+        """By path, the estimates and whatever was fixed, unless that differs by row."""
+        pairs = zip(self._paths, self._measure("parameters").T, strict=True)
+        return {path: self._number(x) for path, x in pairs if path not in self._by_row}
+
+    @property
+    def standard_error(self) -> dict[str, Optional]:
+        """For each free parameter. An estimate on a bound or on the edge of the data has none."""
+        return dict(
+            zip(self._free, map(self._optional, self._measure("standard_error").T), strict=True)
+        )
+
+    @property
+    @np.errstate(all="ignore")
+    def covariance(self) -> dict[str, dict[str, Optional]]:
+        errors, correlation = self._measure("standard_error"), self._measure("correlation")
+        matrix = np.where(
+            correlation == 0,
+            0 * errors[:, None] * errors[:, :, None],
+            errors[:, None] * errors[:, :, None] * correlation,
+        )
         return {
-            name: float(best[name]) for name in self._family.declaration.parameters if name in best
+            a: dict(zip(self._free, map(self._optional, row), strict=True))
+            for a, row in zip(self._free, matrix.T, strict=True)
         }
 
     @property
-    def n(self) -> float:
-        return self._rows.n
+    def log_likelihood(self) -> Number:
+        return self._number(self._measure("log_likelihood"))
 
     @property
-    def n_missing(self) -> int:
-        return self._rows.n_missing
+    def aic(self) -> Number:
+        return self._number(2 * (self._degrees - self._measure("log_likelihood")))
+
+    @property
+    @np.errstate(all="ignore")
+    def bic(self) -> Number:
+        penalty = self._degrees * np.log(self._measure("n"))
+        return self._number(penalty - 2 * self._measure("log_likelihood"))
+
+    @property
+    def n(self) -> Number:
+        """The total weight of the rows that have a value."""
+        return self._number(self._measure("n"))
+
+    @property
+    def interval(self) -> dict[str, tuple[Number, Number]] | None:
+        """Each free parameter's profile likelihood interval, if `confidence` was given."""
+        if (ends := self._measures.get("interval")) is None:
+            return None
+        pairs = zip(self._free, *ends.T, strict=True)
+        return {path: (self._number(lower), self._number(upper)) for path, lower, upper in pairs}
+
+    @property
+    def ks(self) -> Number | None:
+        """The Kolmogorov-Smirnov statistic, if `diagnostics` was asked for."""
+        found = self._measures.get("diagnostics")
+        return None if found is None else self._number(found[:, 0])
+
+    @property
+    def anderson_darling(self) -> Number | None:
+        """The Anderson-Darling statistic, if `diagnostics` was asked for."""
+        found = self._measures.get("diagnostics")
+        return None if found is None else self._number(found[:, 1])
+
+
+class Fit(_Results[Fitted, float, float | None]):
+    """The maximum likelihood fit to one data set.
+
+    It has its own copy of the data, from which it computes the likelihood and the standard errors
+    when they are first read.
+    """
+
+    # The measures that every fit has, by their names in `Analysis`.
+    MEASURED: ClassVar = (
+        "parameters",
+        "log_likelihood",
+        "standard_error",
+        "correlation",
+        "at_bound",
+    )
+
+    def __init__(
+        self,
+        template: Template,
+        make: Maker[Fitted],
+        measures: Measures,
+        by_row: dict[str, Dense],
+        analysis: Analysis,
+    ) -> None:
+        super().__init__(template, make, measures, by_row)
+        self._analysis = analysis
 
     def __repr__(self) -> str:
         return f"Fit({self.distribution!r}, n={self.n:g})"
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        """The numbers alone: neither the data nor the formulas have to travel."""
+        for name in self.MEASURED:
+            self._measure(name)
+        return {name: x for name, x in vars(self).items() if name != "_analysis"}
+
+    def _measure(self, name: str) -> Array:
+        if name not in self._measures:
+            with np.errstate(all="ignore"):
+                self._measures[name] = getattr(self._analysis, name)
+        return self._measures[name]
+
+    def _number(self, x: Array) -> float:
+        return float(x[0])
+
+    def _optional(self, x: Array) -> float | None:
+        number = float(x[0])
+        return number if number == number else None
+
+    @lazy_property
     def distribution(self) -> Fitted:
-        return self._distribution
+        """With truncated rows, this is the distribution before truncation."""
+        return self._make({**self.parameters, **self._by_row})
 
     @property
-    def log_likelihood(self) -> float:
-        return self._log_likelihood
+    def n_missing(self) -> int:
+        return int(self._measure("n_missing")[0])
 
-    # A lazy property can be assigned to, so these two are read through the plain ones above.
+    @property
+    def at_bound(self) -> list[str]:
+        """The estimates that are on one of the `bounds`, or on an end of their range."""
+        return [path for path, x in zip(self._free, self._measure("at_bound")[0], strict=True) if x]
+
+    @property
+    def quantiles(self) -> dict[str, list[float | None]] | None:
+        """`result` and `standard_error` for each level, and with `confidence` the two ends."""
+        if (found := self._measures.get("quantiles")) is None:
+            return None
+        return {
+            k: list(map(self._optional, x)) for k, x in zip(QUANTILE_FIELDS, found.T, strict=False)
+        }
+
+
+class Fits(_Results[Fitted, Doubles, Doubles]):
+    """The fits to a batch of data sets or to groups. Each number of a `Fit` is an array of `shape`.
+
+    It is a masked array where numbers are missing, as they are for a data set that has no fit.
+    """
+
+    def __init__(
+        self,
+        template: Template,
+        make: Maker[Fitted],
+        measures: Measures,
+        by_row: dict[str, Dense],
+        shape: Shape,
+        errors: Sequence[FitError],
+        keys: Mapping[str, Any],
+        owners: Array,
+        levels: Sequence[float],
+    ) -> None:
+        """`owners` has the group of each row, if there are groups and anything in `by_row`."""
+        super().__init__(template, make, measures, by_row)
+        self._shape, self._errors, self._keys = shape, errors, keys
+        self._owners, self._levels = owners, levels
+
+    def __repr__(self) -> str:
+        return f"Fits(shape={self._shape}, errors={len(self._errors)})"
+
+    def _number(self, x: Array) -> Doubles:
+        values: Doubles = x.reshape(self._shape + x.shape[1:]).copy()
+        is_missing = np.isnan(values)
+        return np.ma.MaskedArray(values, is_missing) if is_missing.any() else values
+
+    _optional = _number
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @property
+    def errors(self) -> list[FitError]:
+        return list(self._errors)
+
+    @property
+    def keys(self) -> dict[str, NDArray[Any]]:
+        """The columns of `group_by`, with a row for each group, in order of first appearance."""
+        return {name: x.copy() for name, x in self._keys.items()}
+
     @lazy_property
-    def _distribution(self) -> Fitted:
-        return self._make(**self.parameters)
-
-    @lazy_property
-    def _log_likelihood(self) -> float:
-        with np.errstate(all="ignore"):
-            return float(totals(row_terms(self._member(), self._rows.tensors))[0])
+    def distribution(self) -> Fitted:
+        """A batch of `shape`. If a fixed parameter differs by row, it has the shape of the rows."""
+        index = (..., None) if self._owners is None else self._owners
+        values = {k: x[index] if self._by_row else x for k, x in self.parameters.items()}
+        return self._make({**values, **self._by_row})
 
     @property
-    def aic(self) -> float:
-        return 2 * (len(self._free) - self.log_likelihood)
+    def n_missing(self) -> NDArray[np.int64]:
+        counts: NDArray[np.int64] = self._measure("n_missing").reshape(self._shape).copy()
+        return counts
 
     @property
-    def standard_error(self) -> dict[str, float | None]:
-        """For each parameter that was not fixed. An estimate on the edge of the data has None."""
-        errors, _ = self._uncertainty
-        return {name: errors.get(name) for name in self._free}
+    def at_bound(self) -> dict[str, Flags]:
+        """For each free parameter, where it is on one of the `bounds` or an end of its range."""
+        pairs = zip(self._free, self._measure("at_bound").T, strict=True)
+        return {path: x.reshape(self._shape).copy() for path, x in pairs}
 
     @property
-    def covariance(self) -> dict[str, dict[str, float | None]]:
-        errors, correlation = self._uncertainty
-        table: dict[str, dict[str, float | None]]
-        table = {name: dict.fromkeys(self._free) for name in self._free}
-        for a, row in zip(errors, correlation.tolist(), strict=True):
-            table[a] |= {b: errors[a] * errors[b] * r for b, r in zip(errors, row, strict=True)}
-        return table
+    def quantiles(self) -> dict[str, Doubles] | None:
+        """As for a `Fit`, with the levels along one more axis."""
+        if (found := self._measures.get("quantiles")) is None:
+            return None
+        fields = zip(QUANTILE_FIELDS, np.moveaxis(found, -1, 0), strict=False)
+        return {name: self._number(x) for name, x in fields}
 
-    @lazy_property
-    def _uncertainty(self) -> tuple[dict[str, float], Doubles]:
-        """Standard errors and correlations, which stay in range where a covariance would not."""
-        names = [name for name in self._free if name not in self._estimate.on_edge]
-        if not names:
-            return {}, np.empty((0, 0))
-        objective, origin = (
-            Objective(self._family, self._rows, self._estimate, names),
-            np.zeros(len(names)),
-        )
-        with np.errstate(all="ignore"):
-            jacobian = objective.jacobian(origin)
-            information: Doubles | None
-            if self._estimate.kink in names:
-                information = self._expected_information(names, jacobian)
-            else:
-                information = curvature(objective, objective.at(origin))
-            if information is None or not np.linalg.eigvalsh(information)[0] > 0:
-                detail = "gives a likelihood too flat or too sharp at its maximum to be measured"
-                raise InvalidInput(("value",), detail)
-            inverse = np.linalg.inv(information)
-            sizes = np.sqrt(inverse.diagonal())
-            errors = jacobian * (sizes / np.sqrt(self.n))
-        correlation = (inverse + inverse.T) / 2 / np.outer(sizes, sizes)
-        return dict(zip(names, errors.tolist(), strict=True)), correlation
-
-    def _expected_information(self, names: list[str], jacobian: Doubles) -> Doubles:
-        """For a unit of weight. How rows come to be censored is unknown, so they must show it."""
-        if not self._rows.is_complete:
-            return score_products(self._member(), self._rows, names, jacobian) / self.n
-        index = [list(self.parameters).index(name) for name in names]
-        whole: Doubles = np.array(self._family(**self.parameters).fisher_information())
-        return whole[np.ix_(index, index)]
-
-    def _member(self) -> Batch[Univariate]:
-        return member_of(self._family, self.parameters)
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """A table with a row for each data set, as the service answers `group_by`."""
+        table: dict[str, Any] = dict(self.parameters)
+        table |= {f"se_{path}": x for path, x in self.standard_error.items()}
+        table |= {k: getattr(self, k) for k in ("log_likelihood", "aic", "bic", "n", "n_missing")}
+        table["error"] = np.full(self._shape, None)
+        for index, detail in self._errors:
+            table["error"][index] = detail
+        if self._has_bounds:
+            table |= {f"at_bound_{path}": x for path, x in self.at_bound.items()}
+        for path, (lower, upper) in (self.interval or {}).items():
+            table |= {f"lower_{path}": lower, f"upper_{path}": upper}
+        quantiles = list((self.quantiles or {}).values())
+        for number, level in enumerate(self._levels):
+            for prefix, x in zip(("", "se_", "lower_", "upper_"), quantiles, strict=False):
+                table[f"{prefix}quantile_{level}"] = x[..., number]
+        if "diagnostics" in self._measures:
+            table |= {"ks": self.ks, "anderson_darling": self.anderson_darling}
+        return self.keys | {name: x.reshape(-1) for name, x in table.items()}

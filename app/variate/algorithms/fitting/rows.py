@@ -1,148 +1,164 @@
-"""The rows that a fit goes by, and the refusal of those that no member of a family can explain."""
+"""The rows of one data set, or of a few thousand small ones, as columns in memory."""
 
 from collections.abc import Mapping
-from math import inf, isfinite
+from math import inf
 
 import numpy as np
 
-from variate.algorithms.observations import ABSENT, Observations
-from variate.algorithms.tally import count_repeats
-from variate.core.dataset import Dataset, joined
-from variate.core.estimate import Fixed
+from variate.algorithms.observations import RULES
+from variate.core.dataset import Dataset, Grouped
+from variate.core.segments import Index, Segments
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.caching import lazy_property
-from variate.runtime.errors import InvalidInput
-from variate.runtime.pool import parallel_map
-from variate.runtime.rules import Rule, enforce
-from variate.runtime.tensors import Dense, DeviceCached, Doubles, Tensor
-from variate.runtime.tiles import Tile, tiles
+from variate.runtime.tensors import Doubles
 
-_IS_FINITE = Rule(("value",), lambda x: abs(x) < inf, "must be finite, or null if missing", True)
+Columns = Mapping[str, Array]
+
+_TRUNCATION = ("truncated_below", "truncated_above")
 
 
 class Rows:
-    """The rows that have a value and some weight, as `columns` in memory.
+    """Rows with a value and a positive weight. Each group has at least one.
 
-    A field that says nothing, such as `censored` with no 1 in it, has no column. `sample` is what
-    estimates are made from: it takes censored values for exact, but none is its least value.
+    `columns` has the observations' fields and the fixed inputs. A column may be a scalar, unless it
+    is `value` or `weights`. Without `groups` there is one data set, and its statistics are scalars.
     """
 
-    columns: dict[str, Doubles]
-
-    def __init__(self, family: type[Univariate], fixed: Fixed, observations: Observations) -> None:
-        self._given, self._inputs = observations.given, observations.inputs
-        self._is_discrete = family.discrete
-        value = self._inputs["value"]
-        if len(value.shape) != 1:
-            raise InvalidInput(("value",), f"must have rank 1, not {len(value.shape)}")
-        if len(self._inputs) == 1 and type(value) is Dense:
-            self.columns, self.n_missing = {"value": value.values}, 0
-        else:
-            self._gather(observations)
-        self.sample = everything = Dataset(self.columns["value"], self.columns.get("weights"))
-        self.n = float(everything.total)
-        if not everything.size:
-            raise InvalidInput(("value",), "is empty: no row has both a value and some weight")
-        least, greatest = everything.ends
-        if not (isfinite(least) and isfinite(greatest)):
-            enforce([_IS_FINITE], self._given)
-        exact = self._set_censored_apart() if "censored" in self.columns else everything
-        self._check_support(family, fixed, exact)
-        self.is_constant = least == greatest
-
-    @property
-    def is_complete(self) -> bool:
-        """Whether no row is censored or truncated."""
-        return "censored" not in self.columns and "truncated_below" not in self.columns
+    def __init__(self, columns: Columns, groups: Segments | None = None) -> None:
+        self.columns = columns
+        self.count = 1 if groups is None else len(groups)
+        if groups is not None:
+            self.groups = groups
+        self.data = self._dataset(columns["value"], columns.get("weights"))
 
     @lazy_property
-    def tensors(self) -> Mapping[str, Tensor]:
-        rows = {name: DeviceCached(column) for name, column in self.columns.items()}
-        return count_repeats(rows) if self._is_discrete else rows
+    def groups(self) -> Segments:
+        return Segments(np.array([self.data.size]))
 
-    def _gather(self, observations: Observations) -> None:
-        shape = self._inputs["value"].shape
-        for name, tensor in self._inputs.items():
-            if tensor.shape not in ((), (1,), shape):
-                detail = f"has shape {list(tensor.shape)}, and value has shape {list(shape)}"
-                raise InvalidInput((name,), detail)
-        enforce(observations.rules, self._inputs)
-        if "weights" in self._inputs:
-            enforce([_IS_FINITE], self._given)
+    def each(self, x: Array) -> Array:
+        """A statistic as an array, with one number for each group."""
+        return x if getattr(x, "ndim", 0) else np.full(self.count, x)
 
-        def kept(tile: Tile) -> tuple[dict[str, Array], int]:
-            block = {
-                name: np.broadcast_to(tensor.read(tile)[0], tile.size)
-                for name, tensor in self._inputs.items()
-            }
-            absent = block.pop(ABSENT, np.zeros(tile.size)) == 1
-            keep = ~absent & (block.get("weights", 1) > 0)
-            return {name: x[keep] for name, x in block.items()}, int(np.count_nonzero(absent))
+    def reduce(self, ufunc: np.ufunc, x: Array) -> Array:
+        """A minimum, a maximum or a logical reduction of a column, within each group."""
+        if not getattr(x, "ndim", 0):
+            return x
+        return ufunc.reduce(x) if self.count == 1 else self.groups.reduce(ufunc, x)
 
-        parts = parallel_map(kept, tiles(shape))
-        self.n_missing = sum(count for _, count in parts)
-        self.columns = {
-            name: joined([block.pop(name) for block, _ in parts] or [np.empty(0)])
-            for name in self._given
+    def take(self, chosen: Index) -> "Rows":
+        """The rows of these groups."""
+        groups, index = self.groups.select(chosen)
+        return Rows(gathered(self.columns, index), groups)
+
+    def thinned(self, size: int) -> "Rows":
+        """About so many evenly spaced rows of a single data set."""
+        index = np.linspace(0, self.data.size - 1, size).astype(np.intp)
+        return Rows(gathered(self.columns, index))
+
+    @lazy_property
+    def fixed(self) -> dict[str, Array]:
+        """Each fixed input in each group: its middle value, if it differs by row."""
+        return {path: low + (high - low) / 2 for path, (low, high) in self._fixed_ranges.items()}
+
+    @lazy_property
+    def varies(self) -> dict[str, Mask]:
+        """Where each fixed input that is a column differs among the rows of a group."""
+        ranges = self._fixed_ranges.items()
+        return {path: low < high for path, (low, high) in ranges if self.columns[path].ndim}
+
+    @lazy_property
+    def _fixed_ranges(self) -> dict[str, tuple[Array, Array]]:
+        return {
+            path: (self.reduce(np.minimum, x), self.reduce(np.maximum, x))
+            for path, x in self.columns.items()
+            if path != "value" and path not in RULES
         }
-        for name, silence in (("censored", 0), ("truncated_below", -inf)):
-            column = self.columns.get(name, np.empty(0))
-            if not column.size or Dataset(column).greatest == silence:
-                self.columns.pop(name, None)
 
-    def _set_censored_apart(self) -> Dataset:
-        """Makes `sample`, and returns the values that are exact."""
-        everything = self.sample
-        values, censored = everything.values, self.columns["censored"]
-        parts = parallel_map(lambda t: values[t.box][censored[t.box] == 0], tiles(values.shape))
-        exact = Dataset(joined(parts))
-        if not exact.size:
-            detail = "is 1 in every row, so the likelihood has no maximum"
-            raise InvalidInput(("censored",), detail)
-        if everything.least < (least := exact.least):
-            self.sample = everything.where(lambda x: x >= least)
-        return exact
+    @property
+    def has_censoring(self) -> bool:
+        return "censored" in self.columns or "value_upper" in self.columns
 
-    def _check_support(self, family: type[Univariate], fixed: Fixed, exact: Dataset) -> None:
-        name, (lower, upper, _) = family.declaration.name, family.bounds
-        lower = fixed.get(lower, -inf) if isinstance(lower, str) else lower
-        upper = fixed.get(upper, inf) if isinstance(upper, str) else upper
-        outside = "is outside the support of " + name
-        if family.discrete and self.sample.mean(lambda x: x != np.floor(x)):
-            self._refuse(lambda x, _: x != np.floor(x), f"{outside}: it must be a whole number")
-        least, greatest = exact.ends[0], self.sample.ends[1]
-        if least < lower or greatest > upper:
-            self._refuse(
-                lambda x, censored: (x < lower) & (censored == 0) | (x > upper),
-                f"{outside}, which is from {lower:.17g} to {upper:.17g}",
-            )
-        for end in (lower, upper):
-            if end in exact.ends and not family.discrete and not _is_regular(family, fixed, end):
-                self._refuse(
-                    lambda x, censored, end=end: (x == end) & (censored == 0),
-                    f"is on the end of the support of {name}, where the density is 0 or "
-                    "infinite: the likelihood has no maximum",
-                )
-        if "truncated_below" in self.columns:
-            unseen = np.less_equal if family.discrete else np.less
-            detail = "is not above its truncated_below, so the row could not have been seen"
-            self._refuse(unseen, detail, beside="truncated_below")
+    @lazy_property
+    def upper(self) -> Doubles:
+        """The greatest that each row's true value may be."""
+        value = self.columns["value"]
+        if not self.has_censoring:
+            return np.asarray(value)
+        upper: Doubles = np.broadcast_to(self.columns.get("value_upper", value), value.shape)
+        if "censored" in self.columns:
+            return np.where(self.columns["censored"] == 1, inf, upper)
+        return upper
 
-    def _refuse(self, is_bad: Array, detail: str, beside: str = "censored") -> None:
-        """Name the first row in use, if any, that `is_bad` for its value and another field."""
+    @lazy_property
+    def is_exact(self) -> Mask:
+        return self.upper == self.columns["value"] if self.has_censoring else np.True_
 
-        def holds(x: Array, other: Array, weight: Array) -> Mask:
-            return ~is_bad(x, other) | (weight == 0)
+    @lazy_property
+    def is_truncated(self) -> Mask:
+        """Which groups have a truncated row."""
+        found = np.False_
+        for name in self.columns.keys() & _TRUNCATION:
+            found = found | self.reduce(np.logical_or, np.isfinite(self.columns[name]))
+        return found
 
-        usual = {"censored": Dense(np.array(0.0)), "weights": Dense(np.array(1.0))}
-        tensors = usual | self._inputs | {"value": self._given["value"]}
-        enforce([Rule(("value", beside, "weights"), holds, detail)], tensors)
+    @lazy_property
+    def is_complete(self) -> Mask:
+        """Which groups have only exact rows from one distribution, and no truncation."""
+        if len(self.columns) == 1:
+            return np.True_
+        found = self.reduce(np.logical_and, self.is_exact) & ~self.is_truncated
+        for varies in self.varies.values():
+            found = found & ~varies
+        return found
+
+    @lazy_property
+    def events(self) -> Doubles:
+        """The weight of each group's rows that are not right-censored, or else of all its rows.
+
+        The curvature of a log likelihood grows with this, however many survivors there are.
+        """
+        total: Doubles = self.each(self.data.total) * 1.0
+        if not self.has_censoring:
+            return total
+        events = self.groups.reduce(np.add, (self.upper < inf) * self.columns.get("weights", 1.0))
+        return np.where(events > 0, events, total)
+
+    def sample(self, formulas: Univariate) -> Dataset:
+        """Exact values that stand in for the rows, for a family to make its estimate from."""
+        if not self.has_censoring:
+            return self.data
+        value, is_open, groups = self.columns["value"], self.upper == inf, self.groups
+        lower, upper = self.support(formulas)
+        first = np.maximum(np.maximum(value, lower), self.columns.get("truncated_below", -inf))
+        last = np.minimum(np.minimum(self.upper, upper), self.columns.get("truncated_above", inf))
+        middle = np.where(first == -inf, last, first / 2 + last / 2)
+        middle = np.where(self.is_exact, value, middle)
+        # A row that is censored below all the others says little, and must not be the least.
+        least = groups.reduce(np.minimum, np.where(is_open, inf, middle))
+        floor = groups.expand(np.where(least < inf, least, -inf))
+        values = np.nan_to_num(np.where(is_open, np.maximum(first, floor), middle), neginf=0.0)
+        # Survivors that far outnumber the failures would hide the spread of those.
+        survivors = self.each(self.data.total) - self.events
+        discount = groups.expand(self.events / np.maximum(survivors, self.events))
+        weights = self.columns.get("weights")
+        if (discount < 1).any():
+            weights = np.where(is_open, discount, 1.0) * self.columns.get("weights", 1.0)
+        return self._dataset(np.ceil(values) if formulas.discrete else values, weights)
+
+    def support(self, formulas: Univariate) -> tuple[Array, Array]:
+        """The ends of the support in each row, as far as the fixed inputs determine them."""
+        lower, upper, _ = formulas.bounds
+        return (
+            self.columns.get(lower, -inf) if isinstance(lower, str) else lower,
+            self.columns.get(upper, inf) if isinstance(upper, str) else upper,
+        )
+
+    def _dataset(self, values: Doubles, weights: Doubles | None) -> Dataset:
+        if self.count == 1:
+            return Dataset(values, weights)
+        return Grouped(values, weights, self.groups)
 
 
-def _is_regular(family: type[Univariate], fixed: Fixed, end: float) -> bool:
-    """Whether the density on an end is finite and above 0, as the free parameters vary."""
-    if isinstance(family.bounds.lower, str):
-        return True
-    block = {name: np.float64(fixed.get(name, x)) for name, x in family.declaration.example.items()}
-    return isfinite(family(**block).at_point("log_prob", np.float64(end)))
+def gathered(columns: Columns, index: Array) -> dict[str, Array]:
+    return {name: x[index] if x.ndim else x for name, x in columns.items()}

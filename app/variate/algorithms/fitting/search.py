@@ -1,159 +1,131 @@
-"""The maximize of a smooth objective, and its curvature there."""
+"""Finds each group's maximum: in closed form if possible, or else as the best of some peaks."""
 
-from functools import lru_cache
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
-from variate.algorithms.fitting.objective import Objective, Point
-from variate.numerics.arithmetic.array import Array
-from variate.runtime.errors import InvalidInput
+from variate.algorithms.fitting.closed_form import closed_form, family_estimate
+from variate.algorithms.fitting.knots import Knots
+from variate.algorithms.fitting.newton import Peaks, Status
+from variate.algorithms.fitting.objective import Objective, Problems
+from variate.algorithms.fitting.refusals import after_search, without_search
+from variate.algorithms.fitting.rows import Rows
+from variate.algorithms.fitting.screening import Refusal
+from variate.algorithms.fitting.starts import first_start, rival_starts, scanned
+from variate.algorithms.fitting.template import Template
+from variate.core.estimate import Estimate
+from variate.core.segments import Index
+from variate.numerics.arithmetic.array import all_of
 from variate.runtime.tensors import Doubles
 
-# A step this short is the last. It is taken, so the error that remains is far smaller.
-_SETTLED = 1e-10
-_MOST_STEPS = 30
-_MOST_HALVINGS = 4
-# Further than this from where it began, Newton's method is following a slope that never ends.
-_REACH = 3.0
-# The share of a value that may be rounding.
-_NOISE = 1e-12
-_NUDGE = 1e-6
-# A rough curvature can be told from 0 down to this share of the greatest.
-_PLAINLY_CURVED = 1e-4
-_STRIDES = (2.0**-10, 2.0**-14, 2.0**-18, 2.0**-22, 2.0**-26)
-# Differences that agree this well leave about its square once they are extrapolated.
-_AGREEMENT = 2e-5
+# A data set this large is explored on a subsample. Only the peaks found there are refined on it.
+_MOST_EXPLORED, _SUBSAMPLE = 65_536, 8192
+# Peaks of a subsample whose log likelihoods are this close, for each row, may change places.
+_CLOSE_PEAKS = 0.05
 
 
-def maximize(objective: Objective) -> Doubles:
-    """The place of a local maximum, at which the score vanishes."""
-    start = objective.at(np.zeros(len(objective.free)))
-    if start.value == -inf:
-        detail = "has a row outside the support or on its end, given the parameters that are fixed"
-        raise InvalidInput(("value",), detail)
-    if not objective.free:
-        return start.place
-    rough = _rough_curvature(objective, start)
-    sizes = np.linalg.eigvalsh(rough)
-    top = _bfgs(objective, start, rough) if sizes[0] > _PLAINLY_CURVED * sizes[-1] else None
-    if top is not None:
-        return top
-    near = _trust_region(objective, start)
-    hessian = curvature(objective, near)
-    top = None if hessian is None else _bfgs(objective, near, hessian)
-    if top is None or curvature(objective, objective.at(top)) is None:
-        raise no_maximum(objective, near.place)
-    return top
+class Solution(NamedTuple):
+    """A point for each group of the rows. It means nothing for a group that has a refusal."""
+
+    point: Doubles
+    refusals: dict[int, Refusal]
 
 
-def curvature(objective: Objective, point: Point) -> Doubles | None:
-    """Minus the Hessian, if it is positive definite beyond doubt.
-
-    It is Richardson's extrapolation of differences of the exact score. Those go along its own axes,
-    so that a long thin ridge is measured as well as a round hill.
-    """
-    if point.value == -inf:
-        return None
-    sizes, axes = np.linalg.eigh(_rough_curvature(objective, point))
-    directions = axes / np.sqrt(np.maximum(sizes, 1.0))
-    for stride in _STRIDES:
-        far, near = (_differences(objective, point, h * directions) for h in (stride, stride / 2))
-        if far is None or near is None:
-            continue
-        hessian = near + (near - far) / 3
-        sizes, axes = np.linalg.eigh(hessian)
-        if sizes[0] > 0:
-            whitened = axes / np.sqrt(sizes)
-            if abs(whitened.T @ (near - far) @ whitened).max() < _AGREEMENT:
-                return hessian
-    return None
+def solve(template: Template, rows: Rows, estimate: Estimate | None) -> Solution:
+    if not template.free:
+        every, point = np.arange(rows.count), np.empty((rows.count, 0))
+        is_impossible = Objective(template, rows).log_likelihood(every, point) == -inf
+        refusal = Refusal("value", "has a row outside the support, given what is fixed")
+        return Solution(point, dict.fromkeys(every[is_impossible].tolist(), refusal))
+    point, is_solved = _closed_or_start(template, rows, estimate)
+    if all_of(is_solved):
+        return Solution(point, {})
+    groups = np.flatnonzero(~rows.each(is_solved))
+    refusals = without_search(template, rows, estimate, point, groups)
+    if len(groups := np.setdiff1d(groups, list(refusals)) if refusals else groups):
+        search = _Search(template, rows, estimate, point, groups)
+        peaks = search.from_subsample() or search.explore()[0]
+        point[groups] = peaks.point
+        if (peaks.status < Status.CONVERGED).any():
+            refusals |= after_search(search.objective, search.problems, peaks)
+    return Solution(point, refusals)
 
 
-def no_maximum(objective: Objective, place: Doubles) -> InvalidInput:
-    furthest = int(np.argmax(abs(place)))
-    name = objective.free[furthest]
-    detail = "gives a likelihood with no maximum that a search could converge on"
-    if abs(place[furthest]) > _REACH:
-        value = objective.parameters(place)[name]
-        detail += f": it levels off or keeps rising as {name} goes on past {value:.3g}"
-    return InvalidInput(("value",), detail)
+def _closed_or_start(
+    template: Template, rows: Rows, estimate: Estimate | None
+) -> tuple[Doubles, np.bool_]:
+    if estimate is not None:
+        return closed_form(template, rows, estimate)
+    return np.full((rows.count, len(template.free)), np.nan), np.False_
 
 
-def _bfgs(objective: Objective, point: Point, hessian: Doubles) -> Doubles | None:
-    """Newton's method, with the BFGS update of the curvature. None if it goes astray."""
-    origin, inverse = point.place, np.linalg.inv(hessian)
-    settled = _SETTLED + 4 * objective.resolution(origin)
-    before = 0.0
-    for _ in range(_MOST_STEPS):
-        step = inverse @ point.score
-        length = max(map(abs, step.tolist()))
-        # The next step would be shorter than this one by about as much as this is than the last.
-        if length < settled or (length < 100 * settled and length**2 < _SETTLED / 100 * before):
-            return point.place + step
-        before = length
-        if max(map(abs, (point.place + step - origin).tolist())) > _REACH:
+class _Search:
+    def __init__(
+        self,
+        template: Template,
+        rows: Rows,
+        estimate: Estimate | None,
+        point: Doubles,
+        groups: Index,
+    ) -> None:
+        self.objective, self._estimate = Objective(template, rows), estimate
+        self._knots = Knots(self.objective)
+        start = np.tile(template.example, (len(groups), 1)) if template.has_start else point[groups]
+        self.problems = first_start(self.objective, self._knots.problems.take(groups), start)
+
+    def explore(self) -> tuple[Peaks, Peaks]:
+        """The best peak of each problem, and all the peaks that were compared."""
+        template, rows, problems = self.objective.template, self.objective.rows, self.problems
+        everywhere = not template.formulas.is_composed
+        peaks = self._maximize(problems, everywhere=everywhere)
+        if len(index := np.flatnonzero(peaks.value == -inf)):
+            repaired = scanned(self.objective, problems.take(index))
+            problems.point[index] = repaired.point
+            peaks.put(index, self._maximize(repaired, everywhere=everywhere))
+
+        # A caller's start says which peak is meant, and the knots have been compared already.
+        is_trusted = rows.each(np.bool_(template.has_start or bool(self._knots)))
+        if self._estimate and self._estimate.has_one_peak:
+            is_trusted = is_trusted | ~rows.is_truncated
+        index = np.flatnonzero(~is_trusted[problems.group] | (peaks.status < Status.CONVERGED))
+        if not len(index):
+            return peaks, peaks
+        owners, starts = rival_starts(
+            self.objective, problems.take(index), peaks.take(index), self._estimate
+        )
+        if not len(owners):
+            return peaks, peaks
+        rivals = self._maximize(starts)
+        compared = Peaks._make(map(np.concatenate, zip(peaks, rivals, strict=True)))
+        peaks.improve(index[owners], rivals)
+        return peaks, compared
+
+    def from_subsample(self) -> Peaks | None:
+        """The best peak of a large data set, unless its subsample is no guide to that."""
+        template, rows = self.objective.template, self.objective.rows
+        if rows.count > 1 or rows.data.size <= _MOST_EXPLORED:
             return None
-        for halvings in range(_MOST_HALVINGS):
-            ahead = objective.at(point.place + step / 2**halvings)
-            if ahead.value >= point.value - _NOISE * (1 + abs(point.value)):
-                break
-        else:
+        few = rows.thinned(_SUBSAMPLE)
+        estimate = family_estimate(template, few)
+        point, _ = _closed_or_start(template, few, estimate)
+        _, found = _Search(template, few, estimate, point, self.problems.group).explore()
+        found = found.take(found.status == Status.CONVERGED)
+        if not len(found.value):
             return None
-        moved, fall = ahead.place - point.place, point.score - ahead.score
-        if not (work := moved @ fall) > 0:
-            return None
-        expected = inverse @ fall
-        shift = (moved * ((1 + expected @ fall / work) / 2) - expected)[:, None] * (moved / work)
-        point, inverse = ahead, inverse + shift + shift.T
-    return None
+        found = found.take(np.unique(found.value.round(8), return_index=True)[1])
+        points = found.point[found.value > found.value.max() - _CLOSE_PEAKS]
+        starts = self.problems.take(np.zeros(len(points), np.intp)).starting_at(points)
+        # A row that the subsample lacks may lie beyond an end of the fitted support.
+        if len(index := np.flatnonzero(self.objective.value(starts.group, starts.point) == -inf)):
+            starts.point[index] = self.problems.point
+        peaks = self._maximize(starts)
+        best = peaks.take([np.argmax(peaks.merit)])
+        return best if best.status[0] == Status.CONVERGED else None
 
-
-def _trust_region(objective: Objective, start: Point) -> Point:
-    """Where a trust region method comes to rest."""
-    from scipy.optimize import minimize
-
-    @lru_cache(2)
-    def point(*place: float) -> Point:
-        return objective.at(np.array(place))
-
-    outcome = minimize(
-        lambda place: -point(*place).value,
-        start.place,
-        method="trust-exact",
-        jac=lambda place: -point(*place).score,
-        hess=lambda place: _rough_curvature(objective, point(*place)),
-        options={"initial_trust_radius": 0.5, "max_trust_radius": 4, "gtol": 1e-8, "maxiter": 200},
-    )
-    return point(*outcome.x)
-
-
-def _rough_curvature(objective: Objective, point: Point) -> Doubles:
-    """By one difference of the score along each axis, or the identity where that fails."""
-    identity = np.eye(len(point.place))
-    if point.value == -inf:
-        return identity
-    nudge = _NUDGE + 16 * objective.resolution(point.place)
-    rows = []
-    for axis, direction in enumerate(identity):
-        beside = objective.at(point.place + nudge * direction)
-        if beside.value == -inf:
-            beside = objective.at(point.place - nudge * direction)
-        rows.append((point.score - beside.score) / (beside.place[axis] - point.place[axis]))
-    hessian = _symmetric(np.array(rows))
-    return hessian if abs(hessian).max() < 1e100 else identity
-
-
-def _differences(objective: Objective, point: Point, steps: Doubles) -> Doubles | None:
-    pairs = [
-        (objective.at(point.place - step), objective.at(point.place + step)) for step in steps.T
-    ]
-    moved = np.array([ahead.place - behind.place for behind, ahead in pairs])
-    if any(end.value == -inf for pair in pairs for end in pair) or not np.linalg.det(moved):
-        return None
-    return _symmetric(np.linalg.solve(moved, [a.score - b.score for a, b in pairs]))
-
-
-def _symmetric(matrix: Array) -> Doubles:
-    mean: Doubles = (matrix + matrix.T) / 2
-    return mean
+    def _maximize(self, problems: Problems, *, everywhere: bool = False) -> Peaks:
+        peaks = self._knots.maximize(self.objective, problems, everywhere=everywhere)
+        template = self.objective.template
+        is_on_floor = (peaks.point <= template.floors + 1e-6) & (template.box[0] < template.floors)
+        peaks.status[is_on_floor.any(1)] = Status.FAILED
+        return peaks

@@ -59,8 +59,8 @@ class Chance:
 
 
 def as_chance(log_odds: Array) -> dict[str, Array]:
-    """The log odds as `probs`, or as `logits` if p is too near 0 or 1 to resolve a fit's steps."""
-    return {"probs": sigmoid(log_odds)} if abs(log_odds) < 8 else {"logits": log_odds}
+    """Both forms of an estimate. A fit chooses between them."""
+    return {"probs": sigmoid(log_odds), "logits": log_odds}
 
 
 def trial_divergence(p: Chance, q: Chance) -> Array:

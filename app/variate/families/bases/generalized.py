@@ -7,7 +7,7 @@ import numpy as np
 
 from variate.core.boundaries import OUTSIDE, extend_to_boundary
 from variate.core.dataset import Dataset
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, positive_or
 from variate.core.support import Support
 from variate.families.bases.standardised import LocationScale
 from variate.numerics.arithmetic.array import Array, Mask, any_of
@@ -126,27 +126,24 @@ class Generalized(LocationScale):
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         # From one of these quantiles to the next, the gap grows by a factor of exp(ξ).
         base, middle, top = map(data.near, cls.law.cdf(np.array([0.0, 1.0, 2.0])))
-        gap = middle - base if middle > base else data.spread()
-        growth = np.clip((top - middle) / gap, 0.7, 20)
-        xi = fixed.get("concentration", log(growth))
+        gap = positive_or(middle - base, data.spread())
+        xi = fixed.get("concentration", log(np.clip((top - middle) / gap, 0.7, 200)))
         is_threshold = cls.bounds.lower == "loc" and "loc" not in fixed
         loc = fixed.get("loc", data.least if is_threshold else base)
         scale = fixed.get("scale", (gap + abs(base - loc)) / exprel(xi))
-        # The scale at which the end of the support would touch the data.
-        least_scale = xi * (loc - (data.least if xi > 0 else data.greatest))
-        if scale < (needed := _MARGIN * least_scale):
-            if "concentration" not in fixed:
-                xi *= scale / needed
-            elif "scale" not in fixed:
-                scale = needed
-            elif not is_threshold:
-                loc -= (needed - scale) / _MARGIN / xi
-        # Below -1 the likelihood is unbounded.
-        return Estimate(
-            {"loc": loc, "scale": scale, "concentration": xi},
-            on_edge=["loc"] if is_threshold else [],
-            floors={"concentration": -1},
-        )
+        # The scale at which the end of the support would be just clear of the data.
+        needed = _MARGIN * xi * (loc - where(xi > 0, data.least, data.greatest))
+        shortage = np.maximum(needed - scale, 0.0)
+        if "scale" not in fixed and "concentration" in fixed:
+            scale = scale + shortage
+        elif "concentration" not in fixed:
+            # In a very heavy tail the quantiles tell the shape better than the scale.
+            grows = (xi > 1) & ("scale" not in fixed)
+            xi = where(grows, xi, xi * scale / (scale + shortage))
+            scale = where(grows, scale + shortage, scale)
+        elif not is_threshold:
+            loc = where(shortage > 0, loc - shortage / _MARGIN / xi, loc)
+        return Estimate({"loc": loc, "scale": scale, "concentration": xi})
 
 
 def _to_standard_derivative(h: Array, z: Array, xi: Array) -> Array:

@@ -2,17 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from variate.core.dataset import Dataset
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.families.bases.continuous import Continuous, Located
+from variate.families.bases.standard_scores import StandardScore
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import patch, where
-from variate.numerics.arithmetic.elementary import exp, log, log1p, log_ratio
+from variate.numerics.arithmetic.elementary import exp, log, log1p, log_ratio, sqrt
 
 Function = Callable[[Array], Array]
 
@@ -57,6 +58,8 @@ class Standardised(Continuous):
     """X such that `standardise(X)` follows `law`. `restore` is the inverse map."""
 
     law: ClassVar[StandardLaw]
+    # With this, a fit solves the likelihood equations instead of searching.
+    score: ClassVar[StandardScore | None] = None
 
     @abstractmethod
     def standardise(self, x: Array) -> Array: ...
@@ -102,8 +105,19 @@ class LocationScale(Standardised, Located):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        loc, scale = cls.law.matched(data.near(0.5), data.spread())
-        return Estimate({"loc": loc, "scale": scale})
+        score = cls.score
+        if is_log_concave := bool(score and score.moments):
+            assert score
+            loc, scale = score.matched(data)
+        else:
+            loc, scale = cls.law.matched(data.near(0.5), data.spread())
+        # With heavy tails and a fixed scale, each cluster of values makes a peak in loc.
+        has_one_root = is_log_concave or "scale" not in fixed
+        return Estimate(
+            {"loc": loc, "scale": scale},
+            equations=partial(score.equations, data) if score and has_one_root else None,
+            has_one_peak=is_log_concave,
+        )
 
 
 class LogLocationScale(Standardised):
@@ -145,11 +159,20 @@ class LogLocationScale(Standardised):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        logs = data.thinned.mapped(log)
-        loc, scale = cls.law.matched(
-            logs.near(0.5), logs.spread() or log(data.greatest / data.least)
-        )
-        return Estimate({"scale": exp(loc), "concentration": 1 / scale})
+        # The logarithms of the values follow a family of location and scale. They are measured
+        # from a value in the middle, so that close values keep their digits.
+        unit, score = sqrt(data.least) * sqrt(data.greatest), cls.score
+        assert score
+        logs = data.mapped(log_ratio, unit)
+
+        def equations(scale: Array, k: Array) -> tuple[list[Array], Matrix]:
+            (in_loc, in_scale), (top, bottom) = score.equations(logs, log_ratio(scale, unit), 1 / k)
+            cross = -k * top[1]
+            return [k * in_loc, -in_scale], [[k * k * top[0], cross], [cross, bottom[1]]]
+
+        loc, scale = score.matched(logs)
+        parameters = {"scale": unit * exp(loc), "concentration": 1 / scale}
+        return Estimate(parameters, equations=equations, has_one_peak=True)
 
 
 @cache

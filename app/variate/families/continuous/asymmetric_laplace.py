@@ -116,17 +116,16 @@ class AsymmetricLaplaceFormulas(Located):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         k, loc = fixed.get("asymmetry"), fixed.get("loc")
-        if loc is None:
-            loc = _likeliest_mode(data) if k is None else data.quantile(1 / (1 + 1 / square(k)))
-        below = data.mean(lambda x: np.maximum(loc - x, 0.0))
-        above = data.mean(lambda x: np.maximum(x - loc, 0.0))
+        if loc is None and k is None:
+            loc = data.value_minimising(lambda below, above: np.sqrt(below) + np.sqrt(above))
+        elif loc is None:
+            loc = data.quantile(1 / (1 + 1 / square(k)))
+        below = data.mean(lambda x, loc: np.maximum(loc - x, 0.0), loc)
+        above = data.mean(lambda x, loc: np.maximum(x - loc, 0.0), loc)
         if "scale" in fixed and k is None:
-            loc = loc if below and above else data.near(0.5)
-            return Estimate({"loc": loc, "asymmetry": 1.0}, kink="loc")
-        k = k or sqrt(sqrt(below / above))
-        return Estimate(
-            {"loc": loc, "asymmetry": k, "scale": below / k + above * k}, is_exact=True, kink="loc"
-        )
+            return Estimate({"loc": loc, "asymmetry": 1.0})
+        k = sqrt(sqrt(below / above)) if k is None else k
+        return Estimate({"loc": loc, "scale": below / k + above * k, "asymmetry": k}, is_exact=True)
 
     def fisher_information(self) -> list[list[Array]]:
         k = self.asymmetry
@@ -178,13 +177,3 @@ def _standard_icdf(p: Array, kappa: Array) -> Array:
     share = where(above, (1 - p) * (1 + square(kappa)), p / mass_below)
     z = where(above, -1 / kappa, kappa) * log(share)
     return patch(z, above & (p < _SMALL_TAIL), from_the_mode, p, kappa)
-
-
-def _likeliest_mode(data: Dataset) -> Array:
-    """The value with the least sum of the roots of the mean distances below it and above it."""
-    x, weight = data.ordered.values, data.ordered.running_weights[:-1]
-    gaps = np.diff(x)
-    cost = np.zeros(len(x))
-    cost[1:] = np.sqrt(np.cumsum(gaps * weight))
-    cost[:-1] += np.sqrt(np.cumsum((gaps * (data.total - weight))[::-1]))[::-1]
-    return x[cost.argmin()]

@@ -10,7 +10,7 @@ from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.core.univariate import PairFormula, Univariate
 from variate.families.bases.chance import log_ratios
 from variate.families.bases.continuous import OnUnitInterval
@@ -211,16 +211,20 @@ class BetaFormulas(OnUnitInterval, Centred):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        mean = data.mean()
-        size = mean * (1 - mean) / square(data.deviation(mean)) - 1
-        a, b = mean * size, (1 - mean) * size
-        if not fixed and (
-            shapes := _shapes_at(data.mean(log), data.mean(lambda x: log1p(-x)), a, b)
-        ):
-            return Estimate(
-                {"concentration1": shapes[0], "concentration0": shapes[1]}, is_exact=True
+        def equations(a: Array, b: Array) -> tuple[list[Array], Matrix]:
+            shapes = np.array([a, b, a + b])
+            (psi_a, psi_b, psi), (of_a, of_b, of_sum) = special.psi(shapes), special.zeta(2, shapes)
+            psi = where(a + b < _MOST_PLAIN_SHAPES, psi, np.nan)
+            cross = -a * b * of_sum
+            return (
+                [a * (log_x - psi_a + psi), b * (log_rest - psi_b + psi)],
+                [[a * a * (of_a - of_sum), cross], [cross, b * b * (of_b - of_sum)]],
             )
-        return Estimate({"concentration1": a, "concentration0": b})
+
+        mean, log_x, log_rest = data.mean(lambda x: np.array([x, log(x), log1p(-x)]))
+        size = mean * (1 - mean) / square(data.deviation(mean)) - 1
+        shapes = {"concentration1": mean * size, "concentration0": (1 - mean) * size}
+        return Estimate(shapes, equations=equations)
 
 
 def _point(a: Array, b: Array, x: Array) -> BetaPoint:
@@ -230,22 +234,6 @@ def _point(a: Array, b: Array, x: Array) -> BetaPoint:
 def _entropy_near_flat(u: Array, v: Array) -> Array:
     apart = polynomial(u, _OF_ONE_SHAPE) + polynomial(v, _OF_ONE_SHAPE)
     return polynomial(u + v, _OF_THEIR_SUM) - apart
-
-
-def _shapes_at(log_x: Array, log_rest: Array, a: Array, b: Array) -> tuple[Array, Array] | None:
-    """The shapes with these means of log(x) and log(1 - x), if Newton's method finds them."""
-    for _ in range(NEWTON_STEPS):
-        if not 0 < min(a, b) <= a + b < _MOST_PLAIN_SHAPES:
-            break
-        shapes = np.array([a, b, a + b])
-        (psi_a, psi_b, psi), (bend_a, bend_b, bend) = special.psi(shapes), special.zeta(2, shapes)
-        step_a, step_b = (log_x - psi_a + psi) / bend_a, (log_rest - psi_b + psi) / bend_b
-        shared = (step_a + step_b) / (1 / bend - 1 / bend_a - 1 / bend_b)
-        step_a, step_b = step_a + shared / bend_a, step_b + shared / bend_b
-        a, b = max(a + step_a, a / 4), max(b + step_b, b / 4)
-        if abs(step_a / a) + abs(step_b / b) < NEWTON_TOLERANCE:
-            return a, b
-    return None
 
 
 def _shape_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:

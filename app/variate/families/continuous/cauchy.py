@@ -6,6 +6,7 @@ import numpy as np
 from variate.core.constraints import positive, real
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
+from variate.families.bases.standard_scores import StandardScore
 from variate.families.bases.standardised import LocationScale, StandardLaw
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
@@ -39,6 +40,11 @@ def density(gap: Array, scale: Array) -> Array:
     return scale / pi / (square(scale) + square(gap))
 
 
+def _derivatives(z: Array) -> tuple[Array, Array]:
+    share = 2 / (1 + z * z)
+    return z * share, share * (share - 1)
+
+
 CAUCHY = StandardLaw.symmetric(lambda z: log(density(z, 1.0)), _cdf, _log_cdf, _icdf, draw=_icdf)
 
 
@@ -59,7 +65,8 @@ class Cauchy(Family):
 
 @Cauchy.implemented_by
 class CauchyFormulas(LocationScale):
-    law = CAUCHY
+    # With both parameters free, the likelihood has one peak (Copas, 1975).
+    law, score = CAUCHY, StandardScore(_derivatives)
 
     def mean(self) -> Array:
         return nan

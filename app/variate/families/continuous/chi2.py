@@ -5,10 +5,11 @@ from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.families.continuous.gamma import GammaFormulas
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.elementary import LOG_2, log
 
 
@@ -37,12 +38,11 @@ class Chi2Formulas(GammaFormulas):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        return Estimate({"df": 2 * _inverse_digamma(data.mean(log) - LOG_2)}, is_exact=True)
+        def equations(df: Array) -> tuple[list[Array], Matrix]:
+            a = df / 2
+            return [a * (mean_log - special.psi(a))], [[a * a * special.zeta(2, a)]]
 
-
-def _inverse_digamma(y: Array) -> Array:
-    """By Newton's method, from the nearer of ψ's asymptotes."""
-    x = np.exp(y) + 0.5 if y > -2 else -1 / (y + np.euler_gamma)
-    for _ in range(6):
-        x -= (special.psi(x) - y) / special.zeta(2, x)
-    return x
+        # The shape at which ψ equals this mean, by whichever asymptote of ψ is nearer.
+        mean_log = data.mean(log) - LOG_2
+        a = where(mean_log > -2, np.exp(mean_log) + 0.5, -1 / (mean_log + np.euler_gamma))
+        return Estimate({"df": 2 * a}, equations=equations)

@@ -97,4 +97,7 @@ class ExponentialFormulas(Standardised):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        return Estimate({"rate": 1 / data.mean()}, is_exact=True)
+        return Estimate({"rate": 1 / data.mean()}, is_exact=True, has_one_peak=True)
+
+    def fisher_information(self) -> list[list[Array]]:
+        return [[1]]

@@ -2,12 +2,13 @@ from collections.abc import Sequence
 from math import inf, nan
 
 import numpy as np
+from scipy import special
 
 from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix, positive_or
 from variate.core.support import Bounds
 from variate.families.bases.continuous import Continuous
 from variate.families.bases.tail_areas import Centred
@@ -27,6 +28,8 @@ from variate.numerics.special.beta_quantile import (
 )
 from variate.numerics.special.gamma import digamma_less_log
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
+
+_MOST_PLAIN_SHAPES = 1e3
 
 
 class FisherSnedecor(Family):
@@ -130,8 +133,29 @@ class FisherSnedecorFormulas(Continuous, Centred):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        spread = np.log(data.near(0.75) / data.near(0.25)) or 1.0
-        return Estimate(dict.fromkeys(["df1", "df2"], (3 + 7 / spread) / spread))
+        def terms(x: Array, ratio: Array) -> Array:
+            odds = ratio * x
+            return np.array([log1p(odds), share := odds / (1 + odds), share / (1 + odds)])
+
+        def equations(df1: Array, df2: Array) -> tuple[list[Array], Matrix]:
+            a, b = df1 / 2, df2 / 2
+            log_rest, share, variance = data.mean(terms, a / b)
+            shapes = np.array([a, b, a + b])
+            (psi_a, psi_b, psi), (of_a, of_b, of_sum) = special.psi(shapes), special.zeta(2, shapes)
+            # The digamma functions cancel for large shapes, which are left to the search.
+            psi = where(a + b < _MOST_PLAIN_SHAPES, psi, np.nan)
+            tilt, shared = a - (a + b) * share, (a + b) * variance
+            in_a = a * (mean_log + log(a / b) - log_rest - psi_a + psi) + tilt
+            in_b = b * (psi - psi_b - log_rest) - tilt
+            a_a = a * a * (of_a - of_sum) + shared - 2 * a * (1 - share) + tilt
+            b_b = b * b * (of_b - of_sum) + shared - 2 * b * share - tilt
+            cross = b * share + a * (1 - share) - shared - a * b * of_sum
+            return [in_a, in_b], [[a_a, cross], [cross, b_b]]
+
+        mean_log = data.mean(log)
+        spread = positive_or(np.log(data.near(0.75) / data.near(0.25)), 1.0)
+        df = (3 + 7 / spread) / spread
+        return Estimate({"df1": df, "df2": df}, equations=equations)
 
 
 def _log_prob_by_powers(a: Array, b: Array, x: Array) -> Array:

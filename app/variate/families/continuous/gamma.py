@@ -9,7 +9,7 @@ from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.core.support import Bounds
 from variate.core.univariate import Method, PairFormula, SpecialCases, Univariate
 from variate.families.bases.continuous import Continuous
@@ -17,7 +17,7 @@ from variate.families.bases.tail_areas import Centred
 from variate.families.continuous.exponential import ExponentialFormulas
 from variate.families.continuous.normal import NormalFormulas
 from variate.family import Family
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, all_of
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, primitive
 from variate.numerics.arithmetic.elementary import (
@@ -49,6 +49,8 @@ from variate.numerics.special.normal import LOG_SQRT_2PI
 from variate.numerics.special.stirling import stirling_derivative, stirling_remainder
 
 _TINY_SHAPE = 1e-3
+# Below this gap between log mean and mean log, the estimated shape is right to rounding.
+_EXACT_GAP = 1e-7
 
 
 class Gamma(Family):
@@ -157,17 +159,27 @@ class GammaFormulas(Continuous, Centred):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        mean, shape = data.mean(), fixed.get("concentration")
-        if shape is None:
-            gap = -data.mean(lambda x: log(x / mean))
-            # That cancels if the values are close, and x / mean underflows if they are far apart.
-            if not 1e-3 < gap < np.inf:
-                close = gap < 1
-                gap = data.mean(lambda x: deviance(mean, x) / mean if close else log(mean) - log(x))
-            shape = _shape_at(gap)
-        return Estimate(
-            {"concentration": shape, "rate": shape / mean}, is_exact="rate" not in fixed
-        )
+        def careful_gap(x: Array, mean: Array, is_close: Array) -> Array:
+            return where(is_close, deviance(mean, x) / mean, log(mean) - log(x))
+
+        def equations(a: Array, rate: Array) -> tuple[list[Array], Matrix]:
+            excess = patch(log(a) - special.psi(a), a > 100, lambda a: -digamma_less_log(a), a)
+            ratio = rate * mean / a
+            score = [a * (log(ratio) + (excess - gap)), a * (1 - ratio)]
+            return score, [[a * a * special.zeta(2, a), -a], [-a, a]]
+
+        mean = data.mean()
+        if "concentration" in fixed:
+            shape = fixed["concentration"]
+            return Estimate({"concentration": shape, "rate": shape / mean}, is_exact=True)
+        gap = -data.mean(lambda x, mean: log(x / mean), mean)
+        # That cancels if the values are close, and x / mean underflows if they are far apart.
+        if not all_of(is_plain := (gap > 1e-3) & (gap < np.inf)):
+            gap = where(is_plain, gap, data.mean(careful_gap, mean, gap < 1))
+        # This inverts log a - ψ(a) = gap to within 2% (Minka, 2002), and exactly near a gap of 0.
+        shape = (3 - gap + sqrt(square(gap - 3) + 24 * gap)) / (12 * gap)
+        is_exact = (gap < _EXACT_GAP) & ("rate" not in fixed)
+        return Estimate({"concentration": shape, "rate": shape / mean}, is_exact, equations)
 
 
 @primitive(
@@ -192,20 +204,6 @@ def _log_density(a: Array, rate: Array, x: Array) -> Array:
     # At these shapes the general forms would subtract equal terms.
     density = patch(density, a < _TINY_SHAPE, for_tiny_shape, a, rate, x)
     return patch(density, a == 1, lambda rate, x: log(rate) - rate * x, rate, x)
-
-
-def _shape_at(gap: Array) -> Array:
-    """The a with log(a) - ψ(a) = gap, by secants: the left side is nearly linear in 1/a."""
-    u = 12 * gap / (3 - gap + sqrt(square(gap - 3) + 24 * gap))
-    # From u = 0, where the left side is 0, the first secant is as good as a tangent.
-    before, missed = 0.0, -gap
-    for _ in range(10):
-        miss = (-digamma_less_log(1 / u) if u < 0.01 else -log(u) - special.psi(1 / u)) - gap
-        step = miss * (u - before) / (miss - missed)
-        before, missed, u = u, miss, u - step
-        if abs(step) < 1e-11 * u:
-            return 1 / u
-    return np.nan
 
 
 def _divergence_to_normal(p: GammaFormulas, q: NormalFormulas) -> Array:

@@ -47,7 +47,10 @@ class GeneralizedExtremeValue(Family):
     loc: Parameter = Parameter(real, "where the CDF is 1/e", example=0, unit="scale")
     scale: Parameter = Parameter(positive, "the spread", example=1)
     concentration: Parameter = Parameter(
-        real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
+        real,
+        "the shape ξ: positive for a heavy tail, negative for a bounded one",
+        example=0.2,
+        fit_floor=-1,
     )
     scipy = Equivalent("genextreme", c="-concentration", loc="loc", scale="scale")
 

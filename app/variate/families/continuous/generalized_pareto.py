@@ -41,7 +41,10 @@ class GeneralizedPareto(Family):
         positive, "the reciprocal of the density at the threshold", example=1
     )
     concentration: Parameter = Parameter(
-        real, "the shape ξ: positive for a heavy tail, negative for a bounded one", example=0.2
+        real,
+        "the shape ξ: positive for a heavy tail, negative for a bounded one",
+        example=0.2,
+        fit_floor=-1,
     )
     scipy = Equivalent("genpareto", c="concentration", loc="loc", scale="scale")
     in_torch = True

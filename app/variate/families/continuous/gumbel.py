@@ -6,11 +6,10 @@ import numpy as np
 from scipy import special
 
 from variate.core.constraints import positive, real
-from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
 from variate.core.univariate import PairFormula, Univariate
+from variate.families.bases.standard_scores import StandardScore
 from variate.families.bases.standardised import LocationScale, StandardLaw
 from variate.families.bases.tail_areas import TailAreas
 from variate.family import Family
@@ -58,6 +57,9 @@ GUMBEL = StandardLaw(
     isf=lambda q: -log(-log1p(-q)),
     draw=_icdf,
 )
+GUMBEL_SCORE = StandardScore(
+    lambda z: (1 - (tail := exp(-z)), tail), (np.euler_gamma, math.pi / math.sqrt(6))
+)
 
 
 @primitive(lambda y, z: GUMBEL.cdf(z))
@@ -92,7 +94,7 @@ class Gumbel(Family):
 
 @Gumbel.implemented_by
 class GumbelFormulas(LocationScale, TailAreas):
-    law = GUMBEL
+    law, score = GUMBEL, GUMBEL_SCORE
 
     def mean(self) -> Array:
         return self.restore(np.euler_gamma)
@@ -122,34 +124,6 @@ class GumbelFormulas(LocationScale, TailAreas):
 
     def cross_entropy_from(self, p: Univariate) -> PairFormula | None:
         return _cross_entropy if p.provides("log_mean_decay") else None
-
-    @classmethod
-    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        if fixed or (solved := gumbel_fit(data)) is None:
-            return super().estimate(data, fixed)
-        return Estimate({"loc": solved[0], "scale": solved[1]}, is_exact=True)
-
-
-def gumbel_fit(data: Dataset) -> tuple[Array, Array] | None:
-    """loc and scale, by Newton's method on the equation that is left once loc is eliminated."""
-    least = data.least
-    excess = data.mean(lambda x: x - least)
-    scale = 0.78 * data.deviation(least + excess)
-
-    def tilted_powers(x: Array) -> Array:
-        z = (x - least) / scale
-        tilt = exp(-z)
-        return np.array([tilt, (tilt := tilt * z), tilt * z])
-
-    for _ in range(NEWTON_STEPS):
-        mass, first, second = data.mean(tilted_powers)
-        centre = first / mass
-        # The share by which 1 / scale should grow.
-        step = (1 + centre - excess / scale) / (1 + second / mass - square(centre))
-        scale /= 1 + max(step, -0.75)
-        if abs(step) < NEWTON_TOLERANCE:
-            return least - scale * (log(mass) - step * centre), scale
-    return None
 
 
 def gumbel_divergence(top: Array, bottom: Array, shift: Array) -> Array:

@@ -7,14 +7,14 @@ from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix, positive_or
 from variate.core.support import Bounds
 from variate.families.bases.standardised import Standardised, StandardLaw
 from variate.families.continuous.cauchy import CAUCHY, cauchy_divergence, density
 from variate.family import Family
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, all_of
 from variate.numerics.arithmetic.dual import primitive
-from variate.numerics.arithmetic.elementary import LOG_2, exp, log, square
+from variate.numerics.arithmetic.elementary import LOG_2, log, square
 from variate.numerics.arithmetic.stable import arctan, log_of_share
 from variate.numerics.arithmetic.tangent import tangent
 
@@ -102,16 +102,13 @@ class HalfCauchyFormulas(Standardised):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        """By Newton's method: at the maximum, 1 / (1 + z²) has a mean of one half."""
-
-        def shares(x: Array) -> Array:
+        def shares(x: Array, scale: Array) -> Array:
             return np.array([share := 1 / (1 + square(x / scale)), share * share])
 
-        start = scale = data.near(0.5) or data.mean()
-        for _ in range(NEWTON_STEPS):
-            share, squared = data.mean(shares)
-            step = (0.25 - share / 2) / (share - squared)
-            scale *= exp(min(max(step, -1), 1))
-            if abs(step) < NEWTON_TOLERANCE:
-                return Estimate({"scale": scale}, is_exact=True)
-        return Estimate({"scale": start})
+        def equations(scale: Array) -> tuple[list[Array], Matrix]:
+            share, squared = data.mean(shares, scale)
+            return [1 - 2 * share], [[4 * (share - squared)]]
+
+        median = data.near(0.5)
+        scale = median if all_of(median > 0) else positive_or(median, data.mean())
+        return Estimate({"scale": scale}, equations=equations, has_one_peak=True)

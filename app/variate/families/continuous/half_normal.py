@@ -112,4 +112,7 @@ class HalfNormalFormulas(Standardised, SizeBiased):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        return Estimate({"scale": data.deviation(0.0)}, is_exact=True)
+        return Estimate({"scale": data.deviation(0.0)}, is_exact=True, has_one_peak=True)
+
+    def fisher_information(self) -> list[list[Array]]:
+        return [[2]]

@@ -6,7 +6,7 @@ import numpy as np
 from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, positive_or
 from variate.families.bases.continuous import OnUnitInterval
 from variate.families.bases.power_moments import PowerMoments
 from variate.family import Family
@@ -166,11 +166,11 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         # The lowest values are nearly a power a of a uniform variable.
-        a = fixed.get("concentration1") or 1 / (log(data.near(0.25) / data.near(0.08)) or 1)
-        return Estimate(
-            {"concentration1": a, "concentration0": -1 / data.mean(lambda x: log1mexp(a * log(x)))},
-            is_exact="concentration1" in fixed,
-        )
+        guess = 1 / positive_or(log(data.near(0.25) / data.near(0.08)), 1.0)
+        a = fixed.get("concentration1", guess)
+        b = -1 / data.mean(lambda x, a: log1mexp(a * log(x)), a)
+        parameters = {"concentration1": a, "concentration0": b}
+        return Estimate(parameters, is_exact="concentration1" in fixed)
 
 
 @primitive(

@@ -123,9 +123,8 @@ class LaplaceFormulas(Located):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         loc = fixed["loc"] if "loc" in fixed else data.quantile(0.5)
-        return Estimate(
-            {"loc": loc, "scale": data.mean(lambda x: abs(x - loc))}, is_exact=True, kink="loc"
-        )
+        scale = data.mean(lambda x, loc: abs(x - loc), loc)
+        return Estimate({"loc": loc, "scale": scale}, is_exact=True)
 
     def fisher_information(self) -> list[list[Array]]:
         return [[1, 0], [0, 1]]

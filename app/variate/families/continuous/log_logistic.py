@@ -9,7 +9,7 @@ from variate.core.support import Bounds
 from variate.families.bases.power_moments import PowerMoments, difference_series
 from variate.families.bases.standardised import LogLocationScale
 from variate.families.bases.tail_areas import SizeBiased
-from variate.families.continuous.logistic import LOGISTIC
+from variate.families.continuous.logistic import LOGISTIC, LOGISTIC_SCORE
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, where
@@ -40,7 +40,7 @@ class LogLogistic(Family):
 @LogLogistic.implemented_by
 class LogLogisticFormulas(LogLocationScale, PowerMoments, SizeBiased):
     bounds = Bounds(lower=0)
-    law = LOGISTIC
+    law, score = LOGISTIC, LOGISTIC_SCORE
 
     def mean(self) -> Array:
         def narrow(self: LogLogisticFormulas) -> Array:

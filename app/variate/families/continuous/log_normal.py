@@ -104,3 +104,6 @@ class LogNormalFormulas(Standardised, SizeBiased):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         return NormalFormulas.estimate(data.mapped(log), fixed)
+
+    def fisher_information(self) -> list[list[Array]]:
+        return [[1, 0], [0, 2]]

@@ -3,10 +3,9 @@ from math import pi
 import numpy as np
 
 from variate.core.constraints import positive, real
-from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import NEWTON_STEPS, NEWTON_TOLERANCE, Estimate, Fixed
+from variate.families.bases.standard_scores import StandardScore
 from variate.families.bases.standardised import LocationScale, StandardLaw
 from variate.families.bases.tail_areas import TailAreas
 from variate.family import Family
@@ -45,6 +44,10 @@ def _log_prob(z: Array) -> Array:
 LOGISTIC = StandardLaw.symmetric(
     _log_prob, sigmoid, log_sigmoid, logit, draw=lambda u: log(u / (1 - u))
 )
+LOGISTIC_SCORE = StandardScore(
+    lambda z: (tanh := 2 / (1 + exp(-z)) - 1, 0.5 - 0.5 * tanh * tanh),
+    (0.0, pi / 3**0.5),
+)
 
 
 class Logistic(Family):
@@ -63,7 +66,7 @@ class Logistic(Family):
 
 @Logistic.implemented_by
 class LogisticFormulas(LocationScale, TailAreas):
-    law = LOGISTIC
+    law, score = LOGISTIC, LOGISTIC_SCORE
 
     def mean(self) -> Array:
         return self.loc
@@ -88,25 +91,3 @@ class LogisticFormulas(LocationScale, TailAreas):
 
     def shortfall(self, level: Array) -> Array:
         return self.restore(-level * log(level) / (1 - level) - log1p(-level))
-
-    @classmethod
-    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        """By Newton's method in 1 / scale and loc / scale, in which the likelihood is concave."""
-
-        def score_and_curvature(x: Array) -> Array:
-            z = (x - loc) / scale
-            pull = 2 / (1 + exp(-z)) - 1
-            bend = 0.5 - 0.5 * pull * pull
-            return np.array([pull, pull * z, bend, (bend := bend * z), bend * z])
-
-        loc = data.mean()
-        scale = 0.55 * data.deviation(loc)
-        for _ in range(0 if fixed else NEWTON_STEPS):
-            pull, leverage, bend, lean, reach = data.mean(score_and_curvature)
-            growth = (1 - leverage + pull * lean / bend) / (1 + reach - lean * lean / bend)
-            shift = (pull + lean * growth) / bend
-            scale /= 1 + max(growth, -0.75)
-            loc += shift * scale
-            if abs(growth) + abs(shift) < NEWTON_TOLERANCE:
-                return Estimate({"loc": loc, "scale": scale}, is_exact=True)
-        return super().estimate(data, fixed)

@@ -1,10 +1,12 @@
 from math import inf
 
+import numpy as np
+
 from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix, positive_or
 from variate.core.support import Bounds
 from variate.families.bases.exponential_tails import (
     SHORT_EXCESS,
@@ -30,7 +32,12 @@ class Lomax(Family):
     """
 
     scale: Parameter = Parameter(positive, "where the power law sets in", example=1)
-    alpha: Parameter = Parameter(positive, "the tail index: smaller is heavier", example=5)
+    alpha: Parameter = Parameter(
+        positive,
+        "the tail index: smaller is heavier",
+        example=5,
+        if_unbounded="This tail is no heavier than an exponential's: fit exponential",
+    )
     scipy = Equivalent("lomax", c="alpha", loc="0", scale="scale")
 
 
@@ -97,8 +104,22 @@ class LomaxFormulas(Standardised):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        scale = fixed.get("scale", 2 * data.near(0.5) or data.mean())
-        return Estimate(
-            {"scale": scale, "alpha": 1 / data.mean(lambda x: log1p(x / scale))},
-            is_exact="scale" in fixed,
-        )
+        def terms(x: Array, scale: Array) -> Array:
+            z = x / scale
+            return np.array([log1p(z), share := z / (1 + z), share / (1 + z)])
+
+        def equations(scale: Array, alpha: Array) -> tuple[list[Array], Matrix]:
+            mean_log, share, variance = data.mean(terms, scale)
+            cross = -alpha * share
+            score = [(alpha + 1) * share - 1, 1 - alpha * mean_log]
+            return score, [[(alpha + 1) * variance, cross], [cross, alpha * mean_log]]
+
+        def at_scale(scale: Array) -> dict[str, Array]:
+            return {"scale": scale, "alpha": 1 / data.mean(lambda x, s: log1p(x / s), scale)}
+
+        def others() -> list[dict[str, Array]]:
+            # A few values near 0 can make a second peak, at a scale of about their size.
+            return list(map(at_scale, (data.least, data.near(0.1), 100 * scale)))
+
+        scale = fixed["scale"] if "scale" in fixed else positive_or(2 * data.near(0.5), data.mean())
+        return Estimate(at_scale(scale), "scale" in fixed, equations, others=others)

@@ -92,7 +92,11 @@ class NormalFormulas(LocationScale, Centred):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         loc = fixed["loc"] if "loc" in fixed else data.mean()
-        return Estimate({"loc": loc, "scale": data.deviation(loc)}, is_exact=True)
+        parameters = {"loc": loc, "scale": data.deviation(loc)}
+        return Estimate(parameters, is_exact=True, has_one_peak=True)
+
+    def fisher_information(self) -> list[list[Array]]:
+        return [[1, 0], [0, 2]]
 
 
 def scale_divergence(p: Array, q: Array) -> Array:

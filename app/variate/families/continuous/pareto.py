@@ -14,7 +14,7 @@ from variate.families.bases.continuous import Continuous
 from variate.families.bases.exponential_tails import decay_area
 from variate.families.continuous.uniform import UniformFormulas
 from variate.family import Family
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.elementary import (
     exp,
@@ -129,10 +129,15 @@ class ParetoFormulas(Continuous):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         scale = fixed.get("scale", data.least)
-        excess = data.mean(lambda x: log_ratio(x, float(scale)))
+        excess = data.mean(log_ratio, scale)
         # A quotient that overflowed leaves no logarithm with digits to lose.
-        excess = excess if excess < np.inf else data.mean(log) - log(scale)
-        return Estimate({"scale": scale, "alpha": 1 / excess}, is_exact=True, on_edge=["scale"])
+        if any_of(excess == np.inf):
+            excess = where(excess < np.inf, excess, data.mean(log) - log(scale))
+        return Estimate({"scale": scale, "alpha": 1 / excess}, is_exact=True, has_one_peak=True)
+
+    def fisher_information(self) -> list[list[Array]]:
+        # The scale is on the edge of the data, where no information is defined.
+        return [[np.nan, np.nan], [np.nan, 1]]
 
 
 def _cross_entropy_from_uniform(p: UniformFormulas, q: ParetoFormulas) -> Array:

@@ -39,7 +39,10 @@ class StudentT(Family):
     """
 
     df: Parameter = Parameter(
-        positive, "the degrees of freedom: fewer make heavier tails", example=5
+        positive,
+        "the degrees of freedom: fewer make heavier tails",
+        example=5,
+        if_unbounded="These tails are no heavier than a normal distribution's: fit normal",
     )
     loc: Parameter = Parameter(real, "the centre", example=0, unit="scale")
     scale: Parameter = Parameter(positive, "the width", example=2)
@@ -129,7 +132,14 @@ class StudentTFormulas(Located, Centred):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        return Estimate({"df": 4.0, "loc": data.near(0.5), "scale": data.spread() / 1.5})
+        def others() -> list[dict[str, Array]]:
+            # Heavy tails around one cluster of the values, and light tails around all of them.
+            mean = data.mean()
+            light = {"df": 30.0, "loc": mean, "scale": data.deviation(mean)}
+            return [{"df": 0.6, "loc": median, "scale": scale / 4}, light]
+
+        median, scale = data.near(0.5), data.spread() / 1.5
+        return Estimate({"df": 4.0, "loc": median, "scale": scale}, others=others)
 
 
 def _log_peak_density(df: Array) -> Array:

@@ -112,9 +112,7 @@ class UniformFormulas(Continuous):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        return Estimate(
-            {"low": data.least, "high": data.greatest}, is_exact=True, on_edge=["low", "high"]
-        )
+        return Estimate({"low": data.least, "high": data.greatest}, is_exact=True)
 
 
 @primitive(

@@ -4,10 +4,8 @@ import numpy as np
 
 from variate.algorithms.risk.areas import tail
 from variate.core.constraints import positive
-from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Bounds
 from variate.core.univariate import SpecialCases
 from variate.families.bases.standardised import LogLocationScale
@@ -15,7 +13,7 @@ from variate.families.bases.tail_areas import SizeBiased
 from variate.families.continuous.exponential import ExponentialFormulas
 from variate.families.continuous.gamma import GammaFormulas
 from variate.families.continuous.generalized_extreme_value import GeneralizedExtremeValueFormulas
-from variate.families.continuous.gumbel import GUMBEL, gumbel_divergence, gumbel_fit
+from variate.families.continuous.gumbel import GUMBEL, GUMBEL_SCORE, gumbel_divergence
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.elementary import exp, log, log_ratio
@@ -42,7 +40,7 @@ class Weibull(Family):
 @Weibull.implemented_by
 class WeibullFormulas(LogLocationScale, SizeBiased):
     bounds = Bounds(lower=0)
-    law = GUMBEL.negated()
+    law, score = GUMBEL.negated(), GUMBEL_SCORE.negated()
     costs = GeneralizedExtremeValueFormulas.costs
 
     def mean(self) -> Array:
@@ -86,12 +84,3 @@ class WeibullFormulas(LogLocationScale, SizeBiased):
     @classmethod
     def special_cases(cls) -> SpecialCases:
         return {ExponentialFormulas: lambda d: cls(scale=1 / d.rate, concentration=np.float64(1))}
-
-    @classmethod
-    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        unit = data.greatest
-        if fixed or (solved := gumbel_fit(data.mapped(lambda x: log_ratio(unit, x)))) is None:
-            return super().estimate(data, fixed)
-        return Estimate(
-            {"scale": unit * exp(-solved[0]), "concentration": 1 / solved[1]}, is_exact=True
-        )

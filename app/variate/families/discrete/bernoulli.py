@@ -116,6 +116,9 @@ class BernoulliFormulas(Trials, Discrete):
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         return Estimate({"probs": data.mean()}, is_exact=True)
 
+    def fisher_information(self) -> list[list[Array]]:
+        return [[self.p * self.q]]
+
 
 def _divergence_to_poisson(p: BernoulliFormulas, q: PoissonFormulas) -> Array:
     log_q = primal(p.log_q)

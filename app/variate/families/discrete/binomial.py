@@ -146,3 +146,6 @@ class BinomialFormulas(Successes, Centred):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         return Estimate({"probs": data.mean() / fixed["total_count"]}, is_exact=True)
+
+    def fisher_information(self) -> list[list[Array]]:
+        return [[np.nan, np.nan], [np.nan, self.total_count * self.p * self.q]]

@@ -112,3 +112,6 @@ class GeometricFormulas(Trials, Discrete, Centred):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         return Estimate({"probs": 1 / (1 + data.mean())}, is_exact=True)
+
+    def fisher_information(self) -> list[list[Array]]:
+        return [[self.q]]

@@ -46,7 +46,10 @@ class NegativeBinomial(Family):
     """
 
     total_count: Parameter = Parameter(
-        non_negative, "the number of failures that ends the trials", example=5
+        non_negative,
+        "the number of failures that ends the trials",
+        example=5,
+        if_unbounded="These counts vary no more than a Poisson's: fit poisson",
     )
     probs: Parameter = probs_parameter(
         unit_interval_below_1, "the chance of a success", example=0.4
@@ -186,7 +189,7 @@ class NegativeBinomialFormulas(Successes, Centred):
         mean = data.mean()
         if "total_count" in fixed:
             return Estimate({"probs": mean / (mean + fixed["total_count"])}, is_exact=True)
-        odds = max(square(data.deviation(mean)) / mean - 1, 0.1)
+        odds = np.maximum(square(data.deviation(mean)) / mean - 1, 0.1)
         return Estimate({"total_count": mean / odds, "probs": odds / (1 + odds)})
 
 

@@ -105,6 +105,9 @@ class PoissonFormulas(Count, Centred):
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         return Estimate({"rate": data.mean()}, is_exact=True)
 
+    def fisher_information(self) -> list[list[Array]]:
+        return [[self.rate]]
+
 
 @primitive(lambda y, k, rate: 0.0, lambda y, k, rate: (k - rate) / rate)
 def _log_mass(k: Array, rate: Array) -> Array:

@@ -16,6 +16,7 @@ PIECE_SIZE = 32_768
 
 # Python spells out this many numbers sooner than NumPy starts to.
 _FEW = 32
+_LONGEST_LIST_OF_TENSORS, _ITEMS_A_PIECE = 64, 4096
 _WORDS = np.array([b'"NaN"', b'"Infinity"', b'"-Infinity"', b"null"], object)
 
 
@@ -37,8 +38,22 @@ def encode(node: Any) -> Iterator[bytes]:
             yield b"%b%b:" % (b"," if number else b"{", orjson.dumps(key))
             yield from encode(value)
         yield b"}"
+    elif isinstance(node, list) and node:
+        yield from _list(node)
     else:
         yield orjson.dumps(node)
+
+
+def _list(items: list[Any]) -> Iterator[bytes]:
+    """A short list may hold large tensors, and a long one holds only small items."""
+    step = 1 if len(items) <= _LONGEST_LIST_OF_TENSORS else _ITEMS_A_PIECE
+    for first in range(0, len(items), step):
+        yield b"," if first else b"["
+        if step == 1:
+            yield from encode(items[first])
+        else:
+            yield encode_whole(items[first : first + step])[1:-1]
+    yield b"]"
 
 
 def _tensor(values: Doubles, missing: Flags | None) -> Iterator[bytes]:

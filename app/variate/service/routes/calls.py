@@ -17,7 +17,8 @@ from variate.service.codecs.media import ARROW_STREAM, JSON
 from variate.service.routes.tensor_fields import TensorFields
 from variate.service.schema.endpoints import ENDPOINTS, Endpoint
 from variate.service.schema.faults import invalid_input
-from variate.service.schema.fields import OBSERVATION, FieldKind
+from variate.service.schema.fields import GROUP_BY, OBSERVATION, START, FieldKind
+from variate.service.schema.fitting import Keys
 from variate.service.schema.models import (
     ABSENT,
     ComposedModel,
@@ -50,6 +51,7 @@ class Call:
         self.endpoint = endpoint
         self.reply_media = JSON if endpoint.operation.is_reduction else media[1]
         self.kept: pa.Table | None = None
+        self._accepted_media = media[1]
         self._limits = limits
         self._table = Table(body, limits) if media[0] == ARROW_STREAM else None
         document = read_document(self._request_text(body, query), limits, _PLAIN_LISTS)
@@ -66,6 +68,7 @@ class Call:
             self._fields[name].required = True
         self._validate_args = self._fields.pop("validate_args")
         self._keep = self._fields.pop("keep")
+        self._key_names = self._checked_key_names()
         parts = 0
         for node in self._fields.values():
             if ComposedModel in type(node).__mro__:
@@ -117,22 +120,26 @@ class Call:
 
     @property
     def _column_names(self) -> set[str]:
-        return {*self._tensors.column_names, *self._keep}
+        return {*self._tensors.column_names, *self._keep, *self._key_names}
 
     def _job(self, validate_args: bool, *, may_copy: bool) -> Job | ReductionJob:
         if self._keep:
             self._check_keep()
         # Joining each column once is the quicker way for a call that passes over it many times.
-        is_read_once = self._table and not (may_copy or self._keep)
+        is_read_once, keys = self._table and not (may_copy or self._keep or self._key_names), None
         if self._table and not (is_read_once and self._tensors.fill_plain_columns(self._table)):
             columns = self._table.read(self._column_names)
             self._tensors.fill_columns(columns, may_copy=may_copy)
             self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
+            if self._key_names:
+                keys = Keys(columns.select(self._key_names), self._accepted_media)
         arguments = {
             name: _argument(name, node, validate_args) for name, node in self._fields.items()
         }
         if "distribution" in arguments:
             arguments["batch"] = arguments.pop("distribution")
+        if GROUP_BY.name in arguments:
+            arguments |= {GROUP_BY.name: keys, "limits": self._limits}
         job = self.endpoint.operation.job(**arguments)
         if isinstance(job, ReductionJob):
             self._limits.check("max_json_result", job.numbers, "The count of numbers in the reply")
@@ -157,6 +164,20 @@ class Call:
             detail = "A table needs a JSON 'request', in the query or in its schema's metadata"
             raise InvalidInput((), detail)
         return text
+
+    def _checked_key_names(self) -> list[str]:
+        names = self._fields.get(GROUP_BY.name) or []
+        for position, name in enumerate(names):
+            if self._table is None:
+                detail = (
+                    "needs an Arrow table as the body. In JSON, give value a list for each group"
+                )
+                raise InvalidInput((GROUP_BY.name,), detail)
+            try:
+                self._table.require(name)
+            except InvalidInput as error:
+                raise error.under(GROUP_BY.name, position) from None
+        return list(dict.fromkeys(names))
 
     def _check_sum(self, shape: Shape, setting: str, what: str) -> None:
         self._limits.check(setting, math.prod(filter(None, shape)), what)
@@ -207,9 +228,10 @@ def _argument(name: str, node: Any, validate_args: bool) -> Any:
     if DistributionModel not in type(node).__mro__:
         return node.tensor if type(node) is TensorField else node
     try:
-        return from_dict(_description(node), validate_args=validate_args).batch
+        distribution = from_dict(_description(node), validate_args=validate_args)
     except InvalidInput as error:
         raise error.under(name) from None
+    return distribution if name == START.name else distribution.batch
 
 
 def _description(node: Any) -> Any:

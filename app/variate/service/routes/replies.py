@@ -10,7 +10,7 @@ from variate.service.codecs.media import JSON
 from variate.service.routes.arrow_replies import arrow_reply
 from variate.service.routes.calls import BYTES_PER_NUMBER, Call
 from variate.service.scheduling.work import Work
-from variate.service.schema.reductions import ReductionJob, working_memory
+from variate.service.schema.reductions import Encoded, ReductionJob, working_memory
 from variate.service.transport.streaming import Stream
 
 _JSON_NS_PER_NUMBER = 20
@@ -42,6 +42,10 @@ async def _reduction_reply(call: Call, job: ReductionJob, work: Work) -> Respons
     memory = call.memory + job.working_memory + job.numbers * BYTES_PER_NUMBER
     await work.admit(memory, job.nanoseconds + job.numbers * _JSON_NS_PER_NUMBER)
     document = await work.run(job.nanoseconds, job.run, is_tiled=True)
+    if isinstance(document, ReductionJob):
+        return await _reduction_reply(call, document, work)
+    if isinstance(document, Encoded):
+        return Stream(document.media, work.in_turns(document.pieces))
     # At most, each number is inside a list of its own on every axis.
     return _json_reply(document, job.numbers * (len(document.get("shape", ())) or 1), work)
 

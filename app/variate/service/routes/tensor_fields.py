@@ -143,6 +143,9 @@ def _fields_in(node: Any, path: Path) -> Iterator[tuple[Path, TensorField, dict[
             yield (*path, name), value, fields
         elif RequestModel in type(value).__mro__:
             yield from _fields_in(value, (*path, name))
+        elif type(value) is dict:
+            tensors = ((key, x) for key, x in value.items() if type(x) is TensorField)
+            yield from (((*path, name, key), x, fields) for key, x in tensors)
         elif path and type(value) is list:
             for number, item in enumerate(value):
                 yield from _fields_in(item, (*path, name, number))

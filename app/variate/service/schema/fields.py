@@ -15,7 +15,10 @@ class FieldKind(Enum):
     NAMES = auto()
     FLAG = auto()
     FAMILY = auto()
-    NUMBERS_BY_NAME = auto()
+    NUMBER = auto()
+    NUMBERS = auto()
+    TENSORS_BY_NAME = auto()
+    RANGES_BY_NAME = auto()
 
 
 class Booleans(Enum):
@@ -89,12 +92,60 @@ SEED = Field(
 OFFSET = Field("offset", FieldKind.COUNTER, "The number of the first draw.", default=int)
 
 CANDIDATES = DISTRIBUTION._replace(example={"family": "pareto", "scale": 1, "alpha": [[1], [2]]})
-FAMILY = Field("family", FieldKind.FAMILY, "The family to fit.", "weibull")
+FAMILY = Field(
+    "family",
+    FieldKind.FAMILY,
+    "The family to fit, unless `start` is given.",
+    "weibull",
+    lambda: None,
+)
+START = Field(
+    "start",
+    FieldKind.DISTRIBUTION,
+    "In place of `family`: any distribution, as the point to search from.",
+    default=lambda: None,
+)
+FREE = Field(
+    "free",
+    FieldKind.NAMES,
+    "The paths in `start` to estimate. By default, its families' parameters and mixture weights.",
+    default=lambda: None,
+)
 FIXED = Field(
     "fixed",
-    FieldKind.NUMBERS_BY_NAME,
-    "Parameters to hold at given values. Every integer parameter must be listed.",
+    FieldKind.TENSORS_BY_NAME,
+    "Parameters to hold: a number, or one for each row. Every integer parameter must be listed.",
     default=dict,
+)
+BOUNDS = Field(
+    "bounds",
+    FieldKind.RANGES_BY_NAME,
+    "A lower and an upper bound for some of the estimates. null is no bound.",
+    default=dict,
+)
+CONFIDENCE = Field(
+    "confidence",
+    FieldKind.NUMBER,
+    "A level, such as 0.95, at which to give profile likelihood intervals.",
+    default=lambda: None,
+)
+QUANTILE_LEVELS = Field(
+    "quantiles",
+    FieldKind.NUMBERS,
+    "The levels of quantiles to estimate, with their standard errors and intervals.",
+    default=lambda: None,
+)
+DIAGNOSTICS = Field(
+    "diagnostics",
+    FieldKind.FLAG,
+    "Adds the Kolmogorov-Smirnov and Anderson-Darling statistics.",
+    default=bool,
+)
+GROUP_BY = Field(
+    "group_by",
+    FieldKind.NAMES,
+    "Columns of the table. Each group of rows gets its own fit, and the reply is a table.",
+    default=lambda: None,
 )
 OBSERVED = Field(
     "value",
@@ -117,8 +168,33 @@ TRUNCATED_BELOW = Field(
     "The row could only be seen above this. null is not truncated.",
     default=lambda: None,
 )
+VALUE_UPPER = Field(
+    "value_upper",
+    FieldKind.TENSOR,
+    "The true value lies between `value` and this, inclusive. null is an exact row.",
+    default=lambda: None,
+)
+TRUNCATED_ABOVE = Field(
+    "truncated_above",
+    FieldKind.TENSOR,
+    "The row could only be seen at or below this. null is not truncated.",
+    default=lambda: None,
+)
 # The fields that describe how each value was observed.
-OBSERVATION = (WEIGHTS, CENSORED, TRUNCATED_BELOW)
+OBSERVATION = (WEIGHTS, CENSORED, VALUE_UPPER, TRUNCATED_BELOW, TRUNCATED_ABOVE)
+FIT = (
+    FAMILY,
+    START,
+    FREE,
+    FIXED,
+    BOUNDS,
+    OBSERVED,
+    *OBSERVATION,
+    GROUP_BY,
+    CONFIDENCE,
+    QUANTILE_LEVELS,
+    DIAGNOSTICS,
+)
 
 WRT = Field(
     "wrt",

@@ -26,9 +26,10 @@ from variate.composed.truncated import Truncated
 from variate.core.declaration import Declaration
 from variate.distribution import Distribution
 from variate.registry import DISTRIBUTIONS, FAMILIES, TRANSFORMS, family_name
+from variate.serialization import SPELLINGS
 from variate.service.codecs.arrow_column import TimeUnit
 from variate.service.schema.fields import Booleans, Field, FieldKind
-from variate.service.schema.tensor_schemas import Flags, Tensor, Values, tensor_within
+from variate.service.schema.tensor_schemas import Flags, Number, Tensor, Values, tensor_within
 
 ABSENT: Any = object()
 
@@ -80,6 +81,10 @@ class TransformModel(RequestModel):
 
 def _as_int_if_whole(number: Any) -> Any:
     return int(number) if type(number) is float and number.is_integer() else number
+
+
+def _as_float_if_spelled(number: Any) -> Any:
+    return SPELLINGS.get(number, number) if isinstance(number, str) else number
 
 
 def _as_list(items: Any) -> Any:
@@ -207,6 +212,10 @@ AnyDistribution: Any = TypeAliasType(
         BeforeValidator(_by_family_name),
     ],
 )
+_End = Annotated[
+    float | None, BeforeValidator(_as_float_if_spelled, json_schema_input_type=Number | None)
+]
+_Range = Annotated[list[_End], pydantic.Field(min_length=2, max_length=2)]
 _ANNOTATIONS: dict[FieldKind, Any] = {
     FieldKind.DISTRIBUTION: AnyDistribution,
     FieldKind.COUNTER: _Counter,
@@ -220,7 +229,12 @@ _ANNOTATIONS: dict[FieldKind, Any] = {
     FieldKind.FAMILY: Annotated[
         str, AfterValidator(family_name), WithJsonSchema({"type": "string", "enum": [*FAMILIES]})
     ],
-    FieldKind.NUMBERS_BY_NAME: dict[str, float | None],
+    FieldKind.NUMBER: float,
+    FieldKind.NUMBERS: Annotated[
+        list[float], pydantic.Field(fail_fast=True), BeforeValidator(_as_list)
+    ],
+    FieldKind.TENSORS_BY_NAME: dict[str, _tensor_field("", Tensor, required=False)[0]],  # type: ignore[misc]
+    FieldKind.RANGES_BY_NAME: dict[str, _Range | None],
 }
 _TENSOR_SCHEMAS = {Booleans.NEVER: Tensor, Booleans.IF_DISCRETE: Values, Booleans.ALWAYS: Flags}
 _REQUESTS: dict[str, type[RequestModel]] = {}

@@ -12,9 +12,10 @@ from pydantic.json_schema import models_json_schema
 from variate.service.codecs.media import ARROW_FILE, ARROW_STREAM, JSON
 from variate.service.problems import PROBLEM_JSON, Problem
 from variate.service.schema.endpoints import ENDPOINTS, Endpoint
+from variate.service.schema.fields import GROUP_BY
 from variate.service.schema.generators import PREFIX, shape_for_generators
 from variate.service.schema.models import AnyDistribution
-from variate.service.schema.tensor_schemas import Number, Tensor
+from variate.service.schema.tensor_schemas import Tensor
 
 DESCRIPTION = """\
 Draws, densities, CDFs, quantiles, statistics and their exact gradients, for batches of
@@ -91,16 +92,49 @@ class LikelihoodGradientResult(LikelihoodResult):
     )
 
 
+class FitQuantiles(BaseModel):
+    """Each has the levels along its last axis."""
+
+    result: Tensor
+    standard_error: Tensor
+    lower: Tensor = Field(None, description="With `confidence`.")
+    upper: Tensor = Field(None, description="With `confidence`.")
+
+
+class FitError(BaseModel):
+    index: list[int] = Field(description="The place of the data set in the batch.")
+    detail: str
+
+
 class FitResult(BaseModel):
+    """For a batch of data sets, each number is a tensor of `shape`, null where there is no fit.
+
+    With `group_by` the reply is a table instead: Arrow, or in JSON a list for each column.
+    """
+
     distribution: AnyDistribution = Field(description="Ready for the next request.")
-    standard_error: dict[str, Number | None] = Field(
-        description="null for an estimate that lies on the edge of the data."
+    standard_error: dict[str, Tensor] = Field(
+        description="null for an estimate on a bound, or on the edge of the data."
     )
-    covariance: dict[str, dict[str, Number | None]]
-    log_likelihood: Number
-    aic: Number
-    n: Number = Field(description="The sum of the weights of the rows that were used.")
-    n_missing: int = Field(description="How many rows had no value.")
+    covariance: dict[str, dict[str, Tensor]]
+    log_likelihood: Tensor
+    aic: Tensor
+    bic: Tensor
+    n: Tensor = Field(description="The sum of the weights of the rows that were used.")
+    n_missing: Tensor = Field(description="How many rows had no value.")
+    at_bound: list[Any] = Field(
+        description="The paths of the estimates on a bound. A batch has a list for each fit."
+    )
+    interval: dict[str, Tensor] = Field(
+        default_factory=dict, description="With `confidence`: each estimate's lower and upper end."
+    )
+    quantiles: FitQuantiles | None = None
+    ks: Tensor = Field(None, description="With `diagnostics`.")
+    anderson_darling: Tensor = Field(None, description="With `diagnostics`.")
+    shape: list[int] = Field(default_factory=list, description="For a batch.")
+    errors: list[FitError] = Field(
+        default_factory=list, description="For a batch: why some data sets have no fit."
+    )
 
 
 def describe_operations(app: FastAPI) -> None:
@@ -188,7 +222,8 @@ def _operation(endpoint: Endpoint, schema_of: _SchemaOf) -> dict[str, Any]:
     operation = endpoint.operation
     request = {JSON: schema_of(endpoint.model) | {"example": endpoint.example}}
     reply = {JSON: schema_of(_reply_model(endpoint))}
-    reply |= {} if operation.is_reduction else {ARROW_STREAM: _BINARY}
+    has_table = not operation.is_reduction or GROUP_BY in operation.fields
+    reply |= {ARROW_STREAM: _BINARY} if has_table else {}
     summary = operation.description.partition("\n")[0]
     return {
         "tags": [operation.group],

@@ -13,7 +13,7 @@ from variate.algorithms.sample import sampling
 from variate.core.operations import POINTS, QUANTILES, STATISTICS
 from variate.distribution import Distribution
 from variate.runtime.job import Job
-from variate.service.schema import fields, reductions
+from variate.service.schema import fields, fitting, reductions
 from variate.service.schema.fields import Field
 from variate.service.schema.reductions import ReductionJob
 
@@ -119,8 +119,8 @@ _ROWS = [
         "fit",
         "Fitting",
         "Fit",
-        (fields.FAMILY, fields.FIXED, fields.OBSERVED, *fields.OBSERVATION),
-        reductions.fit,
+        fields.FIT,
+        fitting.fit,
         has_gradient=False,
         kind=OperationKind.REDUCTION,
         term_limit=("max_fit_rows", "The count of rows to fit"),

@@ -1,0 +1,217 @@
+"""What is measured at each group's maximum. Every array has the groups along its first axis."""
+
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+from scipy import special
+
+from variate.algorithms.fitting.closed_form import information_at
+from variate.algorithms.fitting.curvature import accurate_curvature
+from variate.algorithms.fitting.diagnostics import goodness_of_fit
+from variate.algorithms.fitting.knots import Knots, breaks_of
+from variate.algorithms.fitting.newton import held
+from variate.algorithms.fitting.objective import Objective, Problems
+from variate.algorithms.fitting.profile import interval
+from variate.algorithms.fitting.rows import Rows
+from variate.algorithms.fitting.targets import Target, parameter_target, quantile_target
+from variate.algorithms.fitting.template import Template
+from variate.core.estimate import Estimate
+from variate.numerics.arithmetic.array import all_of
+from variate.numerics.caching import lazy_property
+from variate.runtime.tensors import Doubles, Flags
+
+# A pivot below this share of its diagonal element is rounding error.
+_LEAST_PIVOT = 1e-14
+# A profile leaves an end of a parameter's range from this far inside, for each unit of weight.
+_OFF_END = 1e-9
+
+
+class Analysis:
+    """Each measure costs passes over the rows, so it is computed when it is first read."""
+
+    def __init__(
+        self, template: Template, rows: Rows, estimate: Estimate | None, point: Doubles
+    ) -> None:
+        self._template, self._rows, self._estimate, self._point = template, rows, estimate, point
+
+    @lazy_property
+    def parameters(self) -> Doubles:
+        """Every input. A fixed one is NaN in a group whose rows differ in it."""
+        template, rows = self._template, self._rows
+        values = rows.fixed | template.named(self._point)
+        for path, varies in rows.varies.items():
+            values[path] = np.where(varies, np.nan, values[path])
+        for paths in template.shares:
+            if rows.varies.keys().isdisjoint(paths):
+                total = sum(values[path] for path in paths)
+                values |= {path: values[path] / total for path in paths}
+        found = np.empty((rows.count, len(values)))
+        for column, path in enumerate(template.inputs):
+            found[:, column] = values[path]
+        return found
+
+    @lazy_property
+    def log_likelihood(self) -> Doubles:
+        return self._objective.log_likelihood(np.arange(self._rows.count), self._point)
+
+    @lazy_property
+    def at_bound(self) -> Flags:
+        """Which estimates are on one of the caller's bounds, or on an end of their range."""
+        found: Flags = (self._point[:, None] == self._template.limits).any(1)
+        return found
+
+    @lazy_property
+    def standard_error(self) -> Doubles:
+        jacobian, covariance = self._reported
+        errors = abs(jacobian) * np.sqrt(covariance.diagonal(0, 1, 2))
+        return np.where(errors > 0, errors, np.nan)
+
+    @lazy_property
+    def correlation(self) -> Doubles:
+        """With the standard errors this gives the covariance, which itself may overflow."""
+        _, covariance = self._reported
+        sizes = np.sqrt(covariance.diagonal(0, 1, 2))
+        found: Doubles = (covariance + covariance.swapaxes(1, 2)) / 2
+        found /= sizes[:, None] * sizes[:, :, None]
+        return found
+
+    def intervals(self, confidence: float) -> Doubles:
+        """As [groups, parameters, 2]."""
+        found = np.empty((*self._point.shape, 2))
+        for axis in range(found.shape[1]):
+            found[:, axis] = self._interval(parameter_target(self._objective, axis), confidence)
+        return found
+
+    def quantiles(self, levels: Sequence[float], confidence: float | None) -> Doubles:
+        """As [groups, levels, fields]: the result and its standard error, then any interval."""
+        found = np.empty((self._rows.count, len(levels), 2 if confidence is None else 4))
+        for number, level in enumerate(levels):
+            target = quantile_target(self._objective, level)
+            value, error, _ = self._measured(target, self._point)
+            found[:, number, 0], found[:, number, 1] = value, np.where(error > 0, error, np.nan)
+            if confidence is not None:
+                found[:, number, 2:] = self._interval(target, confidence)
+        if self._template.formulas.discrete:
+            is_quantile = np.arange(found.shape[2]) != 1
+            found[..., is_quantile] = np.ceil(found[..., is_quantile]) + 0.0
+        for varies in self._rows.varies.values():
+            found[self._rows.each(varies)] = np.nan
+        return found
+
+    def diagnostics(self) -> Doubles:
+        return np.stack(goodness_of_fit(self._objective, self._point), 1)
+
+    @lazy_property
+    def _objective(self) -> Objective:
+        return Objective(self._template, self._rows)
+
+    @lazy_property
+    def _knots(self) -> Knots:
+        return Knots(self._objective)
+
+    @lazy_property
+    def _jacobian(self) -> Doubles:
+        units = self._objective.units(np.arange(self._rows.count), self._point)
+        return self._template.jacobian(self._point, units)
+
+    @lazy_property
+    def _covariance(self) -> Doubles:
+        """In the coordinates. It is 0 for a parameter that is held by a bound or a jump."""
+        template, rows, point = self._template, self._rows, self._point
+        is_held, is_kinked = self.at_bound, np.zeros(rows.count, bool)
+        for each in breaks_of(template):
+            if each.is_kink:
+                is_kinked |= self._knots.is_among_exact_rows(each, point) & ~is_held[:, each.axis]
+            else:
+                is_held = is_held.copy()
+                is_held[:, each.axis] |= self._knots.is_on_knot(each, point)
+        n = rows.each(rows.data.total)[:, None, None]
+        has_kink = bool(is_kinked.any())
+        in_one_row = information_at(template, rows, self._estimate, point, has_kink=has_kink)
+        covariance: Doubles = _inverse(in_one_row, is_held) / n
+        is_open = np.isnan(covariance).any((1, 2))
+        if not all_of(rows.is_complete):
+            is_open |= ~rows.is_complete
+        if not is_open.any():
+            return covariance
+        if len(index := np.flatnonzero(is_open & ~is_kinked)):
+            problems = held(self._knots.problems._replace(point=point), is_held).take(index)
+            curvature = accurate_curvature(self._objective, problems)
+            covariance[index] = _inverse(curvature, is_held[index]) / rows.events[index, None, None]
+        if len(index := np.flatnonzero(is_open & is_kinked)):
+            # At a kink there is no curvature to measure, so the rows' scores estimate the expected
+            # information. One complete row's worth is mixed in, as a few scores may be collinear.
+            products = self._objective.score_products(index, point[index], self._jacobian[index])
+            extra = np.nan_to_num(in_one_row[index])
+            information = (products + extra) * np.where(extra.any(), n / (n + 1), 1.0)[index]
+            for axes in template.unanchored:
+                information[np.ix_(range(len(index)), axes, axes)] += n[index] * (
+                    point[index][:, axes, None] * point[index][:, None, axes]
+                )
+            covariance[index] = _inverse(information, is_held[index])
+        return covariance
+
+    @lazy_property
+    def _reported(self) -> tuple[Doubles, Doubles]:
+        """The Jacobian and the covariance, for weights that have been normalised."""
+        template, jacobian, covariance = self._template, self._jacobian, self._covariance
+        if not template.shares:
+            return jacobian, covariance
+        is_share = np.array([parameter.is_share for parameter in template.parameters], bool)
+        shares = self.parameters[:, np.isin(list(template.inputs), template.free)]
+        change = np.tile(np.eye(len(template.free)), (len(shares), 1, 1))
+        for paths in template.shares:
+            is_sibling = np.isin(template.free, paths)
+            change -= np.outer(is_sibling, is_sibling) * shares[:, None]
+        return np.where(is_share, shares, jacobian), change @ covariance @ change.swapaxes(1, 2)
+
+    def _measured(self, target: Target, point: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+        """A target, its error by the delta method, and its greatest derivative in a coordinate."""
+        group = np.arange(self._rows.count)
+        value, gradient = (x[:, 0] for x in target.measure(group, point[:, None]))
+        jacobian = self._template.jacobian(point, self._objective.units(group, point))
+        gradient = np.where(jacobian == 0, 0.0, gradient * jacobian)
+        size = abs(gradient).max(1, initial=0.0)
+        direction = gradient / size[:, None]
+        variance = np.einsum("ga,gab,gb->g", direction, self._covariance, direction)
+        return value, size * np.sqrt(variance), size
+
+    @lazy_property
+    def _peaks(self) -> Problems:
+        """The maxima, moved just off any end of a range, where no coordinate could move them."""
+        problems, gap = self._knots.problems, _OFF_END / np.maximum(self._rows.events, 1)
+        for axis, (low, high) in enumerate(self._template.ends.T):
+            x = self._point[:, axis]
+            lower = np.where(x == low, low + gap, -inf)
+            upper = np.where(x == high, high - np.maximum(gap, _OFF_END / 100), inf)
+            problems = problems.within(axis, lower, upper)
+        return problems.starting_at(self._point)
+
+    def _interval(self, target: Target, confidence: float) -> Doubles:
+        value, error, size = self._measured(target, self._peaks.point)
+        if not self._template.free:
+            return np.stack([value, value], 1)
+        # On a bound there is no standard error, and on a flat ridge it is far too large a scale.
+        error = np.where(error > 0, error, size / np.sqrt(np.maximum(self._rows.events, 1)))
+        error = np.minimum(error, size)
+        critical = float(special.ndtri(0.5 + confidence / 2))
+        ends = interval(self._objective, self._knots, self._peaks, target, error, critical)
+        estimate = self._measured(target, self._point)[0]
+        return np.stack([np.fmin(ends[:, 0], estimate), np.fmax(ends[:, 1], estimate)], 1)
+
+
+def _inverse(matrices: Doubles, is_held: Flags) -> Doubles:
+    """The inverse on the axes that are not held, or NaN unless that is positive definite."""
+    rank, moves = is_held.shape[1], ~(is_held[:, None] | is_held[:, :, None])
+    found = np.where(moves, matrices, np.eye(rank))
+    least = _LEAST_PIVOT * abs(found.diagonal(0, 1, 2))
+    # The sweep operator (Goodnight, 1979), which leaves minus the inverse.
+    for axis in range(rank):
+        column = found[:, axis].copy()
+        pivot = np.where(column[:, axis] > least[:, axis], column[:, axis], np.nan)[:, None]
+        scaled = column / pivot
+        found -= column[:, :, None] * scaled[:, None]
+        scaled[:, axis] = -1 / pivot[:, 0]
+        found[:, axis] = found[:, :, axis] = scaled
+    return np.where(moves, -found, 0.0) + 0.0

@@ -1,0 +1,225 @@
+"""Newton's method with a trust region and bounds, vectorised over independent problems.
+
+Each step is centred on the current point, and limited along each eigenvector of the curvature by
+itself, so that a steep direction is corrected in full while a flat one is explored. A step that
+loses a little is followed by one more before it is undone (the watchdog technique of Chamberlain,
+Powell, Lemaréchal and Pedersen, 1982), which lets the search follow a curved ridge in long strides.
+"""
+
+from enum import IntEnum
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from variate.algorithms.fitting.curvature import Axes, Probe, accurate_curvature, probe, select
+from variate.algorithms.fitting.objective import Function, Problems
+from variate.core.segments import Index, Segments
+from variate.numerics.arithmetic.array import Array
+from variate.runtime.tensors import Doubles, Flags
+
+_MOST_STEPS = 300
+# A step this short is the last. It is taken, and leaves an error of about its square.
+_TOLERANCE = 1e-6
+# Where rounding keeps the steps from getting that short, one below this may still be the last.
+_LOOSE_TOLERANCE = 1e-2
+# The share of a value that may be rounding error.
+NOISE = 1e-13
+# So many steps in a row that gain nothing end a search.
+_MOST_IDLE_STEPS = 4
+_FIRST_RADIUS, _LEAST_RADIUS = 1.0, 1e-14
+# The longest step in a logarithm or in log odds.
+_LONGEST_LOG_STEP = 8.0
+# The step with which a parameter leaves a bound. Its curvature is measured from then on.
+_RELEASE_STEP = 1e-3
+# A rough curvature can be told from 0 down to this share of the greatest.
+_CLEARLY_CURVED = 1e-4
+# A parameter with a coarser resolution than this has run out of digits.
+_COARSEST_RESOLUTION = 0.02
+# A search that comes this near an end of a parameter's range tries the end itself.
+_NEAR_END = 1e-6
+
+
+class Status(IntEnum):
+    # The likelihood was still rising steeply, or there was no valid start.
+    FAILED = 0
+    # The likelihood levels off towards a limit that no parameters attain.
+    LEVELLED = 1
+    CONVERGED = 2
+
+
+class Peaks(NamedTuple):
+    """Where each search ended."""
+
+    point: Doubles
+    value: Doubles
+    status: Index
+
+    def take(self, index: Array) -> "Peaks":
+        return self._make(x[index] for x in self)
+
+    def put(self, index: Array, others: "Peaks") -> None:
+        for mine, theirs in zip(self, others, strict=True):
+            mine[index] = theirs
+
+    @property
+    def merit(self) -> Doubles:
+        """What searches are compared by.
+
+        An unbounded likelihood is no fit, so a failure loses to any peak. A limit beats a peak only
+        if it is clearly higher.
+        """
+        handicap = 1e4 * NOISE * (1 + abs(self.value)) * (self.status == Status.LEVELLED)
+        failed = np.where(self.value > -inf, -np.finfo(float).max, -inf)
+        return np.where(self.status == Status.FAILED, failed, self.value - handicap)
+
+    def improve(self, owners: Index, others: "Peaks", *, on_ties: bool = False) -> Index:
+        """Replaces each peak by the best of those it owns, if that is better. Returns which were.
+
+        `owners` must be in rising order.
+        """
+        if not len(owners):
+            return owners
+        which, counts = np.unique(owners, return_counts=True)
+        best = others.take(Segments(counts).argmin(-others.merit))
+        margin = NOISE * (1 + abs(best.value)) * (-1 if on_ties else 1)
+        wins = best.merit > self.take(which).merit + margin
+        self.put(which[wins], best.take(wins))
+        return which[wins]
+
+
+def maximize(function: Function, problems: Problems) -> Peaks:
+    """A local maximum from each problem's point, or else where the search gave up."""
+    template = function.objective.template
+    is_on_end = (problems.point == template.ends[0]) | (problems.point == template.ends[1])
+    peaks = _iterate(function, held(problems, is_on_end) if is_on_end.any() else problems)
+    if (peaks.status == Status.CONVERGED).all():
+        return peaks
+    # A bijection never reaches an end of its range, such as a probability of 0.
+    point = peaks.point
+    for ends in template.ends:
+        is_valid = [p.constraint.holds(x) for p, x in zip(template.parameters, ends, strict=True)]
+        point = np.where((abs(point - ends) < _NEAR_END) & is_valid, ends, point)
+    point = problems.starting_at(point).point
+    is_on_end = point != peaks.point
+    if len(index := np.flatnonzero(is_on_end.any(1) & (peaks.status != Status.CONVERGED))):
+        on_ends = _iterate(function, held(problems._replace(point=point), is_on_end).take(index))
+        is_peak = on_ends.status == Status.CONVERGED
+        peaks.improve(index[is_peak], on_ends.take(is_peak))
+    return peaks
+
+
+def held(problems: Problems, mask: Flags) -> Problems:
+    """The same searches, with some parameters held where they are."""
+    point = problems.point
+    return problems._replace(
+        lower=np.where(mask, point, problems.lower), upper=np.where(mask, point, problems.upper)
+    )
+
+
+class _Step(NamedTuple):
+    step: Doubles
+    axes: Axes
+    # The length of the full Newton step, or ∞ unless the curvature is positive definite.
+    distance: Doubles
+    # The longest part of the step along an eigenvector.
+    reach: Doubles
+    # The greatest score of a parameter that is not held by a bound.
+    steepness: Doubles
+
+
+def _iterate(function: Function, problems: Problems) -> Peaks:
+    template, (count, rank) = function.objective.template, problems.point.shape
+    whole, running = problems, np.arange(count)
+    peaks = Peaks(problems.point.copy(), np.empty(count), np.empty(count, np.intp))
+    last_axes, is_doubtful = Axes.identity(count, rank), np.zeros(count, bool)
+    here = best = probe(function, problems, problems.point, last_axes)
+    radius, reach = np.full(count, _FIRST_RADIUS), np.zeros(count)
+    idle, is_best = np.zeros(count, np.intp), np.ones(count, bool)
+    for steps in range(1, _MOST_STEPS + 1):
+        plan = _newton_step(here, problems, radius, template.is_linear)
+        point = problems.starting_at(template.move(here.point, plan.step, here.units)).point
+        is_close = plan.distance < _TOLERANCE
+        is_stuck = (idle >= _MOST_IDLE_STEPS) | (radius < _LEAST_RADIUS) | (here.value == -inf)
+        is_stuck |= here.resolution > _COARSEST_RESOLUTION
+        is_done = (is_close | is_stuck) & is_best | (steps == _MOST_STEPS)
+        if is_done.any():
+            is_peak = is_best & (plan.distance < _LOOSE_TOLERANCE) & (here.value > -inf)
+            is_level = plan.steepness < _level(function, problems)
+            # A scale that has shrunk to the spacing of the doubles makes a peak of rounding error.
+            spacing = (np.spacing(abs(here.point)) / here.units).max(
+                1, where=template.is_linear, initial=0
+            )
+            is_peak, is_level = (x & (spacing < _COARSEST_RESOLUTION) for x in (is_peak, is_level))
+            status = np.where(is_peak, Status.CONVERGED, is_level & (best.value > -inf))
+            ended = Peaks(select(is_peak & is_close, point, best.point), best.value, status)
+            index = running[is_done]
+            peaks.put(index, ended.take(is_done))
+            sizes = plan.axes.sizes
+            is_clear = is_close & (sizes[:, 0] > _CLEARLY_CURVED * np.maximum(sizes[:, -1], 1))
+            is_doubtful[index] = (is_peak & ~is_clear)[is_done]
+            last_axes.sizes[index], last_axes.vectors[index] = plan.axes.take(is_done)
+            if not len(rest := np.flatnonzero(~is_done)):
+                break
+            problems, here, best = problems.take(rest), here.take(rest), best.take(rest)
+            running, radius, reach, idle = running[rest], radius[rest], reach[rest], idle[rest]
+            is_best, point = is_best[rest], point[rest]
+            plan = plan._replace(axes=plan.axes.take(rest), reach=plan.reach[rest])
+
+        trial = probe(function, problems, point, plan.axes)
+        gain, noise = trial.value - best.value, NOISE * (1 + abs(best.value))
+        reach = np.where(is_best, plan.reach, reach)
+        is_accepted = gain >= -noise
+        idle = np.where(gain > noise, 0, idle + is_accepted)
+        if is_accepted.all():
+            here = best = trial
+            radius, is_best = np.maximum(radius, 2 * reach), is_accepted
+            continue
+        is_watched = ~is_accepted & is_best & (gain > -1)
+        best = Probe(*(select(is_accepted, a, b) for a, b in zip(trial, best, strict=True)))
+        here = Probe(*(select(is_watched, a, b) for a, b in zip(trial, best, strict=True)))
+        radius = np.where(is_accepted, np.maximum(radius, 2 * reach), radius)
+        radius, is_best = np.where(is_accepted | is_watched, radius, reach / 4), ~is_watched
+
+    if len(index := np.flatnonzero(is_doubtful)):
+        ends = whole._replace(point=peaks.point).take(index)
+        curvature = accurate_curvature(function, ends, last_axes.take(index))
+        peaks.status[index[np.isnan(curvature[:, 0, 0])]] = Status.LEVELLED
+    return peaks
+
+
+def _level(function: Function, problems: Problems) -> Doubles:
+    """A score below this is level. A density that collapses onto one row has about 1 / rows."""
+    counts = function.objective.rows.groups.counts[problems.group]
+    return np.maximum(0.05 / counts, 1e-6)
+
+
+def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Flags) -> _Step:
+    score, axes = here.score, Axes.of(here.curvature)
+    is_low, is_high = here.point <= problems.lower, here.point >= problems.upper
+    is_bound = is_low | is_high
+    if has_bounds := is_bound.any():
+        is_released = is_low & (score > NOISE) | is_high & (score < -NOISE)
+        score = np.where(is_bound, 0.0, score)
+    along = (score[:, None] @ axes.vectors)[:, 0]
+    lengths, limit = abs(along) / (abs(axes.sizes) + 1e-300), radius[:, None]
+    distance = (lengths * np.sqrt(np.maximum(axes.sizes, 1))).max(1)
+    # Steps of a few ulps are all that rounding allows.
+    distance -= 4 * here.resolution * np.sqrt(np.maximum(axes.sizes[:, -1], 1))
+    if not (is_peaked := axes.sizes > 0).all():
+        # On a saddle or in a trough the score may be 0, and either way is up.
+        lengths = np.where(is_peaked, lengths, np.maximum(lengths, limit / 4))
+        distance[~is_peaked[:, 0]] = inf
+    lengths = np.minimum(lengths, limit)
+    step = (axes.vectors @ np.copysign(lengths, along)[:, :, None])[:, :, 0]
+    reach = lengths.max(1)
+    if has_bounds:
+        release = np.minimum(limit, _RELEASE_STEP) * is_released
+        step = np.where(is_bound, np.copysign(release, here.score), step)
+        reach, score = np.maximum(reach, release.max(1)), np.where(is_released, here.score, score)
+        distance[is_released.any(1)] = inf
+    if reach.max() > _LONGEST_LOG_STEP / 2:
+        longest = abs(step).max(1, where=~is_linear, initial=_LONGEST_LOG_STEP)
+        shrink = _LONGEST_LOG_STEP / longest
+        step, reach = step * shrink[:, None], reach * shrink
+    return _Step(step, axes, distance, reach, abs(score).max(1))

@@ -1,0 +1,136 @@
+"""Points for a search to start from: a first one that is valid, and others near rival peaks."""
+
+from collections.abc import Iterator
+from math import inf
+
+import numpy as np
+
+from variate.algorithms.fitting.closed_form import as_points
+from variate.algorithms.fitting.newton import Peaks, Status
+from variate.algorithms.fitting.objective import Objective, Problems
+from variate.core.estimate import Estimate
+from variate.core.segments import Index, Segments
+from variate.runtime.tensors import Doubles
+
+_SCAN_STEPS = np.array([sign * 2.0**power for power in range(-2, 6) for sign in (1, -1)])
+_SCAN_SWEEPS = 3
+# A start on an end of its range could never leave it, so it begins this far inside.
+_OFF_END = 1e-3
+# A start is worth a search if its log likelihood is within this of the best peak's: so much in
+# all, and so much more for each row.
+_MARGIN, _MARGIN_BY_ROW = 12.0, 0.02
+# About how many rows' worth of work goes into trying observed values for a location: if its scale
+# is free, and if that is fixed, when every cluster of values may be a peak.
+_FREE_SCALE_BUDGET, _FIXED_SCALE_BUDGET = 1200, 2**18
+
+
+def first_start(objective: Objective, problems: Problems, point: Doubles) -> Problems:
+    """The problems at `point`, with a guess in place of any parameter that is invalid there."""
+    template, point = objective.template, point.copy()
+    is_guessed = np.zeros(len(point), bool)
+    for axis, parameter in enumerate(template.parameters):
+        x, (low, high) = point[:, axis], template.ends[:, axis]
+        if (is_bad := ~parameter.constraint.holds(x)).any():
+            x[is_bad], is_guessed = (
+                _guess(objective, axis)[problems.group[is_bad]],
+                is_guessed | is_bad,
+            )
+        x[x == low], x[x == high] = low + _OFF_END, high - _OFF_END
+    problems = problems.starting_at(point)
+    if len(index := np.flatnonzero(is_guessed)):
+        problems.point[index] = scanned(objective, problems.take(index)).point
+    return problems
+
+
+def _guess(objective: Objective, axis: int) -> Doubles:
+    template, rows = objective.template, objective.rows
+    path, guess = template.free[axis], template.example[axis]
+    if template.formulas.bounds.lower == -inf:
+        if template.inputs[path].unit:
+            guess = rows.sample(template.formulas).near(0.5)
+        elif any(each.unit == path for each in template.inputs.values()):
+            guess = objective.spread
+    found: Doubles = rows.each(guess)
+    return found
+
+
+def scanned(objective: Objective, problems: Problems) -> Problems:
+    """A better point, by trying steps of many sizes in one parameter at a time."""
+    template, (count, rank) = objective.template, problems.point.shape
+    spread = objective.spread[problems.group, None]
+    for axis in [*range(rank)] * _SCAN_SWEEPS:
+        x, units = problems.point[:, axis, None], objective.units(problems.group, problems.point)
+        moved = template.bijections[axis].move(x, _SCAN_STEPS, units[:, axis, None])
+        # A scale or a rate may be far from its example, but it is near the size of the data.
+        places = np.hstack([x, moved, spread, 1 / spread])
+        runs = Segments(np.full(count, places.shape[1]))
+        tried = problems.take(runs.labels)
+        tried.point[:, axis] = places.ravel()
+        tried = tried.starting_at(tried.point)
+        problems = tried.take(runs.argmin(-objective.value(tried.group, tried.point)))
+    return problems
+
+
+def rival_starts(
+    objective: Objective, problems: Problems, peaks: Peaks, estimate: Estimate | None
+) -> tuple[Index, Problems]:
+    """Further starts that are promising, and in rising order the problem that each belongs to."""
+    sources = list(_candidates(objective, problems, peaks, estimate))
+    owners = np.concatenate([owner for owner, _, _ in sources])
+    tried = problems.take(owners).starting_at(np.concatenate([x for _, x, _ in sources]))
+    value = objective.value(tried.group, tried.point)
+    margin = _MARGIN / objective.rows.groups.counts[problems.group] + _MARGIN_BY_ROW
+    least = np.where(peaks.status > Status.FAILED, peaks.value - margin, -inf)
+
+    # Each source keeps its own best few, or the neighbours of the known peak would take all places.
+    sizes = [len(owner) for owner, _, _ in sources]
+    source = np.repeat(np.arange(len(sources)), sizes)
+    order = np.lexsort((-value, source, owners))
+    _, counts = np.unique(owners[order] * len(sources) + source[order], return_counts=True)
+    quota = np.array([most for _, _, most in sources])[source[order]]
+    chosen = order[(Segments(counts).positions < quota) & (value > least[owners])[order]]
+    return owners[chosen], tried.take(chosen)
+
+
+def _candidates(
+    objective: Objective, problems: Problems, peaks: Peaks, estimate: Estimate | None
+) -> Iterator[tuple[Index, Doubles, int]]:
+    """Kinds of start: whose each one is, its point, and how many of the kind a problem may keep."""
+    template, rows, (count, rank) = objective.template, objective.rows, problems.point.shape
+    every, units = np.arange(count), objective.units(problems.group, problems.point)
+    for length, whose in ((2.0, every), (0.7, np.flatnonzero(peaks.status < Status.CONVERGED))):
+        steps = np.tile(length * np.vstack([np.eye(rank), -np.eye(rank)]), (len(whose), 1))
+        owners = whose.repeat(2 * rank)
+        yield owners, template.move(problems.point[owners], steps, units[owners]), 3
+    base = problems.point
+    for other in reversed(estimate.others() if estimate and estimate.others else []):
+        base = as_points(template, rows, other)[problems.group]
+        yield every, base, 1
+    for axis, path in enumerate(template.free):
+        if (
+            estimate
+            and (unit := template.inputs[path].unit)
+            and template.formulas.bounds.lower == -inf
+        ):
+            yield from _at_observed_values(objective, problems.group, base, axis, unit)
+
+
+def _at_observed_values(
+    objective: Objective, group: Index, base: Doubles, axis: int, unit: str
+) -> Iterator[tuple[Index, Doubles, int]]:
+    """The location at evenly spaced order statistics."""
+    template, rows = objective.template, objective.rows
+    counts, has_scale = rows.groups.counts[group], unit in template.free
+    budget = (
+        np.clip(_FREE_SCALE_BUDGET // counts, 5, 24) if has_scale else _FIXED_SCALE_BUDGET // counts
+    )
+    runs = Segments(np.minimum(counts, np.maximum(budget, 5 if has_scale else 32)))
+    ranks = ((runs.positions + 0.5) * runs.expand(counts / runs.counts)).astype(np.intp)
+    ordered = rows.sample(template.formulas).ordered.values
+    point = base[runs.labels]
+    point[:, axis] = ordered[runs.expand(rows.groups.starts[group]) + ranks]
+    yield runs.labels, point, 3 if has_scale else 12
+    if has_scale:
+        narrow = point.copy()
+        narrow[:, template.free.index(unit)] /= 8
+        yield runs.labels, narrow, 2

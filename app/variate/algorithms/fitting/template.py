@@ -1,0 +1,131 @@
+"""A distribution with some of its inputs left free, and the coordinates in which they move."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import inf
+
+import numpy as np
+
+from variate.core.bijections import Bijection, onto_reals
+from variate.core.declaration import Parameter
+from variate.core.formulas import Parametric
+from variate.core.univariate import Univariate
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.caching import lazy_property
+from variate.runtime.rules import Rule
+from variate.runtime.tensors import Doubles
+
+
+class Input:
+    """One input of a distribution: its declaration, and the part that has it under `prefix`."""
+
+    def __init__(self, parameter: Parameter, part: Parametric, prefix: str) -> None:
+        self.parameter, self.part, self.prefix = parameter, part, prefix
+
+    @property
+    def is_of_family(self) -> bool:
+        return isinstance(self.part, Univariate) and not self.part.is_composed
+
+    @property
+    def unit(self) -> str | None:
+        """The path of the input that is the natural unit of this one."""
+        return self.parameter.unit and self.prefix + self.parameter.unit
+
+
+class Template:
+    """`formulas` is bound to one valid number for each input, and `free` has the paths to estimate.
+
+    A point is an array whose last axis follows `free`. The fixed inputs are columns of the rows.
+    """
+
+    def __init__(
+        self,
+        formulas: Univariate,
+        free: Sequence[str],
+        bounds: Mapping[str, tuple[float, float]] | None = None,
+        *,
+        has_start: bool = False,
+    ) -> None:
+        # Whether the numbers in `formulas` are the caller's start, rather than mere examples.
+        self.has_start = has_start
+        self.has_estimate = not formulas.is_composed and formulas.provides("estimate")
+        self.formulas, self.free, self.bounds = formulas, list(free), bounds or {}
+        self.inputs = inputs_of(formulas)
+        self.fixed = [path for path in self.inputs if path not in free]
+        self.parameters = [self.inputs[path].parameter for path in free]
+        self.bijections: list[Bijection] = [p.constraint.bijection for p in self.parameters]
+        self.example: Doubles = np.array([formulas.block[path] for path in free])
+        self.is_linear = np.array([each is onto_reals for each in self.bijections], bool)
+        self.ends: Doubles = np.array([each.ends for each in self.bijections]).reshape(-1, 2).T
+        self.floors: Doubles = np.array([parameter.fit_floor for parameter in self.parameters])
+        # The caller's bounds, as a row of lower ones and a row of upper ones.
+        pairs = [self.bounds.get(path, (-inf, inf)) for path in free]
+        self.box: Doubles = np.array(pairs, float).reshape(-1, 2).T
+        self.limits: Doubles = np.vstack([self.box, self.ends])
+
+    @lazy_property
+    def rules(self) -> list[Rule]:
+        """The conditions that concern a free input."""
+        rules = self.formulas.input_rules()
+        return [rule for rule in rules if not set(rule.names).isdisjoint(self.free)]
+
+    def holds(self, values: Mapping[str, Array]) -> Mask:
+        valid = np.True_
+        for rule in self.rules:
+            valid = valid & rule.holds(*[values[name] for name in rule.names])
+        return valid
+
+    @lazy_property
+    def shares(self) -> list[list[str]]:
+        """The weights of each mixture. Only their ratios matter."""
+        mixtures: dict[str, list[str]] = {}
+        for path, each in self.inputs.items():
+            if each.parameter.is_share:
+                mixtures.setdefault(each.prefix, []).append(path)
+        return list(mixtures.values())
+
+    @lazy_property
+    def unanchored(self) -> list[list[int]]:
+        """The axes of each set of weights that are all free, and so have one degree too many."""
+        whole = (paths for paths in self.shares if set(paths) <= set(self.free))
+        return [list(map(self.free.index, paths)) for paths in whole]
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.free) - len(self.unanchored)
+
+    def named(self, points: Doubles) -> dict[str, Array]:
+        return {path: points[..., axis] for axis, path in enumerate(self.free)}
+
+    def move(self, points: Doubles, steps: Doubles, units: Doubles) -> Doubles:
+        moved = np.empty(steps.shape)
+        for axis, each in enumerate(self.bijections):
+            moved[..., axis] = each.move(points[..., axis], steps[..., axis], units[..., axis])
+        return moved
+
+    def distance(self, points: Doubles, others: Doubles, units: Doubles) -> Doubles:
+        steps = np.empty(others.shape)
+        for axis, each in enumerate(self.bijections):
+            steps[..., axis] = each.distance(points[..., axis], others[..., axis], units[..., axis])
+        return steps
+
+    def jacobian(self, points: Doubles, units: Doubles) -> Doubles:
+        """The derivative of each parameter in its own coordinate."""
+        derivatives = np.empty(points.shape)
+        for axis, each in enumerate(self.bijections):
+            derivatives[..., axis] = each.derivative(points[..., axis], units[..., axis])
+        return derivatives
+
+
+def inputs_of(formulas: Parametric) -> dict[str, Input]:
+    """Each input, by its path."""
+    found = dict(_walk(formulas, ""))
+    return {path: found[path] for path in formulas.block}
+
+
+def _walk(formulas: Parametric, prefix: str) -> Iterator[tuple[str, Input]]:
+    for at, part in formulas.parts.items():
+        yield from _walk(part, prefix + at)
+    for path in formulas.block:
+        if not path.startswith(tuple(formulas.parts)):
+            parameter = formulas.declaration.parameters[path.rpartition(".")[2]]
+            yield prefix + path, Input(parameter, formulas, prefix)

@@ -1,0 +1,94 @@
+"""Groups a table's rows by key columns, and writes a table that has a row for each group."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from variate.runtime.errors import InvalidInput, shortened
+from variate.runtime.stopping import checkpoint
+from variate.runtime.tensors import Dense
+from variate.service.codecs.arrow_types import replace_types
+
+# Few of Arrow's kernels take views.
+_WIDER = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+_PIECE_BYTES = 2**20
+
+
+def key_numbers(keys: pa.Table) -> list[NDArray[Any]]:
+    """For each column, integers that are equal where its keys are. All nulls are one key."""
+    found = []
+    for position, (name, column) in enumerate(zip(keys.column_names, keys.columns, strict=True)):
+        checkpoint()
+        try:
+            found.append(_numbered(column))
+        except pa.ArrowNotImplementedError:
+            kind = shortened(str(column.type))
+            detail = f"is {shortened(name)!r}, and its type {kind} cannot be grouped by"
+            raise InvalidInput(("group_by", position), detail) from None
+    return found
+
+
+def _numbered(column: pa.ChunkedArray) -> NDArray[Any]:
+    kind = column.type
+    if not len(column) or pa.types.is_null(kind):
+        return np.zeros(len(column), np.intp)
+    if pa.types.is_integer(kind) and not column.null_count:
+        return np.asarray(column)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _numbered(pa.chunked_array([chunk.storage for chunk in column.chunks]))
+    if pa.types.is_dictionary(kind):
+        # A dictionary may repeat a value or hold a null, so its entries are numbered in turn.
+        whole = _widened(column).unify_dictionaries()
+        entries = whole.chunk(0).dictionary
+        numbers = _numbered(pa.chunked_array([entries, pa.nulls(1, entries.type)]))
+        indices = pa.chunked_array([chunk.indices for chunk in whole.chunks]).cast(pa.int64())
+        return numbers[np.asarray(indices.fill_null(len(entries)), np.intp)]
+    if pa.types.is_floating(kind):
+        # Adding zero makes -0.0 the same key as 0.0.
+        column = pc.add(column.cast(pa.float64()), 0.0)
+    encoded = pc.dictionary_encode(_widened(column), null_encoding="encode")
+    return np.concatenate([np.asarray(chunk.indices) for chunk in encoded.chunks])
+
+
+def _widened(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(replace_types(column.type, _WIDER))
+
+
+def rows_of(keys: pa.Table, rows: NDArray[np.intp]) -> dict[str, pa.ChunkedArray]:
+    """Some rows of each key column, in its own type."""
+    pairs = zip(keys.column_names, keys.columns, strict=True)
+    return {name: _widened(column).take(rows).cast(column.type) for name, column in pairs}
+
+
+def encode_table(
+    keys: Mapping[str, pa.ChunkedArray], columns: Mapping[str, NDArray[Any]]
+) -> Iterator[bytes]:
+    """An Arrow stream in pieces. A masked number is null, and a column of objects is text."""
+    arrays = {
+        k: pa.array(x, pa.string() if x.dtype == object else None) for k, x in columns.items()
+    }
+    table, sink = pa.table({**keys, **arrays}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    whole, size = sink.getvalue(), _PIECE_BYTES
+    return (whole[at : at + size].to_pybytes() for at in range(0, len(whole), size))
+
+
+def key_as_json(name: str, column: pa.ChunkedArray) -> list[Any] | Dense:
+    """Numbers and booleans as they are, and any other key as the text that Arrow gives it."""
+    if pa.types.is_dictionary(column.type):
+        column = _widened(column)
+        column = column.cast(column.type.value_type)
+    kind = column.type
+    if pa.types.is_floating(kind):
+        return Dense(np.array(column.cast(pa.float64())), np.array(column.is_null()))
+    try:
+        is_plain = pa.types.is_integer(kind) or pa.types.is_boolean(kind) or kind == pa.uuid()
+        return list((column if is_plain else column.cast(pa.large_string())).to_pylist())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        detail = f"has {shortened(name)!r}, whose keys JSON cannot hold: accept an Arrow reply"
+        raise InvalidInput(("group_by",), detail) from None
