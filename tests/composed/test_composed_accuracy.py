@@ -32,7 +32,7 @@ CASES = {
     "from zero": truncated(plain("logistic", loc=1.0, scale=2.0), lower=0.0),
     "singular end": truncated(plain("weibull", scale=2.0, concentration=0.5), upper=3.0),
     "idle bound": truncated(PARETO, lower=0.5, upper=9.0),
-    "falling": transformed(PARETO, (3.0, -2.0)),
+    "decreasing": transformed(PARETO, (3.0, -2.0)),
     "reciprocal": transformed(plain("weibull", scale=2.0, concentration=7.0), -1.25),
     "squashed": transformed(NORMAL, (0.3, 0.7), "tanh", (1.0, 2.0)),
     "sigmoid": transformed(LAPLACE, (0.1, 0.2), "sigmoid"),

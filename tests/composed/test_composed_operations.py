@@ -34,7 +34,7 @@ LAYERS = {
     "gap": (APART, 0.5, 3.0),
     "gap, squared": (transformed(APART, 2.0), 0.5, 9.0),
     "kink": (transformed(LAPLACE, (0.0, 0.2), "exp"), 0.5, inf),
-    "falling": (transformed(PARETO, (4.0, -2.0)), -3.0, 1.0),
+    "decreasing": (transformed(PARETO, (4.0, -2.0)), -3.0, 1.0),
     "shifted": (transformed(PARETO, (4.0, 2.0)), 7.0, inf),
     "counts": (
         truncated(mixture((1.0, POISSON), (1.0, transformed(POISSON, (20, -2)))), lower=1.0),

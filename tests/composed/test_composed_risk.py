@@ -13,7 +13,7 @@ from tests.composed.test_composed_accuracy import CASES
 from tests.oracles.composed import built, exact
 from tests.profiles import is_thorough
 
-QUICK = ["far tail", "around a kink", "falling", "softplus", "body and tail", "counts reversed"]
+QUICK = ["far tail", "around a kink", "decreasing", "softplus", "body and tail", "counts reversed"]
 NAMES = list(CASES) if is_thorough() else QUICK
 for_each_case = pytest.mark.parametrize("spec", [CASES[name] for name in NAMES], ids=NAMES)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from variate.algorithms.integration.density import Restricted, rounding_at
 from variate.composed.chains import are_affine, are_decreasing, forward, inverse, log_jacobian
-from variate.composed.maps import Map
+from variate.composed.monotone import Map
 from variate.composed.pieces import Piece, Pieces, swap_where
 from variate.composed.shifted import difference, ends_of, image_of
 from variate.core.support import Breakpoints, Centre, Lattice, Point
@@ -45,7 +45,7 @@ def knees_of(transforms: Sequence[Map]) -> list[Centre]:
     knees = []
     for count, step in enumerate(transforms):
         earlier = [each.detached() for each in transforms[:count]]
-        # After a curved transform, 0 may be only a limit of the values that reach this one.
+        # After a non-affine transform, 0 may be only a limit of the values that reach this one.
         for y in ((0.0,) if are_affine(earlier) else (0.0, 1.0)) if step.has_knee else ():
             x = inverse(earlier, np.float64(y))
             knees.append(Centre(Point(x), exp(np.float64(0) - log_jacobian(earlier, x))))

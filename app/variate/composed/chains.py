@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from variate.composed.maps import AffineMap, Map, clamped_inverse
+from variate.composed.maps import AffineMap
+from variate.composed.monotone import Map, clamped_inverse
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import primal

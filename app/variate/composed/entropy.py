@@ -10,8 +10,9 @@ from variate.algorithms.divergence.pair import Pair, in_doubles
 from variate.algorithms.divergence.summed import summed
 from variate.algorithms.integration.density import Restricted
 from variate.composed.base import Composed
-from variate.composed.maps import AffineMap, ExpMap, Map, PowerMap, SoftplusMap
+from variate.composed.maps import AffineMap, ExpMap, PowerMap, SoftplusMap
 from variate.composed.moments import Expectations
+from variate.composed.monotone import Map
 from variate.composed.pieces import Piece, Pieces
 from variate.composed.tail_indices import TailIndices
 from variate.core.formulas import Parametric

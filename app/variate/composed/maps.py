@@ -1,16 +1,14 @@
 """The formulas of the transforms."""
 
-from abc import ABC, abstractmethod
 from math import inf
-from typing import ClassVar
 
 import numpy as np
 
-from variate.core.formulas import Parametric
+from variate.composed.monotone import Map, clamp_value
 from variate.core.support import Point
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
-from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import (
     LOG_2,
     exp,
@@ -29,55 +27,6 @@ _SATURATED = 4.0
 _MAX_EXPONENT = 700.0
 
 
-class Map(Parametric, ABC):
-    """A strictly monotone map of the reals, on one block of its parameters."""
-
-    # The least and greatest values that it can give.
-    image: ClassVar[tuple[float, float]] = (-inf, inf)
-    # Whether it turns from one asymptote to another within about 1 of x = 0.
-    has_knee: ClassVar[bool] = False
-
-    @abstractmethod
-    def forward(self, x: Array) -> Array: ...
-
-    @abstractmethod
-    def inverse(self, y: Array) -> Array: ...
-
-    @abstractmethod
-    def log_jacobian(self, x: Array) -> Array:
-        """log |dy/dx|."""
-
-    @abstractmethod
-    def change(self, x: Array, step: Array) -> Array:
-        """forward(x + step) - forward(x) with all its digits, for a step within `radius`."""
-
-    @abstractmethod
-    def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
-        """inverse(y + step) - x, where x is y's inverse and the step is within `inverse_radius`."""
-
-    def radius(self, x: Array) -> Array:
-        return np.float64(1)
-
-    def inverse_radius(self, y: Array) -> Array:
-        lower, upper = self.image
-        return np.minimum(y - lower, upper - y) / 2
-
-    def forward_to_point(self, x: Array) -> Point:
-        """`forward`, with the distance from a limit that it would round onto kept as the offset."""
-        return Point(self.forward(x))
-
-    def inverse_of_point(self, y: Point) -> Array:
-        """`inverse`, with the digits that the point has next to a limit."""
-        return clamped_inverse(self, y.rounded())
-
-    def log_size(self, x: Array, log_size: Array) -> Array:
-        """log |y| from log |x|, where y is too near to 0 or to infinity to be held."""
-        return log_size
-
-    def is_decreasing(self) -> Mask:
-        return np.False_
-
-
 class AffineMap(Map):
     loc: Array
     scale: Array
@@ -90,6 +39,9 @@ class AffineMap(Map):
 
     def log_jacobian(self, x: Array) -> Array:
         return log(kinked_abs(self.scale))
+
+    def jacobian(self, x: Array, y: Point) -> Array:
+        return kinked_abs(self.scale)
 
     def change(self, x: Array, step: Array) -> Array:
         return self.scale * step
@@ -122,6 +74,9 @@ class ExpMap(Map):
     def log_jacobian(self, x: Array) -> Array:
         return x
 
+    def jacobian(self, x: Array, y: Point) -> Array:
+        return y.rounded()
+
     def change(self, x: Array, step: Array) -> Array:
         return exp(x) * expm1(step)
 
@@ -144,6 +99,9 @@ class PowerMap(Map):
 
     def log_jacobian(self, x: Array) -> Array:
         return log(kinked_abs(self.exponent)) + xlogy(self.exponent - 1, x)
+
+    def jacobian(self, x: Array, y: Point) -> Array:
+        return kinked_abs(self.exponent) * y.rounded() / x
 
     def change(self, x: Array, step: Array) -> Array:
         return self.forward(x) * expm1(self.exponent * log1p(step / x))
@@ -177,6 +135,9 @@ class SigmoidMap(Map):
     def log_jacobian(self, x: Array) -> Array:
         return log_sigmoid(x) + log_sigmoid(-x)
 
+    def jacobian(self, x: Array, y: Point) -> Array:
+        return y.rounded() * ((1 - y.anchor) - y.offset)
+
     def change(self, x: Array, step: Array) -> Array:
         return sigmoid(x) * sigmoid(-x - step) * expm1(step)
 
@@ -207,6 +168,9 @@ class TanhMap(Map):
     def log_jacobian(self, x: Array) -> Array:
         return 2 * LOG_2 + log_sigmoid(2 * x) + log_sigmoid(-2 * x)
 
+    def jacobian(self, x: Array, y: Point) -> Array:
+        return ((1 + y.anchor) + y.offset) * ((1 - y.anchor) - y.offset)
+
     def change(self, x: Array, step: Array) -> Array:
         return 2 * sigmoid(2 * x) * sigmoid(-2 * (x + step)) * expm1(2 * step)
 
@@ -236,6 +200,9 @@ class SoftplusMap(Map):
     def log_jacobian(self, x: Array) -> Array:
         return log_sigmoid(x)
 
+    def jacobian(self, x: Array, y: Point) -> Array:
+        return -expm1(-y.rounded())
+
     def change(self, x: Array, step: Array) -> Array:
         # softplus(x) is x + softplus(-x), which keeps the exponentials small.
         sign = -side(x)
@@ -254,21 +221,5 @@ class SoftplusMap(Map):
         return where(x < 0, x, log_size)
 
 
-def clamp_value(x: Array, lower: Array, upper: Array) -> Array:
-    """`x` with its derivatives, moved back between two ends that rounding let it pass."""
-    return with_value(x, np.minimum(np.maximum(primal(x), primal(lower)), primal(upper)))
-
-
-def clamped_inverse(transform: Map, y: Array) -> Array:
-    return transform.inverse(
-        y if isinstance(transform, AffineMap) else clamp_value(y, *transform.image)
-    )
-
-
 def _log_quotient(above: Array, below: Array) -> Array:
     return log(clamp_value(above, 0.0, inf)) - log(clamp_value(below, 0.0, inf))
-
-
-def clipped(x: Array, lower: Array, upper: Array) -> Array:
-    """`x` within the limits. On one of them, it has that limit's derivatives."""
-    return where(x <= lower, lower, where(x >= upper, upper, x))

@@ -9,7 +9,7 @@ import numpy as np
 
 from variate.composed.base import Composed
 from variate.composed.chains import are_affine, are_decreasing, forward, log_jacobian
-from variate.composed.maps import clipped
+from variate.composed.monotone import clipped
 from variate.composed.pieces import Piece, swap_where
 from variate.composed.window import Window
 from variate.numerics.arithmetic.array import Array, Mask, any_mask, any_of

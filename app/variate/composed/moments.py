@@ -16,7 +16,7 @@ from variate.algorithms.integration.density import LOG_FLOOR, Restricted
 from variate.algorithms.integration.evaluator import Term
 from variate.algorithms.integration.sums import add_up
 from variate.composed.breakpoints import knees_of
-from variate.composed.maps import Map
+from variate.composed.monotone import Map
 from variate.composed.pieces import Piece, Pieces
 from variate.composed.shifted import difference, image_of
 from variate.composed.window import Window

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from variate.composed.chains import are_decreasing, forward_end, inverse
-from variate.composed.maps import Map
+from variate.composed.monotone import Map
 from variate.core.masses import log_between, log_weighted_sum
 from variate.core.support import Support
 from variate.core.univariate import Univariate

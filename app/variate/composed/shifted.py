@@ -11,7 +11,8 @@ from math import inf, nan
 import numpy as np
 
 from variate.composed.chains import are_decreasing, forward_end
-from variate.composed.maps import AffineMap, Map, clamp_value, clamped_inverse
+from variate.composed.maps import AffineMap
+from variate.composed.monotone import Map, clamp_value, clamped_inverse
 from variate.composed.pieces import Piece, swap_where
 from variate.core.support import Point
 from variate.numerics.arithmetic.array import Array
@@ -58,22 +59,28 @@ def difference(transforms: Sequence[Map], x: Point, reference: Point) -> Array:
     return gap
 
 
-def preimage_of(transforms: Sequence[Map], y: Point, ends: Sequence[Known]) -> tuple[Point, Array]:
+def preimage_of(
+    transforms: Sequence[Map], y: Point, ends: Sequence[Known], unit: Array = None
+) -> tuple[Point, Array]:
     """The point that has the image `y`, and log |dy/dx| there.
 
     An anchor on the image of one of `ends` comes back as that very end, which may be a pole.
+    With a `unit`, the Jacobian is divided by that before its logarithm is taken.
     """
     paths = [
         [*(forward_end(transforms[:count], x) for count in range(len(transforms))), image]
         for x, image in ends
     ]
     stages = list(zip(transforms, *map(pairwise, paths), strict=True))
-    log_jacobian = 0.0
+    log_jacobian, jacobian = 0.0, 1.0
     for step, *known in reversed(stages):
         is_near = abs(primal(y.offset)) < step.inverse_radius(primal(y.anchor))
-        y = Point(*branch(is_near, _back_from_anchor, _back_from_sum, step, y, known))
-        log_jacobian = log_jacobian + step.log_jacobian(y.rounded())
-    return y, log_jacobian
+        image, y = y, Point(*branch(is_near, _back_from_anchor, _back_from_sum, step, y, known))
+        if unit is None:
+            log_jacobian = log_jacobian + step.log_jacobian(y.rounded())
+        else:
+            jacobian = jacobian * step.jacobian(y.rounded(), image)
+    return y, log_jacobian if unit is None else log(jacobian / unit)
 
 
 def ends_of(piece: Piece) -> tuple[Point, Point]:
@@ -91,12 +98,14 @@ def ends_of(piece: Piece) -> tuple[Point, Point]:
     return end(piece.lower, first), end(piece.upper, last)
 
 
-def shifted_log_prob(piece: Piece, ends: tuple[Point, Point], y: Point) -> Array:
-    """The piece's log density, not counting its weight. `ends` are its `ends_of`."""
+def shifted_log_prob(
+    piece: Piece, ends: tuple[Point, Point], y: Point, unit: Array = None
+) -> Array:
+    """The piece's log density without its weight, per `unit` if any. `ends` are its `ends_of`."""
     first, last = piece.base_ends()
     sources = swap_where(are_decreasing(piece.transforms), first, last)
     known = list(zip(sources, (piece.lower, piece.upper), strict=True))
-    (anchor, offset), log_jacobian = preimage_of(piece.transforms, y, known)
+    (anchor, offset), log_jacobian = preimage_of(piece.transforms, y, known, unit)
     inside = clamp_value(offset, primal(first) - primal(anchor), primal(last) - primal(anchor))
     log_prob = piece.family.shifted_log_prob(anchor, inside)
     # More than rounding separates the two where the image of an end has underflowed.

@@ -118,8 +118,12 @@ class Integrated(Composed):
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
         if self.discrete:
             return self.at_point("log_prob", anchor + offset)
+        return self.log_prob_per(Point(anchor, offset), None)
+
+    def log_prob_per(self, y: Point, unit: Array) -> Array:
+        """The logarithm of the density times `unit`, where those two may all but cancel."""
         pairs = zip(self.pieces, self._ends, strict=True)
-        logs = [shifted_log_prob(piece, ends, Point(anchor, offset)) for piece, ends in pairs]
+        logs = [shifted_log_prob(piece, ends, y, unit) for piece, ends in pairs]
         return log_weighted_sum([piece.weight for piece in self.pieces], logs)
 
     def has_infinite_upper_mean(self) -> Mask:

@@ -14,7 +14,8 @@ from variate.composed.chains import (
 )
 from variate.composed.composition import Composition, require_univariate
 from variate.composed.entropy import mean_log_jacobian
-from variate.composed.maps import AffineMap, ExpMap, Map, PowerMap
+from variate.composed.maps import AffineMap, ExpMap, PowerMap
+from variate.composed.monotone import Map
 from variate.composed.pieces import pieces_of
 from variate.composed.statistics import Integrated
 from variate.composed.transformed_points import TransformedPoints

@@ -15,7 +15,7 @@ from variate.composed.chains import (
     inverse_with_log_jacobian,
 )
 from variate.composed.limits import limit_at_end
-from variate.composed.maps import Map, clamp_value
+from variate.composed.monotone import Map, clamp_value
 from variate.composed.pieces import Pieces, pieces_of, swap_where
 from variate.composed.shifted import preimage_of
 from variate.composed.statistics import Integrated

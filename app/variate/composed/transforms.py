@@ -3,7 +3,8 @@
 import inspect
 from typing import Any, ClassVar, dataclass_transform
 
-from variate.composed.maps import AffineMap, ExpMap, Map, PowerMap, SigmoidMap, SoftplusMap, TanhMap
+from variate.composed.maps import AffineMap, ExpMap, PowerMap, SigmoidMap, SoftplusMap, TanhMap
+from variate.composed.monotone import Map
 from variate.core.constraints import non_zero, real
 from variate.core.declaration import Declaration, Parameter
 from variate.immutable import Immutable, declared_parameters

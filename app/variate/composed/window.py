@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from variate.composed.maps import clamp_value
+from variate.composed.monotone import clamp_value
 from variate.composed.pieces import Pieces, log_mass_of, pieces_of, support_of
 from variate.composed.quantiles import discrete_quantile, root_of, with_quantile_derivatives
 from variate.core.masses import NARROW_INTERVAL

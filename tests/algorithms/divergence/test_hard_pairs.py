@@ -55,14 +55,14 @@ def test_a_vague_gamma(shape):
     assert_is(v.kl_divergence(v.Gamma(shape, shape), v.LogNormal(0, 2)), cross - entropy)
 
 
-@pytest.mark.parametrize("df", [1.5, 2, 2.7, 3, 7])
+@pytest.mark.parametrize("df", [1.5, 2, 2.2, 3, 7])
 def test_a_power_tail_under_an_exponential(df):
     base = v.StudentT(df, 0, 1)
     found = v.kl_divergence(v.Transformed(base, v.Exp()), v.LogNormal(1, 2))
     assert_is(found, inf if df <= 2 else v.kl_divergence(base, v.Normal(1, 2)))
 
 
-def test_a_pole_under_a_curved_transform():
+def test_a_pole_under_a_non_affine_transform():
     p, q = v.Beta(0.2, 0.3), v.Normal(0, 1)
     mapped = v.Mixture([(1, v.Transformed(p, v.Exp()))])
     assert_is(v.kl_divergence(mapped, v.LogNormal(0, 1)), v.kl_divergence(p, q))

@@ -8,7 +8,7 @@ proportion to its size. That is not done for a q far from p, whose mass may lie 
 from collections.abc import Sequence
 from functools import partial
 from math import inf, nan
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -33,10 +33,17 @@ _LOG_ROUNDING = 4e-13
 _NEAR, _VERY_NEAR = 0.25, 2.0**-10
 # The quantiles of p at which it is compared with q beforehand.
 _LEVELS = (0.03, 0.25, 0.5, 0.75, 0.97)
+# A node is remote if the logarithm of its distance from its breakpoint is beyond this.
+_LOG_REMOTE = 1e3
 # A node of a divergence costs about this many log densities of each side.
 _COST_OF_A_NODE = 8
 # A sum over a composition may have many residue classes, and is priced as if it had this many.
 _CLASSES = 16
+
+
+@runtime_checkable
+class _HasUnits(Protocol):
+    def log_prob_per(self, y: Point, unit: Array) -> Array: ...
 
 
 class Pair(NamedTuple):
@@ -86,18 +93,23 @@ class Pair(NamedTuple):
 
 def terms(x: Point, pair: Pair) -> list[Term]:
     """The integrand: p's density, and the divergence's term."""
-    log_p, log_q = (d.shifted_log_prob(*x) for d in (pair.p, pair.q))
-    sizes = map_components(abs, log_p) + map_components(abs, log_q)
+    offset = primal(x.offset)
+    is_remote = isinstance(offset, Wide) and (offset != 0) & (abs(log(abs(offset))) > _LOG_REMOTE)
+    log_p, log_q, unit = branch(is_remote, _logs_per_distance, _logs, x, pair.p, pair.q)
+    # Where the unit was added to a logarithm, the rounding error is that of the plain one.
+    log_unit = 0.0 if isinstance(pair.p, _HasUnits) else log(unit)
+    sizes = map_components(abs, log_p - log_unit) + map_components(abs, log_q - log_unit)
     value, floor = branch(pair.is_near, _near_term, _plain_term, pair, x, log_p, log_q, sizes)
     p, q = primal(log_p), primal(log_q)
     is_nothing = where(pair.is_near, np.maximum(p, q), p) < LOG_VANISHED
     density = exp(p)
-    if not pair.p.discrete and isinstance(primal(x.offset), Wide):
+    if not pair.p.discrete and isinstance(offset, Wide):
         # Such a node may have been rounded onto an end. The mass shows whether it mattered.
-        is_on_end = abs(primal(x.offset)) < 2.0**-48 * abs(primal(x.anchor))
+        is_on_end = abs(offset) < 2.0**-48 * abs(primal(x.anchor))
         is_nothing = is_nothing | is_on_end & ~np.isfinite(primal(value))
         density = where(is_nothing, 0.0, density)
-    return [Term(density, density * noise_of(abs(p))), Term(where(is_nothing, 0.0, value), floor)]
+    mass = Term(density / unit, density / unit * noise_of(abs(p - log_unit)))
+    return [mass, Term(where(is_nothing, 0.0, value) / unit, floor / unit)]
 
 
 def in_doubles(formulas: Univariate) -> Univariate:
@@ -110,6 +122,24 @@ def cost_of_nodes(*sides: Univariate) -> int:
     classes = _CLASSES if any(side.discrete and side.is_composed for side in sides) else 1
     nodes = NODES_PER_BREAKPOINT * breakpoints * classes
     return _COST_OF_A_NODE * nodes * sum(side.cost("log_prob") for side in sides)
+
+
+def _logs(x: Point, p: Univariate, q: Univariate) -> tuple[Array, Array, Array]:
+    return p.shifted_log_prob(*x), q.shifted_log_prob(*x), np.float64(1)
+
+
+def _logs_per_distance(x: Point, p: Univariate, q: Univariate) -> tuple[Array, Array, Array]:
+    """The log densities with the point's distance from its anchor as the unit of length.
+
+    Under a transform such as `exp`, the plain ones are mostly the logarithm of that distance, whose
+    rounding error would be all that is left of them once the node's weight has cancelled it.
+    """
+    unit = abs(primal(x.offset))
+    log_p, log_q = (
+        d.log_prob_per(x, unit) if isinstance(d, _HasUnits) else d.shifted_log_prob(*x) + log(unit)
+        for d in (p, q)
+    )
+    return log_p, log_q, unit
 
 
 def _plain_term(_: Pair, __: Point, log_p: Array, log_q: Array, sizes: Array) -> Term:

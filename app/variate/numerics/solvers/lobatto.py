@@ -26,7 +26,7 @@ _LAST_COEFFICIENTS = [_WEIGHTS * p / np.sum(_WEIGHTS * p * p) for p in _LEGENDRE
 # The rate of decay at a panel's edge is measured from this node on.
 _NEAR_EDGE = -4
 # A remainder is extrapolated beyond this, and its error is this many times the doubt about it.
-_FAR, _SAFETY = 1e4, 8
+_FAR, _SAFETY = 1e4, 64
 # A remainder that is left out may hide a slower tail, so it counts this many times.
 _BOUND_SAFETY = 1024
 
