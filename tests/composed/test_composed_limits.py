@@ -187,3 +187,16 @@ def test_a_mode_on_a_saturated_end():
 @pytest.mark.parametrize(("step", "mode"), [("softplus", 0), ("exp", 0), ("tanh", 1)])
 def test_a_peak_beyond_the_last_double_is_the_end(step, mode):
     assert built(transformed(normal(1.0, 100.0), step)).mode == mode
+
+
+@pytest.mark.parametrize(
+    ("base", "bound", "path", "want"),
+    [
+        (plain("exponential", rate=0.7), {"lower": 1e13}, "base.rate", -2 / 0.7**3),
+        (plain("laplace", loc=0.0, scale=0.7), {"upper": -1e13}, "base.scale", 1.4),
+        (plain("half_normal", scale=1.0), {"lower": 1e7}, "base.scale", 4e-14),
+    ],
+)
+def test_the_variance_far_out_has_its_derivative(base, bound, path, want):
+    gradient = built(truncated(base, **bound)).gradient("variance").gradient
+    assert gradient[path] == pytest.approx(want, rel=1e-11, abs=0)

@@ -74,6 +74,9 @@ class ExponentialFormulas(Standardised):
     def prob(self, x: Array) -> Array:
         return self.rate * self.sf(x)
 
+    def log_prob_change(self, x: Array, step: Array) -> Array:
+        return -self.rate * step
+
     def standardise(self, x: Array) -> Array:
         return self.rate * x
 

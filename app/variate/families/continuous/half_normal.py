@@ -97,6 +97,10 @@ class HalfNormalFormulas(Standardised, SizeBiased):
     def prob(self, x: Array) -> Array:
         return normal_density(self.standardise(x)) * (2 / self.scale)
 
+    def log_prob_change(self, x: Array, step: Array) -> Array:
+        z = step / self.scale
+        return -z * (self.standardise(x) + z / 2)
+
     def standardise(self, x: Array) -> Array:
         return x / self.scale
 

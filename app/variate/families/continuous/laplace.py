@@ -107,6 +107,11 @@ class LaplaceFormulas(Located):
     def shortfall(self, level: Array) -> Array:
         return self.loc + self.scale * two_sided_shortfall(_standard_icdf(level), level, 1.0, 1.0)
 
+    def log_prob_change(self, x: Array, step: Array) -> Array:
+        sign = side(x - self.loc)
+        distance, outward = sign * (x - self.loc), sign * step
+        return where(distance + outward < 0, 2 * distance + outward, -outward) / self.scale
+
     def kinks(self) -> list[Array]:
         return [self.loc]
 
