@@ -1,6 +1,5 @@
 """The thread that compiles, so that no call has to wait for it."""
 
-import atexit
 import os
 import threading
 from collections.abc import Callable, Hashable
@@ -8,7 +7,6 @@ from functools import cache
 from queue import Queue
 
 from variate.numerics.jit.failures import note_failure
-from variate.numerics.jit.native import compiler_lock
 
 # Past this many, further work is dropped. Whoever still needs it will ask again.
 _MAX_PENDING = 64
@@ -59,7 +57,5 @@ def _forget_thread() -> None:
     _pending.clear()
 
 
-# LLVM must not be at work while the process tears it down.
-atexit.register(compiler_lock.acquire)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_thread)

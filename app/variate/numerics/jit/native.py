@@ -1,5 +1,6 @@
 """Turns LLVM's assembly language into machine code for this processor."""
 
+import atexit
 import ctypes
 import os
 import threading
@@ -15,6 +16,7 @@ llvm.initialize_native_asmprinter()
 
 # Held for every call into LLVM.
 compiler_lock = threading.RLock()
+_is_exiting = threading.Event()
 _unused_engines: list[Any] = []
 _shared: dict[Hashable, tuple[Any, int]] = {}
 
@@ -69,6 +71,9 @@ def loaded(text: str) -> tuple[Any, int]:
 
     An engine that compiles for itself keeps its module and a code generator, a megabyte in all.
     """
+    if _is_exiting.is_set() and threading.current_thread() is not threading.main_thread():
+        # This ends the thread quietly, and spares the process the rest of a kernel's modules.
+        raise SystemExit
     while _unused_engines:
         _unused_engines.pop().close()
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
@@ -102,6 +107,13 @@ def numpy_function(slot: int) -> int:
     table = ctypes.POINTER(ctypes.c_void_p)
     open_capsule = ctypes.PYFUNCTYPE(table, ctypes.py_object, ctypes.c_char_p)
     return int(open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(_UFUNC_API, None)[slot])
+
+
+@atexit.register
+def _stop_compiling() -> None:
+    """LLVM must not be at work on another thread while the process tears it down."""
+    _is_exiting.set()
+    compiler_lock.acquire()
 
 
 if hasattr(os, "register_at_fork"):
