@@ -48,18 +48,15 @@ with np.errstate(all="ignore", over="call", under="call", call=lambda *_: _excee
 class Plan:
     """What jobs of one identity have in common. `names` are those of the operands."""
 
-    __slots__ = ("_cost", "_lanes", "_largest", "_loop", "_scalars", "names", "outputs")
+    __slots__ = ("_cost", "_lanes", "_largest", "_loop", "names", "outputs")
 
     def __init__(self, job: Job, loop: KernelLoop) -> None:
         self.names = [name for name, x in job.inputs.items() if type(x) is not Uniforms]
         self.outputs = job.outputs
         lanes = [x.lane for x in job.inputs.values() if type(x) is Uniforms]
         self._lanes = lane_keys(lanes) if lanes else np.empty((0, 0), np.int64)
-        self._loop, self._scalars = loop.loop, loop.scalars
-        self._cost, self._largest = (
-            job.cost,
-            min(job.tile_size, max(_SMALL_SIZE, _BRIEF_NS // job.cost)),
-        )
+        self._loop, self._cost = loop.loop, job.cost
+        self._largest = min(job.tile_size, max(_SMALL_SIZE, _BRIEF_NS // job.cost))
 
     @classmethod
     def of(cls, job: Job, uses: int = 0) -> "Plan | None":
@@ -78,11 +75,12 @@ class Plan:
         counts, seed, offset = draws
         if (shape := self._shape(operands, counts, most_ns)) is None:
             return None
-        uniforms = np.empty((len(self._lanes), math.prod(shape)))
+        uniforms = np.empty((lanes := len(self._lanes), math.prod(shape)))
         fill_uniforms(seed, offset, self._lanes, uniforms)
         if len(shape) != 1:
-            uniforms = uniforms.reshape(len(uniforms), *shape)
-        return self._computed((*operands, *uniforms))
+            uniforms = uniforms.reshape(lanes, *shape)
+        # An array's iterator ends on an exception, which takes longer than a small kernel.
+        return self._computed((*operands, *islice(uniforms, lanes)))
 
     def _shape(self, operands: Operands, counts: Shape, most_ns: float) -> Shape | None:
         """The shape of the result, if this plan should compute it."""
@@ -107,21 +105,18 @@ class Plan:
     def _computed(self, operands: Operands) -> list[Doubles] | None:
         watch = _WATCHING.copy()
         try:
-            outputs = watch.run(self._loop, *operands, *self._scalars, order="C")
+            outputs = watch.run(self._loop, *operands, order="C")
         except (OverflowError, TypeError):
             # An integer beyond the doubles, or an array of something other than real numbers.
             return None
         *results, unfinished = outputs if self.outputs else (outputs,)
         if _exceeded in watch and results:
-            if (doubts := _recompute_loop(len(operands), len(results))) is None:
+            if (harmed := _recompute_loop(len(operands), len(results))) is None:
                 return None
-            unfinished = (
-                unfinished | watch.run(doubts.loop, *operands, *results, *doubts.scalars)[-1]
-            )
-        # This is several times as fast as `any`.
-        return (
-            None if (b"\1" in unfinished.tobytes() if unfinished.ndim else unfinished) else results
-        )
+            unfinished = unfinished | watch.run(harmed.loop, *operands, *results)[-1]
+        # Searching the bytes is several times as fast as `any`.
+        is_unfinished = b"\1" in unfinished.tobytes() if unfinished.ndim else unfinished
+        return None if is_unfinished else results
 
 
 def _recompute_loop(inputs: int, results: int) -> KernelLoop | None:

@@ -159,3 +159,10 @@ def test_every_double_survives_the_round_trip():
     assert_array_equal(
         from_text(b"".join(json_reply.encode(Dense(doubles))).decode()).values, doubles
     )
+
+
+def test_the_number_that_stands_for_null_is_still_a_number():
+    assert contents(from_text("[7e97,null,1]")) == contents(read_lists([7e97, None, 1], LIMITS))
+    for text in ("[1null,7e97]", "[-null,7e97]", "[null1,7e97]", '["null"]', "[nul,1]", "[u]"):
+        with pytest.raises((InvalidInput, Unreadable)):
+            from_text(text)

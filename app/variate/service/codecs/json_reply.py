@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
-from variate.numerics.arithmetic.array import all_of
+from variate.numerics.arithmetic.array import any_of
 from variate.runtime.tensors import Dense, Doubles, Flags
 from variate.runtime.tiles import Shape
 
@@ -18,6 +19,9 @@ PIECE_SIZE = 32_768
 _FEW = 32
 _LONGEST_LIST_OF_TENSORS, _ITEMS_A_PIECE = 64, 4096
 _WORDS = np.array([b'"NaN"', b'"Infinity"', b'"-Infinity"', b"null"], object)
+_MISSING = 3
+_SHORT_WORDS = np.array([b'"N\1"', b'"I\2"', b'"-\3"', b"null"], "S4")
+_LEFT_OUT = {b"\1": b"aN", b"\2": b"nfinity", b"\3": b"Infinity"}
 
 
 def item_count(shape: Shape) -> int:
@@ -87,7 +91,20 @@ def _text(values: Doubles, missing: Flags | None) -> bytes:
     non_finite = values.take(index)
     kinds = (non_finite > 0) + 2 * (non_finite < 0)
     if missing is not None:
-        kinds += 3 * missing.take(index)
-    if all_of(kinds == kinds[0]):
-        return text.replace(b"null", _WORDS[kinds[0]])
-    return text.replace(b"null", b"%b") % tuple(_WORDS[kinds])
+        kinds += _MISSING * missing.take(index)
+    return _with_words(text, kinds) if any_of(kinds != _MISSING) else text
+
+
+def _with_words(text: bytes, kinds: NDArray[np.int_]) -> bytes:
+    """The text with the word of one of `kinds` in place of each null.
+
+    Searching for one byte is many times as fast as for four. So each null is first overwritten
+    with its word, shortened to four bytes by a byte that JSON never has.
+    """
+    edited = bytearray(text)
+    starts = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("n"))
+    np.ndarray(len(text) - 3, "S4", edited, strides=(1,))[starts] = _SHORT_WORDS[kinds]
+    text = bytes(edited)
+    for byte, letters in _LEFT_OUT.items():
+        text = text.replace(byte, letters)
+    return text

@@ -25,6 +25,8 @@ _WORDS = {
     b"N": [b'"NaN"', b"NaN"],
     b"y": [b'"Infinity"', b'"-Infinity"', b"-Infinity", b"Infinity"],
 }
+_NULL_NUMBER = b"7e97"
+_IS_SEPARATOR = np.isin(np.arange(256), list(b"[], \t\r\n"))
 
 
 def read_text(text: TensorText, limits: Limits, *, booleans: bool = False) -> Dense:
@@ -106,6 +108,8 @@ def _read_fast(
             return None
         piece = _replace_word(_replace_word(piece, b"true", b"1"), b"false", b"0")
     letters = [letter for letter in _WORDS if letter in piece]
+    if letters == [b"u"] and (with_nulls := _read_nulls(piece, parser, rank)):
+        return with_nulls
     numbers = piece
     for letter in letters:
         for word in _WORDS[letter]:
@@ -134,6 +138,25 @@ def _read_fast(
         if letter == b"u":
             missing = np.zeros(len(values), bool)
             missing[index] = True
+    return values, missing
+
+
+def _read_nulls(piece: bytes, parser: NumberParser, rank: int) -> tuple[Doubles, Flags] | None:
+    """A quicker way for the commonest word: it is read as a number that the piece does not have."""
+    text, edited = np.frombuffer(piece, np.uint8), bytearray(piece)
+    starts = np.flatnonzero(text == ord("u")) - 1
+    if starts[0] < 1 or starts[-1] + 4 >= len(piece):
+        return None
+    words = np.ndarray(len(piece) - 3, "S4", edited, strides=(1,))
+    stand_alone = _IS_SEPARATOR[text[starts - 1]] & _IS_SEPARATOR[text[starts + 4]]
+    if not np.all(stand_alone & (words[starts] == b"null")):
+        return None
+    words[starts] = _NULL_NUMBER
+    if (values := parser(bytes(edited), rank)) is None:
+        return None
+    if np.count_nonzero(missing := values == float(_NULL_NUMBER)) != len(starts):
+        return None
+    values[missing] = np.nan
     return values, missing
 
 
