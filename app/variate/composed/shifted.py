@@ -19,13 +19,14 @@ from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.compensated import two_sum
 from variate.numerics.arithmetic.dual import primal
-from variate.numerics.arithmetic.elementary import log
+from variate.numerics.arithmetic.elementary import log, side
 from variate.numerics.arithmetic.wide import Wide
 
 # An offset beyond this size or its reciprocal may have overflowed or underflowed on its way.
 _SAFE_SIZE = 1e100
 # No transform takes an end nearer to 0 than this out of the range of doubles.
 _UNDERFLOWS = 1.0
+_NEAR_LIMIT = 2.0**-10
 # An end keeps its offset if rounding it would change that by more than this share.
 _NEGLIGIBLE = 2.0**-40
 
@@ -35,11 +36,13 @@ Known = tuple[Array, Array]
 
 def image_of(transforms: Sequence[Map], x: Point, compensated: bool = False) -> Point:
     """With `compensated`, what adding an affine map's `loc` rounds away goes to the offset."""
-    for step in transforms:
+    for count, step in enumerate(transforms):
         y = _forward(step, x)
         if compensated and isinstance(step, AffineMap):
             _, error = two_sum(primal(step.loc), primal(step.scale * x.anchor))
-            y = Point(y.anchor, y.offset + error)
+            # The image of a limit counts as exact, as it does on the way back.
+            on_limit = (abs(primal(x.anchor)) == 1) & _may_saturate(transforms[:count])
+            y = Point(y.anchor, y.offset + where(on_limit, 0.0, error))
         x = y
     return x
 
@@ -73,7 +76,10 @@ def preimage_of(
     ]
     stages = list(zip(transforms, *map(pairwise, paths), strict=True))
     log_jacobian, jacobian = 0.0, 1.0
-    for step, *known in reversed(stages):
+    for count, (step, *known) in reversed(list(enumerate(stages))):
+        if isinstance(step, AffineMap) and _may_saturate(transforms[:count]):
+            y, limit = _from_nearest_limit(step, y)
+            known.insert(0, limit)
         is_near = abs(primal(y.offset)) < step.inverse_radius(primal(y.anchor))
         image, y = y, Point(*branch(is_near, _back_from_anchor, _back_from_sum, step, y, known))
         if unit is None:
@@ -133,6 +139,20 @@ def log_size(transforms: Sequence[Map], x: Point) -> Array:
     return size
 
 
+def _may_saturate(transforms: Sequence[Map]) -> bool:
+    """Whether they can pile mass within an ulp of ±1."""
+    return any(step.image[1] == 1 for step in transforms)
+
+
+def _from_nearest_limit(step: AffineMap, y: Point) -> tuple[Point, Known]:
+    """`y` anchored on the image of ±1 if it is near that, since any other anchor would round."""
+    x = primal(step.inverse(y.anchor))
+    limit = side(x)
+    image, is_near = step.forward(limit), abs(x - limit) < _NEAR_LIMIT
+    offset = where(is_near, (y.anchor - image) + y.offset, y.offset)
+    return Point(where(is_near, image, y.anchor), offset), (limit, image)
+
+
 def _forward(step: Map, x: Point) -> Point:
     def from_anchor(step: Map, x: Point) -> Point:
         anchor, offset = step.forward_to_point(x.anchor)
@@ -147,10 +167,6 @@ def _forward(step: Map, x: Point) -> Point:
 
 def _back_from_anchor(step: Map, y: Point, known: Sequence[Known]) -> Point:
     anchor, start = clamped_inverse(step, y.anchor), y.anchor
-    if isinstance(step, AffineMap):
-        # 0 and ±1 are the limits of the transforms that may have come before.
-        limit = np.minimum(np.maximum(np.rint(primal(anchor)), -1.0), 1.0)
-        known = [(limit, step.forward(limit)), *known]
     for x, image in known:
         is_on = (y.anchor == image) & np.isfinite(primal(x))
         anchor, start = where(is_on, x, anchor), where(is_on, image, start)

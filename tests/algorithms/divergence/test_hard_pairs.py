@@ -79,3 +79,12 @@ def test_ends_that_a_large_location_rounds(loc):
     p, q = v.Truncated(v.Normal(0, 0.1), 0.013, 0.3), v.Cauchy(0, 1e6)
     moved = v.kl_divergence(v.Transformed(p, v.Affine(loc, 1)), v.Cauchy(loc, 1e6))
     assert moved == pytest.approx(v.kl_divergence(p, q), rel=1e-12)
+
+
+@pytest.mark.parametrize("loc", [25, 70])
+def test_a_peak_within_an_ulp_of_a_limit_that_is_then_rounded(loc):
+    p, q = v.Transformed(v.Normal(loc, 3), v.Sigmoid()), v.Normal(1 - 2**-50, 1)
+    moved = (v.Transformed(v.Mixture([(1, d)]), v.Affine(1, 0.2)) for d in (p, q))
+    assert_is(
+        v.Mixture([(1, next(moved))]).kl_divergence(next(moved)), -p.entropy() - q.log_prob(1)
+    )
