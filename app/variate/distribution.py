@@ -14,7 +14,7 @@ from variate.algorithms.fitting.plan import FitKeywords, FitPlan
 from variate.algorithms.fitting.result import Fit, Fits
 from variate.algorithms.jobs import GRADIENT_JOBS, likelihood_job, with_cotangent
 from variate.algorithms.likelihood import Likelihood
-from variate.algorithms.sample import Integer, checked_draws, sampling
+from variate.algorithms.sample import Generator, Integer, checked_draws, sampling
 from variate.core import support
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
@@ -234,17 +234,21 @@ class Distribution(Immutable):
         *,
         seed: Integer | None = None,
         offset: Integer = 0,
+        generator: Generator = "random",
     ) -> Doubles:
         """Random draws, of shape `sample_shape + batch_shape + event_shape`.
 
         Event i of the flattened result is draw number `offset + i` of the seed, however the job
         is split. Draws are not for cryptography or differential privacy.
+
+        With the generator "sobol", scrambled Sobol points go through the quantile. Each number of
+        `batch_shape + event_shape` is a dimension, and `sample_shape` counts points.
         """
-        if plan := self.structure.plans.get("sample"):
+        if generator == "random" and (plan := self.structure.plans.get("sample")):
             draws = checked_draws(sample_shape, seed=seed, offset=offset)
             if results := plan.draw(self.operands, draws):
                 return results[0]  # type: ignore[no-any-return]
-        job = sampling(self.batch, sample_shape, seed=seed, offset=offset)
+        job = sampling(self.batch, sample_shape, seed=seed, offset=offset, generator=generator)
         return self._learn_and_run("sample", (), job)["sample"]
 
     rsample = sample

@@ -4,7 +4,7 @@ import math
 import operator
 import secrets
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from variate.algorithms.differentiate import Wrt, chosen, differentiated
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.core.multivariate import Multivariate, Stream
+from variate.core.sobol_points import SobolPoints
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.uniforms import uniforms
 from variate.runtime.errors import InvalidInput
@@ -21,6 +22,7 @@ from variate.runtime.tensors import Tensor, Uniforms
 from variate.runtime.tiles import Shape, Tile
 
 Integer: TypeAlias = int | np.integer[Any]
+Generator = Literal["random", "sobol"]
 
 # Integers below this are exact as doubles, so clients in any language can hold a seed.
 _SEED_BITS = 53
@@ -35,6 +37,7 @@ def sampling(
     *,
     seed: Integer | None = None,
     offset: Integer = 0,
+    generator: Generator = "random",
     wrt: Wrt = (),
 ) -> Job:
     """Draws of shape `sample_shape + batch_shape`, from draw number `offset` of the seed on."""
@@ -42,23 +45,33 @@ def sampling(
     formulas.require("sample")
     counts, seed, offset = checked_draws(sample_shape, seed=seed, offset=offset)
     shape = counts + batch.shape
-    lanes = _uniforms(formulas, shape, seed, offset)
+    if generator not in get_args(Generator):
+        raise InvalidInput(("generator",), "must be 'random' or 'sobol'")
     if formulas.discrete and (wrt is None or wrt):
         raise InvalidInput(("distribution",), "is discrete, so its draws have no derivatives")
+    is_sobol = generator == "sobol"
+    points = SobolPoints(batch, counts, seed, offset) if is_sobol else None
+    lanes: dict[str, Tensor] = (
+        {"the levels": points} if points else _uniforms(formulas, shape, seed, offset)
+    )
 
     def kernel(block: dict[str, Array]) -> list[Array]:
-        return [batch.bind(block).sample([block[lane] for lane in lanes])]
+        bound, numbers = batch.bind(block), [block[lane] for lane in lanes]
+        return [bound.from_levels(*numbers) if is_sobol else bound.sample(numbers)]
 
     inputs, outputs = {**batch.inputs, **lanes}, ["sample"]
     # The derivative of a draw comes from that of the CDF.
     cost = max(map(formulas.cost, outputs if wrt == () else ["sample", "cdf"]))
-    identity, events = (formulas.structure(), "sample"), batch.output_events(outputs)
+    identity, events = (formulas.structure(), "sample", is_sobol), batch.output_events(outputs)
     job = Job(
         kernel, identity, inputs, shape, outputs, cost, batch.unchecked, events, batch.has_tables
     )
     job = batch.adapted(job, outputs)
-    if wrt == () or not formulas.may_have_gaps():
-        # Across a gap, the numbers decide which derivatives a draw has.
+    if points:
+        job.cost = max(job.cost, formulas.cost("icdf")) + points.cost
+    elif wrt == () or not formulas.may_have_gaps():
+        # A plan makes only random uniforms, and across a gap the numbers decide which derivatives
+        # a draw has.
         job.rules = batch.rules
     if wrt == ():
         return job

@@ -79,6 +79,18 @@ class Formulas(Parametric, ABC):
     def sample(self, uniforms: Sequence[Array]) -> Array:
         """A draw for each element, from one uniform of each of the `lanes`."""
 
+    def from_levels(self, levels: Array) -> Array:
+        """A draw for each element by inversion, from uniforms in the shape of its event.
+
+        Each uniform goes through a quantile, which may be conditional on the entries before it.
+        Sobol draws use this, so it must never change.
+        """
+        raise NotImplementedError
+
+    def draws_by_inversion(self) -> bool:
+        """Whether it has `from_levels`."""
+        return type(self).from_levels is not Formulas.from_levels
+
     def event_shape(self) -> Shape:
         """The shape of one outcome. It is called on whole tensors, and may refuse their shapes."""
         return ()

@@ -102,6 +102,9 @@ class Univariate(Formulas):
     def sample(self, uniforms: Sequence[Array]) -> Array:
         return self.icdf(uniforms[0])
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.at_level("icdf", levels)
+
     # What integrals need to know
 
     def support(self) -> Support:

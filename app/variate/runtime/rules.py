@@ -112,7 +112,8 @@ def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
         position = rule.first_breach([operand.read(tile) for operand in operands])
         return None if position is None else tile.start + position
 
-    for position in parallel_map(first_bad, tiles(shape, 4 * BLOCK_SIZE)):
+    width = max(1, *(math.prod(operand.event_shape) for operand in operands))
+    for position in parallel_map(first_bad, tiles(shape, max(4 * BLOCK_SIZE // width, 1))):
         if position is not None:
             own_shape = operands[0].shape
             index = np.unravel_index(position, shape)[len(shape) - len(own_shape) :]

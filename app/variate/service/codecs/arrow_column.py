@@ -1,4 +1,4 @@
-"""An Arrow column as a tensor."""
+"""An Arrow column of numbers as a tensor."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple, get_args
@@ -16,6 +16,8 @@ from variate.runtime.tiles import Tile
 TimeUnit = Literal["s", "ms", "us", "ns"]
 # Each is a thousandth of the one before.
 TIME_UNITS = get_args(TimeUnit)
+# The numbers of some rows, and which of those rows are missing if any can be.
+Rows = tuple[Doubles, Flags | None]
 
 _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
 # The integers and the powers of ten that doubles hold exactly.
@@ -34,35 +36,18 @@ class ColumnOptions(NamedTuple):
 
 def read_column(chunks: pa.ChunkedArray, options: ColumnOptions, *, may_copy: bool) -> Tensor:
     """With `may_copy`, doubles are joined once here and not again for each pass over them."""
-    _check_type(chunks.type, options)
+    check_type(chunks.type, options)
     if (
         chunks.type == pa.float64()
         and not chunks.null_count
         and (chunks.num_chunks == 1 or may_copy)
     ):
-        return Dense(_plain_doubles(_joined(chunks)))
-    return LazyColumn(len(chunks), lambda *rows: _doubles(chunks.slice(*rows), options.unit))
+        return Dense(_plain_doubles(joined(chunks)))
+    return LazyColumn(len(chunks), lambda *rows: doubles(chunks.slice(*rows), options.unit))
 
 
-def read_event_column(chunks: pa.ChunkedArray, event_rank: int, options: ColumnOptions) -> Tensor:
-    """A column of vectors or matrices, whose axes are nested fixed-size lists."""
-    array, shape = chunks.combine_chunks(), [len(chunks)]
-    missing = np.zeros(len(chunks), bool)
-    for _ in range(event_rank):
-        if not pa.types.is_fixed_size_list(array.type):
-            kind = shortened(str(chunks.type))
-            raise InvalidInput((), f"needs fixed-size lists {event_rank} deep, not {kind}")
-        missing |= _nulls(array).reshape(shape).any(axis=tuple(range(1, len(shape))))
-        shape.append(size := array.type.list_size)
-        array = array.values.slice(array.offset * size, len(array) * size)
-    _check_type(array.type, options)
-    values, nulls = _doubles(pa.chunked_array([array]), options.unit)
-    if nulls is not None:
-        missing |= nulls.reshape(shape).any(axis=tuple(range(1, len(shape))))
-    return Dense(values.reshape(shape), missing if missing.any() else None, event_rank)
-
-
-def _check_type(kind: pa.DataType, options: ColumnOptions) -> None:
+def check_type(kind: pa.DataType, options: ColumnOptions) -> None:
+    """Refuse a type that `doubles` cannot read with these options."""
     name = shortened(str(kind))
     while pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
         kind = kind.value_type
@@ -89,9 +74,7 @@ class LazyColumn(Tensor):
     `rows(first, count)` gives the values of so many rows, and which of them are missing.
     """
 
-    def __init__(
-        self, length: int, rows: Callable[[int, int], tuple[Doubles, Flags | None]]
-    ) -> None:
+    def __init__(self, length: int, rows: Callable[[int, int], Rows]) -> None:
         self.shape = (length,)
         self._rows = rows
 
@@ -107,22 +90,22 @@ class LazyColumn(Tensor):
         return Dense(*self._rows(0, self.size))
 
 
-def _doubles(chunks: pa.ChunkedArray, unit: str | None) -> tuple[Doubles, Flags | None]:
+def doubles(chunks: pa.ChunkedArray, unit: str | None) -> Rows:
     """The values, and which are missing."""
     kind = chunks.type
     if pa.types.is_dictionary(kind):
         # Decoded first, since a null among the dictionary's values is not counted otherwise.
-        return _doubles(chunks.cast(kind.value_type), unit)
+        return doubles(chunks.cast(kind.value_type), unit)
     if pa.types.is_run_end_encoded(kind):
         return _run_doubles(chunks, unit)
-    array = _joined(chunks)
-    missing = _nulls(array) if array.null_count else None
+    array = joined(chunks)
+    missing = null_flags(array) if array.null_count else None
     if pa.types.is_duration(kind):
         return _duration_doubles(array, unit), missing
     return (_decimal_doubles if pa.types.is_decimal(kind) else _plain_doubles)(array), missing
 
 
-def _run_doubles(chunks: pa.ChunkedArray, unit: str | None) -> tuple[Doubles, Flags | None]:
+def _run_doubles(chunks: pa.ChunkedArray, unit: str | None) -> Rows:
     """Converts each run's value once and repeats it. Arrow cannot decode runs of every type."""
     runs, lengths = [], [np.zeros(0, np.int64)]
     for chunk in filter(len, chunks.chunks):
@@ -130,7 +113,7 @@ def _run_doubles(chunks: pa.ChunkedArray, unit: str | None) -> tuple[Doubles, Fl
         runs.append(chunk.values.slice(*span))
         ends = np.from_dlpack(chunk.run_ends.slice(*span)).astype(np.int64) - chunk.offset
         lengths.append(np.diff(np.minimum(ends, len(chunk)), prepend=0))
-    values, missing = _doubles(pa.chunked_array(runs, chunks.type.value_type), unit)
+    values, missing = doubles(pa.chunked_array(runs, chunks.type.value_type), unit)
     repeats = np.concatenate(lengths)
     return values.repeat(repeats), None if missing is None else missing.repeat(repeats)
 
@@ -142,7 +125,7 @@ def _duration_doubles(array: pa.Array, unit: str | None) -> Doubles:
     return ticks * float(1000**steps) if steps >= 0 else ticks / float(1000**-steps)
 
 
-def _joined(chunks: pa.ChunkedArray) -> pa.Array:
+def joined(chunks: pa.ChunkedArray) -> pa.Array:
     return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
 
 
@@ -152,11 +135,11 @@ def _plain_doubles(array: pa.Array) -> Doubles:
     # Not `to_numpy`, whose first call takes most of a second to import pandas if that is there.
     values = np.frombuffer(array.buffers()[1] or b"", np.float64, len(array), 8 * array.offset)
     if array.null_count:
-        values = where(_nulls(array), np.nan, values)
+        values = where(null_flags(array), np.nan, values)
     return values
 
 
-def _nulls(array: pa.Array) -> Flags:
+def null_flags(array: pa.Array) -> Flags:
     return np.from_dlpack(array.is_null().cast(pa.uint8())).view(bool)
 
 

@@ -1,16 +1,18 @@
 """Writes a job's results as an Arrow stream, a batch for each tile."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 import numpy as np
-import orjson
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from variate.runtime.job import Job
-from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import Shape, Tile
+from variate.service.codecs import json_reply
+from variate.service.codecs.arrow_column import Rows
 from variate.service.codecs.arrow_types import replace_types
+
+Dtype = Literal["float64", "float32"]
 
 _PLAIN_TEXT = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
@@ -23,30 +25,41 @@ class _Parts(list[Any]):
 
 
 class ArrowReply:
-    """`batch` may run on any thread. `encode` takes the batches in order, and `end` comes last."""
+    """`batch` may run on any thread. `encode` takes the batches in order, and `end` comes last.
 
-    def __init__(self, job: Job, kept: pa.Table | None, metadata: Mapping[str, Any]) -> None:
-        self._job = job
+    `outputs` has the shape of one row of each output. The `metadata` are written as JSON.
+    """
+
+    def __init__(
+        self,
+        outputs: Mapping[str, Shape],
+        kept: pa.Table | None,
+        metadata: Mapping[str, Any],
+        dtype: Dtype,
+    ) -> None:
         self._kept = [] if kept is None else kept.columns
+        self._dtype = np.dtype(dtype)
         self._schema = pa.schema(
             [
                 *([] if kept is None else kept.schema),
-                *((name, _type_of(job.event_shape(name))) for name in job.outputs),
+                *((name, _type_of(shape, self._dtype)) for name, shape in outputs.items()),
             ],
-            {key: orjson.dumps(value) for key, value in metadata.items()},
+            {key: b"".join(json_reply.encode(value)) for key, value in metadata.items()},
         )
         self._parts = _Parts()
         self._writer = pa.ipc.new_stream(self._parts, self._schema)
 
-    def batch(self, tile: Tile) -> pa.Table:
-        results = self._job.new_targets(tile.size)
-        missing = self._job.compute(tile, results)
-        validity = None
-        if missing is not None:
-            present = np.broadcast_to(~missing, tile.size)
-            validity = pa.py_buffer(np.packbits(present, bitorder="little"))
+    def batch(self, tile: Tile, results: Iterable[Rows]) -> pa.Table:
+        """The rows of one tile, from each output's."""
         columns = [_compact(column.slice(tile.start, tile.size)) for column in self._kept]
-        columns += [_as_column(result, validity) for result in results]
+        for values, missing in results:
+            validity = None
+            if missing is not None:
+                present = np.broadcast_to(~missing, tile.size)
+                validity = pa.py_buffer(np.packbits(present, bitorder="little"))
+            # A double beyond the range of float32 rounds to infinity or to zero.
+            with np.errstate(all="ignore"):
+                columns.append(_as_column(np.ascontiguousarray(values, self._dtype), validity))
         return pa.Table.from_arrays(columns, schema=self._schema)
 
     def encode(self, batch: pa.Table) -> list[Any]:
@@ -63,14 +76,16 @@ class ArrowReply:
         return parts
 
 
-def _type_of(event_shape: Shape) -> pa.DataType:
+def _type_of(event_shape: Shape, dtype: np.dtype[Any]) -> pa.DataType:
     """Each axis of an event is a fixed-size list."""
-    return pa.list_(_type_of(event_shape[1:]), event_shape[0]) if event_shape else pa.float64()
+    if not event_shape:
+        return pa.from_numpy_dtype(dtype)
+    return pa.list_(_type_of(event_shape[1:], dtype), event_shape[0])
 
 
-def _as_column(values: Doubles, validity: pa.Buffer | None) -> pa.Array:
+def _as_column(values: NDArray[Any], validity: pa.Buffer | None) -> pa.Array:
     rows, *event_shape = values.shape
-    kind = _type_of(tuple(event_shape))
+    kind = _type_of(tuple(event_shape), values.dtype)
     if not event_shape:
         return pa.Array.from_buffers(kind, rows, [validity, pa.py_buffer(values)])
     items = _as_column(values.reshape(rows * event_shape[0], *event_shape[1:]), None)

@@ -2,13 +2,16 @@
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
+import pyarrow as pa
 from starlette.responses import Response
 
 from variate.runtime.job import Job
 from variate.runtime.plan import Plan
 from variate.runtime.pool import parallel_map
+from variate.runtime.tiles import Tile
 from variate.service.codecs.arrow_reply import ArrowReply
 from variate.service.codecs.media import ARROW_STREAM
 from variate.service.routes.calls import BYTES_PER_NUMBER, Call
@@ -37,16 +40,17 @@ async def arrow_reply(
 ) -> Response | Stream:
     """`memory` is what the request holds besides its results."""
     nanoseconds = job.nanoseconds // (_COMPILED_SPEEDUP if Plan.of(job) else 1) + call.copying_ns
+    shapes = {name: job.event_shape(name) for name in job.outputs}
     if not is_computed_whole(job, work):
         # Besides those ahead, one batch is being sent and one may still be in the transport.
         numbers = min(job.size, (items_ahead() + 2) * job.tile_size) * job.output_width
         await work.admit(memory + numbers * BYTES_PER_NUMBER, nanoseconds)
-        reply = ArrowReply(job, call.kept, header)
+        reply = ArrowReply(shapes, call.kept, header, call.dtype)
         return Stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
 
     def encoded() -> list[Any]:
-        reply = ArrowReply(job, call.kept, header)
-        batches = parallel_map(reply.batch, job.tiles())
+        reply = ArrowReply(shapes, call.kept, header, call.dtype)
+        batches = parallel_map(partial(_batch, reply, job), job.tiles())
         return [part for batch in batches for part in reply.encode(batch)] + reply.end()
 
     await work.admit(memory + job.size * job.output_width * BYTES_PER_NUMBER, nanoseconds)
@@ -54,6 +58,12 @@ async def arrow_reply(
     if (length := sum(map(len, parts))) <= 2 * _PIECE_BYTES:
         return Response(b"".join(parts), media_type=ARROW_STREAM)
     return Stream(ARROW_STREAM, work.in_turns(_pieces(parts)), length)
+
+
+def _batch(reply: ArrowReply, job: Job, tile: Tile) -> pa.Table:
+    results = job.new_targets(tile.size)
+    missing = job.compute(tile, results)
+    return reply.batch(tile, [(result, missing) for result in results])
 
 
 def _pieces(parts: list[Any]) -> Iterator[bytes]:
@@ -70,7 +80,8 @@ def _pieces(parts: list[Any]) -> Iterator[bytes]:
 async def _batches(
     reply: ArrowReply, job: Job, nanoseconds: int, work: Work
 ) -> AsyncGenerator[bytes]:
-    async with aclosing(work.in_order(nanoseconds, reply.batch, job.tiles())) as batches:
+    batch_of = partial(_batch, reply, job)
+    async with aclosing(work.in_order(nanoseconds, batch_of, job.tiles())) as batches:
         async for batch in batches:
             await work.executors.next_loop_turn()
             with work.sending():

@@ -7,13 +7,16 @@ from urllib.parse import parse_qs
 import pyarrow as pa
 from pydantic import ValidationError
 
+from variate.runtime.backward import Backward
 from variate.runtime.errors import InvalidInput, TooLarge, shortened
 from variate.runtime.job import Job
 from variate.runtime.tiles import Shape, broadcast
 from variate.serialization import from_dict
+from variate.service.codecs.arrow_reply import Dtype
 from variate.service.codecs.arrow_table import Table
 from variate.service.codecs.json_document import Body, read_document
 from variate.service.codecs.media import ARROW_STREAM, JSON
+from variate.service.routes import backward_replies
 from variate.service.routes.tensor_fields import TensorFields
 from variate.service.schema.endpoints import ENDPOINTS, Endpoint
 from variate.service.schema.faults import invalid_input
@@ -29,13 +32,14 @@ from variate.service.schema.nesting import count_parts
 from variate.service.schema.reductions import ReductionJob
 from variate.service.settings import Limits
 
-_PLAIN_LISTS = {
+_PLAIN_LISTS = {"columns"} | {
     f.name for endpoint in ENDPOINTS.values() for f in endpoint.fields if f.kind is FieldKind.NAMES
 }
 # The rules of a composed distribution run its formulas: about this long an element for each part,
 # with a fixed cost of this many elements.
 _PART_NS, _PART_ELEMENTS = 200, 500
 _COPIED_BYTES_PER_NS = 8
+_NS_PER_EVENT_NUMBER = 10
 # No more can have a reply that is computed whole, and a stream must be validated before it begins.
 _MOST_UNVALIDATED_ROWS = 2**22
 # A double, and whether it is missing.
@@ -51,6 +55,7 @@ class Call:
         self.endpoint = endpoint
         self.reply_media = JSON if endpoint.operation.is_reduction else media[1]
         self.kept: pa.Table | None = None
+        self._keys: Keys | None = None
         self._accepted_media = media[1]
         self._limits = limits
         self._table = Table(body, limits) if media[0] == ARROW_STREAM else None
@@ -68,12 +73,15 @@ class Call:
             self._fields[name].required = True
         self._validate_args = self._fields.pop("validate_args")
         self._keep = self._fields.pop("keep")
+        self.dtype: Dtype = self._fields.pop("dtype", "float64")
+        if self.dtype != "float64" and self.reply_media == JSON:
+            raise InvalidInput(("dtype",), f"needs an Arrow reply: send Accept: {ARROW_STREAM}")
         self._key_names = self._checked_key_names()
         parts = 0
         for node in self._fields.values():
             if ComposedModel in type(node).__mro__:
                 parts += count_parts(node, limits)
-        self._tensors = TensorFields(request, self._table, limits)
+        self._tensors = TensorFields(endpoint.operation.name, request, self._table, limits)
         # Checked before any rule is, since a rule between two inputs walks their common shape.
         shape = broadcast(self._tensors.shapes)
         if endpoint.operation.is_reduction:
@@ -89,16 +97,28 @@ class Call:
         self.copying_ns = 0
         # What `prepare_unvalidated` costs, if this call can leave its rules to the job.
         self.unvalidated_ns: int | None = None
+        # Whether `read_events` must come before `prepare`.
+        self.has_events = self._table is not None and self._tensors.has_events
         if table := self._table:
             self.memory += table.inflated_bytes + table.plain_bytes * table.is_small
             self.copying_ns = table.plain_bytes // (1 if self._keep else _COPIED_BYTES_PER_NS)
             is_plain = not (parts or table.inflated_bytes or endpoint.operation.is_reduction)
+            is_plain &= not self.has_events
             if is_plain and self.reply_media != JSON and table.rows <= _MOST_UNVALIDATED_ROWS:
                 self.unvalidated_ns = table.reading_ns(self._column_names)
 
     @property
     def echoed(self) -> dict[str, Any]:
         return {name: self._fields[name] for name in self.endpoint.operation.echoes}
+
+    def read_events(self) -> None:
+        """Read a table of vectors or matrices, whose sizes only then add to the call's costs.
+
+        A null row takes one bit of the body, but a whole event once converted or factorised.
+        """
+        numbers = self._read_table(may_copy=False)
+        self.memory += BYTES_PER_NUMBER * numbers
+        self.preparation_size += _NS_PER_EVENT_NUMBER * numbers
 
     def prepare(self) -> Job | ReductionJob:
         """Read the columns, and validate every input."""
@@ -122,32 +142,46 @@ class Call:
     def _column_names(self) -> set[str]:
         return {*self._tensors.column_names, *self._keep, *self._key_names}
 
-    def _job(self, validate_args: bool, *, may_copy: bool) -> Job | ReductionJob:
+    def _read_table(self, *, may_copy: bool) -> int:
+        """Returns the count of numbers in its columns of vectors and matrices."""
         if self._keep:
             self._check_keep()
         # Joining each column once is the quicker way for a call that passes over it many times.
-        is_read_once, keys = self._table and not (may_copy or self._keep or self._key_names), None
-        if self._table and not (is_read_once and self._tensors.fill_plain_columns(self._table)):
-            columns = self._table.read(self._column_names)
-            self._tensors.fill_columns(columns, may_copy=may_copy)
-            self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
-            if self._key_names:
-                keys = Keys(columns.select(self._key_names), self._accepted_media)
+        is_read_once = not (may_copy or self._keep or self._key_names)
+        if not self._table or (is_read_once and self._tensors.fill_plain_columns(self._table)):
+            return 0
+        columns = self._table.read(self._column_names)
+        self.kept = columns.select(list(dict.fromkeys(self._keep))) if self._keep else None
+        if self._key_names:
+            self._keys = Keys(columns.select(self._key_names), self._accepted_media)
+        return self._tensors.fill_columns(columns, may_copy=may_copy)
+
+    def _job(self, validate_args: bool, *, may_copy: bool) -> Job | ReductionJob:
+        if not self.has_events:
+            self._read_table(may_copy=may_copy)
         arguments = {
             name: _argument(name, node, validate_args) for name, node in self._fields.items()
         }
         if "distribution" in arguments:
             arguments["batch"] = arguments.pop("distribution")
         if GROUP_BY.name in arguments:
-            arguments |= {GROUP_BY.name: keys, "limits": self._limits}
+            arguments |= {GROUP_BY.name: self._keys, "limits": self._limits}
         job = self.endpoint.operation.job(**arguments)
         if isinstance(job, ReductionJob):
             self._limits.check("max_json_result", job.numbers, "The count of numbers in the reply")
             return job
-        check_result_size(self._limits, self.reply_media, job.shape, job.output_width)
+        if not isinstance(job, Backward):
+            self._check_reply(job, job.output_width)
+            return job
+        self._check_reply(job.job, 1)
+        if self.reply_media == JSON:
+            return backward_replies.in_json(job, self.echoed, self._limits)
+        return backward_replies.in_arrow(job, self.echoed, self._limits, self.kept, self.dtype)
+
+    def _check_reply(self, job: Job, width: int) -> None:
+        check_result_size(self._limits, self.reply_media, job.shape, width)
         if self.kept is not None:
             self._check_kept_beside(job, len(self.kept))
-        return job
 
     def _request_text(self, body: Body, query: bytes) -> Body:
         in_query = (

@@ -130,8 +130,11 @@ class Operations:
         await work.admit(memory, reading_ns)
         call = await work.run(reading_ns, Call, endpoint, body, query, media, self._settings)
         body = body if is_small else b""
-        if reply := await _validated_in_one_pass(call, work, record):
-            return reply
+        if whole := await _validated_in_one_pass(call, work, record):
+            return whole
+        if call.has_events:
+            await work.admit(call.memory, call.preparation_size)
+            await work.run(call.preparation_size, call.read_events)
         await work.admit(call.memory, call.preparation_size)
         job = await work.run(call.preparation_size, call.prepare, is_tiled=True)
         record.elements = job.size

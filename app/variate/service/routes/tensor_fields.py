@@ -1,44 +1,48 @@
 """Fills a request's tensor fields with tensors, from its JSON or from its table."""
 
+import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
+from variate.core.operations import EVENT_SHAPED
 from variate.registry import DISTRIBUTIONS, FAMILIES, MULTIVARIATE_FAMILIES
 from variate.runtime.errors import InvalidInput, Path
 from variate.runtime.tiles import Shape
-from variate.service.codecs.arrow_column import (
-    TIME_UNITS,
-    ColumnOptions,
-    read_column,
-    read_event_column,
-)
 from variate.service.codecs.arrow_table import Table
 from variate.service.codecs.json_document import TensorText
 from variate.service.codecs.json_lists import read_lists
 from variate.service.codecs.json_text import read_text
+from variate.service.routes.column_fields import ColumnField
 from variate.service.schema.fields import COTANGENT, Booleans
 from variate.service.schema.models import ABSENT, RequestModel, TensorField
 from variate.service.settings import Limits
 
 _PLAIN = {**FAMILIES, **MULTIVARIATE_FAMILIES}
-_BAD_COLUMN = 'must be a number, a list of numbers or {"column": NAME}, with "unit" for a duration'
 
 
 class TensorFields:
     """JSON tensors are read at once. Columns are read by `fill_columns`, but have shapes now."""
 
-    def __init__(self, request: RequestModel, table: Table | None, limits: Limits) -> None:
+    def __init__(
+        self, operation: str, request: RequestModel, table: Table | None, limits: Limits
+    ) -> None:
         self._table = table
         self._limits = limits
-        self._columns: dict[Path, tuple[TensorField, str, str | None]] = {}
+        self._columns: dict[Path, tuple[TensorField, ColumnField]] = {}
+        self._event_sizes: list[int] = []
         self.shapes: dict[str, Shape] = {}
         self.parsed_values = 0
         fields = vars(request)
-        if "distribution" in fields and "value" in fields:
-            kind = DISTRIBUTIONS[fields["distribution"].family]
-            fields["value"].event_rank = kind.formulas.event_rank
+        rank = 0
+        if "distribution" in fields:
+            rank = DISTRIBUTIONS[fields["distribution"].family].formulas.event_rank
+            if "value" in fields:
+                fields["value"].event_rank = rank
+        # A column of cotangents has a row for each event of the result.
+        self._result_rank = rank * (2 if operation == "covariance" else operation in EVENT_SHAPED)
         found = list(_fields_in(request, ()))
         families = (_PLAIN.get(siblings.get("family", "")) for _, _, siblings in found)
         self._is_discrete = all(family.formulas.discrete for family in families if family)
@@ -48,33 +52,37 @@ class TensorFields:
                 self._fill(path, field, stands_for_pair=bool(field.partners) and is_alone)
             except InvalidInput as error:
                 raise error.under(*path) from None
+        self.has_events = bool(rank or any(field.event_rank for _, field, _ in found))
 
     @property
     def column_names(self) -> set[str]:
-        return {name for _, name, _ in self._columns.values()}
+        return {name for _, source in self._columns.values() for name in source.names}
 
     def fill_plain_columns(self, table: Table) -> bool:
         """Fill the columns the quick way, if each is a plain column of doubles."""
-        if any(field.event_rank or unit for field, _, unit in self._columns.values()):
+        if not all(source.is_plain for _, source in self._columns.values()):
             return False
         if (tensors := table.read_doubles(self.column_names)) is None:
             return False
-        for field, name, _ in self._columns.values():
-            field.tensor = tensors[name]
+        for field, source in self._columns.values():
+            field.tensor = tensors[source.names[0]]
         return True
 
-    def fill_columns(self, columns: pa.Table, *, may_copy: bool) -> None:
-        for path, (field, name, unit) in self._columns.items():
-            options = ColumnOptions(self._takes_booleans(field), unit)
-            if path == (COTANGENT.name,):
-                field.event_rank = _list_depth(columns[name].type)
-            try:
-                if field.event_rank:
-                    field.tensor = read_event_column(columns[name], field.event_rank, options)
-                else:
-                    field.tensor = read_column(columns[name], options, may_copy=may_copy)
-            except InvalidInput as error:
-                raise error.under(*path) from None
+    def fill_columns(self, columns: pa.Table, *, may_copy: bool) -> int:
+        """Returns the count of numbers in the columns of vectors and matrices, once converted."""
+        opened, numbers = {}, 0
+        for path, (_, source) in self._columns.items():
+            with _faults_under(path):
+                opened[path] = source.open(columns, self._limits)
+        # A column that has no list at all takes its size from another input.
+        sizes = [*self._event_sizes, *(n for column in opened.values() for n in column.sizes[:1])]
+        size = next(filter(None, sizes), 1)
+        for path, (field, source) in self._columns.items():
+            with _faults_under(path):
+                field.tensor = source.tensor(columns, opened[path], size, may_copy=may_copy)
+            if len(axes := field.tensor.shape + field.tensor.event_shape) > 1:
+                numbers += math.prod(axes)
+        return numbers
 
     def _fill(self, path: Path, field: TensorField, stands_for_pair: bool) -> None:
         sent = field.sent
@@ -83,17 +91,16 @@ class TensorFields:
         if sent is ABSENT:
             return
         if isinstance(sent, dict):
-            name, unit = _column_reference(sent)
-            if self._table is None:
-                raise InvalidInput((), "names a column, but the body is not an Arrow table")
-            self._table.require(name)
-            self._columns[path] = field, name, unit
-            shape: Shape = (self._table.rows,)
+            ranks = field.event_rank, self._result_rank * (path == (COTANGENT.name,))
+            source = ColumnField.of(sent, self._table, self._takes_booleans(field), ranks)
+            self._columns[path] = field, source
+            shape: Shape = (source.rows,)
         else:
             read = read_text if isinstance(sent, TensorText) else read_lists
             tensor = read(sent, self._limits, booleans=self._takes_booleans(field))
             field.tensor = tensor.with_event_rank(field.event_rank)
             shape = field.tensor.shape
+            self._event_sizes += field.tensor.event_shape[:1]
             self.parsed_values += field.tensor.values.size
         # A cotangent has the result's event axes too, and is checked against the result.
         if shape and path != (COTANGENT.name,):
@@ -120,19 +127,12 @@ class TensorFields:
         return {"column": name} if field.required or in_table else ABSENT
 
 
-def _list_depth(kind: pa.DataType) -> int:
-    return (
-        1 + _list_depth(kind.value_type) if kind.num_fields and hasattr(kind, "value_type") else 0
-    )
-
-
-def _column_reference(sent: dict[str, Any]) -> tuple[str, str | None]:
-    name, unit = sent.get("column"), sent.get("unit")
-    if not isinstance(name, str) or sent.keys() - {"column", "unit"}:
-        raise InvalidInput((), _BAD_COLUMN)
-    if unit not in (None, *TIME_UNITS):
-        raise InvalidInput(("unit",), f"must be one of {', '.join(TIME_UNITS)}")
-    return name, unit
+@contextmanager
+def _faults_under(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise error.under(*path) from None
 
 
 def _fields_in(node: Any, path: Path) -> Iterator[tuple[Path, TensorField, dict[str, Any]]]:

@@ -8,6 +8,7 @@ from variate.algorithms.differentiate import GRADIENT_PREFIX
 from variate.numerics.caching import lazy_property
 from variate.service.schema.fields import (
     COTANGENT,
+    DTYPE,
     KEEP,
     OF_VECTORS,
     VALIDATE_ARGS,
@@ -34,7 +35,8 @@ class Endpoint:
 
     @lazy_property
     def fields(self) -> list[Field]:
-        return [*self.operation.fields, *[WRT, COTANGENT] * self.is_gradient, VALIDATE_ARGS, KEEP]
+        own = [*self.operation.fields, *[WRT, COTANGENT] * self.is_gradient]
+        return [*own, VALIDATE_ARGS, KEEP, *[DTYPE] * (not self.operation.is_reduction)]
 
     @lazy_property
     def model(self) -> type[RequestModel]:

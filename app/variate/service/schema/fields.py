@@ -15,6 +15,8 @@ class FieldKind(Enum):
     NAMES = auto()
     FLAG = auto()
     FAMILY = auto()
+    GENERATOR = auto()
+    DTYPE = auto()
     NUMBER = auto()
     NUMBERS = auto()
     TENSORS_BY_NAME = auto()
@@ -90,6 +92,12 @@ SEED = Field(
     fresh_seed,
 )
 OFFSET = Field("offset", FieldKind.COUNTER, "The number of the first draw.", default=int)
+GENERATOR = Field(
+    "generator",
+    FieldKind.GENERATOR,
+    "Random uniforms, which is the default, or scrambled Sobol points.",
+    default=lambda: "random",
+)
 
 CANDIDATES = DISTRIBUTION._replace(example={"family": "pareto", "scale": 1, "alpha": [[1], [2]]})
 FAMILY = Field(
@@ -211,6 +219,12 @@ COTANGENT = Field(
 )
 KEEP = Field(
     "keep", FieldKind.NAMES, "Columns of the table to copy into an Arrow reply.", default=list
+)
+DTYPE = Field(
+    "dtype",
+    FieldKind.DTYPE,
+    "The type of an Arrow reply's result columns: by default float64. Arithmetic stays float64.",
+    default=lambda: "float64",
 )
 VALIDATE_ARGS = Field(
     "validate_args",

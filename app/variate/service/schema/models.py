@@ -19,7 +19,7 @@ from pydantic import (
 )
 from typing_extensions import TypeAliasType
 
-from variate.algorithms.sample import SEED_LIMIT
+from variate.algorithms.sample import SEED_LIMIT, Generator
 from variate.composed.mixture import Component, Mixture
 from variate.composed.transformed import Transformed
 from variate.composed.truncated import Truncated
@@ -28,6 +28,7 @@ from variate.distribution import Distribution
 from variate.registry import DISTRIBUTIONS, FAMILIES, TRANSFORMS, family_name
 from variate.serialization import SPELLINGS
 from variate.service.codecs.arrow_column import TimeUnit
+from variate.service.codecs.arrow_reply import Dtype
 from variate.service.schema.fields import Booleans, Field, FieldKind
 from variate.service.schema.tensor_schemas import Flags, Number, Tensor, Values, tensor_within
 
@@ -65,6 +66,13 @@ class Column(RequestModel):
 
     column: str
     unit: TimeUnit | None = pydantic.Field(None, description="The unit to read a duration in.")
+
+
+class Columns(RequestModel):
+    """Several columns of the table, as the entries of one vector."""
+
+    columns: list[str] = pydantic.Field(min_length=1)
+    unit: TimeUnit | None = pydantic.Field(None, description="The unit to read durations in.")
 
 
 class DistributionModel(RequestModel):
@@ -107,7 +115,9 @@ def _tensor_field(
     booleans: Booleans = Booleans.NEVER,
 ) -> Any:
     tensor_field = partial(TensorField, required, partners, event_rank, booleans)
-    validator = PlainValidator(tensor_field, json_schema_input_type=schema | Column)
+    # Whether a value is a vector depends on the distribution.
+    sources = Column | Columns if event_rank == 1 or schema is Values else Column
+    validator = PlainValidator(tensor_field, json_schema_input_type=schema | sources)
     return Annotated[Any, validator], pydantic.Field(
         default_factory=tensor_field, description=description
     )
@@ -226,6 +236,8 @@ _ANNOTATIONS: dict[FieldKind, Any] = {
         list[str], pydantic.Field(fail_fast=True), BeforeValidator(_as_list)
     ],
     FieldKind.FLAG: bool,
+    FieldKind.GENERATOR: TypeAliasType("Generator", Generator),
+    FieldKind.DTYPE: TypeAliasType("Dtype", Dtype),
     FieldKind.FAMILY: Annotated[
         str, AfterValidator(family_name), WithJsonSchema({"type": "string", "enum": [*FAMILIES]})
     ],

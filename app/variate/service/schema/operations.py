@@ -12,6 +12,7 @@ from variate.algorithms.risk.jobs import layer_job, shortfall_job
 from variate.algorithms.sample import sampling
 from variate.core.operations import POINTS, QUANTILES, STATISTICS
 from variate.distribution import Distribution
+from variate.runtime.backward import Backward
 from variate.runtime.job import Job
 from variate.service.schema import fields, fitting, reductions
 from variate.service.schema.fields import Field
@@ -34,7 +35,7 @@ class Operation:
     # Requests with the same fields share a model of this name.
     request: str
     fields: tuple[Field, ...]
-    job: Callable[..., Job | ReductionJob]
+    job: Callable[..., Job | Backward | ReductionJob]
     has_gradient: bool = True
     has_many_results: bool = False
     # The fields that the reply repeats.
@@ -91,7 +92,7 @@ _ROWS = [
         "sample",
         "Draws",
         "Sample",
-        (fields.DISTRIBUTION, fields.SAMPLE_SHAPE, fields.SEED, fields.OFFSET),
+        (fields.DISTRIBUTION, fields.SAMPLE_SHAPE, fields.SEED, fields.OFFSET, fields.GENERATOR),
         sampling,
         echoes=("seed",),
     ),

@@ -39,19 +39,12 @@ class ReductionJob(NamedTuple):
     working_memory: int = 0
 
 
-def with_backward_pass(make: Callable[..., Job]) -> Callable[..., Job | ReductionJob]:
+def with_backward_pass(make: Callable[..., Job]) -> Callable[..., Job | Backward]:
     """Lets a function that makes a job take a cotangent, which makes its gradients sums."""
 
-    def job(*, cotangent: Tensor | None = None, **fields: Any) -> Job | ReductionJob:
+    def job(*, cotangent: Tensor | None = None, **fields: Any) -> Job | Backward:
         plain = make(**fields)
-        found = backward_pass(plain, cotangent) if "wrt" in fields else plain
-        if isinstance(found, Job):
-            return found
-        echoed = {"seed": fields["seed"]} if "seed" in fields else {}
-        terms, run = found.job, partial(_backward_document, found, echoed)
-        return ReductionJob(
-            run, terms.size, terms.nanoseconds, found.numbers, working_memory(terms)
-        )
+        return backward_pass(plain, cotangent) if "wrt" in fields else plain
 
     return job
 
@@ -73,12 +66,6 @@ def log_likelihood(
     )
     run = partial(_likelihood_document, total, with_gradient="wrt" in fields)
     return ReductionJob(run, terms.size, terms.nanoseconds, numbers, working_memory(terms))
-
-
-def _backward_document(backward: Backward, echoed: dict[str, Any]) -> dict[str, Any]:
-    (_, result), *derivatives = backward.run().items()
-    gradient = {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives}
-    return {"shape": result.values.shape, **echoed, "result": result, "gradient": gradient}
 
 
 def _likelihood_document(total: Likelihood, with_gradient: bool) -> dict[str, Any]:
