@@ -1,12 +1,11 @@
 """JSON against the usual service. It calls scipy, NumPy for draws, and jax.jit for gradients."""
 
-import json
 from functools import partial
 
 import numpy as np
 import orjson
 
-from benchmarks.cases import COMPOSITIONS, RNG, SCALAR_FAMILIES, cases
+from benchmarks.cases import COMPOSITIONS, DISTINCT_ROWS, RNG, SCALAR_FAMILIES, cases
 from benchmarks.http import our_server, peer_server
 from benchmarks.peers import PEERS
 from benchmarks.timing import OURS, Row, against_fastest, agrees, best_times, firsts, timed
@@ -115,11 +114,15 @@ def _checked_calls(case, ours, peers):
     replies, first = {}, {}
     for name, (server, *call) in calls.items():
         reply, first[name] = timed(partial(server.post, *call))
-        replies[name] = json.loads(bytes(reply))
+        replies[name] = orjson.loads(reply)
     mine, theirs = replies.values()
     outputs = [_numbers(x) for x in (mine["result"], *mine.get("gradient", {}).values())]
-    return calls if agrees(case, outputs, list(map(_numbers, theirs["results"]))) else None, first
+    checked = case.resized(min(case.size, DISTINCT_ROWS))
+    is_same = agrees(checked, outputs, list(map(_numbers, theirs["results"])))
+    return calls if is_same else None, first
 
 
 def _numbers(tensor):
-    return np.array(tensor, object).astype(float)
+    return np.array(tensor[:DISTINCT_ROWS] if type(tensor) is list else tensor, object).astype(
+        float
+    )

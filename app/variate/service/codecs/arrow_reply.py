@@ -1,18 +1,22 @@
 """Writes a job's results as an Arrow stream, a batch for each tile."""
 
+import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from variate.numerics.caching import lazy_property
 from variate.runtime.tiles import Shape, Tile
 from variate.service.codecs import json_reply
 from variate.service.codecs.arrow_column import Rows
 from variate.service.codecs.arrow_types import replace_types
 
 Dtype = Literal["float64", "float32"]
+# A tile of the reply: already encoded, or still to be.
+Batch: TypeAlias = bytes | pa.Table
 
 _PLAIN_TEXT = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
@@ -47,10 +51,47 @@ class ArrowReply:
             {key: b"".join(json_reply.encode(value)) for key, value in metadata.items()},
         )
         self._parts = _Parts()
-        self._writer = pa.ipc.new_stream(self._parts, self._schema)
+        self._has_ended = False
 
-    def batch(self, tile: Tile, results: Iterable[Rows]) -> pa.Table:
-        """The rows of one tile, from each output's."""
+    def batch(self, tile: Tile, results: Iterable[Rows]) -> Batch:
+        """The rows of one tile. They are encoded at once, while in the cache, if that can be."""
+        table = self._table(tile, results)
+        if self._kept:
+            # Which dictionaries a batch must send depends on the batches before it.
+            return table
+        writer = pa.ipc.new_stream(parts := _Parts(), self._schema)
+        writer.write_table(table)
+        if tile.start:
+            # A writer's first batch comes with the schema, and its second does not.
+            parts.clear()
+            writer.write_table(table)
+        if tile.stop == math.prod(tile.whole):
+            writer.close()
+            self._has_ended = True
+        return b"".join(parts)
+
+    def encode(self, batch: Batch) -> bytes:
+        if isinstance(batch, bytes):
+            return batch
+        self._writer.write_table(batch)
+        return self._taken()
+
+    def end(self) -> bytes:
+        if self._has_ended:
+            return b""
+        self._writer.close()
+        return self._taken()
+
+    @lazy_property
+    def _writer(self) -> pa.ipc.RecordBatchStreamWriter:
+        return pa.ipc.new_stream(self._parts, self._schema)
+
+    def _taken(self) -> bytes:
+        written = b"".join(self._parts)
+        self._parts.clear()
+        return written
+
+    def _table(self, tile: Tile, results: Iterable[Rows]) -> pa.Table:
         columns = [_compact(column.slice(tile.start, tile.size)) for column in self._kept]
         for values, missing in results:
             validity = None
@@ -61,19 +102,6 @@ class ArrowReply:
             with np.errstate(all="ignore"):
                 columns.append(_as_column(np.ascontiguousarray(values, self._dtype), validity))
         return pa.Table.from_arrays(columns, schema=self._schema)
-
-    def encode(self, batch: pa.Table) -> list[Any]:
-        self._writer.write_table(batch)
-        return self._take_parts()
-
-    def end(self) -> list[Any]:
-        self._writer.close()
-        return self._take_parts()
-
-    def _take_parts(self) -> list[Any]:
-        parts = self._parts.copy()
-        self._parts.clear()
-        return parts
 
 
 def _type_of(event_shape: Shape, dtype: np.dtype[Any]) -> pa.DataType:

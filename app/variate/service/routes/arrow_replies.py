@@ -1,18 +1,18 @@
 """Runs a job for an Arrow reply: whole if that is quick, and otherwise while the reply is sent."""
 
-from collections.abc import AsyncGenerator, Iterator
+from collections import deque
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from starlette.responses import Response
 
 from variate.runtime.job import Job
 from variate.runtime.plan import Plan
 from variate.runtime.pool import parallel_map
 from variate.runtime.tiles import Tile
-from variate.service.codecs.arrow_reply import ArrowReply
+from variate.service.codecs.arrow_reply import ArrowReply, Batch
 from variate.service.codecs.media import ARROW_STREAM
 from variate.service.routes.calls import BYTES_PER_NUMBER, Call
 from variate.service.scheduling.work import Work, items_ahead
@@ -25,14 +25,13 @@ _MOST_WHOLE_BYTES, _MOST_WHOLE_NS = 40 * 2**20, 50_000_000
 _BUDGET_SHARE = 1 / 16
 # The estimates are NumPy's. A compiled loop is at least this many times as fast.
 _COMPILED_SPEEDUP = 3
-# The parts of a whole reply are joined up to this size, which a core's cache still holds.
-_PIECE_BYTES = 2**19
+# Up to this size, copying a reply into one piece is quicker than sending several.
+_MOST_JOINED_BYTES = 2**20
 
 
-def is_computed_whole(job: Job, work: Work) -> bool:
+def is_computed_whole(call: Call, job: Job, work: Work) -> bool:
     most_bytes = min(_MOST_WHOLE_BYTES, work.executors.admission.memory_budget * _BUDGET_SHARE)
-    is_small = job.size * job.output_width * BYTES_PER_NUMBER <= most_bytes
-    return is_small and job.nanoseconds <= _MOST_WHOLE_NS
+    return _whole_bytes(call, job) <= most_bytes and job.nanoseconds <= _MOST_WHOLE_NS
 
 
 async def arrow_reply(
@@ -41,40 +40,35 @@ async def arrow_reply(
     """`memory` is what the request holds besides its results."""
     nanoseconds = job.nanoseconds // (_COMPILED_SPEEDUP if Plan.of(job) else 1) + call.copying_ns
     shapes = {name: job.event_shape(name) for name in job.outputs}
-    if not is_computed_whole(job, work):
+    if not is_computed_whole(call, job, work):
         # Besides those ahead, one batch is being sent and one may still be in the transport.
         numbers = min(job.size, (items_ahead() + 2) * job.tile_size) * job.output_width
         await work.admit(memory + numbers * BYTES_PER_NUMBER, nanoseconds)
         reply = ArrowReply(shapes, call.kept, header, call.dtype)
         return Stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
 
-    def encoded() -> list[Any]:
+    def encoded() -> deque[bytes]:
         reply = ArrowReply(shapes, call.kept, header, call.dtype)
         batches = parallel_map(partial(_batch, reply, job), job.tiles())
-        return [part for batch in batches for part in reply.encode(batch)] + reply.end()
+        return deque(filter(None, [*map(reply.encode, batches), reply.end()]))
 
-    await work.admit(memory + job.size * job.output_width * BYTES_PER_NUMBER, nanoseconds)
-    parts = await work.run(nanoseconds, encoded, is_tiled=True)
-    if (length := sum(map(len, parts))) <= 2 * _PIECE_BYTES:
-        return Response(b"".join(parts), media_type=ARROW_STREAM)
-    return Stream(ARROW_STREAM, work.in_turns(_pieces(parts)), length)
+    await work.admit(memory + _whole_bytes(call, job), nanoseconds)
+    pieces = await work.run(nanoseconds, encoded, is_tiled=True)
+    if (length := sum(map(len, pieces))) <= _MOST_JOINED_BYTES:
+        return Response(b"".join(pieces), media_type=ARROW_STREAM)
+    # Each piece is freed once it has been sent.
+    in_order = (pieces.popleft() for _ in range(len(pieces)))
+    return Stream(ARROW_STREAM, work.in_turns(in_order), length)
 
 
-def _batch(reply: ArrowReply, job: Job, tile: Tile) -> pa.Table:
+def _whole_bytes(call: Call, job: Job) -> int:
+    return job.size * job.output_width * BYTES_PER_NUMBER + call.kept_bytes
+
+
+def _batch(reply: ArrowReply, job: Job, tile: Tile) -> Batch:
     results = job.new_targets(tile.size)
     missing = job.compute(tile, results)
     return reply.batch(tile, [(result, missing) for result in results])
-
-
-def _pieces(parts: list[Any]) -> Iterator[bytes]:
-    """The parts, joined into pieces. Each is freed once it has been sent."""
-    parts.reverse()
-    while parts:
-        piece, size = [], 0
-        while parts and size < _PIECE_BYTES:
-            piece.append(parts.pop())
-            size += len(piece[-1])
-        yield b"".join(piece)
 
 
 async def _batches(
@@ -85,5 +79,5 @@ async def _batches(
         async for batch in batches:
             await work.executors.next_loop_turn()
             with work.sending():
-                yield b"".join(reply.encode(batch))
-    yield b"".join(reply.end())
+                yield reply.encode(batch)
+    yield reply.end()

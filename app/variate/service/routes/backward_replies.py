@@ -62,8 +62,8 @@ def in_arrow(
 def _pieces(reply: ArrowReply, columns: list[Dense]) -> Iterator[bytes]:
     width = sum(math.prod(column.event_shape) for column in columns)
     for tile in tiles((columns[0].size,), max(2 * BLOCK_SIZE // width, 1)):
-        yield b"".join(reply.encode(reply.batch(tile, map(partial(_rows, tile), columns))))
-    yield b"".join(reply.end())
+        yield reply.encode(reply.batch(tile, map(partial(_rows, tile), columns)))
+    yield reply.end()
 
 
 def _rows(tile: Tile, column: Dense) -> Rows:

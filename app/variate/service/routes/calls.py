@@ -95,6 +95,8 @@ class Call:
         self.memory = len(body) + BYTES_PER_NUMBER * self._tensors.parsed_values
         # The time that a job takes to copy and convert its columns, tile by tile.
         self.copying_ns = 0
+        # At most, what the kept columns add to the reply.
+        self.kept_bytes = self._table.plain_bytes if self._table and self._keep else 0
         # What `prepare_unvalidated` costs, if this call can leave its rules to the job.
         self.unvalidated_ns: int | None = None
         # Whether `read_events` must come before `prepare`.

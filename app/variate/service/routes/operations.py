@@ -151,7 +151,7 @@ async def _validated_in_one_pass(
         return None
     await work.admit(call.memory, call.unvalidated_ns)
     job = await work.run(call.unvalidated_ns, call.prepare_unvalidated)
-    if job is None or not is_computed_whole(job, work):
+    if job is None or not is_computed_whole(call, job, work):
         return None
     try:
         reply = await reply_to(call, job, work)
