@@ -68,7 +68,7 @@ def sampling(
     )
     job = batch.adapted(job, outputs)
     if points:
-        job.cost = max(job.cost, formulas.cost("icdf")) + points.cost
+        job.cost += points.cost
     elif wrt == () or not formulas.may_have_gaps():
         # A plan makes only random uniforms, and across a gap the numbers decide which derivatives
         # a draw has.

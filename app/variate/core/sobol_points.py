@@ -11,6 +11,9 @@ from variate.runtime.errors import InvalidInput
 from variate.runtime.tensors import Tensor
 from variate.runtime.tiles import Shape, Tile
 
+# An entry of a vector may take the quantile of a gamma or a t variable.
+_QUANTILE_NS = 500
+
 
 class SobolPoints(Tensor):
     """A point for each index of `counts`, made as it is read.
@@ -21,6 +24,7 @@ class SobolPoints(Tensor):
     def __init__(self, batch: Batch[Formulas], counts: Shape, seed: int, offset: int) -> None:
         self.shape, self.event_shape = counts + batch.shape, batch.event_shape
         self._seed, self._offset, self._events = seed, offset, math.prod(batch.shape)
+        self._formulas = batch.formulas
         self._dimensions = self._events * math.prod(self.event_shape)
         first, within = divmod(offset, self._events or offset + 1)
         self._end = first + math.prod(counts)
@@ -42,8 +46,10 @@ class SobolPoints(Tensor):
 
     @property
     def cost(self) -> int:
-        """Each event's share of the nanoseconds that scrambling takes."""
-        return sobol.scrambling_ns(self._dimensions, self._end) // max(self.size, 1)
+        """The nanoseconds for an event's quantiles, and its share of those for scrambling."""
+        width = math.prod(self.event_shape)
+        quantiles = _QUANTILE_NS * width if self.event_shape else self._formulas.cost("icdf")
+        return quantiles + sobol.scrambling_ns(self._dimensions, self._end) // max(self.size, 1)
 
     def read(self, tile: Tile) -> tuple[Array, None]:
         first, skipped = divmod(self._offset + tile.start, self._events)
