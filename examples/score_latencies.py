@@ -1,4 +1,4 @@
-"""Scores a table of latencies by how surprising each is. Ids stay, and nulls stay null.
+"""Fits each endpoint's latencies in one call, and scores new requests by how surprising they are.
 
 It calls the service at VARIATE_URL, with VARIATE_API_KEY if that is set.
 """
@@ -17,28 +17,52 @@ service = httpx.Client(base_url=f"{url}/v1/", headers=headers)
 
 
 def call(operation, table, **request):
-    return service.post(
+    reply = service.post(
         operation,
         params={"request": json.dumps(request)},
         headers={"Content-Type": "application/vnd.apache.arrow.stream"},
         content=table.write_ipc_stream(None).getvalue(),
-    ).raise_for_status()
+    )
+    return pl.read_ipc_stream(io.BytesIO(reply.raise_for_status().content))
 
 
-# One request in a hundred has no timing, and one was stuck for a day.
-latencies = np.random.default_rng(1).lognormal(3, 0.4, 100_000)
-latencies[::100], latencies[4242] = np.nan, 86_400_000
-table = pl.DataFrame(
-    {"id": [f"request-{n}" for n in range(len(latencies))], "latency_ms": latencies}
-).fill_nan(None)
+rng = np.random.default_rng(1)
+typical_log_ms = rng.uniform(0, 5, 500)
 
-value = {"column": "latency_ms"}
-fit = call("fit", table, family="log_normal", value=value).json()
-reply = call("log_sf", table, distribution=fit["distribution"], value=value, keep=["id"])
-scores = pl.read_ipc_stream(io.BytesIO(reply.content))
 
-# The stuck request's tail probability is too small for a double, but its logarithm is not.
+def traffic(rows):
+    """Requests to 500 endpoints, timed in whole milliseconds. One in a hundred has no timing."""
+    endpoint = rng.integers(len(typical_log_ms), size=rows)
+    ms = np.floor(rng.lognormal(typical_log_ms[endpoint], 0.4))
+    ms[::100] = np.nan
+    table = pl.DataFrame({"id": np.arange(rows), "endpoint": endpoint, "ms": ms}).fill_nan(None)
+    return table.with_columns(endpoint=pl.format("/route/{}", "endpoint"))
+
+
+# A timing of 0 means less than 1 ms, so each row is an interval. One endpoint's clock is broken.
+is_broken = pl.col("endpoint") == "/route/7"
+past = traffic(100_000).with_columns(ms=pl.when(is_broken).then(-5.0).otherwise("ms"))
+fits = call(
+    "fit",
+    past.with_columns(ms_upper=pl.col("ms") + 1),
+    family="log_normal",
+    value={"column": "ms"},
+    value_upper={"column": "ms_upper"},
+    group_by=["endpoint"],
+)
+
+# Joined to new rows, the fits are the columns `loc` and `scale` that the family reads. One request
+# hung for a month: its tail probability is too small for a double, but its logarithm is not.
+today = traffic(10_000)
+today[4242, "ms"] = 30 * 86_400_000
+joined = today.join(fits.select("endpoint", "loc", "scale"), "endpoint", how="left")
+scores = call(
+    "log_sf", joined, distribution={"family": "log_normal"}, value={"column": "ms"}, keep=["id"]
+)
+
 worst, log_sf = scores.sort("log_sf", nulls_last=True).row(0)
+print(f"endpoints: {len(fits)}")
+print(f"without a fit: {', '.join(fits.drop_nulls('error')['endpoint'])}")
 print(f"rows: {len(scores)}")
 print(f"without a score: {scores['log_sf'].null_count()}")
 print(f"most surprising: {worst}")

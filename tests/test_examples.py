@@ -76,15 +76,25 @@ def findings(run, script):
     return dict(line.split(": ") for line in run(sys.executable, script).splitlines())
 
 
-def test_a_layer_is_priced_within_its_standard_error(run):
-    price, error, truth = map(float, findings(run, "price_a_layer.py").values())
-    assert abs(price - truth) < 2 * error < 0.4 * truth
+def test_a_layer_is_priced_and_a_rare_loss_is_bounded(run):
+    found = map(float, findings(run, "price_a_layer.py").values())
+    rare, lower, upper, true_rare, price, error, truth = found
+    assert lower < true_rare < upper
+    assert upper - rare > 1.5 * (rare - lower)
+    assert abs(price - truth) < 2 * error < truth
 
 
 def test_the_stuck_request_is_the_most_surprising(run):
     found = findings(run, "score_latencies.py")
-    assert float(found.pop("its log_sf")) < -700
-    assert found == {"rows": "100000", "without a score": "1000", "most surprising": "request-4242"}
+    assert float(found.pop("its log_sf")) < -745
+    # One row in a hundred has no timing, and one in 500 is of the endpoint that has no fit.
+    assert 100 < int(found.pop("without a score")) < 140
+    assert found == {
+        "endpoints": "500",
+        "without a fit": "/route/7",
+        "rows": "10000",
+        "most surprising": "4242",
+    }
 
 
 def test_the_variational_fit_reaches_the_posterior(run):

@@ -6,10 +6,11 @@ from math import inf
 import numpy as np
 from scipy import special
 
+from variate.algorithms.fitting.breaks import breaks_of
 from variate.algorithms.fitting.closed_form import information_at
 from variate.algorithms.fitting.curvature import accurate_curvature
 from variate.algorithms.fitting.diagnostics import goodness_of_fit
-from variate.algorithms.fitting.knots import Knots, breaks_of
+from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import held
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.profile import interval

@@ -17,12 +17,16 @@ from variate.runtime.tensors import Doubles
 _FORWARD_STEP = 1e-6
 # A step spans at least this many doubles, so that rounding cannot change it much.
 _LEAST_ULPS = 16
+# A rough curvature can be told from 0 down to this share of the greatest.
+CLEARLY_CURVED = 1e-4
+# One-sided differences over this step that agree so well leave less than 1e-8 in their mean.
+_SHORT_CENTRAL_STEP, _ONE_SIDED_AGREEMENT = 2.0**-17, 2e-4
 # The central differences try these steps in turn.
 _CENTRAL_STEPS = (2.0**-10, 2.0**-14, 2.0**-18, 2.0**-6, 2.0**-22, 2.0**-26)
 # Two differences that agree to this leave about its square once they are extrapolated.
 _GOOD_AGREEMENT = 2e-5
 # Beyond this, the curvature cannot be told from rounding error.
-_LEAST_AGREEMENT = 1e-2
+_LEAST_AGREEMENT, _LEAST_SHARE = 1e-2, 1e-12
 
 
 class Axes(NamedTuple):
@@ -85,30 +89,56 @@ def probe(function: Function, problems: Problems, point: Doubles, axes: Axes) ->
 def accurate_curvature(function: Function, problems: Problems, axes: Axes | None = None) -> Doubles:
     """The curvature at each problem's point, or NaN unless it is positive definite beyond doubt.
 
-    It is Richardson's extrapolation of central differences.
+    Unless it is plainly round, it is Richardson's extrapolation of central differences.
     """
     count, rank = problems.point.shape
-    if axes is None:
-        rough = probe(function, problems, problems.point, Axes.identity(count, rank))
-        axes = Axes.of(rough.curvature)
     best, errors = np.full((count, rank, rank), np.nan), np.full(count, _LEAST_AGREEMENT)
     running = np.arange(count)
+    if axes is None:
+        best, is_accurate, axes = _first_central(function, problems)
+        if is_accurate.all():
+            return best
+        running = np.flatnonzero(~is_accurate)
+        best[running], problems, axes = np.nan, problems.take(running), axes.take(running)
     for length in _CENTRAL_STEPS:
         stencil = _Stencil(function, problems, problems.point)
         steps = stencil.steps(axes, length)
         far, near = (stencil.central(share * steps) for share in (1, 0.5))
         estimate = near + (near - far) / 3
-        is_finite = np.isfinite(estimate.sum((1, 2)))
-        found = Axes.of(np.where(is_finite[:, None, None], estimate, 0.0))
-        whitening = found.vectors / np.sqrt(found.sizes)[:, None]
-        error = abs(whitening.swapaxes(1, 2) @ (near - far) @ whitening).max((1, 2))
-        is_better = error < errors[running]
+        is_finite, found, error = _compared(estimate, near - far)
+        # The least eigenvalue must also be more than rounding in the entries that it comes from.
+        entries = (found.vectors[:, :, 0] ** 2 * estimate.diagonal(0, 1, 2)).sum(1)
+        is_better = (error < errors[running]) & (found.sizes[:, 0] > _LEAST_SHARE * entries)
         best[running[is_better]], errors[running[is_better]] = estimate[is_better], error[is_better]
         if not len(rest := np.flatnonzero(errors[running] > _GOOD_AGREEMENT)):
             break
         axes = Axes(*(select(is_finite, new, old) for new, old in zip(found, axes, strict=True)))
         running, problems, axes = running[rest], problems.take(rest), axes.take(rest)
     return best
+
+
+def _first_central(function: Function, problems: Problems) -> tuple[Doubles, Array, Axes]:
+    """One short central difference along each coordinate, where that is enough, and its axes."""
+    count, rank = problems.point.shape
+    stencil = _Stencil(function, problems, problems.point)
+    steps = stencil.steps(Axes.identity(count, rank), _SHORT_CENTRAL_STEP)
+    values, scores, moved = stencil.scores(np.concatenate([0 * steps[:, :1], steps, -steps], 1))
+    ahead, behind = (
+        stencil.curvature(moved[:, side], scores[:, :1] - scores[:, side])
+        for side in (slice(1, rank + 1), slice(rank + 1, None))
+    )
+    estimate = (ahead + behind) / 2
+    _, axes, error = _compared(estimate, ahead - behind)
+    is_round = axes.sizes[:, 0] > CLEARLY_CURVED * axes.sizes[:, -1]
+    return estimate, is_round & (error < _ONE_SIDED_AGREEMENT) & np.isfinite(values.sum(1)), axes
+
+
+def _compared(estimate: Doubles, difference: Doubles) -> tuple[Array, Axes, Doubles]:
+    """Where an estimate is finite, its axes, and the size of a difference relative to it."""
+    is_finite = np.isfinite(estimate.sum((1, 2)))
+    axes = Axes.of(select(is_finite, estimate, np.zeros(1)))
+    whitening = axes.vectors / np.sqrt(axes.sizes)[:, None]
+    return is_finite, axes, abs(whitening.swapaxes(1, 2) @ difference @ whitening).max((1, 2))
 
 
 def select(mask: Array, chosen: Array, other: Array) -> Array:

@@ -4,19 +4,15 @@ The likelihood is not smooth where such a point crosses an observed value. Those
 parameter are its knots. The search compares knots, and runs Newton's method between them.
 """
 
-from functools import lru_cache
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 
+from variate.algorithms.fitting.breaks import Break, breakpoint_at, breaks_of, knots_at
 from variate.algorithms.fitting.newton import Peaks, Status, held, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
-from variate.algorithms.fitting.template import Template
 from variate.core.dataset import Dataset
 from variate.core.segments import Index, Segments
-from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array
 from variate.numerics.caching import lazy_property
 from variate.runtime.tensors import Doubles, Flags
 
@@ -28,62 +24,6 @@ _MOST_ROUNDS, _MOST_CYCLES = 64, 6
 _REFINED = 3
 # A peak is checked by a step of this length, along which its derivative must stay below this.
 _CHECKING_STEP, _LEAST_RISE = 1e-7, 1e-3
-
-
-class Break(NamedTuple):
-    """A free parameter that moves one of the distribution's breakpoints."""
-
-    axis: int
-    # The place of that point in `_breakpoints`, and whether it is the parameter itself.
-    number: int
-    is_identity: bool
-    is_kink: bool
-    # -1 or 1 if the parameter is the lower or the upper end of the whole support, and otherwise 0.
-    side: int
-
-
-@lru_cache(256)
-def breaks_of(template: Template) -> list[Break]:
-    """Found by moving each parameter, and seeing which breakpoints move with it."""
-    formulas, found = template.formulas, []
-    for axis, path in enumerate([] if formulas.discrete else template.free):
-        each, start = template.inputs[path], template.example[axis]
-        x = template.bijections[axis].move(start, np.array([0, 2.0**-20]), 1 + abs(start))
-        is_kink = is_end = False
-        if each.is_of_family and isinstance(each.part, Univariate):
-            part = each.part.bind({**each.part.block, each.parameter.name: x})
-            is_kink = any(np.all(point == x) for point in part.kinks())
-            is_end = any(np.all(point == x) for point in part.support()[:2])
-            if not (is_kink or is_end):
-                continue
-        moved = formulas.bind({**formulas.block, path: x})
-        centres, ends = _breakpoints(moved)
-        points = [np.broadcast_to(point, 2) for point in (*centres, *ends)]
-        places = range(len(centres)) if is_kink else range(len(centres), len(points))
-        numbers = [n for n in places if np.all(points[n] == x)]
-        is_identity = bool(numbers)
-        if not numbers and (is_kink or is_end):
-            numbers = [n for n in places if points[n][0] != points[n][1]]
-        if not numbers and not each.is_of_family and _has_kinks(template):
-            numbers = [n for n in range(len(centres)) if np.all(points[n] == x)]
-            is_kink = is_identity = True
-        if numbers:
-            lower, upper, _ = moved.support()
-            side = 0 if template.shares else int(np.all(upper == x)) - int(np.all(lower == x))
-            found.append(Break(axis, numbers[0], is_identity, is_kink, side))
-    return found
-
-
-def _has_kinks(template: Template) -> bool:
-    parts = (each.part for each in template.inputs.values() if each.is_of_family)
-    return any(isinstance(part, Univariate) and part.kinks() for part in parts)
-
-
-def _breakpoints(formulas: Univariate) -> tuple[list[Array], list[Array]]:
-    if formulas.is_composed:
-        found = formulas.breakpoints()
-        return [x.point.rounded() for x in found.centres], [x.rounded() for x in found.ends]
-    return formulas.kinks(), list(formulas.support()[:2])
 
 
 class Knots:
@@ -131,7 +71,7 @@ class Knots:
         x = rows.columns["value"]
         least = rows.reduce(np.minimum, np.where(rows.is_exact, x, inf))
         greatest = rows.reduce(np.maximum, np.where(rows.is_exact, x, -inf))
-        place = place if each.is_identity else self._breakpoint(each, place)
+        place = place if each.is_identity else breakpoint_at(self._objective.template, each, place)
         found: Flags = (least <= place) & (place <= greatest)
         return found
 
@@ -152,9 +92,8 @@ class Knots:
                 self._search(function, others, peaks, each, everywhere and each.is_kink)
             if np.array_equal(before, peaks.point[:, is_knotted]):
                 break
-        peaks.status[_still_rises(function, problems._replace(point=peaks.point), is_knotted)] = (
-            Status.FAILED
-        )
+        rises = _still_rises(function, problems._replace(point=peaks.point), is_knotted)
+        peaks.status[rises & (peaks.status == Status.CONVERGED)] = Status.LEVELLED
         return peaks
 
     def _search(
@@ -240,42 +179,17 @@ class Knots:
             x, groups = rows.columns["value"], rows.groups
             if "value_upper" in rows.columns:
                 x, groups = np.stack([x, rows.upper], 1).ravel(), Segments(2 * groups.counts)
-            x = x if each.is_identity else self._inverse(each, x)
-            x = np.where(np.isfinite(x), x, self._objective.template.example[each.axis])
+            if not each.is_identity:
+                x = np.where(np.isfinite(x), knots_at(self._objective.template, each, x), x)
+            # An open end is no knot, so it repeats another. A group with no other gets any one.
+            other = groups.reduce(np.fmax, np.where(np.isfinite(x), x, np.nan))
+            other = np.nan_to_num(other, nan=self._objective.template.example[each.axis])
+            x = np.where(np.isfinite(x), x, groups.expand(other))
             x = Dataset(x).ordered.values if rows.count == 1 else x[groups.argsort(x)]
             is_new = x != np.roll(x, 1)
             is_new[groups.starts] = True
             self._tables[each.axis] = x[is_new], Segments(groups.reduce(np.add, is_new * 1))
         return self._tables[each.axis]
-
-    def _breakpoint(self, each: Break, parameter: Doubles) -> Doubles:
-        template = self._objective.template
-        formulas = template.formulas
-        centres, ends = _breakpoints(
-            formulas.bind({**formulas.block, template.free[each.axis]: parameter})
-        )
-        return np.broadcast_to([*centres, *ends][each.number], parameter.shape)
-
-    def _inverse(self, each: Break, x: Doubles) -> Doubles:
-        """The parameter that puts the breakpoint on each value, by bisection over the doubles."""
-        template = self._objective.template
-        start, (low, high) = template.example[each.axis], template.ends[:, each.axis]
-        near = template.bijections[each.axis].move(start, np.array([0, 2.0**-20]), 1 + abs(start))
-        direction = np.sign(np.diff(self._breakpoint(each, near)))
-        # An end must stop on the side of the value that leaves the row in the support.
-        is_upper_end = (
-            not each.is_kink and (each.number - len(_breakpoints(template.formulas)[0])) % 2
-        )
-        sign = -1 if is_upper_end else 1
-        good, bad = (
-            np.full(len(x), _ordinal(end)) for end in (low, high)[:: int(sign * direction[0])]
-        )
-        for _ in range(64):
-            middle = (good >> 1) + (bad >> 1) + (good & bad & 1)
-            is_good = sign * self._breakpoint(each, _ordinal(middle)) <= sign * x
-            good, bad = np.where(is_good, middle, good), np.where(is_good, bad, middle)
-        knots: Doubles = _ordinal(good)
-        return knots
 
 
 def _still_rises(function: Function, problems: Problems, is_knotted: Flags) -> Flags:
@@ -289,13 +203,6 @@ def _still_rises(function: Function, problems: Problems, is_knotted: Flags) -> F
     values, _ = function.gradient(problems, points)
     found: Flags = values.max(1) - values[:, 0] > _LEAST_RISE * _CHECKING_STEP
     return found
-
-
-def _ordinal(x: Array) -> Array:
-    """Doubles as integers in the same order, or the reverse."""
-    if x.dtype == np.float64:
-        return np.where(x < 0, -abs(x).view(np.int64), abs(x).view(np.int64))
-    return np.copysign(abs(x).view(np.float64), x)
 
 
 def _rank(knots: Doubles, first: Index, count: Index, x: Doubles) -> Index:

@@ -12,7 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from variate.algorithms.fitting.curvature import Axes, Probe, accurate_curvature, probe, select
+from variate.algorithms.fitting.curvature import (
+    CLEARLY_CURVED,
+    Axes,
+    Probe,
+    accurate_curvature,
+    probe,
+    select,
+)
 from variate.algorithms.fitting.objective import Function, Problems
 from variate.core.segments import Index, Segments
 from variate.numerics.arithmetic.array import Array
@@ -32,8 +39,6 @@ _FIRST_RADIUS, _LEAST_RADIUS = 1.0, 1e-14
 _LONGEST_LOG_STEP = 8.0
 # The step with which a parameter leaves a bound. Its curvature is measured from then on.
 _RELEASE_STEP = 1e-3
-# A rough curvature can be told from 0 down to this share of the greatest.
-_CLEARLY_CURVED = 1e-4
 # A parameter with a coarser resolution than this has run out of digits.
 _COARSEST_RESOLUTION = 0.02
 # A search that comes this near an end of a parameter's range tries the end itself.
@@ -156,7 +161,7 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
             index = running[is_done]
             peaks.put(index, ended.take(is_done))
             sizes = plan.axes.sizes
-            is_clear = is_close & (sizes[:, 0] > _CLEARLY_CURVED * np.maximum(sizes[:, -1], 1))
+            is_clear = is_close & (sizes[:, 0] > CLEARLY_CURVED * np.maximum(sizes[:, -1], 1))
             is_doubtful[index] = (is_peak & ~is_clear)[is_done]
             last_axes.sizes[index], last_axes.vectors[index] = plan.axes.take(is_done)
             if not len(rest := np.flatnonzero(~is_done)):

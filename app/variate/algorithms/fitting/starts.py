@@ -19,6 +19,7 @@ _OFF_END = 1e-3
 # A start is worth a search if its log likelihood is within this of the best peak's: so much in
 # all, and so much more for each row.
 _MARGIN, _MARGIN_BY_ROW = 12.0, 0.02
+_FEW_ROWS = 100
 # About how many rows' worth of work goes into trying observed values for a location: if its scale
 # is free, and if that is fixed, when every cluster of values may be a peak.
 _FREE_SCALE_BUDGET, _FIXED_SCALE_BUDGET = 1200, 2**18
@@ -78,6 +79,8 @@ def rival_starts(
     sources = list(_candidates(objective, problems, peaks, estimate))
     owners = np.concatenate([owner for owner, _, _ in sources])
     tried = problems.take(owners).starting_at(np.concatenate([x for _, x, _ in sources]))
+    if not len(owners):
+        return owners, tried
     value = objective.value(tried.group, tried.point)
     margin = _MARGIN / objective.rows.groups.counts[problems.group] + _MARGIN_BY_ROW
     least = np.where(peaks.status > Status.FAILED, peaks.value - margin, -inf)
@@ -98,7 +101,11 @@ def _candidates(
     """Kinds of start: whose each one is, its point, and how many of the kind a problem may keep."""
     template, rows, (count, rank) = objective.template, objective.rows, problems.point.shape
     every, units = np.arange(count), objective.units(problems.group, problems.point)
-    for length, whose in ((2.0, every), (0.7, np.flatnonzero(peaks.status < Status.CONVERGED))):
+    has_failed = peaks.status < Status.CONVERGED
+    # With many rows, a long step from the start loses far more than the margin.
+    is_vague = rows.each(rows.is_truncated | (rows.groups.counts <= _FEW_ROWS))[problems.group]
+    for length, mask in ((2.0, has_failed | is_vague), (0.7, has_failed)):
+        whose = np.flatnonzero(mask)
         steps = np.tile(length * np.vstack([np.eye(rank), -np.eye(rank)]), (len(whose), 1))
         owners = whose.repeat(2 * rank)
         yield owners, template.move(problems.point[owners], steps, units[owners]), 3

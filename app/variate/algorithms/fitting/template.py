@@ -1,6 +1,7 @@
 """A distribution with some of its inputs left free, and the coordinates in which they move."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from inspect import getattr_static
 from math import inf
 
 import numpy as np
@@ -47,7 +48,7 @@ class Template:
     ) -> None:
         # Whether the numbers in `formulas` are the caller's start, rather than mere examples.
         self.has_start = has_start
-        self.has_estimate = not formulas.is_composed and formulas.provides("estimate")
+        self.has_estimate = getattr_static(formulas, "estimate") is not vars(Univariate)["estimate"]
         self.formulas, self.free, self.bounds = formulas, list(free), bounds or {}
         self.inputs = inputs_of(formulas)
         self.fixed = [path for path in self.inputs if path not in free]

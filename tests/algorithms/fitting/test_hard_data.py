@@ -1,0 +1,178 @@
+"""Data that have a maximum, though it is far away, flat, one of several, or on a boundary."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from variate import (
+    AsymmetricLaplace,
+    Bernoulli,
+    Binomial,
+    Cauchy,
+    Exponential,
+    Gamma,
+    GeneralizedExtremeValue,
+    Geometric,
+    Gumbel,
+    InvalidInput,
+    Laplace,
+    Logistic,
+    LogNormal,
+    NegativeBinomial,
+    Normal,
+    Poisson,
+    StudentT,
+    Weibull,
+)
+from variate.core.univariate import Univariate
+
+
+def assert_stationary(fit, rows):
+    gradient = fit.distribution.gradient("log_likelihood", **rows).gradient
+    for name, error in fit.standard_error.items():
+        assert abs(gradient[name] * error) < 1e-5
+
+
+@pytest.mark.parametrize("survivors", [1e3, 1e5, 1e7])
+@pytest.mark.parametrize("family", [Normal, Logistic, Gumbel, Cauchy, Laplace, Weibull, LogNormal])
+def test_a_few_failures_among_many_survivors(family, survivors):
+    rows = {"value": [95, 410, 530, 880, 1000], "censored": [0, 0, 0, 0, 1]}
+    rows["weights"] = [1, 1, 1, 1, survivors]
+    fit = family.fit(**rows)
+    assert fit.distribution.cdf(1000) * survivors == pytest.approx(4, rel=0.01)
+    assert_stationary(fit, rows)
+
+
+@pytest.mark.parametrize("size", [10, 30, 300])
+def test_students_t_with_a_third_of_the_rows_far_away(size):
+    value = np.random.default_rng(size).normal(size=(20, size))
+    value[:, : size // 3] += np.linspace(25, 200, 20)[:, None]
+    fits = StudentT.fit(value)
+    assert fits.errors == []
+    assert (fits.parameters["df"] < 1.5).all()
+    assert (fits.log_likelihood > Normal.fit(value).log_likelihood).all()
+
+
+def test_a_truncated_normal_has_a_maximum_just_when_it_is_lighter_than_an_exponential():
+    excess = np.random.default_rng(3).exponential(size=(60, 25))
+    variation = excess.std(1) / excess.mean(1)
+    fits = Normal.fit(2 + excess, truncated_below=2)
+    assert [index for (index,), _ in fits.errors] == np.flatnonzero(variation > 1).tolist()
+    assert fits.parameters["loc"].min() < -20
+
+
+def test_a_gamma_on_tightly_clustered_data():
+    value = 1e4 + np.array([-1.1, -0.3, 0.2, 0.4, 1.5])
+    fit = Gamma.fit(value)
+    shape = fit.parameters["concentration"]
+    assert shape == pytest.approx(value.mean() ** 2 / value.var(), rel=1e-3)
+    assert fit.standard_error["concentration"] == pytest.approx(shape * (2 / 5) ** 0.5, rel=1e-5)
+
+
+def test_a_negative_binomial_on_large_counts():
+    value = 1e6 + np.array([-2100, -1300, -400, 150, 900, 1200, 1900])
+    fit = NegativeBinomial.fit(value)
+    assert fit.distribution.variance == pytest.approx(value.var(), rel=1e-2)
+    assert_stationary(fit, {"value": value})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_extreme_value_shape_near_4(seed):
+    value = GeneralizedExtremeValue(50, 15, 4).sample(60, seed=seed)
+    fit = GeneralizedExtremeValue.fit(value)
+    assert abs(fit.parameters["concentration"] - 4) < 3 * fit.standard_error["concentration"]
+    assert_stationary(fit, {"value": value})
+
+
+def test_symmetric_data_that_start_in_a_trough():
+    fit = Cauchy.fit([-3, 3], fixed={"scale": 1})
+    assert abs(fit.parameters["loc"]) == pytest.approx(8**0.5, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("family", "value", "options", "want", "at_bound"),
+    [
+        (Binomial, [12], {"fixed": {"total_count": 40}}, 0.3, []),
+        (Binomial, [0, 0], {"fixed": {"total_count": [5, 9]}}, 0, ["probs"]),
+        (Binomial, [2, 9, 21], {"fixed": {"total_count": [10, 40, 78]}}, 0.25, []),
+        (Bernoulli, [1, 1], {}, 1, ["probs"]),
+        (Geometric, [0, 0], {}, 1, ["probs"]),
+        (Poisson, [4, 4, 4], {}, 4, []),
+        (Poisson, [0, 0, 0], {}, 0, ["rate"]),
+        (Poisson, [0, 0], {"value_upper": [0, 3]}, 0, ["rate"]),
+        (Exponential, [50] * 4, {"censored": [0, 1, 1, 1]}, 1 / 200, []),
+        (Exponential, [1, 2], {"censored": 1, "bounds": {"rate": [0.1, 9]}}, 0.1, ["rate"]),
+        (Normal, [3, 3], {"fixed": {"loc": 1}}, 2, []),
+    ],
+)
+def test_constant_data_that_have_an_estimate(family, value, options, want, at_bound):
+    fit = family.fit(value, **options)
+    ((name, error),) = fit.standard_error.items()
+    assert fit.parameters[name] == pytest.approx(want, rel=1e-12)
+    assert (fit.at_bound, error is None) == (at_bound, bool(at_bound))
+
+
+def test_constant_data_are_refused_even_if_their_mean_rounds():
+    with pytest.raises(InvalidInput, match="constant"):
+        Normal.fit([0.1] * 3)
+
+
+def test_a_cauchy_with_a_fixed_scale_takes_its_highest_peak():
+    value = Cauchy(0, 2).sample((100, 9), seed=1)
+    grid = (value[:, :, None] + np.linspace(-0.4, 0.4, 41)).reshape(100, -1, 1)
+    best = Cauchy(grid, 0.2).log_likelihood(value[:, None]).max(1)
+    assert (Cauchy.fit(value, fixed={"scale": 0.2}).log_likelihood >= best - 1e-12).all()
+
+
+@pytest.mark.parametrize("size", [40, 150])
+@pytest.mark.parametrize("truth", [Laplace(0, 1), AsymmetricLaplace(0, 1, 0.7)])
+def test_a_truncated_laplace_relative_takes_its_best_kink(truth, size):
+    family = type(truth)
+    for seed in range(3):
+        value = truth.icdf(np.random.default_rng(seed).uniform(0.1, 1, size))
+        rows = {"truncated_below": truth.icdf(0.1)}
+        at_each = family.fit(np.tile(value, (size, 1)), fixed={"loc": value[:, None]}, **rows)
+        assert family.fit(value, **rows).log_likelihood >= at_each.log_likelihood.max() - 1e-10
+
+
+def test_a_censored_laplace_beyond_its_data_has_the_observed_information():
+    fit = Laplace.fit([2, 7, 7, 7, 7], censored=[0, 1, 1, 1, 1])
+    loc, scale = fit.parameters.values()
+    # One failure tells the scale as one exponential value does.
+    assert (scale, fit.standard_error["scale"]) == pytest.approx((5, 5))
+    assert loc == pytest.approx(7 + 5 * np.log(2.5))
+    assert 3 < fit.standard_error["loc"] < 10
+
+
+def test_intervals_and_two_sided_truncation_agree_with_scipy():
+    def minus_log_likelihood(x):
+        law = stats.lognorm(np.exp(x[1]), scale=np.exp(x[0]))
+        return -np.log((law.cdf(value + 1) - law.cdf(value)) / law.cdf(9)).sum()
+
+    value = np.floor(LogNormal(0.6, 1).sample(80, seed=2))
+    value = value[value < 9]
+    best = optimize.minimize(minus_log_likelihood, [0, 0], method="BFGS")
+    fit = LogNormal.fit(value, value_upper=value + 1, truncated_above=9)
+    assert value.min() == 0
+    assert fit.log_likelihood == pytest.approx(-best.fun, rel=1e-10)
+    assert fit.parameters["loc"] == pytest.approx(best.x[0], rel=1e-4)
+
+
+def test_an_estimate_stops_on_its_bound():
+    value = np.linspace(-1, 1, 30)
+    fit = StudentT.fit(value, bounds={"df": [2, 50], "scale": [None, 9]})
+    held = StudentT.fit(value, fixed={"df": 50})
+    assert fit.at_bound == ["df"]
+    assert fit.parameters == pytest.approx(held.parameters, abs=1e-10)
+    assert fit.standard_error == pytest.approx(held.standard_error | {"df": None})
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1, 1e7])
+@pytest.mark.parametrize("family", [Gamma, Gumbel, Weibull, StudentT, Laplace])
+def test_a_family_needs_no_estimate_of_its_own(family, unit, monkeypatch):
+    value = unit * family(**family.declaration.example).sample(200, seed=1)
+    want = family.fit(value).parameters
+    monkeypatch.setattr(family.formulas, "estimate", vars(Univariate)["estimate"])
+    # Bounds make a new template, which sees that the family has no estimate.
+    got = family.fit(value, bounds={next(iter(want)): [None, None]}).parameters
+    assert got == pytest.approx(want, rel=1e-8)
