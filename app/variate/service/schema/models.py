@@ -225,7 +225,9 @@ AnyDistribution: Any = TypeAliasType(
 _End = Annotated[
     float | None, BeforeValidator(_as_float_if_spelled, json_schema_input_type=Number | None)
 ]
-_Range = Annotated[list[_End], pydantic.Field(min_length=2, max_length=2)]
+_Range = Annotated[
+    list[_End], pydantic.Field(fail_fast=True, json_schema_extra={"minItems": 2, "maxItems": 2})
+]
 _ANNOTATIONS: dict[FieldKind, Any] = {
     FieldKind.DISTRIBUTION: AnyDistribution,
     FieldKind.COUNTER: _Counter,
