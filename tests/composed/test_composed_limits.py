@@ -200,3 +200,10 @@ def test_a_peak_beyond_the_last_double_is_the_end(step, mode):
 def test_the_variance_far_out_has_its_derivative(base, bound, path, want):
     gradient = built(truncated(base, **bound)).gradient("variance").gradient
     assert gradient[path] == pytest.approx(want, rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize(("lower", "power"), [(0.0, -0.5), (1e-80, -0.5), (0.0, -0.96875)])
+def test_a_bound_on_the_pole_of_a_transform(lower, power):
+    want = mp.gamma((1 + power) / 2) / mp.sqrt(mp.pi) * 2 ** (power / 2)
+    found = built(transformed(truncated(normal(), lower=lower), power)).mean
+    assert found == pytest.approx(float(want), rel=1e-12)

@@ -27,7 +27,7 @@ def breakpoints_of(pieces: Pieces, plain: Pieces) -> Breakpoints:
     centres, roundings = [], []
     for piece in plain:
         base = Restricted.of(piece.family, piece.first, piece.last)
-        bulk = Centre(base.centre, base.width)
+        bulk = Centre(base.typical, base.width)
         others = *base.breakpoints.centres[1:], *knees_of(piece.transforms)
         centres += [_mapped(piece, centre) for centre in (bulk, *others)]
         # Each transform rounds the anchors, and a normalising constant far in a tail is huge.

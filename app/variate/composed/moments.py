@@ -16,6 +16,7 @@ from variate.algorithms.integration.density import LOG_FLOOR, Restricted
 from variate.algorithms.integration.evaluator import Term
 from variate.algorithms.integration.sums import add_up
 from variate.composed.breakpoints import knees_of
+from variate.composed.maps import PowerMap
 from variate.composed.monotone import Map
 from variate.composed.pieces import Piece, Pieces
 from variate.composed.shifted import difference, image_of
@@ -42,7 +43,7 @@ class _Counts(NamedTuple):
     family: Univariate
     first: Array
     last: Array
-    centre: Point
+    typical: Point
     log_mass: Array
 
     @classmethod
@@ -61,7 +62,7 @@ class _Counts(NamedTuple):
             return [Term(mass), Term(mass * function(k, *arguments), floor * primal(mass))]
 
         known = self.family, self.log_mass, arguments
-        mass, total = add_up(terms, self.first, self.last, [self.centre.anchor], *known)
+        mass, total = add_up(terms, self.first, self.last, [self.typical.anchor], *known)
         return total / mass
 
 
@@ -104,7 +105,7 @@ class Expectations(NamedTuple):
         def of_part(part: _Part, about: Point, offset: Array, least_unit: Array) -> Array:
             gap = part.centre.minus(about) - offset
             unit = part.extent + abs(primal(gap)) + least_unit
-            mean = part.base.mean(standardised, part.transforms, part.base.centre, gap, unit)
+            mean = part.base.mean(standardised, part.transforms, part.base.typical, gap, unit)
             return mean * _raised(unit, order)
 
         return self._average(of_part, self.centre, offset, least_unit)
@@ -122,7 +123,7 @@ class Expectations(NamedTuple):
         def of_part(part: _Part, step: Map) -> Array:
             base = part.base
             if isinstance(base, Restricted):
-                base = base.split_at(*knees_of((*part.transforms, step)))
+                base = _prepared(base, (*part.transforms, step))
             return base.mean(log_jacobian, part.transforms, step, floor=LOG_FLOOR)
 
         return self._average(of_part, step)
@@ -159,8 +160,8 @@ def _part_of(piece: Piece, share: Array) -> _Part:
         points = [Point(base.first), Point(base.last)]
     else:
         base = Restricted.of(piece.family, piece.first, piece.last)
-        base = base.split_at(*knees_of(piece.transforms))
-        plain, (anchor, offset) = piece.family.detached(), map(primal, base.centre)
+        base = _prepared(base, piece.transforms)
+        plain, (anchor, offset) = piece.family.detached(), map(primal, base.typical)
         first, last = map(primal, piece.base_ends())
         quantiles = (plain.at_level(name, _EXTENT_LEVEL) for name in ("icdf", "isf"))
         points = [Point(np.minimum(np.maximum(x, first), last)) for x in quantiles]
@@ -168,10 +169,15 @@ def _part_of(piece: Piece, share: Array) -> _Part:
             inside = np.minimum(np.maximum(offset + step, first - anchor), last - anchor)
             points.append(Point(anchor, inside))
     steps = [step.detached() for step in piece.transforms]
-    gaps = (abs(difference(steps, x, Point(*map(primal, base.centre)))) for x in points)
+    gaps = (abs(difference(steps, x, Point(*map(primal, base.typical)))) for x in points)
     extent = reduce(np.maximum, (where(gap < inf, gap, 0.0) for gap in gaps))
-    centre = image_of(piece.transforms, base.centre)
+    centre = image_of(piece.transforms, base.typical)
     return _Part(share, base, piece.transforms, centre, where(extent > 0, extent, 1.0))
+
+
+def _prepared(base: Restricted, transforms: Sequence[Map]) -> Restricted:
+    has_power = any(isinstance(step, PowerMap) for step in transforms)
+    return (base.with_poles_on_bounds() if has_power else base).split_at(*knees_of(transforms))
 
 
 def _raised(x: Array, order: int) -> Array:

@@ -67,13 +67,30 @@ class Restricted(NamedTuple):
         anchor = where(is_above, lower, where(is_below, upper, middle.anchor))
         centre = Point(anchor, where(is_tail, 0.0, middle.offset))
         width = patch(width, is_tail, _width_in_tail, family, primal(anchor), middle, width)
-        width = np.minimum(width, primal(upper) - primal(lower))
+        width = np.minimum(
+            width,
+            np.minimum(primal(upper), primal(top)) - np.maximum(primal(lower), primal(bottom)),
+        )
         return cls(family, lower, upper, centre, width, breakpoints, is_tail)
+
+    @property
+    def typical(self) -> Point:
+        """A point with much of the mass on either side. In a tail it moves with the bound."""
+        inward = where(self._is_centre(self.lower), 0.5, -0.5)
+        return Point(
+            self.centre.anchor, where(self.is_tail, inward * self.width, self.centre.offset)
+        )
 
     def split_at(self, *centres: Centre) -> Self:
         """The same, for a function that turns sharply at these points."""
         known = self.breakpoints
         return self._replace(breakpoints=known._replace(centres=[*known.centres, *centres]))
+
+    def with_poles_on_bounds(self) -> Self:
+        """The same, for a function that may be infinite on a bound or just beyond it."""
+        known = self.breakpoints
+        ends = [*known.ends, Point(primal(self.lower)), Point(primal(self.upper))]
+        return self._replace(breakpoints=known._replace(ends=ends))
 
     def log_mass(self) -> Array:
         """The logarithm of the family's probability between the bounds."""

@@ -39,7 +39,7 @@ _INWARD = np.array([0.0, -4, -14, -40])
 _OPEN_EDGE = 40
 # Each panel that extends a path ends this many times further out, up to the greatest u.
 _GROWTH, _MAX_POWER = 3, 2.0**48
-# The first node stands this many units off a regular origin, on its own side of a kink.
+# The first node stands this share of its panel off a regular origin, on its own side of a kink.
 _BESIDE = 2.0**-70
 # More rounding than this leaves an integral too few digits to be worth having.
 MAX_ROUNDING = 1e-5
@@ -95,15 +95,16 @@ def _first_panels(paths: Paths) -> Panels:
     outward = panels(path, _OUTWARD[edge], stop, is_endless[path] & (stop == _OPEN_EDGE))
     path, edge = np.nonzero(paths.is_singular[:, None] & (_INWARD[1:] < 0))
     inward = panels(path, _INWARD[edge], _INWARD[edge + 1], _INWARD[edge + 1] == _INWARD[-1])
-    linear = panels(~np.flatnonzero(~paths.is_singular), _BESIDE, 1.0, False)
+    linear = panels(~np.flatnonzero(~paths.is_singular), 0.0, 1.0, False)
     return Panels.joined(outward, inward, linear)
 
 
 def _estimate(evaluator: Evaluator, paths: Paths, panels: Panels) -> tuple[Sums, Remainder]:
     def of_run(run: Panels) -> tuple[Array, ...]:
         index, t = np.repeat(run.path, NODE_COUNT), nodes_of(run).ravel()
+        beside = _BESIDE * np.repeat(run.stop, NODE_COUNT)
         is_linear, path = index < 0, take(paths._replace(length=0.0), np.maximum(index, ~index))
-        step = path.direction * path.unit * np.where(is_linear, t, 1.0)
+        step = path.direction * path.unit * np.where(is_linear, np.maximum(t, beside), 1.0)
         nodes = Nodes(path.element, path.origin, step, np.where(is_linear, 0.0, t), path.unit)
         terms, magnitudes = (x.reshape(*x.shape[:2], -1, NODE_COUNT) for x in evaluator.at(nodes))
         return *sums_of(run, terms, magnitudes), *remainder_of(run, terms)

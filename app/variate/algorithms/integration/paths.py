@@ -71,9 +71,7 @@ def lay_out(
     length = take(halved, right).minus(take(halved, left))
     halved = Point(*(x / 2 for x in place))
     exact = take(halved, right).minus(take(halved, left))
-    # A limit has the error of the end that it coincides with, which is the next in order.
-    error = np.where(outside == 0, error[order], 0.0)
-    error[:-1] = np.where((row[order] < 2)[:-1] & is_repeat[1:], error[1:], error[:-1])
+    error = _shared_by_anchor(error[order], primal(points.anchor), element)
     exact = np.maximum(exact + (error[right] - error[left]) / 2, 0.0)
     length = where(exact < inf, with_value(length, exact), inf)
 
@@ -111,6 +109,15 @@ def _nearest(reach: Array, place: Point, element: Array, count: int) -> Array:
         reach[behind] = np.fmin(reach[behind], reach[ahead] + distance)
         shift *= 2
     return reach
+
+
+def _shared_by_anchor(error: Array, anchor: Array, element: Array) -> Array:
+    """An end's rounding error applies to every point that is measured from the same anchor."""
+    order = np.lexsort((-abs(error), anchor, element))
+    is_first = np.append(True, (np.diff(element[order]) != 0) | (np.diff(anchor[order]) != 0))
+    shared = np.empty_like(error)
+    shared[order] = error[order][is_first][np.cumsum(is_first) - 1]
+    return shared
 
 
 def _are_equal(place: Point) -> Mask:
