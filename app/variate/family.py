@@ -43,7 +43,7 @@ class Family(_Typed):
         cls._structures = {}
         if not (parameters := declared_parameters(cls)):
             return
-        cls.family = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        cls.family = re.sub(r"(?<=[^A-Z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", cls.__name__).lower()
         cls.parameters = parameters
         cls.declaration = Declaration(cls.family, parameters, vars(cls).get("scipy"))
         cls._argument_names = dict.fromkeys([*parameters, "validate_args"])

@@ -98,6 +98,10 @@ class Multivariate(Formulas):
         ]
         return Support(ends[0], ends[1], self.discrete)
 
+    def free_entries(self) -> Mask:
+        """Whole. The entries that a density is taken in. They determine the others."""
+        return np.True_
+
     def divergence_formula(self, q: "Multivariate") -> Callable[[Any, Any], Array] | None:
         """Whole. KL(p ‖ q) as a function of both formulas, if the pair has a closed form."""
         return getattr(type(self), "divergence", None) if type(q) is type(self) else None

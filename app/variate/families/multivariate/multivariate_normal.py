@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from variate.core.constraints import real
 from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
 from variate.core.multivariate import Stream, Work
 from variate.families.bases.gaussian import Gaussian, standard_normals
 from variate.families.bases.multivariate import MultivariateFamily, common_size
@@ -33,6 +34,7 @@ class MultivariateNormal(MultivariateFamily):
         "the inverse of the covariance", instead_of="covariance_matrix"
     )
     scale_tril: Parameter = tril_parameter(instead_of="covariance_matrix")
+    scipy = Equivalent("multivariate_normal", mean="loc", cov="covariance_matrix")
     in_torch = True
 
 

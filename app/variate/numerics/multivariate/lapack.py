@@ -35,7 +35,7 @@ def lower(a: Array) -> Array:
 
 def product(a: Array, b: Array) -> Array:
     """a·b. All the `b` that share one `a` make a single product."""
-    if a.shape[-1] < SHORT_AXIS:
+    if max(a.shape[-2:]) < SHORT_AXIS or a.shape[-1] == 1:
         return _short_product(a, b)
     return _by_shared_matrix(np.matmul, a, b)
 

@@ -53,6 +53,11 @@ def gram(a: Array) -> Array:
     )
 
 
+def gram_less(a: Array, b: Array) -> Array:
+    """a·aᵀ - b·bᵀ, without cancellation as b nears a."""
+    return symmetric_part(product(a - b, transposed(a + b)))
+
+
 def solve(triangle: Array, b: Array, *, transpose: bool = False) -> Array:
     """L⁻¹·b for a lower triangle L, or L⁻ᵀ·b. The gradient in L is not cut to the triangle."""
     factor = constant(triangle)

@@ -14,6 +14,7 @@ from variate.numerics.multivariate.matrices import (
     cholesky,
     diagonal,
     gram,
+    gram_less,
     product,
     solve,
     symmetric_part,
@@ -92,7 +93,7 @@ class PositiveDefinite(ABC):
         Both keep their digits as the two matrices approach each other.
         """
         relative, identity = other.whiten(self.tril()), np.eye(self.size)
-        below = total(_squares_below(relative))
+        below = total(squares_below(relative))
         log_squares = 2 * log(diagonal(relative))
         is_close = constant(below) + squared_norm(constant(log_squares)) < _CLOSE
         if not any_of(is_close):
@@ -101,7 +102,7 @@ class PositiveDefinite(ABC):
         x = symmetric_part(other.whiten(transposed(other.whiten(self.less(other)))))
         is_close = is_close & np.isfinite(total(constant(x), 2))
         x = select(expand(is_close, 2), x, 0.0)
-        squares = _squares_below(cholesky(identity + x))
+        squares = squares_below(cholesky(identity + x))
         excess = diagonal(x) - squares
         near = excess + elementwise(log1pmx, excess)
         return select(is_close, total(squares), below), select(expand(is_close), near, log_squares)
@@ -217,11 +218,10 @@ class Factor(PositiveDefinite):
     def less(self, other: PositiveDefinite) -> Array:
         if not isinstance(other, Factor):
             return super().less(other)
-        gap = self.triangle - other.triangle
-        return product(gap, transposed(self.triangle)) + product(other.triangle, transposed(gap))
+        return gram_less(self.triangle, other.triangle)
 
 
-def _squares_below(triangle: Array) -> Array:
+def squares_below(triangle: Array) -> Array:
     """Each row's sum of squares to the left of the diagonal."""
     return squared_norm(select(np.tri(triangle.shape[-1], k=-1, dtype=bool), triangle, 0.0))
 

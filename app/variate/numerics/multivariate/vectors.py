@@ -1,5 +1,6 @@
 """Operations along the last axis. All take constants or nodes."""
 
+import math
 from functools import reduce
 from operator import add
 
@@ -20,6 +21,8 @@ from variate.numerics.multivariate.reverse import (
 # Along an axis shorter than this, NumPy is faster with one call for each position. The results
 # then also round the same way on every machine and in every batch.
 SHORT_AXIS = 8
+# At most one entry has more than this share of a sum, whatever the rounding.
+LEADING_SHARE = 0.6
 
 
 def total(x: Array, axes: int = 1) -> Array:
@@ -75,7 +78,7 @@ def others(x: Array) -> Array:
         return np.where(dominant, rest, expand(total(x)) - x)
 
     value = constant(x)
-    dominant = value > 0.6 * expand(total(value))
+    dominant = value > LEADING_SHARE * expand(total(value))
     return with_pullbacks(summed(value, dominant), (x, lambda g: summed(g, dominant)))
 
 
@@ -90,15 +93,18 @@ def running_total(x: Array, *, from_end: bool = False) -> Array:
 
 def entry(x: Array, index: Array) -> Array:
     """The entry of each vector at an integer index. The two broadcast, without copying `x`."""
-    value = constant(x)
-    starts = np.reshape(np.arange(0, value.size, value.shape[-1]), value.shape[:-1])
-    places = index + starts if value.size > value.shape[-1] else index + np.zeros_like(starts)
+    value = np.take(np.ravel(constant(x)), _places(index, x.shape))
+    return with_pullbacks(value, (x, lambda g: scattered(g, index, x.shape)))
 
-    def scattered(g: Array) -> Array:
-        sums = np.bincount(np.ravel(places), np.ravel(g), value.size)
-        return np.reshape(sums, value.shape)
 
-    return with_pullbacks(np.take(np.ravel(value), places), (x, scattered))
+def scattered(g: Array, index: Array, shape: Shape) -> Array:
+    """The pullback of `entry`: vectors of this shape, with each of `g` added at its index."""
+    places, g = (np.ravel(x) for x in np.broadcast_arrays(_places(index, shape), g))
+    return np.reshape(np.bincount(places, g, math.prod(shape)), shape)
+
+
+def one_hot(index: Array, size: int) -> Mask:
+    return expand(index) == np.arange(size)
 
 
 def count_below(rising: Array, level: Array) -> Array:
@@ -118,22 +124,33 @@ def count_below(rising: Array, level: Array) -> Array:
 
 def centred(g: Array, shares: Array) -> Array:
     """`g` less its mean under constant `shares`, without cancellation if one share is nearly 1."""
-    g = g - expand(total(np.where(shares > 0.6, g, 0.0)))
+    g = g - expand(total(np.where(shares > LEADING_SHARE, g, 0.0)))
     return g - expand(total(times(shares, g)))
 
 
-def softmax(x: Array, factors: Array = None) -> Array:
-    """factors·exp(x), normalised to sum to 1. The constant factors must be of moderate size."""
+def softmax(x: Array) -> Array:
+    """exp(x), normalised to sum to 1."""
     weights = elementwise.exp(constant(x) - expand(largest(x)))
-    weights = weights if factors is None else weights * factors
     shares = weights / expand(total(weights))
     return with_pullbacks(shares, (x, lambda g: times(shares, centred(g, shares))))
 
 
+def log_sum_exp(x: Array) -> Array:
+    """log Σ exp(x). It is the greatest entry if that is infinite."""
+    top = largest(x)
+    weights = elementwise.exp(constant(x) - expand(np.where(np.isfinite(top), top, 0.0)))
+    value = np.where(np.isfinite(top), top + elementwise.log(summed := total(weights)), top)
+    return with_pullbacks(value, (x, lambda g: times(expand(g), weights / expand(summed))))
+
+
+def coarse_part(x: Array) -> Array:
+    """Constants in [0, 1], rounded to multiples of 2^-40, which add up exactly."""
+    return (x + 2.0**12) - 2.0**12
+
+
 def sum_less_one(x: Array) -> Array:
     """The sum of constants in [0, 1], less 1, with the digits that the sum would round away."""
-    # Multiples of 2^-40 add up exactly.
-    coarse = (x + 2.0**12) - 2.0**12
+    coarse = coarse_part(x)
     return (total(coarse) - 1) + total(x - coarse)
 
 
@@ -144,3 +161,8 @@ def _scaled(g: Array, vectors: Array, shape: Shape) -> Array:
         if not np.isnan(np.sum(found)):
             return found
     return sum_to(times(expand(g), vectors), shape)
+
+
+def _places(index: Array, shape: Shape) -> Array:
+    """Where entries are, among the flattened numbers of vectors of this shape."""
+    return index + np.reshape(np.arange(0, math.prod(shape), shape[-1]), shape[:-1])

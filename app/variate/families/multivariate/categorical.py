@@ -1,0 +1,199 @@
+from collections.abc import Sequence
+from math import inf, nan
+from typing import Self
+
+import numpy as np
+
+from variate.core.boundaries import OUTSIDE
+from variate.core.declaration import Parameter
+from variate.core.multivariate import Stream, Work
+from variate.core.operations import UNIVARIATE_OPERATIONS
+from variate.core.support import Support
+from variate.families.bases.classes import WithClasses, logits_parameter, probs_parameter
+from variate.families.bases.multivariate import MultivariateFamily, common_size
+from variate.numerics.arithmetic.array import Array, any_of
+from variate.numerics.arithmetic.elementary import log1p
+from variate.numerics.arithmetic.stable import log_add_exp
+from variate.numerics.caching import lazy_property
+from variate.numerics.multivariate.elementwise import elementwise, log, sqrt
+from variate.numerics.multivariate.reverse import (
+    concatenate,
+    constant,
+    replace,
+    select,
+    with_gradient_of,
+)
+from variate.numerics.multivariate.vectors import (
+    coarse_part,
+    count_below,
+    entry,
+    expand,
+    inner,
+    running_total,
+    total,
+)
+from variate.runtime.tiles import Shape
+
+# The logarithm of a tail below this is summed from the logarithms of its terms.
+_NEAR_UNDERFLOW = 1e-280
+
+
+class Categorical(MultivariateFamily):
+    """One of K classes, as its index from 0 to K - 1.
+
+    >>> die = Categorical(probs=[1, 1, 2])
+    >>> print(die.prob(2), die.cdf(1), die.mean)
+    0.5 0.5 1.25
+    """
+
+    probs: Parameter = probs_parameter()
+    logits: Parameter = logits_parameter()
+    in_torch = True
+
+
+@Categorical.implemented_by
+class CategoricalFormulas(WithClasses):
+    operations = tuple(name for name in UNIVARIATE_OPERATIONS if name != "fit")
+    event_rank = 0
+    discrete = True
+    support_text = "the integers from 0 to K - 1"
+
+    def event_shape(self) -> Shape:
+        common_size(self.block, self.given_name)
+        return ()
+
+    def work(self, operation: str) -> Work:
+        size = self.size
+        if operation in ("expected_shortfall", "layer_mean"):
+            return Work(10 * size + 50, 30 * size, size)
+        scans = size.bit_length() if operation in ("log_cdf", "log_sf") else 1
+        return Work(20 + 8 * size.bit_length(), 30 * size * scans)
+
+    @property
+    def indices(self) -> Array:
+        return np.arange(float(self.chances.weights.shape[-1]))
+
+    def support(self) -> Support:
+        is_possible, last = ~self.chances.is_masked, self.indices[-1]
+        ends = np.argmax(is_possible, axis=-1), np.argmax(is_possible[..., ::-1], axis=-1)
+        return Support(ends[0] + 0.0, last - ends[1], integer=True)
+
+    # Statistics
+
+    def mean(self) -> Array:
+        return inner(self.chances.probs(), self.indices)
+
+    def _central_moment(self, order: int) -> Array:
+        # Measured from the mode first, so that a nearly certain class leaves no rounding behind.
+        probs, offsets = self.chances.probs(), self.indices - expand(self.mode())
+        powers = gaps = offsets - expand(inner(probs, offsets))
+        for _ in range(order - 1):
+            powers = powers * gaps
+        return inner(probs, powers)
+
+    def variance(self) -> Array:
+        return self._central_moment(2)
+
+    def stddev(self) -> Array:
+        return sqrt(self.variance())
+
+    def skewness(self) -> Array:
+        return self._central_moment(3) / self.variance() / self.stddev()
+
+    def excess_kurtosis(self) -> Array:
+        return self._central_moment(4) / self.variance() / self.variance() - 3
+
+    def mode(self) -> Array:
+        return self.chances.likeliest() + 0.0
+
+    def median(self) -> Array:
+        return self.at_level("icdf", np.float64(0.5))
+
+    def entropy(self) -> Array:
+        return self.chances.entropy()
+
+    def divergence(self, q: Self) -> Array:
+        return self.chances.divergence(q.chances)
+
+    # Points and quantiles
+
+    def log_prob(self, x: Array) -> Array:
+        return self.at_point("log_prob", x)
+
+    def at_point(self, operation: str, x: Array) -> Array:
+        last, (below, above) = self.indices[-1], OUTSIDE[operation]
+        index = np.fmin(np.fmax(x, 0.0), last).astype(np.intp)
+        if operation == "log_prob":
+            found = self.chances.log_prob_of(index)
+            found = replace(found, (index != x) | (constant(found) == -inf), -inf)
+        elif operation == "prob":
+            found = replace(entry(self.chances.probs(), index), index != x, 0.0)
+        else:
+            found = entry(self._table(operation), index)
+            found = replace(replace(found, x < 0, below), x >= last, above)
+        return replace(found, np.isnan(x), nan)
+
+    @lazy_property
+    def _tails(self) -> tuple[Array, Array]:
+        """The mass up to each class, and above it."""
+
+        def summed(from_end: bool) -> Array:
+            coarse = coarse_part(p := self.chances.p)
+            parts = (running_total(x, from_end=from_end) for x in (coarse, p - coarse))
+            return with_gradient_of(running_total(probs, from_end=from_end), sum(parts))
+
+        probs = self.chances.probs()
+        return summed(False), concatenate([summed(True)[..., 1:], np.zeros(1)])
+
+    def _table(self, operation: str) -> Array:
+        """A tail at each class. One above a half comes from the other, which has more digits."""
+        own, other = self._tails if operation.endswith("cdf") else self._tails[::-1]
+        is_small = constant(own) <= 0.5
+        if not operation.startswith("log"):
+            return select(is_small, own, 1 - other)
+        logs = select(is_small, log(own), elementwise(log1p, -other))
+        if any_of((self.chances.p < _NEAR_UNDERFLOW) & ~self.chances.is_masked):
+            is_tiny = constant(own) < _NEAR_UNDERFLOW
+            logs = select(is_tiny, self._log_tails(upper=operation == "log_sf"), logs)
+        return replace(logs, constant(logs) == -inf, -inf)
+
+    def _log_tails(self, upper: bool) -> Array:
+        """The logarithm of each tail, by a scan whose reach doubles at each step."""
+
+        def moved(x: Array, step: int) -> Array:
+            padding = np.full(step, -inf)
+            return concatenate([x[..., step:], padding] if upper else [padding, x[..., :-step]])
+
+        logs, step = self.chances.log_probs(), 1
+        while step < logs.shape[-1]:
+            logs, step = elementwise(log_add_exp, logs, moved(logs, step)), 2 * step
+        return moved(logs, 1) if upper else logs
+
+    def at_level(self, operation: str, level: Array) -> Array:
+        sign, tail = (1, "cdf") if operation == "icdf" else (-1, "sf")
+        first, last, _ = self.support()
+        k = count_below(sign * constant(self._table(tail)), sign * level)
+        k = np.where(level == (1 + sign) / 2, last, np.minimum(np.maximum(k, first), last))
+        return np.where((level >= 0) & (level <= 1), k, nan)
+
+    def streams(self) -> list[Stream]:
+        return [Stream(())]
+
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return self.chances.draw(uniforms[0])
+
+    # Tail risk
+
+    def layer_mean(self, attachment: Array, exhaustion: Array) -> Array:
+        start, stop = expand(attachment), expand(exhaustion)
+        reached = select(self.indices > constant(stop), stop, self.indices)
+        payouts = select(constant(reached) <= constant(start), 0.0, reached - start)
+        found = replace(
+            total(self.chances.probs() * payouts), constant(payouts)[..., -1] == inf, inf
+        )
+        return replace(found, np.isnan(constant(exhaustion)), nan)
+
+    def expected_shortfall(self, level: Array) -> Array:
+        quantile = self.at_level("icdf", constant(level))
+        excess = self.layer_mean(quantile, np.float64(inf))
+        return quantile + excess / replace(1 - level, constant(level) == 1, 1.0)

@@ -1,0 +1,160 @@
+from collections.abc import Sequence
+from math import inf, nan
+
+import numpy as np
+
+from variate.core.constraints import positive, real
+from variate.core.declaration import Parameter
+from variate.core.equivalents import Equivalent
+from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Stream, Work, at_finite
+from variate.families.bases.gamma_variables import gamma_streams, log_gammas
+from variate.families.bases.gaussian import standard_normals
+from variate.families.bases.multivariate import MultivariateFamily, common_size
+from variate.families.bases.scale_matrix import (
+    WithScaleMatrix,
+    elliptical_work,
+    matrix_parameter,
+    tril_parameter,
+)
+from variate.numerics.arithmetic.array import Array, any_of
+from variate.numerics.arithmetic.branching import patch
+from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.elementary import exp, log1p, sqrt
+from variate.numerics.arithmetic.fused import fused
+from variate.numerics.arithmetic.stable import log1pmx
+from variate.numerics.multivariate.elementwise import elementwise
+from variate.numerics.multivariate.positive_definite import PositiveDefinite
+from variate.numerics.multivariate.reverse import constant, replace, select
+from variate.numerics.multivariate.vectors import expand
+from variate.numerics.special.gamma_differences import digamma_excess, log_gamma_excess
+from variate.numerics.special.normal import LOG_SQRT_2PI
+from variate.runtime.tiles import Shape
+
+# A point whose squared distance is past the limit is shrunk by this, until the square is in range.
+_SHRINKAGE, _FARTHEST = 2.0**-330, 2.0**700
+
+
+class MultivariateStudentT(MultivariateFamily):
+    """Correlated variables with power-law tails, whose extremes tend to come together.
+
+    With m = (x - loc)ᵀ·scale_matrix⁻¹·(x - loc), the density is proportional to
+    (1 + m/df)^(-(df + d)/2).
+
+    >>> print(MultivariateStudentT(4, [0, 0], [[1, 0.5], [0.5, 4]]).variance)
+    [2. 8.]
+    """
+
+    df: Parameter = Parameter(
+        positive, "the degrees of freedom: fewer make heavier tails", example=5
+    )
+    loc: Parameter = Parameter(real, "the centre", example=[0.0, 1.0], event_rank=1)
+    scale_matrix: Parameter = matrix_parameter("the covariance times (df - 2)/df")
+    scale_tril: Parameter = tril_parameter(instead_of="scale_matrix")
+    scipy = Equivalent("multivariate_t", loc="loc", shape="scale_matrix", df="df")
+
+
+@MultivariateStudentT.implemented_by
+class MultivariateStudentTFormulas(WithScaleMatrix):
+    df: Array
+    loc: Array
+    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy")
+    support_text = "all vectors"
+
+    def event_shape(self) -> Shape:
+        common_size(self.block, "loc", self.matrix_name)
+        return (self.size,)
+
+    def work(self, operation: str) -> Work:
+        return elliptical_work(operation, self.size).plus(Work(100))
+
+    def mean(self) -> Array:
+        return replace(self.loc, expand(constant(self.df) <= 1), nan)
+
+    def mode(self) -> Array:
+        return self.loc
+
+    def _inflation(self) -> Array:
+        """The covariance over the scale matrix."""
+        df = constant(self.df)
+        return select(df > 2, 1 + 2 / (self.df - 2), np.where(df > 1, inf, nan))
+
+    def variance(self) -> Array:
+        return expand(self._inflation()) * self.scale.variances()
+
+    def stddev(self) -> Array:
+        return expand(elementwise(sqrt, self._inflation())) * self.scale.stddevs()
+
+    def covariance(self) -> Array:
+        # Without a variance, the product of two variables has no mean, not even an infinite one.
+        is_undefined = expand(constant(self.df) <= 2, 2) & ~np.eye(self.scale.size, dtype=bool)
+        return replace(expand(self._inflation(), 2) * self.scale.matrix(), is_undefined, nan)
+
+    def entropy(self) -> Array:
+        return elementwise(_standard_entropy, self.df, self.scale.size) + self.scale.half_log_det()
+
+    def log_prob(self, x: Array) -> Array:
+        def formula(x: Array) -> Array:
+            return log_density(self.df, self.scale, x, self.loc)
+
+        return at_finite(formula, x, constant(self.loc))
+
+    def streams(self) -> list[Stream]:
+        return [Stream((), (self.size,)), *gamma_streams()]
+
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return self.loc + centred_draws(self.df, self.scale, uniforms)
+
+
+def log_density(df: Array, scale: PositiveDefinite, x: Array, loc: Array) -> Array:
+    """The log density at finite points."""
+    distance, unit = scale.quadratic(x - loc), np.float64(1)
+    for _ in range(3):
+        if not any_of(is_far := ~(constant(distance) < _FARTHEST)):
+            break
+        unit = np.where(is_far, unit * _SHRINKAGE, unit)
+        distance = scale.quadratic(x * expand(unit) - loc * expand(unit))
+    decay = elementwise(_scaled_log_decay, df, distance, unit, scale.size)
+    return decay + (elementwise(_log_peak, df, scale.size) - scale.half_log_det())
+
+
+def centred_draws(df: Array, scale: PositiveDefinite, uniforms: Sequence[Array]) -> Array:
+    normals = scale.colour(expand(standard_normals(uniforms[0])))[..., 0]
+    return normals * expand(elementwise(_radius, df, log_gammas(0.5 * df, uniforms[1:])))
+
+
+@fused
+def _radius(df: Array, log_gamma: Array) -> Array:
+    return sqrt(0.5 * df) * exp(-0.5 * log_gamma)
+
+
+@fused
+def _log_peak(df: Array, size: Array) -> Array:
+    return log_gamma_excess(0.5 * df, 0.5 * size) - size * LOG_SQRT_2PI
+
+
+def _standard_entropy(df: Array, size: Array) -> Array:
+    # (df + d)/2·(ψ((df + d)/2) - ψ(df/2)), written as its limit d/2 plus terms that tend to 0.
+    ratio, excess = size / df, digamma_excess(0.5 * df, 0.5 * size)
+    remainder = df * log1pmx(ratio) + size * log1p(ratio) + (df + size) * excess
+    return 0.5 * (size + remainder) - _log_peak(df, size)
+
+
+def _log_decay_derivative(_: Array, df: Array, distance: Array, size: Array) -> Array:
+    odds = distance / df
+    share = odds / (1 + odds)
+    remainder = patch(log1pmx(-share), odds > 1, lambda x, odds: x - log1p(odds), share, odds)
+    return 0.5 * (remainder + size * share / df)
+
+
+@primitive(
+    _log_decay_derivative,
+    lambda y, df, m, size: -0.5 * (df + size) / (df + m),
+    lambda y, df, m, size: y / (df + size),
+)
+def _log_decay(df: Array, distance: Array, size: Array) -> Array:
+    return -0.5 * (df + size) * log1p(distance / df)
+
+
+@fused
+def _scaled_log_decay(df: Array, distance: Array, unit: Array, size: Array) -> Array:
+    return _log_decay(df, distance / unit / unit, size)

@@ -1,0 +1,252 @@
+"""The probabilities of K classes, from weights that need not sum to 1 or from their logarithms.
+
+A class that holds most of the mass is the leader. Its complement, its logarithm and its derivatives
+are taken from the other classes, so that they keep their digits however certain it is.
+"""
+
+from abc import ABC, abstractmethod
+from math import inf
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array, Mask, any_of
+from variate.numerics.arithmetic.elementary import expm1, log, log1p, log_ratio
+from variate.numerics.caching import lazy_property
+from variate.numerics.multivariate.elementwise import elementwise, exp, sqrt
+from variate.numerics.multivariate.reverse import (
+    constant,
+    either,
+    replace,
+    select,
+    times,
+    with_gradient_of,
+    with_pullbacks,
+)
+from variate.numerics.multivariate.vectors import (
+    LEADING_SHARE,
+    centred,
+    count_below,
+    entry,
+    every,
+    expand,
+    inner,
+    largest,
+    log_sum_exp,
+    scattered,
+    total,
+)
+from variate.numerics.special.bregman import expm1mx
+
+# Weights beyond this, or below its reciprocal, are rescaled so that their sum stays in range.
+_EXTREME = 2.0**500
+_NEAR_UNDERFLOW = 1e-300
+
+
+class Chances(ABC):
+    """`given` may be a node. The attributes are constants, and the methods have gradients."""
+
+    def __init__(self, given: Array, weights: Array, top: Array) -> None:
+        self.given, self.weights = given, weights
+        self.total = expand(total(weights))
+        self.has_leader = expand(top) > LEADING_SHARE * self.total
+
+    @lazy_property
+    def p(self) -> Array:
+        return self.weights / self.total
+
+    @lazy_property
+    def is_leader(self) -> Mask:
+        return self.weights > LEADING_SHARE * self.total
+
+    @lazy_property
+    def rest(self) -> Array:
+        """The weight of the classes that are not the leader."""
+        return expand(total(np.where(self.is_leader, 0.0, self.weights)))
+
+    @lazy_property
+    def log_p(self) -> Array:
+        return self._log_of(constant(self.given))
+
+    @property
+    @abstractmethod
+    def is_masked(self) -> Mask:
+        """The classes that have no chance at all."""
+
+    @abstractmethod
+    def _log_of(self, given: Array) -> Array:
+        """The log probability of the classes that have these entries."""
+
+    @abstractmethod
+    def _from_probs(self, g: Array) -> Array:
+        """The pullback of the probabilities."""
+
+    @abstractmethod
+    def _from_log_probs(self, g: Array) -> Array:
+        """The pullback of their logarithms."""
+
+    @abstractmethod
+    def _log_ratios_to(self, q: "Chances") -> Array:
+        """log(q/p) up to a constant, where both were given in this form."""
+
+    @abstractmethod
+    def _divergence_gradient(self, p: "Chances", gap: Array) -> Array:
+        """The gradient of KL(p ‖ self) in what was given. `gap` is log(self/p)."""
+
+    def probs(self) -> Array:
+        return with_pullbacks(self.p, (self.given, self._from_probs))
+
+    def complements(self) -> Array:
+        """1 less each probability."""
+        found = 1 - self.probs()
+        if not any_of(self.has_leader):
+            return found
+        exact = np.where(self.is_leader, self.rest / self.total, constant(found))
+        return with_gradient_of(found, exact)
+
+    def log_probs(self) -> Array:
+        return with_pullbacks(self.log_p, (self.given, self._from_log_probs))
+
+    def log_prob_of(self, index: Array) -> Array:
+        """The log probability of the class at an integer index."""
+        value = self._log_of(expand(entry(constant(self.given), index)))[..., 0]
+        return with_pullbacks(
+            value,
+            (self.given, lambda g: self._from_log_probs(scattered(g, index, self.weights.shape))),
+        )
+
+    def variances(self) -> Array:
+        """Those of the indicators of the classes."""
+        return self.probs() * self.complements()
+
+    def stddevs(self) -> Array:
+        """The roots of `variances`, also where those underflow."""
+        variances = self.variances()
+        if not any_of(is_tiny := (constant(variances) < _NEAR_UNDERFLOW) & ~self.is_masked):
+            return sqrt(variances)
+        logs = self.log_probs()
+        logs = select(self.is_leader, expand(log_sum_exp(select(self.is_leader, -inf, logs))), logs)
+        return select(is_tiny, exp(0.5 * logs), sqrt(variances))
+
+    def likeliest(self) -> Array:
+        """The index of the first of the likeliest classes."""
+        return np.argmax(constant(self.given), axis=-1)
+
+    def entropy(self) -> Array:
+        value = -inner(self.p, replace(self.log_p, self.is_masked, 0.0))
+        return with_pullbacks(
+            value, (self.given, lambda g: self._from_probs(times(expand(-g), self.log_p)))
+        )
+
+    def draw(self, uniform: Array) -> Array:
+        """The first class at which the running weight reaches a positive level: no masked one."""
+        running = np.cumsum(self.weights, axis=-1)
+        return count_below(running, uniform * running[..., -1])
+
+    def divergence(self, q: "Chances") -> Array:
+        """KL(self ‖ q), as a sum of the terms p·log(p/q) + q - p, none of which is negative."""
+        gap = self.gap_to(q)
+        terms = np.where(gap < 1, self.p * elementwise(expm1mx, gap), q.p - self.p * (1 + gap))
+        terms = replace(replace(terms, self.is_masked, q.p), gap == -inf, inf)
+        return with_pullbacks(
+            total(terms),
+            (self.given, lambda g: self._from_probs(times(expand(-g), gap))),
+            (q.given, lambda g: times(expand(g), q._divergence_gradient(self, gap))),
+        )
+
+    def gap_to(self, q: "Chances") -> Array:
+        """log(q/p) for each class, with all its digits if the two are close. 0 if both mask it."""
+        is_idle = self.is_masked & q.is_masked
+        gap = replace(q.log_p - self.log_p, is_idle, 0.0)
+        if type(q) is not type(self) or not any_of(is_close := every(abs(gap) < 0.5)):
+            return gap
+        ratios = self._log_ratios_to(q)
+        ratios = replace(ratios - expand(entry(ratios, self.likeliest())), is_idle, 0.0)
+        excess = elementwise(log1p, inner(self.p, elementwise(expm1, ratios)))
+        return np.where(expand(is_close) & ~is_idle, ratios - expand(excess), gap)
+
+    def _mended(self, gradient: Array, g: Array, of_leader: Array) -> Array:
+        """A pullback of the log probabilities, with the leader's entry taken from the others.
+
+        `of_leader` is the leader's factor: its gradient is that times (g/p - Σg).
+        """
+        if not any_of(self.has_leader):
+            return gradient
+        others = expand(total(np.where(self.is_leader, 0.0, g)))
+        exact = of_leader * (g * (self.rest / self.weights) - others)
+        return np.where(self.is_leader, exact, gradient)
+
+
+class FromLogits(Chances):
+    def __init__(self, logits: Array) -> None:
+        self._top = expand(largest(logits))
+        super().__init__(logits, exp(constant(logits) - self._top), np.float64(1))
+
+    @lazy_property
+    def is_masked(self) -> Mask:  # type: ignore[override]
+        return constant(self.given) == -inf
+
+    def _log_of(self, given: Array) -> Array:
+        # Unless the leader is nearly certain, the plain sum has enough of the others' digits.
+        log_total = either(
+            self.total < 1.02,
+            lambda: elementwise(log1p, self.rest),
+            lambda: elementwise(log, self.total),
+        )
+        return (given - self._top) - log_total
+
+    def _from_probs(self, g: Array) -> Array:
+        return times(self.p, centred(g, self.p))
+
+    def _from_log_probs(self, g: Array) -> Array:
+        return self._mended(g - self.p * expand(total(g)), g, self.p)
+
+    def _log_ratios_to(self, q: Chances) -> Array:
+        return constant(q.given) - constant(self.given)
+
+    def _divergence_gradient(self, p: Chances, gap: Array) -> Array:
+        return np.where(gap < 1, p.p * elementwise(expm1, gap), self.p - p.p)
+
+
+class FromWeights(Chances):
+    def __init__(self, given: Array) -> None:
+        weights, top, self._unit = constant(given), largest(given), np.float64(1)
+        if any_of((top > _EXTREME) | (top < 1 / _EXTREME)):
+            unit = np.where(top > _EXTREME, 1 / _EXTREME, np.where(top < 1 / _EXTREME, _EXTREME, 1))
+            weights, top, self._unit = weights * expand(unit), top * unit, expand(unit)
+        super().__init__(given, weights, top)
+
+    @lazy_property
+    def is_masked(self) -> Mask:  # type: ignore[override]
+        return constant(self.given) == 0
+
+    def _log_of(self, given: Array) -> Array:
+        p = given * self._unit / self.total
+        log_p = elementwise(log, p)
+        if any_of(is_tiny := (p < _NEAR_UNDERFLOW) & (given > 0)):
+            log_total = elementwise(log, self.total) - elementwise(log, self._unit)
+            log_p = np.where(is_tiny, elementwise(log, given) - log_total, log_p)
+        if any_of(is_leader := p > LEADING_SHARE):
+            log_p = np.where(
+                is_leader & self.has_leader, elementwise(log1p, -self.rest / self.total), log_p
+            )
+        return log_p
+
+    def _from_probs(self, g: Array) -> Array:
+        return centred(g, self.p) * (self._unit / self.total)
+
+    def _from_log_probs(self, g: Array) -> Array:
+        inverse_total = self._unit / self.total
+        gradient = times(g, 1 / constant(self.given)) - expand(total(g)) * inverse_total
+        return self._mended(gradient, g, inverse_total)
+
+    def _log_ratios_to(self, q: Chances) -> Array:
+        return elementwise(log_ratio, q.weights, self.weights)
+
+    def _divergence_gradient(self, p: Chances, gap: Array) -> Array:
+        return np.where(p.is_masked, 1.0, -elementwise(expm1, -gap)) * (self._unit / self.total)
+
+
+def share_covariance(shares: Array, variances: Array) -> Array:
+    """The covariance of the classes' indicators."""
+    products = expand(shares) * shares[..., None, :]
+    return select(np.eye(shares.shape[-1], dtype=bool), expand(variances), -products)
