@@ -24,6 +24,16 @@ class Oracle:
     magnitudes = {}
     # Draws 5 to 7 of seed 2027 with the first typical parameters. Users rely on these.
     pinned_draws = ()
+    # The operations that the family integrates or sums, and so has to 1e-9.
+    integrals = ()
+    # Whether `make test` runs only the core tests, on the first typical parameters.
+    brief = False
+    # The share of result / input below which the oracle cannot tell a derivative from 0.
+    resolution = 0
+    # For a parameter that follows the data's unit otherwise than its name suggests, the power.
+    unit_powers = {}
+    # Whether rescaled data have no distribution in the family.
+    is_unitless = False
 
     def __init_subclass__(cls):
         if "family" in vars(cls):
@@ -47,6 +57,10 @@ class Oracle:
 
     def support(self):
         return -mp.inf, mp.inf
+
+    def marks(self):
+        """The points at which the density has a kink or turns sharply. Integrals split there."""
+        return []
 
     def lower_end(self):
         return self.support()[0]

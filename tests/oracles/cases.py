@@ -12,25 +12,38 @@ LEVELS = [*TAIL_LEVELS, 0.5, 0.5 + 2**-30, 0.8, 1 - 1e-9, 1 - 2**-53]
 _FIXED_POINTS = [sign * size for sign in (-1, 1) for size in (1e-300, 1.0, 3e12, 1.5e308)]
 
 
-def for_each_family(discrete=None):
-    cases = [pytest.param(oracle, id=name) for name, oracle in _oracles(discrete)]
+def for_each_family(discrete=None, *, core=False):
+    """`make test` runs a `core` test on every family, and leaves the brief ones out of the rest."""
+    cases = [pytest.param(oracle, id=name) for name, oracle in _oracles(discrete, core)]
     return pytest.mark.parametrize("oracle", cases)
 
 
-def for_each_parameter_set(*kinds, discrete=None):
+def for_each_parameter_set(*kinds, discrete=None, core=False):
     if "extreme" in kinds and is_thorough():
         kinds = (*kinds, "slow")
     cases = [
         pytest.param(oracle, parameters, id=f"{name}({','.join(map(str, parameters.values()))})")
-        for name, oracle in _oracles(discrete)
-        for kind in kinds
-        for parameters in getattr(oracle, kind)
+        for name, oracle in _oracles(discrete, core)
+        for parameters in _parameter_sets(oracle, kinds)
     ]
     return pytest.mark.parametrize(("oracle", "parameters"), cases)
 
 
-def _oracles(discrete):
-    return [item for item in ORACLES.items() if discrete in (None, item[1].family.discrete)]
+def _is_brief(oracle):
+    return oracle.brief and not is_thorough()
+
+
+def _oracles(discrete, core):
+    return [
+        (name, oracle)
+        for name, oracle in ORACLES.items()
+        if discrete in (None, oracle.family.discrete) and (core or not _is_brief(oracle))
+    ]
+
+
+def _parameter_sets(oracle, kinds):
+    every = [parameters for kind in kinds for parameters in getattr(oracle, kind)]
+    return every[:1] if _is_brief(oracle) else every
 
 
 def points_inside(oracle, parameters):
@@ -44,7 +57,7 @@ def points_inside(oracle, parameters):
     lower, upper = map(float, distribution.support[:2])
     points += [lower + abs(lower) * 3e-12, upper - abs(upper) * 3e-12]
     points = np.floor(points) if distribution.discrete else np.array(points)
-    return inside(oracle, parameters, np.unique(points).tolist())
+    return inside(oracle, parameters, np.unique(points).tolist())[:: 1 + _is_brief(oracle)]
 
 
 def inside(oracle, parameters, points):

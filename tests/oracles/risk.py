@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import pairwise
 
 from mpmath import mp
 
@@ -65,6 +66,11 @@ class Payouts:
         return total
 
     def _integrated(self, near, end):
+        marks = [x for x in self.oracle.marks() if min(near, end) < x < max(near, end)]
+        stretches = pairwise([near, *sorted(marks, reverse=end < near), end])
+        return sum(self._stretch(start, stop, abs(start - near)) for start, stop in stretches)
+
+    def _stretch(self, near, end, before):
         sign = 1 if end > near else -1
         reach = mp.ldexp(1, math.frexp(self._reach(float(near), sign))[1])
         span, total = mp.log1p(abs(end - near) / reach), mp.zero
@@ -76,7 +82,9 @@ class Payouts:
                 gone = reach * mp.expm1(span * odds / (1 + odds))
                 stride = (gone + reach) * span * odds / (1 + odds) ** 2
             if (end - (x := near + sign * gone)) * sign > 0 and x != near:
-                total += (term := gone * mp.exp(self.oracle.log_prob(x)) * stride * weight)
+                total += (
+                    term := (before + gone) * mp.exp(self.oracle.log_prob(x)) * stride * weight
+                )
                 # Further out, a double exponential would take mpmath for ever.
                 if term < 1e-55 * total:
                     break

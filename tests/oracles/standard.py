@@ -11,11 +11,15 @@ from variate.core.operations import POINTS
 
 VALUE_RTOL = 1e-12
 GRADIENT_RTOL = 1e-10
+INTEGRAL_RTOL = 1e-9
+# An integral's derivative near 0 may have an absolute error of this share of result / input.
+FLAT = 1e-13
 # An answer may also be off by this many times what one ulp of each input moves it.
 ULPS = 4
 # Subnormal results have few digits to give.
 ATOL = 1e-310
 
+_UNITLESS = ("skewness", "excess_kurtosis", "entropy")
 _STEPS = ("icdf", "isf", "median", "mode")
 
 
@@ -58,7 +62,10 @@ def shortfall(oracle, operation, inputs, got, wrt=None):
             return None
         error = abs(mp.mpf(float(got)) - want)
         tolerance = GRADIENT_RTOL if wrt else VALUE_RTOL
+        tolerance = INTEGRAL_RTOL if operation in oracle.integrals else tolerance
         if error <= max(tolerance * abs(want), ATOL) < mp.inf:
+            return None
+        if error <= _floor(oracle, operation, inputs, wrt) < mp.inf:
             return None
         if error <= ULPS * _moved_by_one_ulp(oracle, operation, inputs, wrt, want):
             return None
@@ -68,6 +75,15 @@ def shortfall(oracle, operation, inputs, got, wrt=None):
                 return None
     name = f"d {operation} / d {wrt}" if wrt else operation
     return f"{name} at {inputs}: got {got!r}, want {nearest!r}"
+
+
+def _floor(oracle, operation, inputs, wrt):
+    """The absolute error that an integral leaves, in the family or in the oracle."""
+    share = FLAT if operation in oracle.integrals else oracle.resolution * (operation not in POINTS)
+    if not share:
+        return 0
+    size = abs(exact(oracle, operation, inputs)) + (operation in _UNITLESS)
+    return share * size / (abs(inputs[wrt]) or 1) if wrt else share * size
 
 
 def _moved_by_one_ulp(oracle, operation, inputs, wrt, want):

@@ -208,7 +208,7 @@ class Univariate(Formulas):
     @classmethod
     def provides(cls, hook: str) -> bool:
         """Whether the family overrides one of these optional methods."""
-        return getattr(cls, hook) is not getattr(Univariate, hook)
+        return next(base for base in cls.__mro__ if hook in vars(base)) is not Univariate
 
     # Fitting
 

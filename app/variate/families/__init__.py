@@ -22,7 +22,9 @@ from variate.families.continuous.logistic import Logistic
 from variate.families.continuous.lomax import Lomax
 from variate.families.continuous.normal import Normal
 from variate.families.continuous.pareto import Pareto
+from variate.families.continuous.rayleigh import Rayleigh
 from variate.families.continuous.relaxed_bernoulli import RelaxedBernoulli
+from variate.families.continuous.skew_normal import SkewNormal
 from variate.families.continuous.student_t import StudentT
 from variate.families.continuous.uniform import Uniform
 from variate.families.continuous.weibull import Weibull
@@ -62,7 +64,9 @@ __all__ = [
     "Normal",
     "Pareto",
     "Poisson",
+    "Rayleigh",
     "RelaxedBernoulli",
+    "SkewNormal",
     "StudentT",
     "Uniform",
     "Weibull",

@@ -16,25 +16,25 @@ def test_every_family_has_an_oracle():
     assert sorted(ORACLES) == sorted(FAMILIES)
 
 
-@for_each_parameter_set("typical", "extreme")
+@for_each_parameter_set("typical", "extreme", core=True)
 def test_points(oracle, parameters):
     points = points_inside(oracle, parameters)
     assert points
     assert [text for name in POINTS for text in shortfalls(oracle, name, parameters, points)] == []
 
 
-@for_each_parameter_set("typical", "extreme")
+@for_each_parameter_set("typical", "extreme", core=True)
 def test_quantiles(oracle, parameters):
     found = [text for name in QUANTILES for text in shortfalls(oracle, name, parameters, LEVELS)]
     assert found == []
 
 
-@for_each_parameter_set("typical", "extreme")
+@for_each_parameter_set("typical", "extreme", core=True)
 def test_statistics(oracle, parameters):
     assert [text for name in STATISTICS for text in shortfalls(oracle, name, parameters)] == []
 
 
-@for_each_parameter_set("typical", discrete=False)
+@for_each_parameter_set("typical", discrete=False, core=True)
 def test_ends_are_the_limits_from_inside(oracle, parameters):
     distribution = oracle.family(**parameters)
     with mp.workdps(max(oracle.digits, 300)):

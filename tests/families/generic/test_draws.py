@@ -8,14 +8,14 @@ from tests.families.draws import assert_fit_the_cdf
 from tests.oracles.cases import for_each_family, for_each_parameter_set
 
 
-@for_each_parameter_set("typical")
+@for_each_parameter_set("typical", core=True)
 def test_draws_fit_the_cdf(oracle, parameters):
     distribution = oracle.family(**parameters)
     draws = distribution.sample(200_000, seed=1)
     assert_fit_the_cdf(distribution, draws)
 
 
-@for_each_family()
+@for_each_family(core=True)
 def test_draws_are_pinned(oracle):
     draws = oracle.family(**oracle.typical[0]).sample(3, seed=2027, offset=5)
     assert draws.tolist() == pytest.approx(list(oracle.pinned_draws), rel=1e-14)
@@ -34,7 +34,7 @@ def test_a_draw_depends_on_its_number_and_its_own_parameters_alone(oracle):
         assert_array_equal(whole[:, column], alone[:, column])
 
 
-@for_each_parameter_set("typical", discrete=False)
+@for_each_parameter_set("typical", discrete=False, core=True)
 def test_a_draw_moves_so_as_to_keep_its_cdf(oracle, parameters):
     distribution = oracle.family(**parameters)
     draws, derivatives = distribution.gradient("rsample", 200, seed=4)

@@ -15,14 +15,14 @@ BELOW = {"log_prob": -inf, "prob": 0, "cdf": 0, "sf": 1, "log_cdf": -inf, "log_s
 ABOVE = {"log_prob": -inf, "prob": 0, "cdf": 1, "sf": 0, "log_cdf": 0, "log_sf": -inf}
 
 
-@for_each_parameter_set("typical")
+@for_each_parameter_set("typical", core=True)
 def test_support_is_the_true_one(oracle, parameters):
     with mp.workdps(oracle.digits):
         want = [float(end) for end in oracle(**parameters).support()]
     assert list(oracle.family(**parameters).support[:2]) == pytest.approx(want, rel=1e-15)
 
 
-@for_each_parameter_set("typical")
+@for_each_parameter_set("typical", core=True)
 def test_outside_the_support_the_answer_is_constant(oracle, parameters):
     distribution = oracle.family(**parameters)
     lower, upper, _ = distribution.support
@@ -43,7 +43,7 @@ def test_the_sign_of_zero_makes_no_difference(oracle, parameters):
             assert_array_equal(negative, positive, operation)
 
 
-@for_each_family()
+@for_each_family(core=True)
 def test_nan_in_gives_nan_out(oracle):
     distribution = oracle.family(**oracle.typical[0])
     for operation in POINTS + QUANTILES:

@@ -88,7 +88,7 @@ def test_a_large_grid_agrees_with_its_rows(oracle):
 
 
 @pytest.mark.parametrize("kind", ["plain", "partial"])
-@for_each_family()
+@for_each_family(core=True)
 def test_a_fit_is_a_maximum_near_the_truth(oracle, kind):
     truth, parameters, whole = truth_of(oracle)
     rows = observed(truth, kind)
@@ -166,8 +166,8 @@ def test_rescaling_the_data_rescales_the_fit(oracle):
     truth, _, _ = truth_of(oracle)
     value = truth.sample(ROWS, seed=11)
     fit = oracle.family.fit(value)
-    powers = POWERS | ({"rate": 1} if truth.family == "inverse_gamma" else {})
-    for unit in (1.0,) if truth.family in UNITLESS else (1e-9, 1e9, 1e-150):
+    powers = POWERS | oracle.unit_powers | ({"rate": 1} if truth.family == "inverse_gamma" else {})
+    for unit in (1.0,) if truth.family in UNITLESS or oracle.is_unitless else (1e-9, 1e9, 1e-150):
         # Nor does the order of the rows matter.
         scaled = oracle.family.fit(value[::-1] * unit)
         for got, want, tolerance in (

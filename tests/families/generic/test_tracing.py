@@ -36,7 +36,7 @@ def test_every_kernel_but_an_integral_is_traced_whole(oracle):
     for parameters in {tuple(each): each for each in oracle.typical}.values():
         found = jobs(oracle.family(**parameters), operations, 0.5)
         left_out = {operation for operation, job in found if how_it_traces(job) != WHOLE}
-        assert left_out == INTEGRALS.get(oracle.family.declaration.name, set())
+        assert left_out == INTEGRALS.get(oracle.family.declaration.name, set(oracle.integrals))
 
 
 @pytest.mark.parametrize("name", ORACLES if is_thorough() else ["normal", "gamma", "poisson"])

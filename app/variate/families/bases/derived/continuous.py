@@ -1,0 +1,229 @@
+"""Derives a continuous family's formulas from its density, by quadrature and root finding."""
+
+from collections.abc import Callable, Sequence
+from math import inf, nan
+from typing import Any, Self
+
+import numpy as np
+
+from variate.algorithms.integration.density import Restricted
+from variate.algorithms.integration.driver import NODES_PER_BREAKPOINT
+from variate.core.support import Breakpoints, Centre, Point
+from variate.families.bases.continuous import Continuous, Located
+from variate.families.bases.derived.common import MOMENT_FLOOR, Derived, LogTail, costing
+from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents, with_partials, with_value
+from variate.numerics.arithmetic.elementary import exp, expm1, log
+from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.solvers.roots import implicit, solve
+from variate.numerics.special.normal import normal_quantile
+
+# An integral costs about this many densities: its nodes run on NumPy, between three breakpoints.
+_INTEGRAL = 12 * NODES_PER_BREAKPOINT
+# Newton's step leaves about the square of its residual, so a residual this small is the last.
+_LAST_RESIDUAL = 2.0**-28
+# Below this log density, a tail is the density times the distance over which it falls by e.
+_REMOTE_LOG = -1e10
+_NEAR_UNDERFLOW = 1e-300
+_LARGEST, _SMALLEST = np.finfo(float).max, np.finfo(float).smallest_subnormal
+# The central difference of order eight (Fornberg, 1988), and its step as a share of the width.
+_STENCIL, _STENCIL_STEP = (4 / 5, -1 / 5, 4 / 105, -1 / 280), 2.0**-6
+_POINT = "the point of the score"
+
+
+class DerivedContinuous(Derived, Continuous):
+    """A family needs only `log_prob`, and replaces any other formula by writing it.
+
+    | Formulas | By | Hook that makes them faster |
+    |---|---|---|
+    | the four tails | quadrature | `direct_tail` |
+    | quantiles | Newton's method on the tail | `quantile_guess` |
+    | draws | the quantile | `draw` |
+    | moments, entropy | quadrature | |
+    | mode | Newton's method on the score, for a density with one peak | `score` |
+
+    A family with a location also inherits from `Located`, after this class. All of the above then
+    work at loc = 0, so they keep their digits however far the location is from 0.
+    """
+
+    def sharp_points(self) -> list[Centre]:
+        """Where the density, though it has no kink, turns within far less than its width."""
+        return []
+
+    def quantile_guess(self, level: Array, upper: Mask) -> Array:
+        """A start for the point with `level` ≤ ½ above it if `upper`, or else below it.
+
+        It gets constants, and any `loc` is 0.
+        """
+        middle, width = self.rough_bulk()
+        return middle + width * where(upper, -1.0, 1.0) * normal_quantile(level)
+
+    @costing(icdf=1)
+    def draw(self, uniforms: Sequence[Array]) -> Array:
+        """An exact draw, by any method. It gets constants, and any `loc` is 0."""
+        return self.icdf(uniforms[0])
+
+    @costing(log_prob=2 * len(_STENCIL) + 1)
+    def score(self, x: Array) -> Array:
+        """The derivative of the log density in x.
+
+        Here its own derivatives are differences, which need a density that is smooth over a
+        sixteenth of its width. Its value is exact.
+        """
+        plain, point = self.detached(), primal(x)
+        value = tangents(plain.log_prob(Dual(point, {_POINT: ONE})))[_POINT]
+        lower, upper, _ = plain.support()
+        room = np.minimum(np.minimum(point - lower, upper - point), plain.bulk().width)
+        step = _STENCIL_STEP * room
+        change = sum(
+            weight * (self.log_prob(x + n * step) - self.log_prob(x - n * step))
+            for n, weight in enumerate(_STENCIL, 1)
+        )
+        return with_value(change / step, value)
+
+    # Quadrature
+
+    def bulk(self) -> Centre:
+        origin, centred = self._centred()
+        middle, width = centred.detached().rough_bulk()
+        return Centre(Point(origin, middle) if isinstance(self, Located) else Point(middle), width)
+
+    def breakpoints(self) -> Breakpoints:
+        known = super().breakpoints()
+        return known._replace(centres=[*known.centres, *self.detached().sharp_points()])
+
+    @costing(log_prob=_INTEGRAL)
+    def direct_tail(self, x: Array) -> LogTail:
+        origin, centred = self._centred()
+        x = x - origin
+        is_upper = x > centred.bulk().point.rounded()
+        tail = Restricted.of(centred, where(is_upper, x, -inf), where(is_upper, inf, x))
+        log_density = centred.log_prob(x)
+        log_tail = where(log_density < _REMOTE_LOG, log_density + log(tail.width), tail.log_mass())
+        return LogTail(log_tail, is_upper)
+
+    @costing(log_prob=_INTEGRAL)
+    def expectation(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        return Restricted.of(self).mean(function, *arguments, floor=MOMENT_FLOOR)
+
+    @costing(expectation=1)
+    def entropy(self) -> Array:
+        return Restricted.of(self._centred()[1]).entropy()
+
+    # Roots
+
+    @costing(log_cdf=6, log_prob=6)
+    def icdf(self, p: Array) -> Array:
+        is_upper = p > 0.5
+        return self._quantile(where(is_upper, 1 - p, p), is_upper)
+
+    @costing(icdf=1)
+    def isf(self, q: Array) -> Array:
+        is_upper = q <= 0.5
+        return self._quantile(where(is_upper, q, 1 - q), is_upper)
+
+    @costing(icdf=1)
+    def median(self) -> Array:
+        return self.icdf(np.float64(0.5))
+
+    @costing(draw=1)
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        origin, centred = self._centred()
+        x = centred.detached().draw(uniforms)
+        if centred._has_derivatives():
+            log_tail, is_upper = centred.direct_tail(x)
+            x = centred._keeping_tail(x, log_tail, is_upper, 0.0)
+        return origin + x
+
+    @costing(score=30)
+    def mode(self) -> Array:
+        def uphill(x: Array, plain: Self) -> tuple[Array, Mask]:
+            score = plain.score(Dual(x, {_POINT: ONE}))
+            step = narrow(score.value / abs(score.tangents[_POINT]))
+            step = where((abs(step) > 0) | (score == 0), step, narrow(score.value) * inf)
+            return step, (score == 0) | (abs(step) < 2.0**-50 * abs(x))
+
+        def inside(centred: Self, x: Array) -> Array:
+            curvature = centred.detached().score(Dual(x, {_POINT: ONE})).tangents[_POINT]
+            return implicit(x, centred.score(x), curvature)
+
+        origin, centred = self._centred()
+        plain, (lower, upper, _) = centred.detached(), centred.support()
+        ends = narrow(primal(lower)), narrow(primal(upper))
+        x = solve(uphill, narrow(plain.bulk().point.rounded()), *ends, plain)
+        # A monotone density leaves the search on an end, or on the double next to it.
+        is_lowest, is_highest = (np.nextafter(x, end) == end for end in ends)
+        end = where(is_lowest, lower, upper)
+        return origin + patch(end, ~(is_lowest | is_highest), inside, centred, x)
+
+    def _centred(self) -> tuple[Array, Self]:
+        """The location, and the same distribution without it."""
+        if not isinstance(self, Located):
+            return 0.0, self
+        return self.block["loc"], self.bind({**self.block, "loc": np.float64(0)})
+
+    def _has_derivatives(self) -> bool:
+        return any(map(tangents, self.block.values()))
+
+    def _quantile(self, level: Array, upper: Mask) -> Array:
+        def on_end(centred: Self, level: Array, upper: Mask) -> Array:
+            lower, top, _ = centred.support()
+            return where(upper, top, lower)
+
+        origin, centred = self._centred()
+        plain = centred.detached()
+        x = branch(level > 0, type(self)._root, on_end, plain, primal(level), upper)
+        if tangents(level) or centred._has_derivatives():
+            log_tail = centred.direct_tail(x).log_probability(upper)
+            x = centred._keeping_tail(x, log_tail, upper, level)
+        return origin + x
+
+    def _root(self, level: Array, upper: Mask) -> Array:
+        # The search runs on doubles. On the whole line it counts in widths, which always fit them.
+        lower, top, _ = self.support()
+        unit = self.rough_bulk()[1] if isinstance(self, Located) else 1.0
+        guess, lower, top = (
+            narrow(x / unit) for x in (self.quantile_guess(level, upper), lower, top)
+        )
+        is_inside = (guess > lower) & (guess < top)
+        start = patch(
+            guess, ~is_inside, lambda at, unit: narrow(at.rough_bulk()[0] / unit), self, unit
+        )
+        root = solve(_quantile_step, start, lower, top, self, unit, narrow(log(level)), upper)
+        # A root beyond the range of doubles leaves the search on the last of them.
+        root = where(abs(root) >= _LARGEST, root * inf, where(abs(root) <= _SMALLEST, 0.0, root))
+        return unit * root
+
+    def _keeping_tail(self, x: Array, log_tail: Array, upper: Mask, level: Array) -> Array:
+        """The constant `x`, with the derivatives that keep its tail equal to `level`."""
+        plain = self.detached()
+        lower, top, _ = self.support()
+        direction, log_density = where(upper, -1.0, 1.0), plain.at_point("log_prob", x)
+        moved = with_partials(
+            x, (log_tail, lambda: -direction * exp(primal(log_tail) - log_density))
+        )
+        # On an infinite end the derivatives are NaN here, which makes the caller take their limit.
+        is_on_end = ((x <= lower) | (x >= top)) & np.isfinite(x)
+        moved = where(is_on_end, where(x <= lower, lower, top), moved)
+        return moved + with_partials(0.0, (level, lambda: direction * exp(-log_density)))
+
+
+def _quantile_step(
+    t: Array, family: DerivedContinuous, unit: Array, log_level: Array, upper: Mask
+) -> tuple[Array, Mask]:
+    """Newton's step on the logarithm of the tail, which is concave if that of the density is."""
+    x = unit * t
+    log_tail = family.direct_tail(x).log_probability(upper)
+    shortfall = narrow(where(upper, log_tail - log_level, log_level - log_tail))
+    step = shortfall * narrow(exp(log_tail - family.log_prob(x)) / unit)
+    if family.bounds.lower == 0:
+        # Take the step in log x, in which a power law is a straight line.
+        step = t * expm1(step / t)
+    # Where the tail or the density has vanished, only the direction is known.
+    is_usable = np.isfinite(step) & ((step != 0) | (shortfall == 0)) & (log_tail > _REMOTE_LOG)
+    step = where(is_usable, step, where(shortfall > 0, inf, where(shortfall < 0, -inf, nan)))
+    # Quadrature fails among the subnormal numbers, where the root is as good as 0.
+    has_underflowed = np.isnan(shortfall) & (abs(t) < _NEAR_UNDERFLOW)
+    is_last = has_underflowed | is_usable & (abs(shortfall) < _LAST_RESIDUAL)
+    return where(has_underflowed, -t, step), is_last
