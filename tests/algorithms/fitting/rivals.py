@@ -30,7 +30,7 @@ def make_case(family, kind, size, scaling, seed):
     rng = np.random.default_rng(seed)
     truth = dict(family.declaration.example)
     fixed = {k: x for k, x in truth.items() if family.parameters[k].constraint.integer}
-    for name in truth.keys() - fixed.keys() - {"low", "high"}:
+    for name in truth.keys() - fixed.keys() - {"low", "peak", "high"}:
         step = np.random.default_rng([seed, len(name)]).normal(0, 0.5)
         truth[name] = float(_moved(family, truth, name, step))
     if not family.discrete and family.family not in UNITLESS:
@@ -69,9 +69,9 @@ def make_case(family, kind, size, scaling, seed):
 def _rescaled(family, truth, offset, unit):
     if family.family == "log_normal":
         return truth | {"loc": truth["loc"] + np.log(unit)}
-    powers = {"loc": 1, "scale": 1, "low": 1, "high": 1}
+    powers = {"loc": 1, "scale": 1, "low": 1, "peak": 1, "high": 1}
     powers["rate"] = 1 if family.family == "inverse_gamma" else -1
-    shifted = ("loc", "low", "high")
+    shifted = ("loc", "low", "peak", "high")
     return {k: x * unit ** powers.get(k, 0) + offset * (k in shifted) for k, x in truth.items()}
 
 
@@ -83,7 +83,11 @@ def _moved(family, truth, name, step):
         return x * np.exp(step)
     if name == "concentration":
         return np.maximum(x + step / 3, -0.999)
-    unit = truth["high"] - truth["low"] if "high" in truth else truth["scale"]
+    unit = (
+        truth["high"] - truth["low"]
+        if "high" in truth
+        else truth.get(family.parameters[name].unit, 1)
+    )
     return x + unit * np.sinh(step)
 
 

@@ -176,3 +176,18 @@ def test_a_family_needs_no_estimate_of_its_own(family, unit, monkeypatch):
     # Bounds make a new template, which sees that the family has no estimate.
     got = family.fit(value, bounds={next(iter(want)): [None, None]}).parameters
     assert got == pytest.approx(want, rel=1e-8)
+
+
+@pytest.mark.parametrize("family", [Normal, Laplace, StudentT])
+def test_a_large_data_set_lands_where_its_weighted_rows_do(family):
+    value = StudentT(3, 0, 1).sample(101, seed=1)
+    rows = (
+        {"value": np.minimum(value, 1), "censored": value > 1}
+        if family is not StudentT
+        else {"value": value}
+    )
+    order = np.random.default_rng(1).permutation(101 * 2700) % 101
+    large = family.fit(**{name: x[order] for name, x in rows.items()})
+    small = family.fit(**rows, weights=2700)
+    assert large.parameters == pytest.approx(small.parameters, rel=1e-9)
+    assert large.standard_error == pytest.approx(small.standard_error, rel=1e-6)
