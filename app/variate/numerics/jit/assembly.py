@@ -55,14 +55,17 @@ class Loop(Body):
         for argument, position in enumerate(self._inputs):
             value = self._value(position)
             yield f"{value}.at = getelementptr double, ptr %base{argument}, i64 %{name}.i"
-            yield f"{value} = load {self._of('double')}, ptr {value}.at, align 8"
-            yield from self._prefetch(f"{value}.at")
+            yield from self._load(value)
         yield from self._body()
         yield from self._results()
         yield f"br label %{name}.latch"
         yield f"{name}.latch:"
         yield f"%{name}.next = add i64 %{name}.i, {self._width}"
         yield f"br label %{name}.test"
+
+    def _load(self, value: str) -> Iterator[str]:
+        yield f"{value} = load {self._of('double')}, ptr {value}.at, align 8"
+        yield from self._prefetch(f"{value}.at")
 
     def _results(self) -> Iterator[str]:
         first_result = len(self._inputs) + uses_scalars(self._program)

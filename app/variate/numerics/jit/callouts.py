@@ -50,7 +50,7 @@ def callout_assembly(ufunc: np.ufunc, width: int) -> str:
       {each("%argument# = getelementptr ptr, ptr %arguments, i64 #", arguments)}
       {each("store ptr %packed#, ptr %argument#", arguments)}
       store <{len(arguments)} x i64> splat (i64 8), ptr %strides
-      %all = {_as_bits(width)}
+      %all = bitcast <{width} x i1> %active to {bits}
       %none = icmp eq {bits} %all, 0
       br i1 %none, label %end, label %pack
     pack:
@@ -88,13 +88,6 @@ def callout_assembly(ufunc: np.ufunc, width: int) -> str:
       %result = load {doubles}, ptr %whole{ufunc.nin}
       ret {doubles} %result
     }}"""
-
-
-def _as_bits(width: int) -> str:
-    """The mask `%active` as an integer. LLVM aborts the process on a cast of a single lane."""
-    if width == 1:
-        return "extractelement <1 x i1> %active, i64 0"
-    return f"bitcast <{width} x i1> %active to i{width}"
 
 
 def _next_element(block: str, before: str, bits: str) -> str:

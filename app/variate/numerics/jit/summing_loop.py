@@ -31,6 +31,7 @@ def _assembly(program: Program) -> str:
     inputs = len(signature(program)[0])
     # The width fixes the order of the additions, so it is the same on every processor.
     width = LANES if len(program.steps) < LONG_PROGRAM else LANES // 2
+    lanes = ", ".join(f"i64 {lane}" for lane in range(width))
     lines = [
         "define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {",
         "entry:",
@@ -38,6 +39,10 @@ def _assembly(program: Program) -> str:
         "%count.at = getelementptr i64, ptr %dimensions, i64 1",
         "%count = load i64, ptr %count.at",
         f"%split = and i64 %count, -{width}",
+        "%left = sub i64 %count, %split",
+        f"%left.one = insertelement <{width} x i64> poison, i64 %left, i64 0",
+        f"%left.all = {_first_in_all_lanes('%left.one', width, 'i64')}",
+        f"%is_left = icmp sgt <{width} x i64> %left.all, <{lanes}>",
         "br label %set.test",
         "set.test:",
         "%set = phi i64 [0, %entry], [%set.next, %set.latch]",
@@ -54,7 +59,7 @@ def _assembly(program: Program) -> str:
             f"%skipped{n} = mul i64 %set, %set_stride{n}",
             f"%base{n} = getelementptr i8, ptr %first{n}, i64 %skipped{n}",
         ]
-    vectors, rest = _Adding(program, "v", width), _Adding(program, "s", 1)
+    vectors, rest = _Adding(program, "v", width), _AddingRest(program, "s", width)
     lines += [
         "br label %v.test",
         *vectors.lines("[0, %set.body]", "%split", "s.test"),
@@ -73,5 +78,34 @@ class _Adding(Loop):
             total = f"%{self._name}.total{number}"
             yield f"{total}.at = getelementptr double, ptr {out}, i64 {number * LANES}"
             yield f"{total}.old = load {doubles}, ptr {total}.at, align 8"
-            yield f"{total} = fadd {doubles} {total}.old, {self._value(position)}"
+            yield from self._add(total, self._value(position))
             yield f"store {doubles} {total}, ptr {total}.at, align 8"
+
+    def _add(self, total: str, term: str) -> Iterator[str]:
+        yield f"{total} = fadd {self._of('double')} {total}.old, {term}"
+
+
+class _AddingRest(_Adding):
+    """The rows that do not fill a vector. The spare lanes repeat the first, and add nothing.
+
+    A loop of single elements would be simpler, but LLVM aborts the process on some calls that pass
+    a mask of one lane.
+    """
+
+    def _load(self, value: str) -> Iterator[str]:
+        doubles, mask = self._of("double"), f"{self._of('i1')} %is_left"
+        yield f"{value}.first = load double, ptr {value}.at, align 8"
+        yield f"{value}.one = insertelement {doubles} poison, double {value}.first, i64 0"
+        yield f"{value}.all = {_first_in_all_lanes(f'{value}.one', self._width, 'double')}"
+        arguments = f"ptr {value}.at, i32 8, {mask}, {doubles} {value}.all"
+        yield f"{value} = call {doubles} @llvm.masked.load.v{self._width}f64.p0({arguments})"
+
+    def _add(self, total: str, term: str) -> Iterator[str]:
+        doubles, mask = self._of("double"), f"{self._of('i1')} %is_left"
+        yield f"{total}.term = select {mask}, {doubles} {term}, {doubles} zeroinitializer"
+        yield from super()._add(total, f"{total}.term")
+
+
+def _first_in_all_lanes(value: str, width: int, kind: str) -> str:
+    vector = f"<{width} x {kind}>"
+    return f"shufflevector {vector} {value}, {vector} poison, <{width} x i32> zeroinitializer"
