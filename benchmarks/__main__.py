@@ -19,13 +19,13 @@ from benchmarks.suites import (
 
 # The figures that the README quotes, each suite with its share of a limited time.
 HEADLINE = {
-    "library-1": (library.one_element, 0.08),
-    "library-1000": (library.thousand, 0.15),
-    "library-million": (library.million, 0.25),
+    "library-1": (library.one_element, 0.04),
+    "library-1000": (library.thousand, 0.12),
+    "library-million": (library.million, 0.22),
     "small-json": (over_json.small, 0.22),
-    "large-json": (over_json.large, 0.13),
-    "tables": (over_arrow.tables, 0.12),
-    "values": (over_arrow.values, 0.05),
+    "large-json": (over_json.large, 0.18),
+    "tables": (over_arrow.tables, 0.14),
+    "values": (over_arrow.values, 0.08),
 }
 SUITES = {
     **{name: suite for name, (suite, _) in HEADLINE.items()},
