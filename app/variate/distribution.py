@@ -1,7 +1,6 @@
 """The object that users hold: a batch of distributions that is validated and never changes."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self, Unpack, cast, overload
 
@@ -12,21 +11,14 @@ from variate.algorithms.evaluate import evaluation, support_job
 from variate.algorithms.fitting.groups import Keys
 from variate.algorithms.fitting.plan import FitKeywords, FitPlan
 from variate.algorithms.fitting.result import Fit, Fits
-from variate.algorithms.jobs import GRADIENT_JOBS, likelihood_job, with_cotangent
-from variate.algorithms.likelihood import Likelihood
+from variate.algorithms.jobs import GRADIENT_JOBS, likelihood_job
 from variate.algorithms.sample import Generator, Integer, checked_draws, sampling
+from variate.computable import Computable, run_job
 from variate.core import support
-from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.core.hints import operation_hint
-from variate.core.structure import Structure, as_operands
-from variate.immutable import Immutable
-from variate.numerics.caching import lazy_property
-from variate.runtime.backward import Backward
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput, shortened
-from variate.runtime.job import Job
-from variate.runtime.plan import Draws, Operands
 from variate.runtime.tensors import Dense, Doubles, Flags, Numbers
 from variate.runtime.tiles import Shape
 
@@ -58,7 +50,7 @@ class Gradient(NamedTuple):
     gradient: dict[str, Doubles]
 
 
-class Distribution(Immutable):
+class Distribution(Computable):
     """A batch of distributions of one kind.
 
     Parameters and arguments are numbers or arrays that broadcast together. A result is a float64
@@ -70,43 +62,6 @@ class Distribution(Immutable):
     family: ClassVar[str]
     formulas: ClassVar[type[Formulas]]
     _name_field = "family"
-
-    _validates: bool
-
-    # A constructor that has a plan to validate with sets the last two of these, and leaves the
-    # first for the calls that have no plan. Any other sets only the first.
-    @lazy_property
-    def batch(self) -> Batch[Any]:
-        """What the algorithms take in place of this object."""
-        batch = self._batch_of(self._arguments, validate_args=False)
-        batch.validate_args, batch.unchecked = self._validates, ()
-        return batch
-
-    @lazy_property
-    def structure(self) -> Structure:
-        """Where this distribution finds its plans."""
-        return Structure.of(self.batch)
-
-    @lazy_property
-    def operands(self) -> Operands:
-        """Its inputs, as a plan takes them."""
-        return as_operands(self.batch.inputs.values())
-
-    def __getstate__(self) -> tuple[dict[str, Any], bool]:
-        # A batch holds functions, which do not pickle, so it is built again from the arguments.
-        kept = {k: x for k, x in vars(self).items() if k not in ("batch", "structure", "operands")}
-        return kept | {"_arguments": self._arguments}, self.validate_args
-
-    def __setstate__(self, state: tuple[dict[str, Any], bool]) -> None:
-        vars(self).update(state[0])
-        self._initialise(self._arguments, state[1])
-
-    @abstractmethod
-    def _batch_of(self, arguments: Mapping[str, Any], validate_args: bool | None) -> Batch[Any]: ...
-
-    def _initialise(self, arguments: Mapping[str, Any], validate_args: bool | None) -> None:
-        batch = self._batch_of(arguments, validate_args)
-        vars(self).update(_arguments=arguments, batch=batch, _validates=batch.validate_args)
 
     @property
     def validate_args(self) -> bool:
@@ -131,7 +86,7 @@ class Distribution(Immutable):
     @property
     def support(self) -> Support:
         """The least and greatest possible values of each element of the batch."""
-        lower, upper = _run(support_job(self.batch)).values()
+        lower, upper = run_job(support_job(self.batch)).values()
         return Support(lower, upper, self.discrete)
 
     @property
@@ -269,7 +224,7 @@ class Distribution(Immutable):
         """
         observed = {"weights": weights, "censored": censored, "value_upper": value_upper}
         observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}
-        return _run(likelihood_job(self.batch, value, wrt=(), **observed))["log_likelihood"]
+        return run_job(likelihood_job(self.batch, value, wrt=(), **observed))["log_likelihood"]
 
     @overload
     @classmethod
@@ -359,60 +314,6 @@ class Distribution(Immutable):
         (_, result), *derivatives = self._call(operation, args, kwargs, wrt, cotangent).items()
         return Gradient(result, {name.removeprefix(GRADIENT_PREFIX): x for name, x in derivatives})
 
-    def _single(self, operation: str, *arguments: Numbers) -> Doubles:
-        """An operation of one output, whose arguments are all tensors."""
-        plan = self.structure.plans.get(operation)
-        if plan and (results := plan.run(self.operands + arguments)):
-            return results[0]  # type: ignore[no-any-return]
-        job = GRADIENT_JOBS[operation](self.batch, *arguments)
-        return self._learn_and_run(operation, arguments, job)[operation]
-
-    def _call(
-        self,
-        operation: str,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        wrt: Wrt,
-        cotangent: Any = None,
-    ) -> dict[str, Doubles]:
-        """The outputs of any operation in `GRADIENT_JOBS`."""
-
-        def job() -> Job | Likelihood:
-            named = {name: _unwrapped(x) for name, x in kwargs.items()}
-            return GRADIENT_JOBS[operation](self.batch, *map(_unwrapped, args), wrt=wrt, **named)
-
-        if cotangent is not None or not self.structure.is_univariate:
-            return _run(with_cotangent(job(), cotangent))
-        call = operation, repr(wrt), len(args)
-        if GRADIENT_JOBS[operation] is sampling and kwargs.keys() <= {"seed", "offset"}:
-            return self._outputs(call, (), job, lambda: checked_draws(*args, **kwargs))
-        if kwargs:
-            return _run(job())
-        if len(args) == 1 and isinstance(other := args[0], Distribution):
-            return self._outputs((call, other.structure), other.operands, job)
-        return self._outputs(call, args, job)
-
-    def _outputs(
-        self,
-        call: Hashable,
-        arguments: Operands,
-        job: Callable[[], Job | Likelihood],
-        draws: Callable[[], Draws] | None = None,
-    ) -> dict[str, Doubles]:
-        """The outputs from the plan of this `call`, or if that cannot give them from the job."""
-        if plan := self.structure.plans.get(call):
-            operands = self.operands + arguments
-            if results := plan.draw(operands, draws()) if draws else plan.run(operands):
-                return dict(zip(plan.outputs, results, strict=True))
-        return self._learn_and_run(call, arguments, job())
-
-    def _learn_and_run(
-        self, call: Hashable, arguments: Operands, job: Job | Likelihood
-    ) -> dict[str, Doubles]:
-        if isinstance(job, Job):
-            self.structure.learn(call, job, self.operands + arguments)
-        return _run(job)
-
 
 def kl_divergence(p: Distribution, q: Distribution) -> Doubles:
     """KL(p ‖ q) in nats, for each element of the two batches broadcast together.
@@ -426,13 +327,5 @@ def kl_divergence(p: Distribution, q: Distribution) -> Doubles:
     return p.kl_divergence(q)
 
 
-def _unwrapped(argument: Any) -> Any:
-    return argument.batch if isinstance(argument, Distribution) else argument
-
-
 def _constructed(family: Any, parameters: Mapping[str, Any]) -> Any:
     return family(**parameters)
-
-
-def _run(job: Job | Likelihood | Backward) -> dict[str, Doubles]:
-    return {name: tensor.to_numpy() for name, tensor in job.run().items()}

@@ -45,6 +45,10 @@ CALLS = {
     "divergence": lambda a, x: Normal(0, a).kl_divergence(Normal(1, x)),
     "draws": lambda a, x: Laplace(x, a).sample((2, 1), seed=5, offset=3),
     "counters": lambda a, x: Laplace(0, 1).sample(3, seed=1, offset=0 if a is NUMBERS[0] else a),
+    "two generators": lambda a, x: (
+        Laplace(x, a).sample(4, seed=5),
+        Laplace(x, a).sample(4, seed=5, generator="sobol"),
+    ),
     "draws' gradient": lambda a, x: Pareto(x, a).gradient("sample", 2, seed=5),
     "truncated": lambda a, x: Truncated(Laplace(0, 1), -3, a + 1 if a is NUMBERS[0] else a).cdf(x),
     "transformed": lambda a, x: Transformed(Laplace(0, 1), [Affine(1, a), Exp()]).log_prob(x),
