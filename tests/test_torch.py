@@ -51,8 +51,17 @@ VECTOR = {
         [0, 1],
         ROOT,
     ),
+    "low rank": (vt.LowRankMultivariateNormal, [0, 1], [[1], [0.5]], [0.5, 2]),
+    "dirichlet": (vt.Dirichlet, [[1.5, 2, 7], [3, 1, 2]]),
+    "wishart": (lambda a, b: vt.Wishart(a, spread(b)), 4.5, ROOT),
 }
-CONTINUOUS = SCALAR | VECTOR
+# These have no closed form for a divergence.
+WITHOUT_DIVERGENCE = {
+    "t": (lambda a, b, c: vt.MultivariateStudentT(a, b, spread(c)), [3, 8], [0, 1], ROOT),
+    "relaxed": (lambda a, b: vt.RelaxedOneHotCategorical(a, logits=b), 0.8, [0, 1, -1]),
+    "lkj": (lambda a: vt.LKJCholesky(3, a), [0.7, 2]),
+}
+CONTINUOUS = SCALAR | VECTOR | WITHOUT_DIVERGENCE
 
 
 def case(name):
@@ -61,10 +70,11 @@ def case(name):
 
 
 @pytest.mark.parametrize("name", CONTINUOUS)
-def test_gradients_of_densities(name):
+def test_gradients_of_densities_and_sobol_draws(name):
     make, inputs = case(name)
     value = make(*inputs).sample((3,), seed=1)
     assert gradcheck(lambda *x: make(*x).log_prob(value), inputs)
+    assert gradcheck(lambda *x: make(*x).rsample((3,), seed=2, generator="sobol"), inputs)
 
 
 @pytest.mark.parametrize("name", SCALAR)
@@ -76,7 +86,7 @@ def test_a_random_draw_moves_with_its_quantile(name):
     assert_close(*(torch.autograd.grad(x.square().sum(), inputs) for x in (draws, quantiles)))
 
 
-@pytest.mark.parametrize("name", CONTINUOUS)
+@pytest.mark.parametrize("name", SCALAR | VECTOR)
 def test_gradients_of_entropy_and_divergence(name):
     make, inputs = case(name)
     assert gradcheck(lambda *x: make(*x).entropy(), inputs)
@@ -105,6 +115,17 @@ def test_a_discrete_family_has_gradients_but_not_in_its_draws():
     assert not counts.sample((2,)).requires_grad
     with pytest.raises(InvalidInput, match="discrete"):
         counts.rsample().sum().backward()
+
+
+def test_gradients_of_classes():
+    logits, other = leaf([[0, 1, -1], [2, 0, 0.5]]), leaf([0.2, 0.3, 0.5])
+    chosen = vt.Categorical(logits=logits).sample((4,))
+    assert gradcheck(lambda x: vt.Categorical(logits=x).log_prob(chosen.long()), (logits,))
+    assert gradcheck(lambda x: vt.Categorical(logits=x).entropy(), (logits,))
+    assert gradcheck(lambda x: vt.Multinomial(5, x).log_prob([1, 0, 4]), (other,))
+    assert gradcheck(
+        lambda x, y: vt.Categorical(logits=x).kl_divergence(vt.Categorical(y)), (logits, other)
+    )
 
 
 def test_values_are_the_librarys_and_agree_with_torchs():

@@ -176,6 +176,9 @@ class CategoricalFormulas(WithClasses):
         k = np.where(level == (1 + sign) / 2, last, np.minimum(np.maximum(k, first), last))
         return np.where((level >= 0) & (level <= 1), k, nan)
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.at_level("icdf", levels)
+
     def streams(self) -> list[Stream]:
         return [Stream(())]
 

@@ -211,6 +211,9 @@ class DirichletFormulas(Multivariate):
 
         return with_pullbacks(value, (self.concentration, to_p), (q.concentration, to_q))
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.sample([levels])
+
     def streams(self) -> list[Stream]:
         return gamma_streams(self.event_shape())
 

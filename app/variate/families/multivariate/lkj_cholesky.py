@@ -91,6 +91,10 @@ class LKJCholeskyFormulas(Multivariate):
         inside = is_upper_zero(point) & every(is_unit & (lapack.diagonal(point) > 0))
         return within_support(formula, x, inside, np.eye(int(self.dim)), rank=2)
 
+    def from_levels(self, levels: Array) -> Array:
+        below = levels[(..., *np.tril_indices(int(self.dim), -1))]
+        return self.sample([below, lapack.diagonal(levels)[..., 1:]])
+
     def streams(self) -> list[Stream]:
         size, _ = self.event_shape()
         return [Stream((), (size * (size - 1) // 2,)), *gamma_streams((size - 1,))]

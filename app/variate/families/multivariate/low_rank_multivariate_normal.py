@@ -12,6 +12,7 @@ from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.elementwise import log, sqrt
 from variate.numerics.multivariate.matrices import (
+    cholesky,
     diagonal_matrix,
     gram,
     gram_less,
@@ -147,6 +148,17 @@ class LowRankMultivariateNormalFormulas(Gaussian):
 
     def covariance(self) -> Array:
         return gram(self.cov_factor) + diagonal_matrix(self.cov_diag)
+
+    def from_levels(self, levels: Array) -> Array:
+        """With V = W/√D and L·Lᵀ = I + Vᵀ·V, a root of the covariance is √D + W·(I + L)⁻¹·Vᵀ."""
+        own, normals = sqrt(self.cov_diag), standard_normals(levels)
+        scaled, identity = (
+            transposed(self.cov_factor / expand(own)),
+            np.eye(self.cov_factor.shape[-1]),
+        )
+        triangle = identity + cholesky(identity + gram(scaled))
+        common = solve(triangle, product(scaled, expand(normals)))
+        return self.loc + (own * normals + product(self.cov_factor, common)[..., 0])
 
     def streams(self) -> list[Stream]:
         size, rank = self.cov_factor.event_shape

@@ -132,6 +132,10 @@ class MultinomialFormulas(WithClasses):
         derivative = np.where(n == 0, 0.0, derivative)
         return with_pullbacks(value, (probs, lambda g: times(expand(g), derivative)))
 
+    def from_levels(self, levels: Array) -> Array:
+        # Reversed, so that the first dimensions, which are the most even, make the first splits.
+        return self.sample([levels[..., :-1][..., ::-1]])
+
     def streams(self) -> list[Stream]:
         return [Stream((), (self.size - 1,))]
 

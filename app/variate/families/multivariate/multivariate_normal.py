@@ -65,6 +65,9 @@ class MultivariateNormalFormulas(WithScaleMatrix, Gaussian):
     def covariance(self) -> Array:
         return self.scale.matrix()
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.sample([levels])
+
     def streams(self) -> list[Stream]:
         return [Stream((), (self.size,))]
 

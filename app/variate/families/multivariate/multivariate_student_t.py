@@ -16,16 +16,17 @@ from variate.families.bases.scale_matrix import (
     matrix_parameter,
     tril_parameter,
 )
+from variate.families.continuous.student_t import StudentTFormulas
 from variate.numerics.arithmetic.array import Array, any_of
-from variate.numerics.arithmetic.branching import patch
-from variate.numerics.arithmetic.dual import primitive
+from variate.numerics.arithmetic.branching import patch, where
+from variate.numerics.arithmetic.dual import primal, primitive
 from variate.numerics.arithmetic.elementary import exp, log1p, sqrt
 from variate.numerics.arithmetic.fused import fused
 from variate.numerics.arithmetic.stable import log1pmx
 from variate.numerics.multivariate.elementwise import elementwise
 from variate.numerics.multivariate.positive_definite import PositiveDefinite
-from variate.numerics.multivariate.reverse import constant, replace, select
-from variate.numerics.multivariate.vectors import expand
+from variate.numerics.multivariate.reverse import concatenate, constant, replace, select
+from variate.numerics.multivariate.vectors import expand, running_total
 from variate.numerics.special.gamma_differences import digamma_excess, log_gamma_excess
 from variate.numerics.special.normal import LOG_SQRT_2PI
 from variate.runtime.tiles import Shape
@@ -98,6 +99,9 @@ class MultivariateStudentTFormulas(WithScaleMatrix):
 
         return at_finite(formula, x, constant(self.loc))
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.loc + centred_quantiles(self.df, self.scale, levels)
+
     def streams(self) -> list[Stream]:
         return [Stream((), (self.size,)), *gamma_streams()]
 
@@ -120,6 +124,38 @@ def log_density(df: Array, scale: PositiveDefinite, x: Array, loc: Array) -> Arr
 def centred_draws(df: Array, scale: PositiveDefinite, uniforms: Sequence[Array]) -> Array:
     normals = scale.colour(expand(standard_normals(uniforms[0])))[..., 0]
     return normals * expand(elementwise(_radius, df, log_gammas(0.5 * df, uniforms[1:])))
+
+
+def centred_quantiles(df: Array, scale: PositiveDefinite, levels: Array) -> Array:
+    """Rosenblatt's (1952) transform: given k entries, the next is a t of df + k degrees of freedom.
+
+    Each entry t stretches the later ones by √(1 + t²/its df).
+    """
+    degrees = expand(df) + np.arange(levels.shape[-1])
+    t = elementwise(_standard_quantile, degrees, levels)
+    # The first stretch may be infinite, so it is applied last, and then meets no zero.
+    first, first_df = t[..., :1], degrees[..., :1]
+    logs = elementwise(_log_stretch, t[..., 1:], degrees[..., 1:])
+    stretches = elementwise(exp, running_total(logs) - logs)
+    rest = t[..., 1:] * elementwise(sqrt, first_df / degrees[..., 1:]) * stretches
+    direction = concatenate([elementwise(_unstretched, first, first_df), rest])
+    return scale.colour(expand(direction))[..., 0] * elementwise(_stretch, first, first_df)
+
+
+def _standard_quantile(df: Array, level: Array) -> Array:
+    return StudentTFormulas(df=df, loc=np.float64(0), scale=np.float64(1)).from_levels(level)
+
+
+def _stretch(t: Array, df: Array) -> Array:
+    return sqrt(1 + t * t / df)
+
+
+def _log_stretch(t: Array, df: Array) -> Array:
+    return 0.5 * log1p(t * t / df)
+
+
+def _unstretched(t: Array, df: Array) -> Array:
+    return where(np.isinf(primal(t)), np.sign(primal(t)) * sqrt(df), t / _stretch(t, df))
 
 
 @fused

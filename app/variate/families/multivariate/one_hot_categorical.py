@@ -68,6 +68,9 @@ class OneHotCategoricalFormulas(WithClasses):
 
         return within_support(formula, x, are_counts(x, 1), 0.0)
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.sample([levels[..., 0]])
+
     def streams(self) -> list[Stream]:
         return [Stream(())]
 

@@ -74,6 +74,9 @@ class RelaxedOneHotCategoricalFormulas(WithClasses):
         worst = largest(-replace(self.chances.log_p, self.chances.is_masked, 0.0))
         return -expand(largest(-log_x) + worst / constant(self.temperature))
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.sample([levels])
+
     def streams(self) -> list[Stream]:
         return [Stream((), (self.size,))]
 

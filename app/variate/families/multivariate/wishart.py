@@ -157,6 +157,10 @@ class WishartFormulas(WithScaleMatrix):
         rows = elementwise(_divergence_term, *halves, log_squares, self._rows)
         return 0.5 * self.df * below + total(rows)
 
+    def from_levels(self, levels: Array) -> Array:
+        below = levels[(..., *np.tril_indices(self.scale.size, -1))]
+        return self.sample([below, lapack.diagonal(levels)])
+
     def streams(self) -> list[Stream]:
         return [Stream((), (self.size * (self.size - 1) // 2,)), *gamma_streams((self.size,))]
 

@@ -1,0 +1,121 @@
+"""Sobol draws of every family of vectors and matrices."""
+
+import mpmath
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import variate
+from tests.servers import problem_of
+from variate import InvalidInput, LowRankMultivariateNormal, MultivariateStudentT
+from variate.numerics.sobol import scrambled
+
+SOBOL = {"generator": "sobol", "seed": 7}
+MATRIX = [[2, 0.5, -0.3], [0.5, 1, 0.2], [-0.3, 0.2, 1.5]]
+LOADINGS = [[1, 0.2], [0.5, -2], [0, 0.7]]
+SERVED = [
+    variate.Categorical([1, 0, 2, 3]),
+    variate.OneHotCategorical([1, 0, 3]),
+    variate.RelaxedOneHotCategorical(0.5, [1, 2, 3]),
+    variate.Multinomial(20, [1, 2, 3, 4, 5]),
+    variate.Dirichlet([0.5, 2, 7]),
+    variate.MultivariateNormal([0, 1, 2], MATRIX),
+    LowRankMultivariateNormal([0, 1, 2], LOADINGS, [0.5, 1, 0.1]),
+    MultivariateStudentT(6, [0, 1, 2], MATRIX),
+    variate.Wishart(4.5, MATRIX),
+    variate.LKJCholesky(3, 2),
+]
+# A weighted sum of the first draws of the seed.
+PINNED = {
+    "categorical": 0.81669158937565,
+    "one_hot_categorical": 0.86451453138802,
+    "relaxed_one_hot_categorical": -2.2295935963384,
+    "multinomial": -2.7884434358012,
+    "dirichlet": -1.1157327802014,
+    "multivariate_normal": -9.0958221120406,
+    "low_rank_multivariate_normal": -14.402306373754,
+    "multivariate_student_t": -10.073677486874,
+    "wishart": -22.752912113213,
+    "lkj_cholesky": -3.3279829339565,
+}
+every_family = pytest.mark.parametrize("distribution", SERVED, ids=lambda d: d.family)
+
+
+def checksum(distribution):
+    draws = distribution.sample(8, **SOBOL).ravel()
+    return float(draws @ np.cos(np.arange(draws.size)))
+
+
+@every_family
+def test_draws_are_pinned(distribution):
+    assert checksum(distribution) == pytest.approx(PINNED[distribution.family], rel=1e-11)
+
+
+@every_family
+def test_the_law_is_that_of_random_draws(distribution):
+    even, random = distribution.sample(2**13, **SOBOL), distribution.sample(2**13, seed=1)
+    assert np.isfinite(distribution.log_prob(even)).all()
+    even, random = even.reshape(2**13, -1), random.reshape(2**13, -1)
+    directions = np.random.default_rng(0).normal(size=(even.shape[1], 6))
+    assert (
+        stats.ks_2samp(even @ directions, random @ directions, method="asymp").pvalue.min() > 0.01
+    )
+
+
+@every_family
+def test_means_vary_less_than_with_random_draws(distribution):
+    def spread(generator):
+        means = [distribution.sample(512, seed=s, generator=generator).mean(0) for s in range(8)]
+        return np.std(means, axis=0).sum()
+
+    assert spread("sobol") < spread("random") / 3
+
+
+@every_family
+def test_a_job_splits_at_whole_points(distribution):
+    whole = distribution.sample(9, **SOBOL)
+    assert_allclose(distribution.sample(4, offset=5, **SOBOL), whole[5:], rtol=1e-13)
+
+
+def test_the_batch_comes_before_the_event_among_the_dimensions():
+    normal = variate.MultivariateNormal(np.zeros((2, 3)), np.eye(3))
+    expected = stats.norm.ppf(scrambled(7, 6, 8).points(0, 8)).reshape(8, 2, 3)
+    assert_allclose(normal.sample(8, **SOBOL), expected, rtol=1e-13)
+    assert_allclose(normal.sample(3, offset=10, **SOBOL), expected[5:], rtol=1e-13)
+
+
+@pytest.mark.parametrize("df", [0.3, 5, 1e12])
+def test_each_entry_of_a_t_is_its_conditional_quantile(df):
+    x = MultivariateStudentT(df, np.zeros(4), np.eye(4)).sample(64, **SOBOL)
+    earlier = np.cumsum(np.pad(x[:, :-1] ** 2, [(0, 0), (1, 0)]), axis=1)
+    degrees = df + np.arange(4)
+    levels = variate.StudentT(degrees, 0, np.sqrt((df + earlier) / degrees)).cdf(x)
+    assert_allclose(levels, scrambled(7, 4, 64).points(0, 64), rtol=1e-12)
+
+
+def test_extreme_parameters_give_no_nan():
+    assert not np.isnan(MultivariateStudentT(1e-3, [0, 0, 0], MATRIX).sample(64, **SOBOL)).any()
+    assert_allclose(variate.Dirichlet([1e-3] * 3).sample(64, **SOBOL).sum(1), 1)
+    assert_array_equal(variate.Multinomial(10**9, [1, 0, 1]).sample(8, **SOBOL)[:, 1], 0)
+    assert MultivariateStudentT(3, [0], [[1]]).sample(4, **SOBOL).shape == (4, 1)
+
+
+@pytest.mark.parametrize("own", [1, 1e-10])
+def test_a_low_rank_draw_has_the_length_of_its_normals(own):
+    variances = [0.5 * own, own, 0.1 * own]
+    draws = LowRankMultivariateNormal([0, 0, 0], LOADINGS, variances).sample(16, **SOBOL)
+    squares = np.sum(stats.norm.ppf(scrambled(7, 3, 16).points(0, 16)) ** 2, axis=1)
+    with mpmath.workdps(50):
+        loadings = mpmath.matrix(LOADINGS)
+        precision = (loadings * loadings.T + mpmath.diag(variances)) ** -1
+        found = [float((x.T * precision * x)[0]) for x in map(mpmath.matrix, draws.tolist())]
+    assert_allclose(found, squares, rtol=1e-8)
+
+
+def test_a_family_without_a_quantile_is_refused(client):
+    counts = variate.DirichletMultinomial(5, [1, 2])
+    with pytest.raises(InvalidInput, match="this dirichlet_multinomial has no quantile"):
+        counts.sample(**SOBOL)
+    reply = client.post("/v1/sample", json={"distribution": counts.to_dict(), **SOBOL})
+    assert problem_of(reply, 422)["errors"][0]["pointer"] == "/generator"
