@@ -6,13 +6,15 @@ import logging
 import os
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import uvicorn
 from pydantic import ValidationError
 from uvicorn.config import STARTUP_FAILURE
-from uvicorn.importer import import_from_string
+from uvicorn.importer import ImportFromStringError, import_from_string
+from uvicorn.supervisors import Multiprocess
 
 from variate.backend_selection import NoGpu, set_backend
 from variate.numerics.jit.native import NoExecutableMemory, require_executable_memory
@@ -21,6 +23,7 @@ from variate.service.process import end_with_supervisor, tune_process
 from variate.service.settings import Settings
 from variate.version import __version__
 
+_FACTORY = "variate.cli:load_app"
 _SERVE_OPTIONS = ("host", "port", "workers", "app")
 
 
@@ -43,20 +46,32 @@ def load_app() -> Any:
     """The application that each worker serves. The service owns this process, and so tunes it."""
     settings = Settings()
     end_with_supervisor()
-    try:
-        require_executable_memory()
-        if settings.backend == "cupy":
-            set_backend("cupy")
-    except (NoExecutableMemory, NoGpu) as error:
-        # The lifespan would find the same, but uvicorn reports its errors with a traceback.
-        logging.getLogger("variate").error(" ".join(str(error).split()))
-        sys.exit(STARTUP_FAILURE)
     if not settings.app.startswith("variate."):
         # As uvicorn does, so that a project's own module is found.
         sys.path.insert(0, os.getcwd())
-    app = import_from_string(settings.app)
+    with _failing_to_start():
+        # The lifespan would find the same, but uvicorn reports its errors with a traceback.
+        require_executable_memory()
+        if settings.backend == "cupy":
+            set_backend("cupy")
+        app = import_from_string(settings.app)
     tune_process()
     return app
+
+
+@contextmanager
+def _failing_to_start() -> Iterator[None]:
+    """Exit with the one status after which the supervisor does not start the worker again."""
+    log = logging.getLogger("variate")
+    try:
+        yield
+    except (NoExecutableMemory, NoGpu, ImportFromStringError) as error:
+        log.error(" ".join(str(error).split()))
+        sys.exit(STARTUP_FAILURE)
+    except Exception as error:
+        # There is no request yet for the message to quote.
+        log.exception("The application could not be loaded: %s", error)
+        sys.exit(STARTUP_FAILURE)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -75,32 +90,39 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _serve(settings: Settings) -> None:
-    with ExitStack() as stack:
-        if settings.workers > 1:
-            # The workers share their metrics through this directory, which must start empty.
-            shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="variate-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
-        _run_uvicorn(settings)
+    options: dict[str, Any] = {
+        "factory": True,
+        "host": settings.host,
+        "port": settings.port,
+        "workers": settings.workers,
+        "http": "variate.service.transport.protocol:HttpProtocol",
+        "ws": "none",
+        "log_config": logs.CONFIG,
+        "access_log": False,
+        "server_header": False,
+        "proxy_headers": False,
+        "timeout_keep_alive": settings.keep_alive_seconds,
+        "limit_connection_max_age": settings.max_connection_seconds,
+        "timeout_lame_duck": settings.drain_seconds,
+        "timeout_graceful_shutdown": settings.grace_seconds,
+    }
+    if settings.workers == 1:
+        uvicorn.run(_FACTORY, **options)
+    else:
+        _supervise(uvicorn.Config(_FACTORY, **options))
 
 
-def _run_uvicorn(settings: Settings) -> None:
-    uvicorn.run(
-        "variate.cli:load_app",
-        factory=True,
-        host=settings.host,
-        port=settings.port,
-        workers=settings.workers,
-        http="variate.service.transport.protocol:HttpProtocol",
-        ws="none",
-        log_config=logs.CONFIG,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=settings.keep_alive_seconds,
-        limit_connection_max_age=settings.max_connection_seconds,
-        timeout_lame_duck=settings.drain_seconds,
-        timeout_graceful_shutdown=settings.grace_seconds,
-    )
+def _supervise(config: uvicorn.Config) -> None:
+    """`uvicorn.run` does the same, but reports success when its workers could not start."""
+    with _failing_to_start():
+        require_executable_memory()
+    # The workers share their metrics through this directory, which must start empty.
+    with tempfile.TemporaryDirectory(prefix="variate-") as shared:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+        supervisor = Multiprocess(config, [config.bind_socket()])
+        supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        sys.exit(STARTUP_FAILURE)
 
 
 def _openapi(settings: Settings) -> None:

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from variate.numerics.arithmetic.dual import Dual
 from variate.runtime import workers
 from variate.runtime.pool import parallel_map
 from variate.runtime.stopping import OutOfTime, Stopped, checkpoint, time_limited
@@ -54,6 +55,12 @@ def test_a_map_under_a_time_limit_stays_on_its_thread_and_gives_up():
         time_limited(0.05, parallel_map, lambda _: seen.add(threading.get_ident()), range(10**9))
     assert seen <= {threading.get_ident()}
     checkpoint()
+
+
+def test_arithmetic_with_many_derivatives_can_be_stopped():
+    x = Dual(1.0, {str(name): 1.0 for name in range(500)})
+    with pytest.raises(OutOfTime):
+        time_limited(0.001, sum, [x] * 10_000)
 
 
 def test_a_thread_that_outlives_the_main_one_can_make_a_large_call():

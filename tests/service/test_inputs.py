@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from tests.servers import LAPLACE, arrow_bytes, post_table, problem_of, table_of
+from tests.servers import LAPLACE, arrow_bytes, live_server, post_table, problem_of, table_of
 
 COIN = {"family": "bernoulli", "probs": 0.25}
 # Small and large lists are read by different code.
@@ -47,6 +47,12 @@ def test_booleans_are_values_of_a_discrete_distribution(client, distribution, re
     assert as_json == as_table.to_pylist() == expected * repeats
 
 
+def test_booleans_may_be_stored_as_bytes(client):
+    flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([-3, None, 0], pa.int8()))
+    reply = post_table(client, "/v1/prob", pa.table({"value": flags}), {"distribution": COIN})
+    assert table_of(reply)["prob"].to_pylist() == pytest.approx([0.25, None, 0.75])
+
+
 def test_booleans_can_be_fitted(client):
     reply = client.post("/v1/fit", json={"family": "bernoulli", "value": [True] + [False] * 3})
     assert reply.json()["distribution"] == COIN
@@ -58,6 +64,7 @@ def test_booleans_can_be_fitted(client):
     [
         ("/v1/prob", {"distribution": LAPLACE}),
         ("/v1/icdf", {"distribution": COIN}),
+        ("/v1/evaluate", {"distribution": COIN, "outputs": ["mean", "isf"]}),
         ("/v1/fit", {"family": "normal"}),
     ],
 )
@@ -153,6 +160,35 @@ def test_kept_text_in_nested_views_does_not_grow(client, nest):
     reply = echo(client, body, keep=["text"])
     assert table_of(reply)["text"].equals(pa.chunked_array([column]))
     assert len(reply.content) < 1.1 * len(body)
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [lambda text: text, pl.struct, pl.concat_arr, lambda text: text.cast(pl.Binary)],
+    ids=["text", "struct", "array", "bytes"],
+)
+def test_kept_text_that_rows_share_is_not_copied_for_each(client, nest):
+    texts = pl.DataFrame({"text": ["a" * 500, "b" * 500]}).select(nest(pl.col("text")))
+    frame = texts[np.arange(200_000) % 2].with_columns(x=0.0)
+    body = frame.write_ipc_stream(None).getvalue()
+    assert len(body) < 30 * len(frame)
+    reply = echo(client, body, keep=["text"])
+    assert len(reply.content) < 1.1 * len(body)
+    assert pl.read_ipc_stream(reply.content)["text"].equals(frame["text"])
+
+
+def test_the_copy_of_kept_columns_counts_against_the_budget():
+    body = arrow_bytes({"x": np.zeros(100), "text": ["a" * 60_000] * 100})
+    with live_server(memory_bytes=15 * 2**20) as client:
+        assert echo(client, body).status_code == 200
+        assert "memory" in problem_of(echo(client, body, keep=["text"]), 413)["detail"]
+
+
+@pytest.mark.parametrize("accept", ["application/json", "application/vnd.apache.arrow.stream"])
+def test_the_refusal_of_a_huge_empty_result_says_how_it_was_counted(client, accept):
+    request = {"distribution": LAPLACE, "sample_shape": [0, 2**40]}
+    reply = client.post("/v1/sample", json=request, headers={"Accept": accept})
+    assert "empty axis" in problem_of(reply, 413)["detail"]
 
 
 @pytest.mark.parametrize(

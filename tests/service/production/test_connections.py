@@ -95,7 +95,7 @@ def test_a_disconnect_stops_the_request_before_a_pipeline(monkeypatch, behind):
 def test_a_half_closed_client_gets_a_large_reply_in_its_own_version(client, accept, version):
     sent = http_message("/v1/sample", DRAWS, f"Accept: {accept}", version=version)
     (reply,) = exchange(client, sent)
-    assert reply.chunked == (version == "1.1")
+    assert reply.chunked == (version == "1.1" and "content-length" not in reply.headers)
     assert reply.body == client.post("/v1/sample", json=DRAWS, headers={"Accept": accept}).content
 
 
@@ -108,6 +108,20 @@ def test_an_http_1_0_reply_that_breaks_off_cannot_pass_for_a_whole_one(client, m
     (reply,) = exchange(client, sent)
     with pytest.raises(pa.ArrowInvalid):
         pa.ipc.open_stream(reply.body).read_all()
+
+
+def test_an_http_1_0_client_gets_no_interim_reply(client):
+    with connect(client) as line:
+        line.sendall(http_message("/v1/cdf", SMALL, "Expect: 100-continue", version="1.0"))
+        assert line.makefile("rb").readline().split()[1] == b"200"
+
+
+@pytest.mark.parametrize(("length", "status"), [(255 * 2**10, 200), (257 * 2**10, 400)])
+def test_a_head_is_limited_to_256_kib(client, length, status):
+    request = SMALL | {"value": [0] * 100_000}
+    (reply,) = exchange(client, http_message("/v1/cdf", request, "X-Long: " + "a" * length))
+    assert reply.status == status
+    assert (b"head is over" in reply.body) == (status == 400)
 
 
 def test_a_slow_but_steady_reader_is_kept():

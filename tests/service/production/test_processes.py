@@ -118,18 +118,31 @@ def test_workers_end_with_a_supervisor_that_is_killed(tmp_path, monkeypatch):
                     worker.kill()
 
 
-def test_without_executable_memory_the_server_says_so_and_stops():
+@pytest.mark.parametrize("count", ["1", "2"])
+def test_without_executable_memory_the_server_says_so_and_stops(count):
     script = """
-import llvmlite.binding, os
+import llvmlite.binding, os, sys
 llvmlite.binding.check_jit_execution = lambda: os.close(-1)
 from variate.cli import main
-main(["serve", "--port", "0"])
+main(["serve", "--port", "0", "--workers", sys.argv[1]])
 """
-    command = [sys.executable, "-c", script]
+    command = [sys.executable, "-c", script, count]
     ended = subprocess.run(command, capture_output=True, timeout=120, check=False)
     (line,) = ended.stderr.splitlines()
     assert ended.returncode == 3
     assert "executable memory" in json.loads(line)["message"]
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"), [("", "not found in module"), ("1 / 0", "ZeroDivisionError")]
+)
+def test_workers_that_cannot_start_fail_the_server(tmp_path, source, cause):
+    (tmp_path / "broken.py").write_text(source)
+    command = [sys.executable, "-c", "from variate.cli import main; main()", "serve"]
+    command += ["--port", "0", "--workers", "2", "--app", "broken:app"]
+    ended = subprocess.run(command, capture_output=True, cwd=tmp_path, timeout=120, check=False)
+    assert ended.returncode == 3
+    assert cause in ended.stderr.decode()
 
 
 def is_listening(client):

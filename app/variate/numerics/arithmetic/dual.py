@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 
 from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.checkpoints import checkpoint
 
 # An input's derivative in itself. It is recognised by identity, which saves a multiplication.
 ONE = 1.0
+# With more derivatives than this, one operation costs as much as a whole formula does without.
+_MANY = 32
 
 Tangents = dict[str, Array]
 
@@ -142,6 +145,8 @@ def _scaled(derivatives: Tangents, factor: Array) -> Tangents:
 
 
 def _sum(first: Tangents, second: Tangents) -> Tangents:
+    if len(first) + len(second) > _MANY:
+        checkpoint()
     total = dict(first)
     for name, derivative in second.items():
         total[name] = total[name] + derivative if name in total else derivative

@@ -58,7 +58,7 @@ def check_type(kind: pa.DataType, options: ColumnOptions) -> None:
             raise InvalidInput((), f"is a column of {name}, which needs a unit: {detail}")
     elif options.unit is not None:
         raise InvalidInput(("unit",), f"applies only to a column of durations, not of {name}")
-    elif pa.types.is_boolean(kind):
+    elif kind in (pa.bool_(), pa.bool8()):
         if not options.booleans:
             detail = "only flags and the value of a discrete family may be boolean"
             raise InvalidInput((), f"needs a column of numbers, not of bool: {detail}")
@@ -98,7 +98,7 @@ def doubles(chunks: pa.ChunkedArray, unit: str | None) -> Rows:
         return doubles(chunks.cast(kind.value_type), unit)
     if pa.types.is_run_end_encoded(kind):
         return _run_doubles(chunks, unit)
-    array = joined(chunks)
+    array = joined(chunks.cast(pa.bool_()) if kind == pa.bool8() else chunks)
     missing = null_flags(array) if array.null_count else None
     if pa.types.is_duration(kind):
         return _duration_doubles(array, unit), missing

@@ -1,7 +1,7 @@
 """Writes a job's results as an Arrow stream, a batch for each tile."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -18,6 +18,8 @@ Dtype = Literal["float64", "float32"]
 # A tile of the reply: already encoded, or still to be.
 Batch: TypeAlias = bytes | pa.Table
 
+# Text of up to this many bytes lies in its view, and in no buffer.
+_INLINE_BYTES = 12
 _PLAIN_TEXT = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
@@ -121,8 +123,33 @@ def _as_column(values: NDArray[Any], validity: pa.Buffer | None) -> pa.Array:
 
 
 def _compact(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A slice of string views is written with all the column's text, so copy out its own part."""
+    """A slice of string views is written with all the column's text, so copy out its own part.
+
+    Views may share their text, though, as after a join. The copy can then be far larger than that.
+    """
     plain = replace_types(column.type, _PLAIN_TEXT)
     if plain == column.type:
         return column
-    return pa.concat_arrays(column.chunks).cast(plain).cast(column.type)
+    own = pa.concat_arrays(column.chunks)
+    if sum(map(_unused_bytes, _views_in(own))) <= 0:
+        return column
+    return own.cast(plain).cast(column.type)
+
+
+def _views_in(array: pa.Array) -> Iterator[pa.Array]:
+    """The arrays of views, at the depths at which `replace_types` finds their types."""
+    if array.type.id in _PLAIN_TEXT:
+        yield array
+    elif pa.types.is_struct(array.type):
+        for number in range(array.type.num_fields):
+            yield from _views_in(array.field(number))
+    elif isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        yield from _views_in(array.values)
+
+
+def _unused_bytes(array: pa.Array) -> int:
+    """The bytes in the buffers of text, less those of a copy for each view."""
+    _, views, *text = array.buffers()
+    # A view is four 32-bit words, of which the first is its length.
+    lengths = np.frombuffer(views or b"", np.uint32, 4 * len(array), 16 * array.offset)[::4]
+    return sum(buffer.size for buffer in text) - int(lengths[lengths > _INLINE_BYTES].sum())

@@ -41,9 +41,11 @@ async def arrow_reply(
     nanoseconds = job.nanoseconds // (_COMPILED_SPEEDUP if Plan.of(job) else 1) + call.copying_ns
     shapes = {name: job.event_shape(name) for name in job.outputs}
     if not is_computed_whole(call, job, work):
-        # Besides those ahead, one batch is being sent and one may still be in the transport.
+        # Besides those computed in advance, one batch is being sent and one is in the transport.
         numbers = min(job.size, (items_ahead() + 2) * job.tile_size) * job.output_width
-        await work.admit(memory + numbers * BYTES_PER_NUMBER, nanoseconds)
+        # The kept columns of those two are copies.
+        kept_bytes = call.kept_bytes * min(job.size, 2 * job.tile_size) // max(job.size, 1)
+        await work.admit(memory + numbers * BYTES_PER_NUMBER + kept_bytes, nanoseconds)
         reply = ArrowReply(shapes, call.kept, header, call.dtype)
         return Stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
 

@@ -35,8 +35,8 @@ from variate.service.settings import Limits
 _PLAIN_LISTS = {"columns"} | {
     f.name for endpoint in ENDPOINTS.values() for f in endpoint.fields if f.kind is FieldKind.NAMES
 }
-# The rules of a composed distribution run its formulas: about this long an element for each part,
-# with a fixed cost of this many elements.
+# Validating a composed distribution runs its formulas. These are the time for each part and
+# element, and each part's fixed cost in elements.
 _PART_NS, _PART_ELEMENTS = 200, 500
 _COPIED_BYTES_PER_NS = 8
 _NS_PER_EVENT_NUMBER = 10
@@ -250,13 +250,14 @@ class Call:
 def check_result_size(limits: Limits, media: str, shape: Shape, width: int) -> None:
     """Refuse a result of this shape, with `width` numbers an element, if it is past a limit."""
     limits.check("max_rank", len(shape), "The rank of the result")
-    # An empty axis does not excuse the others: they are still spelt out, or indexed.
+    # Empty axes count as 1, since the others still make lists in the reply, or are indexed.
     size = math.prod(filter(None, shape))
+    counted = "" if all(shape) else ", with each empty axis counted as 1,"
     if media == JSON:
-        what = "The count of numbers in the JSON reply (Arrow takes more)"
+        what = f"The count of numbers in the JSON reply (Arrow takes more){counted}"
         limits.check("max_json_result", size * width, what)
     else:
-        limits.check("max_arrow_result", size, "The count of elements in the result")
+        limits.check("max_arrow_result", size, f"The count of elements in the result{counted}")
 
 
 def _argument(name: str, node: Any, validate_args: bool) -> Any:

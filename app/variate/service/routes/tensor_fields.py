@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from variate.core.operations import EVENT_SHAPED
+from variate.core.operations import EVENT_SHAPED, QUANTILES
 from variate.registry import DISTRIBUTIONS, FAMILIES, MULTIVARIATE_FAMILIES
 from variate.runtime.errors import InvalidInput, Path
 from variate.runtime.tiles import Shape
@@ -45,7 +45,9 @@ class TensorFields:
         self._result_rank = rank * (2 if operation == "covariance" else operation in EVENT_SHAPED)
         found = list(_fields_in(request, ()))
         families = (_PLAIN.get(siblings.get("family", "")) for _, _, siblings in found)
-        self._is_discrete = all(family.formulas.discrete for family in families if family)
+        is_discrete = all(family.formulas.discrete for family in families if family)
+        has_quantiles = any(name in QUANTILES for name in fields.get("outputs") or ())
+        self._has_discrete_points = is_discrete and not has_quantiles
         for path, field, siblings in found:
             try:
                 is_alone = all(siblings[name].sent is ABSENT for name in field.partners)
@@ -108,7 +110,7 @@ class TensorFields:
 
     def _takes_booleans(self, field: TensorField) -> bool:
         if field.booleans is Booleans.IF_DISCRETE:
-            return self._is_discrete
+            return self._has_discrete_points
         return field.booleans is Booleans.ALWAYS
 
     def _default(self, path: Path, field: TensorField, stands_for_pair: bool) -> Any:

@@ -158,10 +158,10 @@ class HttpProtocol(HttpToolsProtocol):
             except httptools.HttpParserUpgrade as upgrade:
                 data = self._after_upgrade_offer(data[upgrade.args[0] :])
             except httptools.HttpParserError:
-                self._refuse("The request is not valid HTTP")
+                self._refuse()
                 break
         if self._head_bytes > _LONGEST_HEAD and not self._refusal:
-            self._refuse(f"The request's head is over {_LONGEST_HEAD:,} bytes")
+            self._refuse()
         if self.pipeline:
             self._regulate_reading()
 
@@ -181,6 +181,11 @@ class HttpProtocol(HttpToolsProtocol):
         self.scope["extensions"] = {_EXTENSION: self}  # type: ignore[dict-item]
 
     def on_headers_complete(self) -> None:
+        if self._head_bytes:
+            # The head took several reads. The count lacks the first, and may include the body.
+            self._head_bytes = sum(len(name) + len(value) for name, value in self.headers)
+            if self._head_bytes > _LONGEST_HEAD:
+                raise httptools.HttpParserError
         if self.parser.should_upgrade() and not self._should_upgrade():
             self._is_declining_upgrade = self.parser.get_method() != b"CONNECT"
             if self._is_declining_upgrade:
@@ -210,6 +215,8 @@ class HttpProtocol(HttpToolsProtocol):
             cycle.transport = ReplyTransport(self.transport)  # type: ignore[assignment]
         if cycle.scope["http_version"] == "1.0":
             app = without_chunks(app, cycle)
+            # Such a client would take an interim reply for the final one (RFC 9110, 10.1.1).
+            cycle.waiting_for_100_continue = False
         _Base._start_asgi_task(self, cycle, app)
 
     def on_response_complete(self) -> None:
@@ -271,7 +278,10 @@ class HttpProtocol(HttpToolsProtocol):
         else:
             self.flow.pause_reading()
 
-    def _refuse(self, detail: str) -> None:
+    def _refuse(self) -> None:
+        detail = "The request is not valid HTTP"
+        if self._head_bytes > _LONGEST_HEAD:
+            detail = f"The request's head is over {_LONGEST_HEAD:,} bytes"
         is_url_long = len(getattr(self, "url", b"")) > LONGEST_URL
         self._refusal = url_too_long() if is_url_long else HttpError(400, detail)
         if self.pipeline and self.cycle.more_body:
