@@ -80,7 +80,7 @@ func main() {
 	for _, fit := range []variate.FitRequest{
 		{Family: "normal"},
 		{Family: "pareto"},
-		{Family: "binomial", Fixed: map[string]*float64{"total_count": variate.PtrFloat64(10)}},
+		{Family: "binomial", Fixed: map[string]variate.TensorOrColumn{"total_count": {Float64: variate.PtrFloat64(10)}}},
 	} {
 		fit.Value = values(1, 2, 3, 6)
 		fitted := must(client.FittingAPI.Fit(ctx).FitRequest(fit).Execute()).Distribution
