@@ -88,3 +88,9 @@ def test_a_peak_within_an_ulp_of_a_limit_that_is_then_rounded(loc):
     assert_is(
         v.Mixture([(1, next(moved))]).kl_divergence(next(moved)), -p.entropy() - q.log_prob(1)
     )
+
+
+def test_mass_on_a_lattice_outside_the_other_support_is_infinite():
+    p = v.Mixture([(3, v.Geometric(0.1)), (1, v.DiscreteLaplace(10))])
+    p, q = (v.Transformed(d, v.Affine(-3, 10)) for d in (p, v.Geometric(0.01)))
+    assert v.kl_divergence(v.Truncated(p, lower=-inf), q) == inf

@@ -110,7 +110,9 @@ def _estimate(
         sums = 0.0
         for row, index, weight, sign in sum_nodes(run.stop - run.start):
             k = origin[run.path[row]] + period[run.path[row]] * (run.start[row] + index)
-            terms, magnitudes = evaluator.at(Nodes(run.element[row], Point(k), scale=weight))
+            found = evaluator.at(Nodes(run.element[row], Point(k)))
+            # An infinite term makes the sum infinite, even where its weight has faded to 0.
+            terms, magnitudes = (np.where(np.isinf(x), x, x * weight) for x in found)
             tables = terms, terms * sign, magnitudes
             total, error, magnitude = (sum_by_element(x, row, run.path.size) for x in tables)
             sums = sums + np.array([total, abs(error), magnitude])
