@@ -11,7 +11,10 @@
 from variate import families
 from variate.algorithms.fitting.result import Fit, Fits
 from variate.backend_selection import set_backend
+from variate.composed.copula import Copula
+from variate.composed.independent import Independent
 from variate.composed.mixture import Component, Mixture
+from variate.composed.stick_breaking import StickBreaking
 from variate.composed.transformed import Transformed
 from variate.composed.transforms import Affine, Exp, Power, Sigmoid, Softplus, Tanh, Transform
 from variate.composed.truncated import Truncated
@@ -45,6 +48,7 @@ __all__ = [
     "Affine",
     "Categorical",
     "Component",
+    "Copula",
     "Dirichlet",
     "DirichletMultinomial",
     "Distribution",
@@ -53,6 +57,7 @@ __all__ = [
     "Fit",
     "Fits",
     "Gradient",
+    "Independent",
     "InvalidInput",
     "LKJCholesky",
     "LowRankMultivariateNormal",
@@ -65,6 +70,7 @@ __all__ = [
     "RelaxedOneHotCategorical",
     "Sigmoid",
     "Softplus",
+    "StickBreaking",
     "Support",
     "Tanh",
     "Transform",

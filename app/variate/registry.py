@@ -6,8 +6,12 @@ Nothing registers itself, so a user's subclass never replaces one of these.
 from collections.abc import Mapping
 
 from variate import families
+from variate.composed import event_mixture, event_transformed  # noqa: F401 (they register formulas)
 from variate.composed.composition import Composition
+from variate.composed.copula import Copula
+from variate.composed.independent import Independent
 from variate.composed.mixture import Mixture
+from variate.composed.stick_breaking import StickBreaking
 from variate.composed.transformed import Transformed
 from variate.composed.transforms import Affine, Exp, Power, Sigmoid, Softplus, Tanh, Transform
 from variate.composed.truncated import Truncated
@@ -27,10 +31,11 @@ MULTIVARIATE_FAMILIES: dict[str, type[MultivariateFamily]] = {
     kind.family: kind for kind in (getattr(multivariate, name) for name in multivariate.__all__)
 }
 COMPOSITIONS: dict[str, type[Composition]] = {
-    kind.family: kind for kind in (Mixture, Transformed, Truncated)
+    kind.family: kind for kind in (Copula, Independent, Mixture, Transformed, Truncated)
 }
 TRANSFORMS: dict[str, type[Transform]] = {
-    kind.declaration.name: kind for kind in (Affine, Exp, Power, Sigmoid, Tanh, Softplus)
+    kind.declaration.name: kind
+    for kind in (Affine, Exp, Power, Sigmoid, Tanh, Softplus, StickBreaking)
 }
 DISTRIBUTIONS: dict[str, type[Distribution]] = {**FAMILIES, **MULTIVARIATE_FAMILIES, **COMPOSITIONS}
 _NAMES_OF_CLASSES = {kind.__name__: name for name, kind in DISTRIBUTIONS.items()}

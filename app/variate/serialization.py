@@ -121,4 +121,4 @@ def _required_by_name(kind: type) -> dict[str, bool]:
     return {k: p.default is p.empty for k, p in arguments.items() if k != "validate_args"}
 
 
-_ITEM_READERS = {"transforms": _transform, "components": _component}
+_ITEM_READERS = {"transforms": _transform, "components": _component, "marginals": _distribution}

@@ -304,8 +304,3 @@ ORACLES = {
     "relaxed_one_hot_categorical": RelaxedOneHotCategorical,
     "wishart": Wishart,
 }
-
-
-def oracle_of(fields):
-    own = {name: x for name, x in fields.items() if name != "family"}
-    return ORACLES[fields["family"]](**own)

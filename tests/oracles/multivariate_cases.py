@@ -97,7 +97,65 @@ PLAIN = [
     case("lkj_cholesky", np.eye(4), dim=4, concentration=1e9),
     case("lkj_cholesky", [[1, 0], [0.6, 0.8]], dim=2, concentration=1e-5),
 ]
-CASES = PLAIN
+
+
+def fields_of(family, **fields):
+    return {"family": family, **fields}
+
+
+def independent(point, base, count=1):
+    return case("independent", point, base=base, reinterpreted_batch_ndims=count)
+
+
+def mixture(point, *pairs):
+    return case("mixture", point, components=[{"weight": w, "distribution": x} for w, x in pairs])
+
+
+def transformed(point, base, *steps):
+    steps = [{"type": step} if isinstance(step, str) else step for step in steps]
+    return case("transformed", point, base=base, transforms=steps)
+
+
+def copula(point, **fields):
+    marginals = [
+        fields_of("normal", loc=0.5, scale=2.0),
+        fields_of("logistic", loc=-1.0, scale=0.75),
+    ]
+    return case("copula", point, marginals=marginals, correlation=[[1, 0.6], [0.6, 1]], **fields)
+
+
+FIRST, SECOND = normal(covariance_matrix=COVARIANCE)[0], student(5.5, scale_tril=TRIL)[0]
+NORMALS = fields_of("normal", loc=LOC, scale=[0.5, 1.0, 1.5])
+AFFINE = {"type": "affine", "loc": POINT, "scale": [2.0, -0.5, 3.0]}
+COMPOSED = [
+    independent(POINT, NORMALS),
+    independent([POINT, LOC], fields_of("normal", loc=[[0.5], [1.5]], scale=[0.5, 1.0, 1.5]), 2),
+    independent(POINT, fields_of("normal", loc=LOC, scale=2.0)),
+    independent([1, 0], fields_of("categorical", logits=[LOGITS, POINT])),
+    independent([POINT, LOC], normal(loc=[LOC, SIMPLEX], covariance_matrix=OTHER)[0]),
+    mixture(POINT, (1.0, FIRST), (3.0, SECOND)),
+    mixture([90.0, 0, 0], (1e-200, FIRST), (3.0, independent(POINT, NORMALS)[0])),
+    mixture(
+        1,
+        (1.0, fields_of("categorical", probs=SIMPLEX)),
+        (2.0, fields_of("categorical", logits=LOC)),
+    ),
+    transformed([0.5, -0.25, 0.9], FIRST, AFFINE | {"scale": [0.2, -0.5, 0.3]}, "tanh"),
+    transformed(POINT, FIRST, AFFINE),
+    transformed([0.25, 0.125, 0.5, 0.125], NORMALS, "stick_breaking"),
+    transformed([0.5, 1e-200, 0.25, 0.25], FIRST, AFFINE, "stick_breaking"),
+    transformed(
+        [0.5, 0.25, 1.25],
+        fields_of("dirichlet", concentration=POINT),
+        {"type": "affine", "loc": 0.0, "scale": 2.0},
+    ),
+    copula([1.25, -2.0], df=4.0),
+    copula([1.25, -2.0]),
+    copula([200.0, -900.0]),
+    copula([80.0, -2.0], df=2.5),
+    copula([80.0, -30.0], df=60.0),
+]
+CASES = PLAIN + COMPOSED
 TYPICAL = list({fields["family"]: (fields, point) for fields, point in reversed(CASES)}.values())
 
 
@@ -127,7 +185,20 @@ def large_case(family, size):
         "wishart": {"df": size + 4, "precision_matrix": matrix},
         "lkj_cholesky": {"dim": size, "concentration": 1.5},
     }
-    return {"family": family, **fields[family]}
+    if family in fields:
+        return {"family": family, **fields[family]}
+    gaussian, root = large_case("multivariate_normal", size), np.sqrt(np.diag(matrix))
+    marginals = [fields_of("logistic", loc=x, scale=y) for x, y in zip(vector, shapes, strict=True)]
+    return {
+        "independent": independent(0, fields_of("gumbel", loc=vector, scale=shapes))[0],
+        "mixture": mixture(0, (1.0, gaussian), (2.0, gaussian | {"loc": shapes}))[0],
+        "transformed": transformed(
+            0, gaussian, {"type": "affine", "loc": vector, "scale": shapes}, "softplus"
+        )[0],
+        "copula": fields_of(
+            "copula", marginals=marginals, correlation=matrix / np.outer(root, root)
+        ),
+    }[family]
 
 
 def batch_of(fields, count):

@@ -3,7 +3,7 @@
 import mpmath as mp
 import numpy as np
 
-from tests.oracles.multivariate import oracle_of
+from tests.oracles.multivariate_composed import oracle_of
 from tests.oracles.standard import ATOL, GRADIENT_RTOL, ULPS, VALUE_RTOL
 from variate import from_dict
 
@@ -91,9 +91,13 @@ class Problem:
         condition = np.linalg.cond(matrix / np.outer(root, root))
         return ULPS * 2.0**-52 * condition * np.max(abs(gradient))
 
-    @mp.workdps(_DIGITS)
     def check(self):
         """Returns whether the oracle has a finite answer, and so whether anything was checked."""
+        # A copula's oracle searches for its scores, and cancels little.
+        with mp.workdps(80 if self.family == "copula" else _DIGITS):
+            return self._checked()
+
+    def _checked(self):
         numbers = {k: np.vectorize(mp.mpf, otypes=[object])(x)[()] for k, x in self.numbers.items()}
         want = self.exact(numbers)
         if want is None or not np.isfinite(want.astype(float)).all():

@@ -45,7 +45,7 @@ def evaluation(
         bound = batch.bind(block)
         at = bound.at_level if quantiles else bound.at_point
         return [
-            getattr(bound, name)() if name in _STATISTICS else at(name, block["value"])
+            bound.statistic(name) if name in _STATISTICS else at(name, block["value"])
             for name in outputs
         ]
 

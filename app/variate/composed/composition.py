@@ -5,17 +5,21 @@ from itertools import count
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from variate.composed.base import Composed
+from variate.composed.event_base import EventComposed
+from variate.composed.maps import Map
 from variate.composed.transforms import Transform
 from variate.core.batch import Batch
 from variate.core.formulas import Parametric
 from variate.core.structure import Structure, as_operands
+from variate.core.univariate import Univariate
 from variate.distribution import Distribution
 from variate.numerics.caching import BoundedCache
 from variate.runtime.errors import InvalidInput
 from variate.runtime.plan import Operands
 from variate.runtime.tensors import Tensor
 
-ComposedType = TypeVar("ComposedType", bound=type[Composed])
+ComposedType = TypeVar("ComposedType", bound=type[Composed] | type[EventComposed])
+EventType = TypeVar("EventType", bound=type[EventComposed])
 
 # By a composition's kind, the paths of its leaves, and the structures of those.
 _structures: BoundedCache[Hashable, Structure] = BoundedCache()
@@ -24,7 +28,9 @@ _structures: BoundedCache[Hashable, Structure] = BoundedCache()
 class Composition(Distribution):
     """A distribution whose arguments include other distributions."""
 
-    formulas: ClassVar[type[Composed]]
+    formulas: ClassVar[type[Composed] | type[EventComposed]]
+    # Those that take their place if a part is multivariate.
+    event_formulas: ClassVar[type[EventComposed]]
     # Where the composition has its mass, in words.
     support_text: ClassVar[str]
     # The fields of one such distribution in a request.
@@ -37,6 +43,12 @@ class Composition(Distribution):
     def implemented_by(cls, formulas: ComposedType) -> ComposedType:
         """The decorator for the class that has this composition's formulas."""
         cls.formulas, formulas.declaration = formulas, cls.declaration
+        return formulas
+
+    @classmethod
+    def implemented_for_events(cls, formulas: EventType) -> EventType:
+        """The decorator for the class that has its `event_formulas`."""
+        cls.event_formulas, formulas.declaration = formulas, cls.declaration
         return formulas
 
     def _initialise(self, arguments: Mapping[str, Any], validate_args: bool | None) -> None:
@@ -70,9 +82,12 @@ class Composition(Distribution):
         inputs = {at + name: x for at, part in parts.items() for name, x in part.block.items()}
         inputs |= {at[:-1]: x for at, x in leaves.tensors.items()}
 
-        formulas = self.formulas(parts, inputs)
-        batch = Batch(formulas, formulas.own_rules(), bool(validate_args))
         inherited = [rule.under(at) for at, part in inner.items() for rule in part.unchecked]
+        is_scalar = all(isinstance(part, Univariate | Map) for part in parts.values())
+        formulas = (self.formulas if is_scalar else self.event_formulas)(parts, inputs)
+        if isinstance(formulas, EventComposed):
+            return formulas.as_batch(inputs, inherited, bool(validate_args))
+        batch = Batch(formulas, formulas.own_rules(), bool(validate_args))
         joint = list(formulas.joint_rules())
         batch.unchecked = [*inherited, *batch.check(joint, inputs)]
         of_parts = [rule.under(at) for at, part in inner.items() for rule in part.rules]
@@ -80,11 +95,15 @@ class Composition(Distribution):
         return batch
 
 
-def require_univariate(part: object, *path: str | int) -> None:
+def require_distribution(part: object, *path: str | int) -> Distribution:
     if not isinstance(part, Distribution):
         raise InvalidInput(path, "must be a distribution")
-    if not part.structure.is_univariate:
-        raise InvalidInput(path, "must be a distribution of one number")
+    return part
+
+
+def require_univariate(part: object, *path: str | int) -> None:
+    if not require_distribution(part, *path).structure.is_univariate:
+        raise InvalidInput(path, "must be a distribution of one number, with no vector in it")
 
 
 class _Leaves(NamedTuple):

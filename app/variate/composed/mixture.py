@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from variate.algorithms.risk.measures import layer_mean
-from variate.composed.composition import Composition, require_univariate
+from variate.composed.composition import Composition, require_distribution
 from variate.composed.mixture_moments import MixtureMoments
 from variate.composed.mixture_quantiles import MixtureQuantiles
 from variate.composed.pieces import Pieces, pieces_of
@@ -87,7 +87,7 @@ class Mixture(Composition):
         checked = []
         for number, (weight, part) in enumerate(components):
             place = "components", number, "distribution"
-            require_univariate(part, *place)
+            require_distribution(part, *place)
             if part.discrete != components[0][1].discrete:
                 kinds = ("discrete", "continuous")[:: 1 if part.discrete else -1]
                 why = "no one density describes both"
@@ -107,20 +107,26 @@ class Mixture(Composition):
         return f"Mixture([{', '.join(pairs)}])"
 
 
+def weight_rules(names: Sequence[str]) -> list[Rule]:
+    """A rule for each weight, and last the one for them all."""
+
+    def some_is_positive(*weights: Array) -> Mask:
+        return reduce(np.maximum, weights) != 0
+
+    (rule,) = Mixture.declaration.parameters["weight"].rules()
+    joint = Rule(tuple(names), some_is_positive, "must not be 0 where all the other weights are")
+    return [*(rule._replace(names=(name,)) for name in names), joint]
+
+
 @Mixture.implemented_by
 class MixtureFormulas(MixtureQuantiles, MixtureMoments):
     operations = tuple(name for name in Integrated.operations if name != "mode")
 
     def own_rules(self) -> list[Rule]:
-        (rule,) = self.declaration.parameters["weight"].rules()
-        return [rule._replace(names=(name,)) for name in self.share_inputs()]
+        return weight_rules(self.share_inputs())[:-1]
 
     def joint_rules(self) -> Iterator[Rule]:
-        def some_is_positive(*weights: Array) -> Mask:
-            return reduce(np.maximum, weights) != 0
-
-        demand = "must not be 0 where all the other weights are"
-        yield Rule(tuple(self.share_inputs()), some_is_positive, demand)
+        yield weight_rules(self.share_inputs())[-1]
 
     def is_integer_valued(self, name: str) -> bool:
         return False

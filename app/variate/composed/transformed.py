@@ -12,7 +12,7 @@ from variate.composed.chains import (
     forward,
     inverse,
 )
-from variate.composed.composition import Composition, require_univariate
+from variate.composed.composition import Composition, require_distribution
 from variate.composed.entropy import mean_log_jacobian
 from variate.composed.maps import AffineMap, ExpMap, PowerMap
 from variate.composed.monotone import Map
@@ -21,6 +21,7 @@ from variate.composed.statistics import Integrated
 from variate.composed.transformed_points import TransformedPoints
 from variate.composed.transforms import Affine, Transform
 from variate.core.declaration import Declaration
+from variate.core.formulas import Parametric
 from variate.core.operations import POINTS, QUANTILES
 from variate.core.univariate import Method, PairFormula, Univariate
 from variate.distribution import Distribution
@@ -60,7 +61,7 @@ class Transformed(Composition):
         transforms: Transform | Sequence[Transform],
         validate_args: bool | None = None,
     ) -> None:
-        require_univariate(base, "base")
+        require_distribution(base, "base")
         steps = (transforms,) if isinstance(transforms, Transform) else tuple(transforms)
         for number, step in enumerate(steps):
             if not isinstance(step, Transform):
@@ -82,17 +83,21 @@ class Transformed(Composition):
         return list(self._arguments["transforms"])
 
 
+def transform_rules(steps: Sequence[Parametric], is_discrete: bool) -> list[Rule]:
+    rules = []
+    for number, step in enumerate(steps):
+        own = list(step.input_rules())
+        if is_discrete:
+            demand = f"must be a whole number: {_STAYS_WHOLE}"
+            own += [Rule((name,), lambda x: x == np.floor(x), demand) for name in step.block]
+        rules += [rule.under(f"transforms.{number}.") for rule in own]
+    return rules
+
+
 @Transformed.implemented_by
 class TransformedFormulas(TransformedPoints):
     def own_rules(self) -> list[Rule]:
-        rules = []
-        for number, step in enumerate(self.transforms):
-            own = list(step.input_rules())
-            if self.discrete:
-                demand = f"must be a whole number: {_STAYS_WHOLE}"
-                own += [Rule((name,), lambda x: x == np.floor(x), demand) for name in step.block]
-            rules += [rule.under(f"transforms.{number}.") for rule in own]
-        return rules
+        return transform_rules(self.transforms, self.discrete)
 
     def joint_rules(self) -> Iterator[Rule]:
         def has_no_negatives(number: int, at: Self) -> Mask:

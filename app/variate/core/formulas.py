@@ -91,6 +91,9 @@ class Formulas(Parametric, ABC):
         """Whether it has `from_levels`."""
         return type(self).from_levels is not Formulas.from_levels
 
+    def statistic(self, name: str) -> Array:
+        return getattr(self, name)()
+
     def event_shape(self) -> Shape:
         """The shape of one outcome. It is called on whole tensors, and may refuse their shapes."""
         return ()

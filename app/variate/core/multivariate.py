@@ -50,6 +50,10 @@ class Work(NamedTuple):
         return Work(*costs, max(self.width, other.width))
 
 
+# A function of the formulas of p and of q, both on one block, and its work.
+PairMethod = tuple[Callable[[Any, Any], Array], Work]
+
+
 class Multivariate(Formulas):
     """What a family writes, on the operations of `numerics/multivariate`.
 
@@ -102,9 +106,16 @@ class Multivariate(Formulas):
         """Whole. The entries that a density is taken in. They determine the others."""
         return np.True_
 
-    def divergence_formula(self, q: "Multivariate") -> Callable[[Any, Any], Array] | None:
+    def divergence_method(self, q: "Multivariate") -> PairMethod | None:
         """Whole. KL(p ‖ q) as a function of both formulas, if the pair has a closed form."""
-        return getattr(type(self), "divergence", None) if type(q) is type(self) else None
+        if not isinstance(q, self.divergence_kind()):
+            return None
+        work = self.work("kl_divergence").plus(q.work("kl_divergence"))
+        return lambda p, q: p.divergence(q), work
+
+    def divergence_kind(self) -> type["Multivariate"]:
+        """The formulas that `divergence(q)` takes, in a family that has that method."""
+        return type(self)
 
     def event_rules(self) -> list[Rule]:
         """Whole. The conditions on whole vectors and matrices, beside those on their entries."""

@@ -48,6 +48,9 @@ class Limits(BaseModel):
     )
     max_fit_rows: PositiveInt = Field(default=2**25, description="rows in a fit")
     max_rank: int = Field(default=8, ge=1, le=32, description="axes of a tensor")
+    max_event_size: PositiveInt = Field(
+        default=2**22, description="numbers in one vector or matrix"
+    )
     max_cost_seconds: PositiveInt = Field(
         default=300, description="seconds of one core that a request is estimated to take"
     )

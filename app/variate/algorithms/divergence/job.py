@@ -1,13 +1,12 @@
 """Turns two batches into the job of their divergence."""
 
-from functools import reduce
 from typing import Any
 
 from variate.algorithms.differentiate import Wrt, chosen, differentiated, diverges
 from variate.algorithms.divergence.methods import method_for
 from variate.core.batch import Batch
-from variate.core.multivariate import Multivariate, Work
-from variate.core.univariate import Method, Univariate
+from variate.core.multivariate import Multivariate, PairMethod
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.errors import InvalidInput
 from variate.runtime.events import EventJob
@@ -18,8 +17,12 @@ from variate.runtime.tensors import shape_of
 def divergence_job(p: Batch[Univariate], q: Batch[Univariate], *, wrt: Wrt = ()) -> Job:
     """KL(p ‖ q). The inputs are named by their paths, such as `p.loc`."""
     _check(p, q)
-    work = _event_work(p, q)
-    formula, cost = _closed_form(p, q) if work else method_for(p.formulas, q.formulas)
+    work = None
+    if any(isinstance(side.formulas, Multivariate) for side in (p, q)):
+        formula, work = _closed_form(p, q)
+        cost = work.cost
+    else:
+        formula, cost = method_for(p.formulas, q.formulas)
 
     def kernel(block: dict[str, Array]) -> list[Array]:
         return [formula(p.bind(block, "p."), q.bind(block, "q."))]
@@ -38,22 +41,18 @@ def divergence_job(p: Batch[Univariate], q: Batch[Univariate], *, wrt: Wrt = ())
     return differentiated(job, chosen(wrt, offered, inputs), diverges)
 
 
-def _event_work(p: Batch[Any], q: Batch[Any]) -> Work | None:
-    """The work of a pair with a multivariate side, or None for a pair that has none."""
-    sides = [side.formulas for side in (p, q) if isinstance(side.formulas, Multivariate)]
-    return reduce(Work.plus, (side.work("kl_divergence") for side in sides)) if sides else None
-
-
-def _closed_form(p: Batch[Any], q: Batch[Any]) -> Method:
+def _closed_form(p: Batch[Any], q: Batch[Any]) -> PairMethod:
+    """The method for a pair with a multivariate side."""
     if p.event_shape != q.event_shape:
         detail = f"has events of shape {list(q.event_shape)}, and p of {list(p.event_shape)}"
         raise InvalidInput(("q",), detail)
     first, second = p.formulas, q.formulas
     are_alike = isinstance(first, Multivariate) and isinstance(second, Multivariate)
-    if not are_alike or (formula := first.divergence_formula(second)) is None:
+    method: PairMethod | None = first.divergence_method(second) if are_alike else None
+    if method is None:
         names = f"{first.declaration.name} to this {second.declaration.name}"
         raise InvalidInput(("q",), f"does not suit p: no closed form gives the KL from {names}")
-    return Method(formula)
+    return method
 
 
 def _check(p: Batch[Univariate], q: Batch[Univariate]) -> None:

@@ -1,8 +1,6 @@
 """What the multivariate normal families share, however their covariance is given."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any
 
 from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Multivariate, at_finite
 from variate.numerics.arithmetic.array import Array
@@ -55,8 +53,8 @@ class Gaussian(Multivariate):
         log_peak = -x.shape[-1] * LOG_SQRT_2PI - self.half_log_det()
         return at_finite(formula, x, constant(self.loc))
 
-    def divergence_formula(self, q: Multivariate) -> Callable[[Any, Any], Array] | None:
-        return Gaussian.divergence if isinstance(q, Gaussian) else None
+    def divergence_kind(self) -> type[Multivariate]:
+        return Gaussian
 
     def divergence(self, q: "Gaussian") -> Array:
         below, log_squares = self.dense().relative_to(q.dense())

@@ -24,6 +24,9 @@ from variate.runtime.errors import InvalidInput
 from variate.runtime.tensors import Dense
 from variate.runtime.tiles import Shape
 
+# No input has to be as large as the matrix, so a slip in one number could take all the memory.
+_LARGEST = 4096
+
 
 class LKJCholesky(MultivariateFamily):
     """The Cholesky factor of a random correlation matrix.
@@ -36,7 +39,7 @@ class LKJCholesky(MultivariateFamily):
     """
 
     dim: Parameter = Parameter(
-        non_negative_integer, "the size of the matrix: one number, at least 1", example=3
+        non_negative_integer, "the size of the matrix: one number, from 1 to 4096", example=3
     )
     concentration: Parameter = Parameter(
         positive, "1 is uniform, and more pulls toward the identity", example=2
@@ -55,9 +58,13 @@ class LKJCholeskyFormulas(Multivariate):
 
     def event_shape(self) -> Shape:
         is_one = isinstance(self.dim, Dense) and not self.dim.shape
-        if not is_one or not (size := float(self.dim.values)).is_integer() or size < 1:
+        if (
+            not is_one
+            or not (size := float(self.dim.values)).is_integer()
+            or not 1 <= size <= _LARGEST
+        ):
             raise InvalidInput(
-                ("dim",), "must be one whole number, at least 1, for the whole batch"
+                ("dim",), f"must be one whole number from 1 to {_LARGEST}, for the whole batch"
             )
         return int(size), int(size)
 

@@ -91,7 +91,7 @@ class MultivariateStudentTFormulas(WithScaleMatrix):
         return replace(expand(self._inflation(), 2) * self.scale.matrix(), is_undefined, nan)
 
     def entropy(self) -> Array:
-        return elementwise(_standard_entropy, self.df, self.scale.size) + self.scale.half_log_det()
+        return elementwise(standard_entropy, self.df, self.scale.size) + self.scale.half_log_det()
 
     def log_prob(self, x: Array) -> Array:
         def formula(x: Array) -> Array:
@@ -168,7 +168,7 @@ def _log_peak(df: Array, size: Array) -> Array:
     return log_gamma_excess(0.5 * df, 0.5 * size) - size * LOG_SQRT_2PI
 
 
-def _standard_entropy(df: Array, size: Array) -> Array:
+def standard_entropy(df: Array, size: Array) -> Array:
     # (df + d)/2·(ψ((df + d)/2) - ψ(df/2)), written as its limit d/2 plus terms that tend to 0.
     ratio, excess = size / df, digamma_excess(0.5 * df, 0.5 * size)
     remainder = df * log1pmx(ratio) + size * log1p(ratio) + (df + size) * excess

@@ -5,7 +5,7 @@ They check a request's structure. A tensor passes through unread, in a `TensorFi
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, Union
+from typing import Annotated, Any, ClassVar, ForwardRef, Literal, Union
 
 import pydantic
 from pydantic import (
@@ -20,6 +20,8 @@ from pydantic import (
 from typing_extensions import TypeAliasType
 
 from variate.algorithms.sample import SEED_LIMIT, Generator
+from variate.composed.copula import Copula
+from variate.composed.independent import Independent
 from variate.composed.mixture import Component, Mixture
 from variate.composed.transformed import Transformed
 from variate.composed.truncated import Truncated
@@ -46,6 +48,8 @@ class TensorField:
     booleans: Booleans
     sent: Any = ABSENT
     tensor: Any = None
+    # How many of its last batch axes a composition makes event axes.
+    taken_axes: int = 0
 
 
 def _mark_required(schema: dict[str, Any], model: type["RequestModel"]) -> None:
@@ -200,6 +204,13 @@ _COMPOSED_FIELDS: dict[type[Distribution], dict[str, Any]] = {
     Transformed: {
         "base": _INNER,
         "transforms": _list_of(_Transform, "The maps to apply, first to last.", min_length=0),
+    },
+    Independent: {"base": _INNER, **_parameter_fields(Independent.declaration)},
+    Copula: {
+        "marginals": _list_of(
+            ForwardRef(_INNER[0]), "A continuous distribution for each variable.", min_length=1
+        ),
+        **_parameter_fields(Copula.declaration),
     },
     Mixture: {
         "components": _list_of(COMPONENT_MODEL, "The distributions to choose from.", min_length=1)

@@ -1,0 +1,199 @@
+"""What the compositions of vectors and matrices share: parts, their inputs, and event axes."""
+
+import copy
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from variate.algorithms.divergence.methods import method_for
+from variate.core.batch import Batch
+from variate.core.formulas import Formulas, Parametric
+from variate.core.multivariate import Multivariate, PairMethod, Stream, Work
+from variate.core.support import Support
+from variate.core.univariate import Univariate
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.multivariate.elementwise import elementwise
+from variate.numerics.multivariate.reverse import constant, reshape, shape_of
+from variate.runtime.events import as_dense, where_holds
+from variate.runtime.rules import Rule, enforce
+from variate.runtime.tensors import Dense, Tensor
+from variate.runtime.tiles import Shape
+
+
+def on_numbers(
+    part: Parametric, formula: Callable[..., Array], *arguments: Array, block: Any = None
+) -> Array:
+    """`formula(part, *arguments)` for scalar formulas, on their own block or on this one."""
+    block = part.block if block is None else block
+    names = list(block)
+
+    def scalar(*numbers: Array) -> Array:
+        return formula(part.bind(dict(zip(names, numbers, strict=False))), *numbers[len(names) :])
+
+    return elementwise(scalar, *block.values(), *arguments)
+
+
+class Lifted(Multivariate):
+    """A univariate distribution as a part of a multivariate one."""
+
+    event_rank = 0
+
+    def __init__(self, scalar: Univariate, block: Mapping[str, Array] | None = None) -> None:
+        self.scalar, self.block = scalar, scalar.block if block is None else block
+        vars(self).update(
+            discrete=scalar.discrete, operations=scalar.operations, declaration=scalar.declaration
+        )
+
+    def bind(self, block: Mapping[str, Array]) -> Self:
+        return type(self)(self.scalar, block)
+
+    def apply(self, formula: Callable[..., Array], *arguments: Array) -> Array:
+        """`formula(the scalar formulas, *arguments)` on each number."""
+        return on_numbers(self.scalar, formula, *arguments, block=self.block)
+
+    def structure(self) -> Hashable:
+        return self.scalar.structure()
+
+    def event_shape(self) -> Shape:
+        return ()
+
+    def require(self, operation: str) -> None:
+        self.scalar.require(operation)
+
+    def work(self, operation: str) -> Work:
+        # The formulas are not compiled here.
+        return Work(20 + self.scalar.cost(operation))
+
+    def differentiable(self) -> list[str]:
+        return self.scalar.differentiable()
+
+    def differentiable_in_draws(self, wrt: Sequence[str]) -> list[str]:
+        return self.scalar.differentiable_in_draws(())
+
+    def statistic(self, name: str) -> Array:
+        return self.apply(lambda at: getattr(at, name)())
+
+    def at_point(self, operation: str, x: Array) -> Array:
+        return self.apply(lambda at, x: at.at_point(operation, x), x)
+
+    def log_prob(self, x: Array) -> Array:
+        return self.at_point("log_prob", x)
+
+    def support(self) -> Support:
+        lower, upper = (constant(self.apply(partial(_end, side))) for side in (0, 1))
+        return Support(lower, upper, self.discrete)
+
+    def streams(self) -> list[Stream]:
+        return list(map(Stream, self.scalar.lanes()))
+
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return self.apply(lambda at, *uniforms: at.sample(uniforms), *uniforms)
+
+    def divergence_method(self, q: Multivariate) -> PairMethod | None:
+        if not isinstance(q, Lifted):
+            return None
+        formula, cost = method_for(self.scalar, q.scalar)
+
+        def divergence(p: Lifted, q: Lifted) -> Array:
+            def scalar(first: Univariate, *numbers: Array) -> Array:
+                return formula(first, q.scalar.bind(dict(zip(q.block, numbers, strict=True))))
+
+            return p.apply(scalar, *q.block.values())
+
+        return divergence, Work(20 + cost)
+
+
+class EventComposed(Multivariate):
+    """A multivariate distribution made of parts, whose inputs are its own under their paths.
+
+    It may take some last batch axes of a part as event axes. Its own tensors then have those as
+    event axes too, and `bind` hands them back to the part as the batch axes that they were.
+    """
+
+    def __init__(self, parts: Mapping[str, Any], inputs: Mapping[str, Tensor]) -> None:
+        self.parts = {at: Lifted(x) if isinstance(x, Univariate) else x for at, x in parts.items()}
+        self.block, self.whole = dict(inputs), self
+        self.discrete = next(iter(self.parts.values())).discrete
+        self._paths = {at: list(part.block) for at, part in self.parts.items()}
+        # For each input, how many of the part's batch axes are event axes here.
+        self._taken: dict[str, int] = {}
+
+    def take_axes(self, at: str, count: int) -> None:
+        """Make the last `count` batch axes of a part event axes."""
+        for name, tensor in self.parts[at].block.items():
+            rank = len(tensor.event_shape) + min(count, len(tensor.shape))
+            if rank != len(tensor.event_shape):
+                tensor = as_dense(tensor).with_event_rank(rank)  # noqa: PLW2901
+            self.block[at + name], self._taken[at + name] = tensor, count
+
+    def bind(self, block: Mapping[str, Array]) -> Self:
+        bound = copy.copy(self.whole)
+        bound.block = dict(block)
+        bound.parts = {
+            at: part.bind({x: self._for_part(at, x, block[at + x]) for x in self._paths[at]})
+            for at, part in self.whole.parts.items()
+        }
+        return bound
+
+    def _for_part(self, at: str, name: str, x: Array) -> Array:
+        """A block, with axes of length 1 in place of any taken ones that its tensor lacks."""
+        rank, shape = len(self.whole.block[at + name].event_shape), shape_of(x)
+        own_rank = len(self.whole.parts[at].block[name].event_shape)
+        lacking, cut = self._taken.get(at + name, 0) + own_rank - rank, len(shape) - rank
+        return reshape(x, shape[:cut] + (1,) * lacking + shape[cut:]) if lacking and cut else x
+
+    def structure(self) -> Hashable:
+        parts = (part.structure() for part in self.parts.values())
+        return type(self), self.event_rank, *parts, *self.block
+
+    def offer(self, operations: Sequence[str]) -> None:
+        """Narrow the operations of this kind of composition to those that this one has."""
+        vars(self)["operations"] = [x for x in type(self).operations if x in operations]
+
+    def differentiable(self) -> list[str]:
+        of_parts = [at + x for at, part in self.parts.items() for x in part.differentiable()]
+        return of_parts + self.own_differentiable()
+
+    def differentiable_in_draws(self, wrt: Sequence[str]) -> list[str]:
+        return [
+            at + name
+            for at, part in self.parts.items()
+            for name in (
+                part.differentiable_in_draws(()) if isinstance(part, Formulas) else part.block
+            )
+        ]
+
+    def own_differentiable(self) -> list[str]:
+        return []
+
+    def own_rules(self) -> list[Rule]:
+        """The conditions on the inputs that belong to no distribution, as they were given."""
+        return []
+
+    def as_batch(
+        self, given: Mapping[str, Tensor], inherited: Sequence[Rule], validate_args: bool
+    ) -> Batch[Any]:
+        """`given` has the inputs before axes were taken, and `inherited` their unchecked rules."""
+        given = {**self.block, **given}
+        if validate_args:
+            enforce(self.own_rules(), given)
+        rules = inherited if validate_args else [*inherited, *self.own_rules()]
+        unchecked = [self._for_events(rule, given) for rule in rules]
+        batch = Batch(self, (), validate_args)
+        batch.unchecked = [*unchecked, *batch.check(self.event_rules(), self.block)]
+        return batch
+
+    def _for_events(self, rule: Rule, given: Mapping[str, Tensor]) -> Rule:
+        """The rule on this composition's own tensors: one bad element spoils its whole event."""
+        taken = max(len(given[name].shape) - len(self.block[name].shape) for name in rule.names)
+        if not taken:
+            return rule
+        holds = where_holds(rule, given).all(axis=tuple(range(-taken, 0)))
+        self.block[name := f"validity {len(self.block)}"] = Dense(np.asarray(holds, float))
+        return Rule((name,), lambda x: x == 1, rule.demand)
+
+
+def _end(side: int, at: Univariate) -> Array:
+    return at.support()[side]

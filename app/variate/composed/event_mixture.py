@@ -1,0 +1,155 @@
+"""The formulas of a mixture that has a multivariate component."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from math import inf
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from variate.composed.event_base import EventComposed
+from variate.composed.mixture import Mixture, weight_rules
+from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Multivariate, Stream, Work
+from variate.core.operations import POINTS
+from variate.core.support import Support
+from variate.numerics.arithmetic.array import Array, Mask, any_of
+from variate.numerics.caching import lazy_property
+from variate.numerics.multivariate.chances import FromWeights
+from variate.numerics.multivariate.elementwise import exp, log, sqrt
+from variate.numerics.multivariate.reverse import concatenate, constant, replace, select
+from variate.numerics.multivariate.vectors import expand, inner, largest
+from variate.runtime.errors import InvalidInput
+from variate.runtime.rules import Rule
+from variate.runtime.tensors import Tensor
+from variate.runtime.tiles import Shape
+
+# A component of weight 0 counts only in that weight's derivative, and must not overflow the sum.
+_LARGEST_EXPONENT = 700.0
+
+
+@Mixture.implemented_for_events
+class EventMixtureFormulas(EventComposed):
+    operations = (*COMMON_OPERATIONS, *MOMENTS, *(x for x in POINTS if x not in COMMON_OPERATIONS))
+
+    def __init__(self, parts: Mapping[str, Any], inputs: Mapping[str, Tensor]) -> None:
+        super().__init__(parts, inputs)
+        first, *_ = self.components
+        for number, part in enumerate(self.components):
+            place = "components", number, "distribution"
+            if (shape := part.event_shape()) != first.event_shape():
+                detail = f"has events of shape {list(shape)}, and the first"
+                raise InvalidInput(place, f"{detail} of {list(first.event_shape())}")
+            if np.any(part.free_entries() != first.free_entries()):
+                detail = "has a support of another dimension than the first's"
+                raise InvalidInput(place, f"{detail}: no one density describes both")
+        vars(self)["event_rank"] = first.event_rank
+        self.offer([x for x in self.operations if all(x in y.operations for y in self.components)])
+
+    @property
+    def components(self) -> list[Multivariate]:
+        return list(self.parts.values())
+
+    def own_differentiable(self) -> list[str]:
+        return [f"components.{number}.weight" for number in range(len(self.parts))]
+
+    def own_rules(self) -> list[Rule]:
+        return weight_rules(self.own_differentiable())
+
+    def event_shape(self) -> Shape:
+        return self.components[0].event_shape()
+
+    def free_entries(self) -> Mask:
+        return self.components[0].free_entries()
+
+    def work(self, operation: str) -> Work:
+        found = reduce(Work.plus, (part.work(operation) for part in self.components))
+        # A backward pass keeps the temporaries of all the components.
+        return found._replace(width=found.width * (1 + len(self.parts) // 4))
+
+    @lazy_property
+    def _chances(self) -> FromWeights:
+        return FromWeights(concatenate([expand(self.block[x]) for x in self.own_differentiable()]))
+
+    def support(self) -> Support:
+        lowers, uppers, _ = zip(*(part.support() for part in self.components), strict=True)
+        lower = reduce(np.minimum, self._where_weighted(lowers, inf, self.event_rank))
+        upper = reduce(np.maximum, self._where_weighted(uppers, -inf, self.event_rank))
+        return Support(lower, upper, self.discrete)
+
+    def _where_weighted(self, terms: Sequence[Array], other: float, rank: int) -> list[Array]:
+        is_masked = self._chances.is_masked
+        return [replace(x, expand(is_masked[..., k], rank), other) for k, x in enumerate(terms)]
+
+    def _average(self, terms: Sequence[Array], rank: int) -> Array:
+        """A component of weight 0 adds nothing, even if its own term is not finite."""
+        shares, weighted = self._chances.probs(), []
+        for k, term in enumerate(terms):
+            is_idle = expand(self._chances.is_masked[..., k], rank) & ~np.isfinite(constant(term))
+            weighted.append(expand(shares[..., k], rank) * replace(term, is_idle, 0.0))
+        return reduce(add, weighted)
+
+    def mean(self) -> Array:
+        return self._average([part.statistic("mean") for part in self.components], self.event_rank)
+
+    def _gaps(self) -> list[Array]:
+        mean = self.mean()
+        gaps = [part.statistic("mean") - mean for part in self.components]
+        # Beside an infinite mean, a component's own variance is infinite already.
+        return [replace(gap, np.isinf(constant(mean)), 0.0) for gap in gaps]
+
+    def variance(self) -> Array:
+        pairs = zip(self.components, self._gaps(), strict=True)
+        return self._average(
+            [x.statistic("variance") + gap * gap for x, gap in pairs], self.event_rank
+        )
+
+    def stddev(self) -> Array:
+        return sqrt(self.variance())
+
+    def covariance(self) -> Array:
+        pairs = zip(self.components, self._gaps(), strict=True)
+        terms = [x.statistic("covariance") + expand(gap) * gap[..., None, :] for x, gap in pairs]
+        return self._average(terms, 2)
+
+    def log_prob(self, x: Array) -> Array:
+        return self.at_point("log_prob", x)
+
+    def at_point(self, operation: str, x: Array) -> Array:
+        terms = [part.at_point(operation, x) for part in self.components]
+        if not operation.startswith("log"):
+            return self._average(terms, 0)
+        logs = concatenate(list(map(expand, terms)))
+        top = largest(replace(constant(logs), self._chances.is_masked, -inf))
+        is_finite = np.isfinite(top)
+        exponents = replace(logs - expand(top), ~expand(is_finite), 0.0)
+        if any_of(self._chances.is_masked):
+            exponents = select(
+                constant(exponents) < _LARGEST_EXPONENT, exponents, _LARGEST_EXPONENT
+            )
+        found = top + log(inner(self._chances.probs(), exp(exponents)))
+        return replace(found, ~is_finite, top)
+
+    def streams(self) -> list[Stream]:
+        """One lane picks the component. Those that read a lane at the same pace share it."""
+        below = (_shared(stream) for part in self.components for stream in part.streams())
+        return [Stream(()), *dict.fromkeys(below)]
+
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        """A draw has its component's derivatives. It has none in the weights, at which it jumps."""
+        by_stream = dict(zip(self.whole.streams(), uniforms, strict=True))
+        choice, batch = self._chances.draw(uniforms[0]), np.shape(uniforms[0])
+        found = np.nan
+        for number, (part, whole) in enumerate(
+            zip(self.components, self.whole.components, strict=True)
+        ):
+            if any_of(is_chosen := choice == number):
+                own = [np.reshape(by_stream[_shared(x)], batch + x.shape) for x in whole.streams()]
+                found = select(expand(is_chosen, self.event_rank), part.sample(own), found)
+        return found
+
+
+def _shared(stream: Stream) -> Stream:
+    width = math.prod(stream.shape)
+    return Stream((0, width, *stream.lane), (width,))
