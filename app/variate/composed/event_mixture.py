@@ -18,7 +18,7 @@ from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import FromWeights
 from variate.numerics.multivariate.elementwise import exp, log, sqrt
-from variate.numerics.multivariate.reverse import concatenate, constant, replace, select
+from variate.numerics.multivariate.reverse import concatenate, constant, replace, select, shape_of
 from variate.numerics.multivariate.vectors import expand, inner, largest
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
@@ -139,7 +139,7 @@ class EventMixtureFormulas(EventComposed):
     def sample(self, uniforms: Sequence[Array]) -> Array:
         """A draw has its component's derivatives. It has none in the weights, at which it jumps."""
         by_stream = dict(zip(self.whole.streams(), uniforms, strict=True))
-        choice, batch = self._chances.draw(uniforms[0]), np.shape(uniforms[0])
+        choice, batch = self._chances.draw(uniforms[0]), shape_of(uniforms[0])
         found = np.nan
         for number, (part, whole) in enumerate(
             zip(self.components, self.whole.components, strict=True)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.oracles.multivariate_cases import TYPICAL, batch_of, large_case
 from tests.oracles.multivariate_standard import leaves, with_leaves
+from tests.runtime.backends.gpu.backends import on_stand_in
 from variate import from_dict
 from variate.core.operations import POINTS, STATISTICS
 
@@ -113,3 +114,20 @@ def test_a_bad_row_spoils_only_itself(fields):
     for name in found.keys() - {"value"}:
         close(found[name], expected[name])
     assert distribution.log_prob(points.data[:0]).shape == (0,)
+
+
+@each_case
+def test_the_same_code_runs_on_the_gpu(fields):
+    def everything():
+        whole, one = from_dict(batch_of(fields, 2)[1]), from_dict(fields)
+        draws = one.sample((3, 1), seed=0)
+        found = [whole.gradient(x, *rest, cotangent=1) for x, rest in calls(whole, draws, one)]
+        if not one.discrete:
+            found.append(one.gradient("sample", 3, seed=0, cotangent=draws[:, 0]))
+        return [draws, *(x for result, gradient in found for x in (result, *gradient.values()))]
+
+    expected = everything()
+    with on_stand_in(fusing=False) as device:
+        for got, want in zip(everything(), expected, strict=True):
+            close(got, want)
+        assert device.traffic["launches"]

@@ -7,8 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.branching import patch
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents
-from variate.numerics.arithmetic.extended_range import with_extended_range
+from variate.numerics.arithmetic.extended_range import (
+    Kernel,
+    in_extended_range,
+    needs_recompute,
+    with_extended_range,
+)
 from variate.numerics.jit import exponentials
 from variate.numerics.multivariate.reverse import (
     Node,
@@ -35,7 +41,7 @@ def elementwise(formula: Callable[..., Array], *arguments: Array) -> Array:
     block = {str(i): _flat(x, shape, order) for i, x in enumerate(values)}
     value, *derivatives = (
         np.reshape(x, shape, order=order) if shape_of(x) else np.broadcast_to(x, shape)
-        for x in with_extended_range(kernel, block)
+        for x in _in_any_range(kernel, block)
     )
     pullbacks = [partial(times, derivative=derivative) for derivative in derivatives]
     return with_pullbacks(value, *zip([arguments[int(i)] for i in varying], pullbacks, strict=True))
@@ -54,6 +60,19 @@ def exp(x: Array) -> Array:
 def sqrt(x: Array) -> Array:
     value = np.sqrt(constant(x))
     return with_pullbacks(value, (x, lambda g: times(g, 0.5 / value)))
+
+
+def _in_any_range(kernel: Kernel, block: dict[str, Array]) -> list[Array]:
+    on_gpu = [x for x in block.values() if not isinstance(x, np.ndarray | np.generic)]
+    if not on_gpu:
+        return with_extended_range(kernel, block)
+    # Constants that were made on the host join the others. A GPU has no overflow flags, so every
+    # block is checked for elements to recompute.
+    block = {
+        k: x + np.zeros_like(on_gpu[0]) if type(x) is np.ndarray else x for k, x in block.items()
+    }
+    results = kernel(block)
+    return list(patch(results, needs_recompute(block, results), in_extended_range, kernel, block))
 
 
 def _flat(x: Array, shape: Shape, order: Any) -> Array:

@@ -93,6 +93,9 @@ class Call:
             self.preparation_size += parts * (math.prod(shape) + _PART_ELEMENTS) * _PART_NS
         # What the inputs hold from here on: the body, and what is parsed or decompressed from it.
         self.memory = len(body) + BYTES_PER_NUMBER * self._tensors.parsed_values
+        self._batch_work = self.preparation_size - (self._table.plain_bytes if self._table else 0)
+        if self._tensors.has_events and not self._table:
+            self._price_events()
         # The time that a job takes to copy and convert its columns, tile by tile.
         self.copying_ns = 0
         # At most, what the kept columns add to the reply.
@@ -121,6 +124,13 @@ class Call:
         numbers = self._read_table(may_copy=False)
         self.memory += BYTES_PER_NUMBER * numbers
         self.preparation_size += _NS_PER_EVENT_NUMBER * numbers
+        self._price_events()
+
+    def _price_events(self) -> None:
+        """Add what validation takes: it factorises each matrix, and keeps the factor."""
+        entries, nanoseconds, numbers = self._tensors.checked_event_costs()
+        self.preparation_size += (entries - 1) * self._batch_work + nanoseconds
+        self.memory += BYTES_PER_NUMBER * numbers
 
     def prepare(self) -> Job | ReductionJob:
         """Read the columns, and validate every input."""
@@ -181,6 +191,10 @@ class Call:
         return backward_replies.in_arrow(job, self.echoed, self._limits, self.kept, self.dtype)
 
     def _check_reply(self, job: Job, width: int) -> None:
+        for shape in job.event_shapes.values():
+            self._limits.check(
+                "max_event_size", math.prod(shape), "The count of numbers in one event"
+            )
         check_result_size(self._limits, self.reply_media, job.shape, width)
         if self.kept is not None:
             self._check_kept_beside(job, len(self.kept))

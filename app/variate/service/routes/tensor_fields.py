@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
 
 from variate.core.operations import EVENT_SHAPED, QUANTILES
-from variate.registry import DISTRIBUTIONS, FAMILIES, MULTIVARIATE_FAMILIES
+from variate.families.bases.scale_matrix import cubic_cost
+from variate.registry import FAMILIES, MULTIVARIATE_FAMILIES
 from variate.runtime.errors import InvalidInput, Path
 from variate.runtime.tiles import Shape
 from variate.service.codecs.arrow_table import Table
@@ -17,7 +19,8 @@ from variate.service.codecs.json_lists import read_lists
 from variate.service.codecs.json_text import read_text
 from variate.service.routes.column_fields import ColumnField
 from variate.service.schema.fields import COTANGENT, Booleans
-from variate.service.schema.models import ABSENT, RequestModel, TensorField
+from variate.service.schema.models import ABSENT, ComposedModel, RequestModel, TensorField
+from variate.service.schema.nesting import event_rank, mark_taken_axes
 from variate.service.settings import Limits
 
 _PLAIN = {**FAMILIES, **MULTIVARIATE_FAMILIES}
@@ -37,10 +40,17 @@ class TensorFields:
         self.parsed_values = 0
         fields = vars(request)
         rank = 0
+        for name, node in fields.items():
+            if ComposedModel in type(node).__mro__:
+                with _faults_under((name,)):
+                    mark_taken_axes(node)
         if "distribution" in fields:
-            rank = DISTRIBUTIONS[fields["distribution"].family].formulas.event_rank
+            rank = event_rank(fields["distribution"])
             if "value" in fields:
                 fields["value"].event_rank = rank
+        elif (start := fields.get("start")) or fields.get("family") in MULTIVARIATE_FAMILIES:
+            kind = MULTIVARIATE_FAMILIES.get(fields["family"])
+            fields["value"].event_rank = kind.formulas.event_rank if kind else event_rank(start)
         # A column of cotangents has a row for each event of the result.
         self._result_rank = rank * (2 if operation == "covariance" else operation in EVENT_SHAPED)
         found = list(_fields_in(request, ()))
@@ -54,7 +64,28 @@ class TensorFields:
                 self._fill(path, field, stands_for_pair=bool(field.partners) and is_alone)
             except InvalidInput as error:
                 raise error.under(*path) from None
-        self.has_events = bool(rank or any(field.event_rank for _, field, _ in found))
+        self._fields = [field for _, field, _ in found]
+        self.has_events = bool(rank or any(x.event_rank or x.taken_axes for x in self._fields))
+
+    def checked_event_costs(self) -> tuple[int, int, int]:
+        """What validating the tensors takes, if no event of theirs is past the limit.
+
+        That is the entries that the taken axes give each element of the batch, and the nanoseconds
+        and the numbers of the matrices' factors.
+        """
+        taken: Shape = ()
+        nanoseconds = numbers = widest = 0
+        for field in (x for x in self._fields if x.tensor is not None):
+            shape, event = field.tensor.shape, field.tensor.event_shape
+            own = shape[max(len(shape) - field.taken_axes, 0) :]
+            taken = tuple(map(max, zip_longest(taken, own[::-1], fillvalue=1)))
+            widest = max(widest, math.prod(event))
+            if len(event) == 2 and event[0] == event[1]:
+                nanoseconds += field.tensor.size * cubic_cost(event[0])
+                numbers += field.tensor.size * math.prod(event)
+        for size in (widest, math.prod(taken)):
+            self._limits.check("max_event_size", size, "The count of numbers in one event")
+        return math.prod(taken), nanoseconds, numbers
 
     @property
     def column_names(self) -> set[str]:
@@ -93,7 +124,8 @@ class TensorFields:
         if sent is ABSENT:
             return
         if isinstance(sent, dict):
-            ranks = field.event_rank, self._result_rank * (path == (COTANGENT.name,))
+            taken = self._result_rank if path == (COTANGENT.name,) else field.taken_axes
+            ranks = field.event_rank, taken
             source = ColumnField.of(sent, self._table, self._takes_booleans(field), ranks)
             self._columns[path] = field, source
             shape: Shape = (source.rows,)
@@ -101,7 +133,7 @@ class TensorFields:
             read = read_text if isinstance(sent, TensorText) else read_lists
             tensor = read(sent, self._limits, booleans=self._takes_booleans(field))
             field.tensor = tensor.with_event_rank(field.event_rank)
-            shape = field.tensor.shape
+            shape = field.tensor.shape[: max(len(field.tensor.shape) - field.taken_axes, 0)]
             self._event_sizes += field.tensor.event_shape[:1]
             self.parsed_values += field.tensor.values.size
         # A cotangent has the result's event axes too, and is checked against the result.

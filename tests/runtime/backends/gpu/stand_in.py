@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
+from types import EllipsisType, SimpleNamespace
 
 import numpy as np
 from scipy.special import cython_special
@@ -23,10 +23,12 @@ INEXACT = {
     *("exp1", "gammaln", "psi", "gammainc", "gammaincc", "gammaincinv"),
 }
 _NUMPY = {x.__name__ for x in vars(np).values() if isinstance(x, np.ufunc) and not x.signature}
-UFUNCS = INEXACT | _NUMPY - {"isnat", "spacing"}
+UFUNCS = INEXACT | _NUMPY - {"isnat", "spacing"} | {"matmul"}
 FUNCTIONS = {
     *("where", "flatnonzero", "count_nonzero", "searchsorted", "sum", "concatenate"),
     *("arange", "empty", "empty_like", "atleast_1d", "broadcast_to", "tile", "repeat"),
+    *("reshape", "ravel", "swapaxes", "moveaxis", "diagonal", "broadcast_arrays", "zeros_like"),
+    *("all", "any", "max", "min", "argmax", "argsort", "cumsum", "take", "bincount", "einsum"),
 }
 
 # One thread, which the kernel's own loop takes through every element.
@@ -60,6 +62,7 @@ class ndarray:
     def __init__(self, data):
         self._data = np.asarray(data)
         self.ndim, self.size, self.dtype = self._data.ndim, self._data.size, self._data.dtype
+        self.shape = self._data.shape
 
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
@@ -164,7 +167,7 @@ def _on_device(x):
         return x._data
     if isinstance(x, list | tuple):
         return type(x)(map(_on_device, x))
-    if isinstance(x, int | float | np.generic | slice | str | type):
+    if isinstance(x, int | float | np.generic | slice | str | type | EllipsisType | None):
         return x
     raise TypeError(f"Unsupported type {type(x)}")
 

@@ -86,8 +86,9 @@ def batch_of(oracle, sets):
 
 
 def test_nothing_is_left_out():
-    assert {*arguments(Normal(0, 1)), "rsample"} == set(GRADIENT_JOBS)
-    assert COMPOSITIONS.keys() <= COMPOSED.keys()
+    """What only vectors have is in tests/families/multivariate."""
+    assert {*arguments(Normal(0, 1)), "rsample", "covariance"} == set(GRADIENT_JOBS)
+    assert COMPOSITIONS.keys() <= {*COMPOSED, "independent", "copula"}
 
 
 @for_each_family()

@@ -25,10 +25,17 @@ class Block(NDArrayOperatorsMixin):
     """
 
     __slots__ = ("array",)
-    ndim = 1
 
     def __init__(self, array: Any) -> None:
         self.array = array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.array.shape)
+
+    @property
+    def ndim(self) -> int:
+        return int(self.array.ndim)
 
     @property
     def size(self) -> int:
@@ -67,9 +74,15 @@ class Block(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         # `out` comes from `+=` and the like, which rebind their target to what is returned.
-        if method != "__call__" or options.keys() - {"out"} or any(map(_takes_precedence, inputs)):
+        if (
+            method != "__call__"
+            or options.keys() - {"out", "order"}
+            or any(map(_takes_precedence, inputs))
+        ):
             return NotImplemented
         if kernel := kernel_of_ufunc(ufunc):
+            if self.ndim > 1:
+                return np.reshape(ufunc(*map(np.ravel, inputs)), self.shape)
             return Block(*kernel(*map(_bare, inputs)))
         if ufunc.__name__ in _HOST_ONLY:
             return uploaded(ufunc(*map(downloaded, inputs)))
@@ -78,7 +91,8 @@ class Block(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if any(map(_takes_precedence, args)):
             return NotImplemented
-        return _wrapped(getattr(cupy, function.__name__)(*map_arrays(_bare, args), **options))
+        found = getattr(cupy, function.__name__)(*map_arrays(_bare, args), **options)
+        return map_arrays(_wrapped, found)
 
     @staticmethod
     def loop_for(program: Program) -> Callable[..., list["Block"]]:
@@ -93,7 +107,7 @@ def uploaded(x: Array) -> Array:
 
 
 def downloaded(x: Array) -> Array:
-    return x.array.get(out=cupyx.empty_pinned(x.size, x.dtype)) if type(x) is Block else x
+    return x.array.get(out=cupyx.empty_pinned(x.shape, x.dtype)) if type(x) is Block else x
 
 
 def _takes_precedence(x: Any) -> bool:
@@ -107,7 +121,8 @@ def _bare(x: Any) -> Any:
     # With NumPy's scalars, no result's type depends on how CuPy promotes Python's.
     if type(x) in (float, bool) or (type(x) is np.ndarray and not x.ndim):
         return np.asarray(x)[()]
-    return x
+    # Formulas of vectors make small constants on the host, such as an identity matrix.
+    return cupy.asarray(x) if type(x) is np.ndarray else x
 
 
 def _wrapped(array: Any) -> Array:

@@ -4,6 +4,7 @@ Each thread has a stream of its own, so one tile's copies overlap another's arit
 """
 
 import logging
+import math
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
@@ -95,6 +96,18 @@ class Gpu(Accelerator):
         if not self._attempt(work):
             _compute_on_host(job, tile, targets)
         return True
+
+    def takes_events(self, job: JobSpec) -> bool:
+        if self.is_broken or self.least_size is None:
+            return not self.is_broken
+        inputs = (x.size * math.prod(x.event_shape) for x in job.inputs.values())
+        numbers = job.size * job.output_width + sum(inputs)
+        return numbers >= self.least_size and job.size * job.cost > _MIN_COST_PER_INPUT * numbers
+
+    def run_events(
+        self, work: Callable[[Values], list[Array]], values: Values
+    ) -> list[Array] | None:
+        return self._attempt(lambda: list(map(downloaded, work(map_arrays(uploaded, values)))))
 
     def row_sums(self, job: JobSpec) -> Iterable[RowSum] | None:
         if (size := self.tile_size(job)) is None:
