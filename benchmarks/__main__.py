@@ -35,6 +35,8 @@ SUITES = {
     "draws": over_arrow.draws,
     "composed": composed.compositions,
     "fits": fitting.fits,
+    "small-fits": fitting.small_fits,
+    "grouped-fits": fitting.grouped_fits,
     "likelihoods": fitting.likelihoods,
     "divergence": divergence.divergences,
     "stream": scale.streamed_draws,

@@ -20,6 +20,8 @@ LINES = {
     "composed": ("truncated, transformed and mixed, against scipy or torch", 1),
     "closed fits": ("against scipy.stats, where it has a closed form", 1),
     "iterated fits": ("against the same, where it iterates", 5),
+    "50-row fits": ("with standard errors, against its estimates alone", 1),
+    "grouped fits": ("5,000 groups in 2 million shuffled rows, against a loop of its fits", 50),
     "likelihoods": ("with gradients, against the faster of torch and jax.jit", 2),
     "likelihood memory": ("the peak at a hundredth of the rows ÷ the peak", 0.5),
     "divergence": ("closed forms in process, against torch", 2),

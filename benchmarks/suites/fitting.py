@@ -21,22 +21,28 @@ _CLOSED = {"exponential", "half_normal", "laplace", "log_normal", "normal", "par
 # Those that have no scale, which scipy must be told is 1.
 _UNSCALED = {"beta", "chi2", "fisher_snedecor"}
 _SIZES = (10**3, 10**6)
+_CONTINUOUS = [name for name in EQUIVALENTS if not FAMILIES[name].discrete]
+# Some of those for which scipy runs a general optimiser.
+_GROUPED = (
+    "weibull",
+    "log_logistic",
+    "cauchy",
+    "student_t",
+    "generalized_extreme_value",
+    "generalized_pareto",
+    "lomax",
+)
+_GROUPS, _GROUPS_TIMED, _GROUPED_ROWS = 5000, 20, 2 * 10**6
 # Parameter sets and rows.
 _GRIDS = ((1, 10**6), (100, 10**5), (3000, 3000))
 
 
 def fits(only="", share=1.0):
     """Time the estimates alone, as scipy gives no more. A fit of lower likelihood is a loss."""
-    continuous = [name for name in EQUIVALENTS if not FAMILIES[name].discrete]
-    for name, size in product(continuous, _SIZES):
+    for name, size in product(_CONTINUOUS, _SIZES):
         if not _is_chosen(label := f"{name} fit, {size:,}", only, share):
             continue
-        family, peer = FAMILIES[name], getattr(stats, EQUIVALENTS[name][0])
-        data = family(**Case(name, "fit", False, False, size).filled().inputs).sample(size)
-        fixed = {"loc": data.min()} if name == "generalized_pareto" else {}
-        held = {"fscale": 1} if name in _UNSCALED else {}
-        if fixed or family.formulas.bounds.lower == 0 or name == "pareto":
-            held["floc"] = fixed.get("loc", 0)
+        family, peer, data, fixed, held = _contest(name, size)
         ours, theirs = partial(family.fit, data, fixed=fixed), partial(peer.fit, data, **held)
         shortfall = peer.logpdf(data, *theirs()).sum() - ours().log_likelihood
         line = "closed fits" if name in _CLOSED else "iterated fits"
@@ -46,6 +52,57 @@ def fits(only="", share=1.0):
         times = best_times({OURS: _repeated(ours, repeats), "scipy": _repeated(theirs, repeats)})
         row = against_fastest(line, label, size * repeats, times)
         yield row._replace(ratio=1e-9) if shortfall > 1e-12 * size else row
+
+
+def small_fits(only="", share=1.0):
+    for name in _CONTINUOUS:
+        if not _is_chosen(label := f"{name} fit with errors, 50", only, share):
+            continue
+        family, peer, data, fixed, held = _contest(name, 50)
+        # So few rows may have no maximum, which is a different thing to time.
+        while family.fit([data], fixed=fixed).errors:
+            family, peer, data, fixed, held = _contest(name, 50)
+        ours, theirs = partial(_errors, family, data, fixed), partial(peer.fit, data, **held)
+        _repeated(ours, 100)()
+        times = best_times({OURS: _repeated(ours, 10), "scipy": _repeated(theirs, 10)})
+        yield against_fastest("50-row fits", label, 10, times)
+
+
+def grouped_fits(only="", share=1.0):
+    """Ours include the grouping and the standard errors. scipy's loop is timed on some groups."""
+    keys = RNG.integers(_GROUPS, size=_GROUPED_ROWS)
+    for name in _GROUPED:
+        if not _is_chosen(label := f"{name} fit, {_GROUPS:,} groups", only, share):
+            continue
+        family, peer, data, fixed, held = _contest(name, _GROUPED_ROWS)
+        some = [data[keys == key] for key in range(_GROUPS_TIMED)]
+        times = best_times(
+            {
+                OURS: partial(family.fit, data, fixed=fixed, group_by=keys),
+                "scipy": partial(_loop, peer, some, held),
+            }
+        )
+        times["scipy"] *= _GROUPS / _GROUPS_TIMED
+        yield against_fastest("grouped fits", label, _GROUPED_ROWS, times)
+
+
+def _contest(name, size):
+    """Both fitters, the data, and what each must hold so that they fit the same model."""
+    family, peer = FAMILIES[name], getattr(stats, EQUIVALENTS[name][0])
+    data = family(**Case(name, "fit", False, False, size).filled().inputs).sample(size)
+    fixed = {"loc": data.min()} if name == "generalized_pareto" else {}
+    held = {"fscale": 1} if name in _UNSCALED else {}
+    if fixed or family.formulas.bounds.lower == 0 or name == "pareto":
+        held["floc"] = fixed.get("loc", 0)
+    return family, peer, data, fixed, held
+
+
+def _errors(family, data, fixed):
+    return family.fit(data, fixed=fixed).standard_error
+
+
+def _loop(peer, groups, held):
+    return [peer.fit(data, **held) for data in groups]
 
 
 def likelihoods(only="", share=1.0):

@@ -10,7 +10,6 @@ import numpy as np
 from variate.composed.assembly import Assembly
 from variate.composed.pieces import Pieces, has_gap, support_of
 from variate.composed.quantiles import on_end
-from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
@@ -24,7 +23,6 @@ class Composed(Assembly):
     """An assembly of distributions of one number, seen as a list of pieces."""
 
     is_composed = True
-    operations = tuple(name for name in UNIVARIATE_OPERATIONS if name != "fit")
 
     def differentiable_in_draws(self, wrt: Sequence[str]) -> list[str]:
         gap = "it moves mass across a gap in the support"

@@ -22,6 +22,7 @@ from variate import (
     Normal,
     Poisson,
     StudentT,
+    Uniform,
     Weibull,
 )
 from variate.core.univariate import Univariate
@@ -191,3 +192,9 @@ def test_a_large_data_set_lands_where_its_weighted_rows_do(family):
     small = family.fit(**rows, weights=2700)
     assert large.parameters == pytest.approx(small.parameters, rel=1e-9)
     assert large.standard_error == pytest.approx(small.standard_error, rel=1e-6)
+
+
+def test_both_ends_of_a_uniform_on_binned_data():
+    # Each outer bin is filled to the density of the inner ones.
+    fit = Uniform.fit([0, 1, 2, 3], value_upper=[1, 2, 3, 4], weights=[2, 8, 8, 4])
+    assert fit.parameters == pytest.approx({"low": 0.75, "high": 3.5}, rel=1e-10)

@@ -126,7 +126,7 @@ class Analysis:
                 is_kinked |= self._knots.is_among_exact_rows(each, point) & ~is_held[:, each.axis]
             else:
                 is_held = is_held.copy()
-                is_held[:, each.axis] |= self._knots.is_on_knot(each, point)
+                is_held[:, each.axis] |= self._knots.is_on_knot(each, np.arange(rows.count), point)
         n = rows.each(rows.data.total)[:, None, None]
         has_kink = bool(is_kinked.any())
         in_one_row = information_at(template, rows, self._estimate, point, has_kink=has_kink)

@@ -27,7 +27,7 @@ from variate.runtime.tiles import BLOCK_SIZE
 # Beyond these log odds, a probability has too few digits left, so a fit gives the other form.
 _LARGEST_LOG_ODDS = 8.0
 # Bounds the memory of the searches that run side by side, in groups times parameters squared.
-_MOST_CURVATURES = 2**17
+_MOST_CURVATURES = 2**14
 
 
 @np.errstate(all="ignore")

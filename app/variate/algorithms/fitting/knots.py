@@ -13,6 +13,7 @@ from variate.algorithms.fitting.newton import Peaks, Status, held, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.core.dataset import Dataset
 from variate.core.segments import Index, Segments
+from variate.numerics.arithmetic.array import Array
 from variate.numerics.caching import lazy_property
 from variate.runtime.tensors import Doubles, Flags
 
@@ -55,15 +56,14 @@ class Knots:
                 problems = problems.within(each.axis, rows.data.greatest, inf)
         return problems
 
-    def is_on_knot(self, each: Break, point: Doubles) -> Flags:
-        """For one point of each group."""
+    def is_on_knot(self, each: Break, group: Index, point: Doubles) -> Flags:
+        x, rows = point[:, each.axis], self._objective.rows
         if each not in self._searched:
-            rows = self._objective.rows
             edge = rows.data.greatest if each.side > 0 else rows.reduce(np.minimum, rows.upper)
-            return np.asarray(point[:, each.axis] == edge)
+            return np.asarray(x == rows.each(edge)[group])
         knots, runs = self._table(each)
-        found: Flags = runs.reduce(np.logical_or, knots == runs.expand(point[:, each.axis]))
-        return found
+        first = runs.starts[group]
+        return np.asarray(x == knots[first + _rank(knots, first, runs.counts[group], x)])
 
     def is_among_exact_rows(self, each: Break, point: Doubles) -> Flags:
         """Whether a kink has exact values on both sides, or is on one."""
@@ -92,6 +92,15 @@ class Knots:
                 self._search(function, others, peaks, each, everywhere and each.is_kink)
             if np.array_equal(before, peaks.point[:, is_knotted]):
                 break
+        if len(self._searched) > 1:
+            # Taking turns converges slowly, so those that ended between knots finish together.
+            ends = problems._replace(point=peaks.point.copy())
+            is_on_knot = np.zeros(ends.point.shape, bool)
+            for each in self._searched:
+                is_on_knot[:, each.axis] = self.is_on_knot(each, ends.group, ends.point)
+            found = maximize(function, held(ends, is_on_knot))
+            index = np.flatnonzero(found.status == Status.CONVERGED)
+            peaks.improve(index, found.take(index), on_ties=True)
         rises = _still_rises(function, problems._replace(point=peaks.point), is_knotted)
         peaks.status[rises & (peaks.status == Status.CONVERGED)] = Status.LEVELLED
         return peaks
@@ -176,7 +185,8 @@ class Knots:
         """Each group's distinct knots, in rising order."""
         if each.axis not in self._tables:
             rows = self._objective.rows
-            x, groups = rows.columns["value"], rows.groups
+            x: Array = rows.columns["value"]
+            groups = rows.groups
             if "value_upper" in rows.columns:
                 x, groups = np.stack([x, rows.upper], 1).ravel(), Segments(2 * groups.counts)
             if not each.is_identity:

@@ -61,7 +61,7 @@ class Peaks(NamedTuple):
     status: Index
 
     def take(self, index: Array) -> "Peaks":
-        return self._make(x[index] for x in self)
+        return Peaks(self.point[index], self.value[index], self.status[index])
 
     def put(self, index: Array, others: "Peaks") -> None:
         for mine, theirs in zip(self, others, strict=True):

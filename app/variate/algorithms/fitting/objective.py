@@ -40,7 +40,7 @@ class Problems(NamedTuple):
     goal: Doubles
 
     def take(self, index: Array) -> "Problems":
-        return self._make(x[index] for x in self)
+        return Problems(self.group[index], *(x[index] for x in self[1:]))
 
     def starting_at(self, point: Doubles) -> "Problems":
         return self._replace(point=np.minimum(np.maximum(point, self.lower), self.upper))

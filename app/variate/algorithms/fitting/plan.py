@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypedDict
 
+from variate.algorithms.fitting.breaks import breaks_of
 from variate.algorithms.fitting.data import Data
 from variate.algorithms.fitting.fit import fit_many, fit_one, measure_shapes
 from variate.algorithms.fitting.groups import Grouping, key_columns
@@ -17,6 +18,7 @@ from variate.runtime.tensors import Numbers
 
 # A typical search takes about this many gradients of the likelihood, and a profile this many more.
 _SEARCH_PASSES, _PROFILE_PASSES = 8, 40
+_BYTES_WITH_KNOTS, _BYTES_WITHOUT_KNOTS = 2000, 700
 
 
 class FitKeywords(TypedDict, total=False):
@@ -90,6 +92,11 @@ class FitPlan(Generic[Fitted]):
         profiles = 0 if options.confidence is None else rank + len(options.quantiles or ())
         passes = _SEARCH_PASSES + _PROFILE_PASSES * profiles
         return row_cost(template.formulas, fields) * passes * max(rank * (rank + 1) // 2, 1)
+
+    @property
+    def bytes_per_searched_row(self) -> int:
+        """The working memory of a chunk of small groups. A search at each knot takes the most."""
+        return _BYTES_WITH_KNOTS if breaks_of(self.template) else _BYTES_WITHOUT_KNOTS
 
     def _table(self) -> Data:
         data = Data(self.template, self._fields, copy=False)

@@ -41,7 +41,7 @@ class Options(NamedTuple):
 def family_template(
     family: type[Formulas], fixed: Collection[str], bounds: Bounds | None
 ) -> Template:
-    if not issubclass(family, Univariate) or "fit" not in family.operations:
+    if not issubclass(family, Univariate) or family.is_composed or "fit" not in family.operations:
         detail = "must be a plain family of one number. For a composition, give `start`"
         raise InvalidInput(("family",), detail)
     template = template_of(family, tuple(fixed), tuple(bounds or ()))

@@ -59,7 +59,7 @@ class Standardised(Continuous):
 
     law: ClassVar[StandardLaw]
     # With this, a fit solves the likelihood equations instead of searching.
-    score: ClassVar[StandardScore | None] = None
+    standard_score: ClassVar[StandardScore | None] = None
 
     @abstractmethod
     def standardise(self, x: Array) -> Array: ...
@@ -105,7 +105,7 @@ class LocationScale(Standardised, Located):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        score = cls.score
+        score = cls.standard_score
         if is_log_concave := bool(score and score.moments):
             assert score
             loc, scale = score.matched(data)
@@ -161,7 +161,7 @@ class LogLocationScale(Standardised):
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         # The logarithms of the values follow a family of location and scale. They are measured
         # from a value in the middle, so that close values keep their digits.
-        unit, score = sqrt(data.least) * sqrt(data.greatest), cls.score
+        unit, score = sqrt(data.least) * sqrt(data.greatest), cls.standard_score
         assert score
         logs = data.mapped(log_ratio, unit)
 

@@ -66,7 +66,7 @@ class Cauchy(Family):
 @Cauchy.implemented_by
 class CauchyFormulas(LocationScale):
     # With both parameters free, the likelihood has one peak (Copas, 1975).
-    law, score = CAUCHY, StandardScore(_derivatives)
+    law, standard_score = CAUCHY, StandardScore(_derivatives)
 
     def mean(self) -> Array:
         return nan

@@ -94,7 +94,7 @@ class Gumbel(Family):
 
 @Gumbel.implemented_by
 class GumbelFormulas(LocationScale, TailAreas):
-    law, score = GUMBEL, GUMBEL_SCORE
+    law, standard_score = GUMBEL, GUMBEL_SCORE
 
     def mean(self) -> Array:
         return self.restore(np.euler_gamma)

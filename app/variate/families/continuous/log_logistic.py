@@ -40,7 +40,7 @@ class LogLogistic(Family):
 @LogLogistic.implemented_by
 class LogLogisticFormulas(LogLocationScale, PowerMoments, SizeBiased):
     bounds = Bounds(lower=0)
-    law, score = LOGISTIC, LOGISTIC_SCORE
+    law, standard_score = LOGISTIC, LOGISTIC_SCORE
 
     def mean(self) -> Array:
         def narrow(self: LogLogisticFormulas) -> Array:

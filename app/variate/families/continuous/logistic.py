@@ -66,7 +66,7 @@ class Logistic(Family):
 
 @Logistic.implemented_by
 class LogisticFormulas(LocationScale, TailAreas):
-    law, score = LOGISTIC, LOGISTIC_SCORE
+    law, standard_score = LOGISTIC, LOGISTIC_SCORE
 
     def mean(self) -> Array:
         return self.loc

@@ -40,7 +40,7 @@ class Weibull(Family):
 @Weibull.implemented_by
 class WeibullFormulas(LogLocationScale, SizeBiased):
     bounds = Bounds(lower=0)
-    law, score = GUMBEL.negated(), GUMBEL_SCORE.negated()
+    law, standard_score = GUMBEL.negated(), GUMBEL_SCORE.negated()
     costs = GeneralizedExtremeValueFormulas.costs
 
     def mean(self) -> Array:

@@ -26,8 +26,8 @@ from variate.service.schema.reductions import Encoded, ReductionJob
 from variate.service.settings import Limits
 
 # A fit holds each column twice while it gathers it, and a sorted copy with its weights. Rows that
-# are censored or diagnosed need a few more arrays, and the rows that are being searched need many.
-_BYTES_PER_COLUMN, _BYTES_PER_ROW, _BYTES_PER_SEARCHED_ROW = 16, 48, 500
+# are censored or diagnosed need a few more arrays.
+_BYTES_PER_COLUMN, _BYTES_PER_ROW = 16, 48
 # Each number of a result is stored, copied out and encoded. Any fit may have a reason instead.
 _BYTES_PER_NUMBER, _BYTES_PER_REASON = 24, 600
 # Grouping holds each row's number and its order, and a hash table of the keys.
@@ -35,7 +35,7 @@ _GROUPING_BYTES_PER_ROW, _GROUPING_NS_PER_ROW = 48, 100
 # Even on a few rows, a search is too long for the event loop.
 _LEAST_NS = 5_000_000
 # The work on one data set apart from its rows, in rows' worth.
-_ROWS_PER_FIT = 10
+_ROWS_PER_FIT = 30
 
 
 class Keys(NamedTuple):
@@ -124,7 +124,8 @@ class _Request(NamedTuple):
         options = self.plan.options
         per_row = _BYTES_PER_ROW * (1 + options.diagnostics + (self.columns > 1))
         memory = rows * (per_row + _BYTES_PER_COLUMN * (self.columns - 1))
-        memory += min(rows, BLOCK_SIZE * (threads() if count > 1 else 1)) * _BYTES_PER_SEARCHED_ROW
+        searched = min(rows + count * _ROWS_PER_FIT, BLOCK_SIZE * min(threads(), count))
+        memory += searched * self.plan.bytes_per_searched_row
         memory += numbers * _BYTES_PER_NUMBER + count * _BYTES_PER_REASON
         nanoseconds = _LEAST_NS + (rows + count * _ROWS_PER_FIT) * self.plan.nanoseconds_per_row
         return ReductionJob(run, rows, nanoseconds, 0, memory)
