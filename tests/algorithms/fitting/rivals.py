@@ -136,7 +136,9 @@ def verdict(case, seed):
         fit = case.family.fit(**case.rows, fixed=case.fixed)
     except InvalidInput as error:
         best = values.argmax()
-        if is_inside[best] and is_settled[best]:
+        # One population may stall anywhere on a ridge, so a peak is where two of them agree.
+        agree = abs(steps - steps[best]).max(1) < 1e-2
+        if is_inside[best] and is_settled[best] and agree.sum() > 1:
             return f"refused, though {values[best]} is a peak at {steps[best]}: {error}"
         return None
     if values.max(initial=-np.inf, where=is_inside) > fit.log_likelihood + 1e-7:

@@ -8,7 +8,17 @@ from tests.algorithms.fitting.rivals import KINDS, SCALINGS, SIZES, make_case, v
 from tests.profiles import is_thorough
 from variate import FAMILIES
 
-FITTED = [f for f in FAMILIES.values() if f.parameters and "fit" in f.formulas.operations]
+# The quick run takes a family or two for each way that the engine has to a maximum.
+_QUICK = (
+    "normal poisson binomial uniform pareto laplace asymmetric_laplace gamma weibull cauchy "
+    "lomax student_t generalized_pareto relaxed_bernoulli negative_binomial"
+)
+FITTED = [
+    family
+    for name, family in FAMILIES.items()
+    if name in _QUICK.split() or (is_thorough() and "fit" in family.formulas.operations)
+    if family.parameters
+]
 
 
 @pytest.mark.parametrize("family", FITTED, ids=lambda family: family.family)

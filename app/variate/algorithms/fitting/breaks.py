@@ -24,6 +24,7 @@ class Break(NamedTuple):
 
 
 @lru_cache(256)
+@np.errstate(all="ignore")
 def breaks_of(template: Template) -> list[Break]:
     """Found by moving each parameter, and seeing which breakpoints move with it."""
     formulas, found = template.formulas, []

@@ -27,6 +27,8 @@ _CENTRAL_STEPS = (2.0**-10, 2.0**-14, 2.0**-18, 2.0**-6, 2.0**-22, 2.0**-26)
 _GOOD_AGREEMENT = 2e-5
 # Beyond this, the curvature cannot be told from rounding error.
 _LEAST_AGREEMENT, _LEAST_SHARE = 1e-2, 1e-12
+# A direction with less curvature than this has no effect that a likelihood could show.
+_LEAST_CURVATURE = 1e-24
 
 
 class Axes(NamedTuple):
@@ -108,7 +110,9 @@ def accurate_curvature(function: Function, problems: Problems, axes: Axes | None
         is_finite, found, error = _compared(estimate, near - far)
         # The least eigenvalue must also be more than rounding in the entries that it comes from.
         entries = (found.vectors[:, :, 0] ** 2 * estimate.diagonal(0, 1, 2)).sum(1)
-        is_better = (error < errors[running]) & (found.sizes[:, 0] > _LEAST_SHARE * entries)
+        is_better = (error < errors[running]) & (
+            found.sizes[:, 0] > _LEAST_SHARE * entries + _LEAST_CURVATURE
+        )
         best[running[is_better]], errors[running[is_better]] = estimate[is_better], error[is_better]
         if not len(rest := np.flatnonzero(errors[running] > _GOOD_AGREEMENT)):
             break
