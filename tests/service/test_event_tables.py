@@ -227,3 +227,16 @@ def test_a_cotangent_of_vectors(client, column, cotangent):
     assert metadata == {b"shape": [2, 2], b"seed": 3, b"gradient": {"covariance_matrix": matrix}}
     as_json = post_table(client, path, table, request, Accept=JSON).json()
     assert as_json["gradient"] == {name: x.tolist() for name, x in gradient.items()}
+
+
+def test_under_independent_a_row_of_a_list_column_is_an_event(client):
+    loc, scale, value = [[0, 1], [2, 3]], [1, 2], [[1, 1], [0, 5]]
+    base = {"family": "normal", "loc": {"column": "mu"}, "scale": {"columns": ["s", "s"]}}
+    table = {"mu": loc, "s": scale, "value": value}
+    expected = Normal(loc, np.c_[scale]).log_prob(value).sum(axis=1)
+    for sent in (base, base | {"scale": {"column": "s"}}):
+        policy = {"family": "independent", "base": sent, "reinterpreted_batch_ndims": 1}
+        request = {"distribution": policy, "cotangent": 1}
+        reply = table_of(post_table(client, "/v1/log_prob/gradient", table, request))
+        assert_allclose(reply["log_prob"], expected)
+        assert reply["d_base.loc"].to_pylist() == [[1, 0], [-0.5, 0.5]]

@@ -85,6 +85,9 @@ class Lifted(Multivariate):
         lower, upper = (constant(self.apply(partial(_end, side))) for side in (0, 1))
         return Support(lower, upper, self.discrete)
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.apply(lambda at, levels: at.from_levels(levels), levels)
+
     def streams(self) -> list[Stream]:
         return list(map(Stream, self.scalar.lanes()))
 
@@ -164,6 +167,10 @@ class EventComposed(Multivariate):
                 part.differentiable_in_draws(()) if isinstance(part, Formulas) else part.block
             )
         ]
+
+    def draws_by_inversion(self) -> bool:
+        parts = (part for part in self.parts.values() if isinstance(part, Formulas))
+        return super().draws_by_inversion() and all(part.draws_by_inversion() for part in parts)
 
     def own_differentiable(self) -> list[str]:
         return []

@@ -19,7 +19,7 @@ from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import FromWeights
 from variate.numerics.multivariate.elementwise import exp, log, sqrt
 from variate.numerics.multivariate.reverse import concatenate, constant, replace, select, shape_of
-from variate.numerics.multivariate.vectors import expand, inner, largest
+from variate.numerics.multivariate.vectors import entry, expand, inner, largest, running_total
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Tensor
@@ -130,6 +130,20 @@ class EventMixtureFormulas(EventComposed):
             )
         found = top + log(inner(self._chances.probs(), exp(exponents)))
         return replace(found, ~is_finite, top)
+
+    def from_levels(self, levels: Array) -> Array:
+        """The first level picks the component, and its place within that share is used again."""
+        first, shares = (..., *[0] * self.event_rank), self._chances.p
+        choice = self._chances.draw(levels[first])
+        start = entry(running_total(shares) - shares, choice)
+        place = np.clip((levels[first] - start) / entry(shares, choice), 2.0**-53, 1 - 2.0**-53)
+        is_first = np.indices(self.whole.event_shape()).sum(axis=0) == 0
+        own = np.where(is_first, expand(place, self.event_rank), levels)
+        found = np.nan
+        for number, part in enumerate(self.components):
+            if any_of(is_chosen := choice == number):
+                found = select(expand(is_chosen, self.event_rank), part.from_levels(own), found)
+        return found
 
     def streams(self) -> list[Stream]:
         """One lane picks the component. Those that read a lane at the same pace share it."""

@@ -177,6 +177,10 @@ class EventTransformedFormulas(EventComposed):
                 )
         return found
 
+    def from_levels(self, levels: Array) -> Array:
+        # Breaking a stick adds an entry, whose level is not needed.
+        return self._forward(self.base.from_levels(levels[(..., *map(slice, self.shapes[0]))]))
+
     def streams(self) -> list[Stream]:
         return self.base.streams()
 

@@ -149,6 +149,9 @@ class IndependentFormulas(EventComposed):
         formula, work = method
         return lambda p, q: self._summed(formula(p.base, q.base)), self._repeated(work)
 
+    def from_levels(self, levels: Array) -> Array:
+        return self.base.from_levels(levels)
+
     def streams(self) -> list[Stream]:
         return [Stream(lane, self.axes + shape) for lane, shape in self.base.streams()]
 

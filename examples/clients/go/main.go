@@ -78,9 +78,9 @@ func main() {
 	fmt.Println("the seed repeats the draw:", *first.Result.Get().Float64 == *again.Result.Get().Float64)
 
 	for _, fit := range []variate.FitRequest{
-		{Family: "normal"},
-		{Family: "pareto"},
-		{Family: "binomial", Fixed: map[string]variate.TensorOrColumn{"total_count": {Float64: variate.PtrFloat64(10)}}},
+		{Family: variate.PtrString("normal")},
+		{Family: variate.PtrString("pareto")},
+		{Family: variate.PtrString("binomial"), Fixed: map[string]variate.TensorOrColumn{"total_count": {Float64: variate.PtrFloat64(10)}}},
 	} {
 		fit.Value = values(1, 2, 3, 6)
 		fitted := must(client.FittingAPI.Fit(ctx).FitRequest(fit).Execute()).Distribution

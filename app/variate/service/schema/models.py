@@ -66,17 +66,11 @@ class RequestModel(BaseModel):
 
 
 class Column(RequestModel):
-    """A column of the table that is sent as the body."""
+    """A column of the table that is sent as the body. Give either `column` or `columns`."""
 
-    column: str
+    column: str | None = None
+    columns: list[str] | None = pydantic.Field(None, description="The entries of one vector.")
     unit: TimeUnit | None = pydantic.Field(None, description="The unit to read a duration in.")
-
-
-class Columns(RequestModel):
-    """Several columns of the table, as the entries of one vector."""
-
-    columns: list[str] = pydantic.Field(min_length=1)
-    unit: TimeUnit | None = pydantic.Field(None, description="The unit to read durations in.")
 
 
 class DistributionModel(RequestModel):
@@ -119,9 +113,7 @@ def _tensor_field(
     booleans: Booleans = Booleans.NEVER,
 ) -> Any:
     tensor_field = partial(TensorField, required, partners, event_rank, booleans)
-    # Whether a value is a vector depends on the distribution.
-    sources = Column | Columns if event_rank == 1 or schema is Values else Column
-    validator = PlainValidator(tensor_field, json_schema_input_type=schema | sources)
+    validator = PlainValidator(tensor_field, json_schema_input_type=schema | Column)
     return Annotated[Any, validator], pydantic.Field(
         default_factory=tensor_field, description=description
     )
