@@ -207,3 +207,9 @@ def test_a_bound_on_the_pole_of_a_transform(lower, power):
     want = mp.gamma((1 + power) / 2) / mp.sqrt(mp.pi) * 2 ** (power / 2)
     found = built(transformed(truncated(normal(), lower=lower), power)).mean
     assert found == pytest.approx(float(want), rel=1e-12)
+
+
+def test_an_idle_bound_takes_nothing_from_a_pole_on_a_rounded_end():
+    base = plain("generalized_extreme_value", loc=1.0, scale=0.01, concentration=-2.0)
+    found = built(truncated(base, lower=-inf)).layer_mean(0.9, inf)
+    assert found == pytest.approx(built(base).layer_mean(0.9, inf), rel=1e-11)

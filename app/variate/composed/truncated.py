@@ -170,6 +170,8 @@ class TruncatedFormulas(Integrated):
         """From the base's own layer, unless the part that is cut off would take its digits."""
         base, _, _, upper, log_mass = self._window
         whole = layer_mean(base, start, stop)
-        kept = whole - where(upper < inf, (stop - start) * tail(base, upper, upper=True), 0.0)
+        # Nothing is cut off at the base's own end, though rounding may leave a tail above that.
+        is_cut = upper < base.support().upper
+        kept = whole - where(is_cut, (stop - start) * tail(base, upper, upper=True), 0.0)
         is_accurate = (kept > _MIN_SHARE * primal(whole)) & (kept > _NEAR_UNDERFLOW) & (kept < inf)
         return patch(kept * exp(-log_mass), ~is_accurate, Integrated.layer, self, start, stop)
