@@ -118,6 +118,14 @@ def rival(case, seed, starts=4, members=24, generations=120):
     return values.max(1), steps[island[:, 0], winners], is_settled, names
 
 
+def _has_higher_limit(case, names, peak):
+    """Whether a point on far bounds beats the peak, as a limit that the optimiser missed does."""
+    ends = np.array([-REACH, REACH])
+    bounds = {name: _moved(case.family, case.truth, name, ends) for name in names}
+    fit = case.family.fit(**case.rows, fixed=case.fixed, bounds=bounds)
+    return bool(fit.at_bound) and fit.distribution.log_likelihood(**case.rows) > peak
+
+
 def verdict(case, seed):
     """What is wrong with the fit, or None."""
     values, steps, is_settled, names = rival(case, seed)
@@ -138,7 +146,12 @@ def verdict(case, seed):
         best = values.argmax()
         # One population may stall anywhere on a ridge, so a peak is where two of them agree.
         agree = abs(steps - steps[best]).max(1) < 1e-2
-        if is_inside[best] and is_settled[best] and agree.sum() > 1:
+        if (
+            is_inside[best]
+            and is_settled[best]
+            and agree.sum() > 1
+            and not _has_higher_limit(case, names, values[best])
+        ):
             return f"refused, though {values[best]} is a peak at {steps[best]}: {error}"
         return None
     if values.max(initial=-np.inf, where=is_inside) > fit.log_likelihood + 1e-7:

@@ -24,7 +24,12 @@ def test_shuffled_groups_equal_single_fits(family, kind):
     cases = [make_case(family, kind, 60 + 9 * seed, (0, 1), seed) for seed in range(3)]
     keys = np.repeat([7, -2, 40], [len(case.rows["value"]) for case in cases])
     order = np.random.default_rng(0).permutation(len(keys))
-    rows = {k: np.concatenate([case.rows[k] for case in cases])[order] for k in cases[0].rows}
+    rows = {
+        k: np.concatenate([np.resize(case.rows[k], case.rows["value"].shape) for case in cases])[
+            order
+        ]
+        for k in cases[0].rows
+    }
     fits = family.fit(**rows, fixed=cases[0].fixed, group_by=keys[order])
     assert fits.keys["group"].tolist() == list(dict.fromkeys(keys[order].tolist()))
     table = {name: column.tolist() for name, column in fits.columns().items()}
@@ -34,7 +39,9 @@ def test_shuffled_groups_equal_single_fits(family, kind):
             with pytest.raises(InvalidInput, match="no maximum"):
                 family.fit(**case.rows, fixed=case.fixed)
             continue
-        fit = family.fit(**case.rows, fixed=case.fixed)
+        # Naming a parameter in bounds keeps a single fit to the form that groups always have.
+        form = {"probs": [None, None]} if "probs" in row else None
+        fit = family.fit(**case.rows, fixed=case.fixed, bounds=form)
         want = fit.parameters | {f"se_{k}": x for k, x in fit.standard_error.items()}
         want |= {"log_likelihood": fit.log_likelihood, "bic": fit.bic, "n": fit.n}
         for name, x in want.items():

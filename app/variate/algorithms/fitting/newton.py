@@ -34,6 +34,9 @@ _LOOSE_TOLERANCE = 2e-3
 NOISE = 1e-13
 # So many steps in a row that gain nothing end a search.
 _MOST_IDLE_STEPS = 4
+# If the last step of this length gained less than this, the likelihood is nearing a limit, even
+# where the ridge is so sharp that the score across it is large.
+_STRIDE, _LEVEL_GAIN = 0.1, 1e-8
 _FIRST_RADIUS, _LEAST_RADIUS = 1.0, 1e-14
 # The longest step in a logarithm or in log odds.
 _LONGEST_LOG_STEP = 8.0
@@ -141,6 +144,7 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
     here = best = probe(function, problems, problems.point, last_axes)
     radius, reach = np.full(count, _FIRST_RADIUS), np.zeros(count)
     idle, is_best = np.zeros(count, np.intp), np.ones(count, bool)
+    stride_gain = np.full(count, inf)
     for steps in range(1, _MOST_STEPS + 1):
         plan = _newton_step(here, problems, radius, template.is_linear)
         point = problems.starting_at(template.move(here.point, plan.step, here.units)).point
@@ -150,7 +154,7 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
         is_done = (is_close | is_stuck) & is_best | (steps == _MOST_STEPS)
         if is_done.any():
             is_peak = is_best & (plan.distance < _LOOSE_TOLERANCE) & (here.value > -inf)
-            is_level = plan.steepness < _level(function, problems)
+            is_level = (plan.steepness < _level(function, problems)) | (stride_gain < _LEVEL_GAIN)
             # A scale that has shrunk to the spacing of the doubles makes a peak of rounding error.
             spacing = (np.spacing(abs(here.point)) / here.units).max(
                 1, where=template.is_linear, initial=0
@@ -168,13 +172,14 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
                 break
             problems, here, best = problems.take(rest), here.take(rest), best.take(rest)
             running, radius, reach, idle = running[rest], radius[rest], reach[rest], idle[rest]
-            is_best, point = is_best[rest], point[rest]
+            is_best, point, stride_gain = is_best[rest], point[rest], stride_gain[rest]
             plan = plan._replace(axes=plan.axes.take(rest), reach=plan.reach[rest])
 
         trial = probe(function, problems, point, plan.axes)
         gain, noise = trial.value - best.value, NOISE * (1 + abs(best.value))
         reach = np.where(is_best, plan.reach, reach)
         is_accepted = gain >= -noise
+        stride_gain = np.where(is_accepted & (reach > _STRIDE), gain, stride_gain)
         idle = np.where(gain > noise, 0, idle + is_accepted)
         if is_accepted.all():
             here = best = trial
