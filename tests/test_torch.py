@@ -55,13 +55,15 @@ VECTOR = {
     "dirichlet": (vt.Dirichlet, [[1.5, 2, 7], [3, 1, 2]]),
     "wishart": (lambda a, b: vt.Wishart(a, spread(b)), 4.5, ROOT),
 }
-# These have no closed form for a divergence.
-WITHOUT_DIVERGENCE = {
+# Only the densities and draws of these are checked.
+FURTHER = {
     "t": (lambda a, b, c: vt.MultivariateStudentT(a, b, spread(c)), [3, 8], [0, 1], ROOT),
     "relaxed": (lambda a, b: vt.RelaxedOneHotCategorical(a, logits=b), 0.8, [0, 1, -1]),
+    "independent": (lambda a, b: vt.Independent(vt.Gamma(a, b), 1), [[1, 2], [3, 4]], 2),
+    "logistic normal": (lambda a: vt.Transformed(vt.Normal(a, 1), [vt.StickBreaking()]), [0, 1]),
     "lkj": (lambda a: vt.LKJCholesky(3, a), [0.7, 2]),
 }
-CONTINUOUS = SCALAR | VECTOR | WITHOUT_DIVERGENCE
+CONTINUOUS = SCALAR | VECTOR | FURTHER
 
 
 def case(name):

@@ -26,6 +26,15 @@ SERVED = [
     variate.Wishart(4.5, MATRIX),
     variate.LKJCholesky(3, 2),
 ]
+COMPOSED = {
+    "independent": variate.Independent(variate.Gamma([[1, 2], [3, 4]], 1), 2),
+    "independent_vectors": variate.Independent(variate.Dirichlet([[1, 2], [3, 4]]), 1),
+    "mixture": variate.Mixture([(1, SERVED[5]), (0, SERVED[6]), (3, SERVED[7])]),
+    "mixture_of_classes": variate.Mixture([(1, SERVED[0]), (2, variate.Poisson(3))]),
+    "transformed": variate.Transformed(SERVED[5], [variate.Sigmoid()]),
+    "logistic_normal": variate.Transformed(variate.Normal([0, 1], 1), [variate.StickBreaking()]),
+}
+NAMES = {x: x.family for x in SERVED} | {x: name for name, x in COMPOSED.items()}
 # A weighted sum of the first draws of the seed.
 PINNED = {
     "categorical": 0.81669158937565,
@@ -38,8 +47,14 @@ PINNED = {
     "multivariate_student_t": -10.073677486874,
     "wishart": -22.752912113213,
     "lkj_cholesky": -3.3279829339565,
+    "independent": -6.1937497087141,
+    "independent_vectors": 0.25963141115824,
+    "mixture": -8.8283672994222,
+    "mixture_of_classes": 6.2326510649011,
+    "transformed": -1.6954341293422,
+    "logistic_normal": -0.76644392487067,
 }
-every_family = pytest.mark.parametrize("distribution", SERVED, ids=lambda d: d.family)
+every_family = pytest.mark.parametrize("distribution", NAMES, ids=NAMES.get)
 
 
 def checksum(distribution):
@@ -49,7 +64,7 @@ def checksum(distribution):
 
 @every_family
 def test_draws_are_pinned(distribution):
-    assert checksum(distribution) == pytest.approx(PINNED[distribution.family], rel=1e-11)
+    assert checksum(distribution) == pytest.approx(PINNED[NAMES[distribution]], rel=1e-11)
 
 
 @every_family
@@ -117,5 +132,7 @@ def test_a_family_without_a_quantile_is_refused(client):
     counts = variate.DirichletMultinomial(5, [1, 2])
     with pytest.raises(InvalidInput, match="this dirichlet_multinomial has no quantile"):
         counts.sample(**SOBOL)
+    with pytest.raises(InvalidInput, match="this mixture has no quantile"):
+        variate.Mixture([(1, counts)]).sample(**SOBOL)
     reply = client.post("/v1/sample", json={"distribution": counts.to_dict(), **SOBOL})
     assert problem_of(reply, 422)["errors"][0]["pointer"] == "/generator"
