@@ -14,6 +14,7 @@ from variate import (
     Gamma,
     InvalidInput,
     Laplace,
+    LogLogistic,
     Mixture,
     Normal,
     Pareto,
@@ -120,6 +121,41 @@ def test_a_plan_draws_what_a_job_does(family, planned, monkeypatch):
     expected = without_plans(monkeypatch, draws)
     planned(draws)
     assert draws() == expected
+
+
+WINDOW = Truncated(Normal(0, 1), 1, 4)
+LEVELS = np.array([0, 1e-30, 1e-9, 1e-3, 0.5, 1 - 1e-9, 1, np.nan])
+UNCOMMON = {
+    "points near a bound": lambda: WINDOW.log_sf(np.array([1, 1 + 1e-9, 2, 4 - 1e-9, 4, np.nan])),
+    "levels near a bound": lambda: WINDOW.isf(LEVELS),
+    "ends of a support": lambda: Normal(0, 1).icdf(LEVELS),
+    "a flag from a neighbour": lambda: LogLogistic(1, np.tile([0.3, 3.9, 50], 8)).excess_kurtosis,
+    "gradients on the ends": lambda: Uniform(1, 2).gradient("icdf", LEVELS),
+}
+
+
+@pytest.mark.parametrize("name", UNCOMMON)
+def test_a_plan_comes_to_compute_uncommon_elements_too(name, planned, monkeypatch):
+    expected = without_plans(monkeypatch, lambda: outcome(UNCOMMON[name]))
+    answers = planned(UNCOMMON[name])
+    assert outcome(UNCOMMON[name]) == expected
+    assert answers
+
+
+@pytest.mark.parametrize(("row", "bad"), [(0, -np.inf), (0, 3.0), (1, np.inf), (1, np.nan)])
+def test_rules_that_are_checked_together_find_the_last_row(row, bad):
+    ends = np.repeat([[1.0], [2.0]], 300_000, axis=1)
+    Uniform(*ends)
+    wait_for_compiler()
+    ends[row, -1] = bad
+    with pytest.raises(InvalidInput, match=r"\[299999\] must be"):
+        Uniform(*ends)
+
+
+@pytest.mark.parametrize("shape", [2.0, None, np.array(0.5)])
+def test_a_sample_shape_of_another_type_is_invalid_input(shape):
+    with pytest.raises(InvalidInput, match="sample_shape must be an integer or a sequence"):
+        Normal(0, 1).sample(shape)
 
 
 def test_a_distribution_that_a_plan_validated_is_like_any_other(planned):

@@ -21,6 +21,7 @@ PADDING = b" " * 10_000
 PLAIN = [2.5, 3, [1, 0.5, 4.0], [[1, 2]], -0.0, 1e30, "Infinity", 2**53]
 ODD = [None, "NaN", "2", "", True, [], [True], [1, None], [1, "2"], [[1], [2, 3]], [1, {}], {}]
 ODD += [[{}, 1], ["a", []], {"column": "x"}, 10**400, 1e308, -1]
+ODD += [[None], [None, 0.5], [None, -1], [None, "2"], [None, True], [None, [1]], [[None], [2]]]
 
 LAPLACE = {"family": "laplace", "loc": 0, "scale": 1}
 AFFINE = {"type": "affine", "scale": 2, "loc": 1}
@@ -83,6 +84,15 @@ def test_a_plan_keeps_the_limits_and_leaves_long_work_to_the_threads():
     answer = warmed("/v1/sample", request, Limits(max_json_result=10, max_rank=2))
     assert answer(request | {"sample_shape": [10]})
     assert answer(request | {"sample_shape": [10**6]}) is None
-    for shape in ([11], [1, 1, 1]):
-        with pytest.raises(TooLarge):
-            answer(request | {"sample_shape": shape})
+    assert answer(request | {"sample_shape": [1, 1, 1]}) is None
+    assert answer(request | {"distribution": PARETO | {"scale": [[[1]]]}}) is None
+    with pytest.raises(TooLarge):
+        answer(request | {"sample_shape": [11]})
+
+
+def test_a_plan_answers_requests_with_nulls():
+    request = {"distribution": PARETO | {"scale": 1, "alpha": 1}, "value": 2}
+    answer = warmed("/v1/sf", request, Limits())
+    column = request["distribution"] | {"alpha": [[None], [1]]}
+    reply, _ = answer({"distribution": column, "value": [2, None]})
+    assert json.loads(reply) == {"shape": [2, 2], "result": [[None, None], [0.5, None]]}

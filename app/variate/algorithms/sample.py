@@ -112,8 +112,10 @@ def checked_draws(
     """The arguments that say which draws are wanted, validated, and with a seed for None."""
     if isinstance(sample_shape, _INTEGERS):
         counts: Shape = (_checked_integer(sample_shape, "sample_shape", 0),)
-    else:
+    elif np.iterable(sample_shape):
         counts = tuple([_checked_integer(n, "sample_shape", i) for i, n in enumerate(sample_shape)])
+    else:
+        raise InvalidInput(("sample_shape",), "must be an integer or a sequence of integers")
     seed = fresh_seed() if seed is None else _checked_integer(seed, "seed")
     return counts, seed, _checked_integer(offset, "offset")
 

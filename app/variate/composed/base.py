@@ -12,7 +12,7 @@ from variate.composed.pieces import Pieces, has_gap, support_of
 from variate.composed.quantiles import on_end
 from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.arithmetic.branching import branch, patch_rare, where
+from variate.numerics.arithmetic.branching import branch, patch_uncommon, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.caching import lazy_property
 from variate.runtime.errors import InvalidInput
@@ -130,7 +130,7 @@ class Composed(Assembly):
             quantile = self.detached().quantile(primal(level), upper)
         else:
             quantile = self.quantile(level, upper)
-        return patch_rare(quantile, ~inside, at_the_ends, self, p)
+        return patch_uncommon(quantile, ~inside, at_the_ends, self, p)
 
     @abstractmethod
     def quantile(self, level: Array, upper: bool) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from variate.composed.pieces import Pieces, log_mass_of
 from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask, any_mask
-from variate.numerics.arithmetic.branching import patch_rare, where
+from variate.numerics.arithmetic.branching import patch_rare, patch_uncommon, where
 from variate.numerics.arithmetic.dual import primal, with_partials, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log
 from variate.numerics.arithmetic.wide import narrow
@@ -57,12 +57,12 @@ def with_quantile_derivatives(
     log_tail, moved = _by_implicit_function(distribution, x, upper, share)
     lower, top, _ = distribution.support()
     ended = (x <= lower) | (x >= top)
-    moved = patch_rare(moved, ended, on_end, distribution, x >= top, share, direction)
+    moved = patch_uncommon(moved, ended, on_end, distribution, x >= top, share, direction)
     if share is not None:
         # Near an end, rounding may take most of the quantile's distance from it.
         missed = direction * (primal(share) - exp(primal(log_tail)))
         is_rounded = abs(missed) > _CLOSE * primal(share)
-        moved = patch_rare(
+        moved = patch_uncommon(
             moved, is_rounded, _past_rounding, distribution, with_value(moved, x), missed
         )
     if len(distribution.pieces) > 1:

@@ -13,7 +13,7 @@ from variate.core.masses import NARROW_INTERVAL
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
+from variate.numerics.arithmetic.branching import branch, patch, patch_uncommon, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, log, log1mexp, log1p
 from variate.numerics.arithmetic.stable import log_add_exp
@@ -82,7 +82,7 @@ class Window(NamedTuple):
         log_tail = where(log_mass == -inf, -inf, log_mass - self.log_mass)
         if self.base.discrete:
             return log_tail
-        return patch_rare(log_tail, x == (self.upper if upper else self.lower), on_end, self, x)
+        return patch_uncommon(log_tail, x == (self.upper if upper else self.lower), on_end, self, x)
 
     def _log_rest(self, x: Array, upper: bool) -> Array:
         return log1mexp(self._log_tail(x, upper))
@@ -109,12 +109,14 @@ class Window(NamedTuple):
         if self.base.discrete:
             k = of_base(1 - _NEAR_STEP)
             unsure = (k != of_base(1 + _NEAR_STEP)) | (log_level < _LOG_MIN_LEVEL)
-            return patch_rare(k, unsure, discrete_quantile, self, share, upper, k, self.support())
+            return patch_uncommon(
+                k, unsure, discrete_quantile, self, share, upper, k, self.support()
+            )
         x = of_base(1.0)
         log_share = own - log_level
         is_inexact = (log_share < math.log(NARROW_INTERVAL)) | (log_level < _LOG_MIN_LEVEL)
         is_useless = (log_share < _LOG_MIN_SHARE) | (log_level < _LOG_MIN_LEVEL)
-        return patch_rare(x, is_inexact, Window._solved, self, share, upper, x, is_useless)
+        return patch_uncommon(x, is_inexact, Window._solved, self, share, upper, x, is_useless)
 
     def _solved(self, share: Array, upper: bool, guess: Array, is_useless: Array) -> Array:
         direction = -1.0 if upper else 1.0

@@ -8,7 +8,13 @@ import numpy as np
 
 from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_mask, any_of
-from variate.numerics.arithmetic.branching import assume, patch_rare, wanted_under, where
+from variate.numerics.arithmetic.branching import (
+    assume,
+    patch_rare,
+    patch_uncommon,
+    wanted_under,
+    where,
+)
 from variate.numerics.arithmetic.dual import Dual, primal, tangents, with_value
 from variate.numerics.arithmetic.wide import Wide, narrow
 
@@ -51,7 +57,7 @@ def extend_to_boundary(
     below, above = outside
     constant = below if below == above else where(point > lower, above, below)
     result = where(within, result, constant)
-    result = patch_rare(result, np.isnan(point), lambda: nan)
+    result = patch_uncommon(result, np.isnan(point), lambda: nan)
     if not any_of(on_end := within & ~inside):
         return result
     indeterminate = on_end & any_mask(map(np.isnan, (primal(result), *tangents(result).values())))

@@ -10,7 +10,7 @@ import numpy as np
 
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
+from variate.numerics.arithmetic.branching import branch, patch, patch_uncommon, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, log, log1mexp, log1p
 from variate.numerics.arithmetic.stable import log_add_exp
@@ -50,7 +50,9 @@ def log_between(family: Univariate, first: Array, last: Array) -> Array:
     )
     cancels = primal(log_mass) - log_tail < math.log(NARROW_INTERVAL)
     narrow = cancels & np.isfinite(primal(last - first))
-    log_mass = patch_rare(log_mass, narrow, _by_density, family, first, last, log_mass, log_tail)
+    log_mass = patch_uncommon(
+        log_mass, narrow, _by_density, family, first, last, log_mass, log_tail
+    )
     return where(log_tail == -inf, -inf, log_mass)
 
 

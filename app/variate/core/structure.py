@@ -37,8 +37,11 @@ class Structure:
         return structure
 
     def learn(self, call: Hashable, job: Job, operands: Operands, uses: int = 0) -> None:
-        """Keep the plan of the job that a call on these operands made, once it has one."""
-        plan = None if call in self.plans else Plan.of(job, uses)
+        """Keep the plan of the job that a call on these operands made, once it has one.
+
+        It replaces an earlier plan, whose loop may be less complete.
+        """
+        plan = Plan.of(job, uses)
         if plan is not None and len(plan.names) == len(operands):
             self.plans[call] = plan
 

@@ -55,7 +55,7 @@ class Plan:
         self.outputs = job.outputs
         lanes = [x.lane for x in job.inputs.values() if type(x) is Uniforms]
         self._lanes = lane_keys(lanes) if lanes else np.empty((0, 0), np.int64)
-        self._loop, self._cost = loop.loop, job.cost
+        self._loop, self._cost = loop, job.cost
         self._largest = min(job.tile_size, max(_SMALL_SIZE, _BRIEF_NS // job.cost))
 
     @classmethod
@@ -105,7 +105,7 @@ class Plan:
     def _computed(self, operands: Operands) -> list[Doubles] | None:
         watch = _WATCHING.copy()
         try:
-            outputs = watch.run(self._loop, *operands, order="C")
+            outputs = watch.run(self._loop.loop, *operands, order="C")
         except (OverflowError, TypeError):
             # An integer beyond the doubles, or an array of something other than real numbers.
             return None
@@ -113,7 +113,9 @@ class Plan:
         if _exceeded in watch and results:
             if (harmed := _recompute_loop(len(operands), len(results))) is None:
                 return None
-            unfinished = unfinished | watch.run(harmed.loop, *operands, *results)[-1]
+            doubtful = watch.run(harmed.loop, *operands, *results)[-1]
+            if doubtful.any() and self._loop.exceeds_range_on(operands, doubtful):
+                return None
         # Searching the bytes is several times as fast as `any`.
         is_unfinished = b"\1" in unfinished.tobytes() if unfinished.ndim else unfinished
         return None if is_unfinished else results

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ from variate.runtime.tiles import BLOCK_SIZE, Tile, broadcast, tiles
 _MAX_PYTHON_SIZE = 128
 # A smaller block stays in the cache between NumPy's passes.
 _MIN_COMPILED_SIZE = 2 * BLOCK_SIZE
+_TILE_SIZE = 4 * BLOCK_SIZE
 
 _loops: BoundedCache[Hashable, Any] = BoundedCache()
 
@@ -39,7 +42,7 @@ class Rule(NamedTuple):
         """Which elements meet the condition. A vector or a matrix does if all its numbers do."""
         if (size := blocks[0].size) > _MAX_PYTHON_SIZE:
             is_long = size >= _MIN_COMPILED_SIZE and all(block.ndim < 2 for block in blocks)
-            if is_long and _holds_in_one_pass(self, blocks):
+            if is_long and _hold_in_one_pass([self], dict(zip(self.names, blocks, strict=True))):
                 return True
             if self.is_interval and _holds_between(self, blocks[0].min(), blocks[0].max()):
                 return True
@@ -64,6 +67,9 @@ class BrokenRule(Exception):
 
 def enforce(rules: Iterable[Rule], tensors: Mapping[str, Tensor]) -> None:
     """Raise `InvalidInput` naming the first bad element for each broken rule."""
+    rules = list(rules)
+    if len(rules) > 1 and _hold_together(rules, tensors):
+        return
     faults = []
     for rule in rules:
         if not _holds_on_small_tensor(rule, tensors[rule.names[0]]):
@@ -88,20 +94,37 @@ def _holds_between(rule: Rule, least: float, greatest: float) -> bool:
     return bool(least <= greatest and rule.holds(least) and rule.holds(greatest))
 
 
-def _holds_in_one_pass(rule: Rule, blocks: Sequence[Array]) -> bool:
+def _hold_together(rules: Sequence[Rule], tensors: Mapping[str, Tensor]) -> bool:
+    """Whether long, plain arrays of one shape certainly meet all the rules. Each is read once."""
+    if (first := tensors[rules[0].names[0]]).size < _MIN_COMPILED_SIZE:
+        return False
+    named = {name: tensors[name] for rule in rules for name in rule.names}
+    for x in named.values():
+        if type(x) is not Dense or x.missing is not None or x.values.shape != first.shape:
+            return False
+
+    def hold_on(tile: Tile) -> bool:
+        return _hold_in_one_pass(rules, {name: x.read(tile)[0] for name, x in named.items()})
+
+    return all(parallel_map(hold_on, tiles(first.shape, _TILE_SIZE)))
+
+
+def _hold_in_one_pass(rules: Sequence[Rule], blocks: Mapping[str, Array]) -> bool:
     """Whether a compiled loop finds no fault. It reads a block once, where NumPy would twice."""
     # A closure is made anew for each distribution, so its loop would never be used again.
-    if getattr(rule.holds, "__closure__", None):
+    if any(getattr(rule.holds, "__closure__", None) for rule in rules):
         return False
 
     def record(trace: Trace) -> list[Symbol]:
-        holds = rule.holds(*(trace.input() for _ in blocks))
-        return [~trace.symbol(holds) | trace.deferred]
+        symbols = {name: trace.input() for name in blocks}
+        holds = (trace.symbol(rule.holds(*map(symbols.get, rule.names))) for rule in rules)
+        return [~reduce(and_, holds) | trace.deferred]
 
+    key = tuple((rule.holds, *map(list(blocks).index, rule.names)) for rule in rules)
     trace = Trace(MAX_STEPS, has_scalars=False)
-    loop = compile_traced(record, lambda x, _: loop_for(x), _loops, rule.holds, trace, wait=False)
+    loop = compile_traced(record, lambda x, _: loop_for(x), _loops, key, trace, wait=False)
     with np.errstate(all="ignore"):
-        return loop is not None and not any_of(loop(*blocks))
+        return loop is not None and not any_of(loop(*blocks.values()))
 
 
 def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
@@ -113,7 +136,7 @@ def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
         return None if position is None else tile.start + position
 
     width = max(1, *(math.prod(operand.event_shape) for operand in operands))
-    for position in parallel_map(first_bad, tiles(shape, max(4 * BLOCK_SIZE // width, 1))):
+    for position in parallel_map(first_bad, tiles(shape, max(_TILE_SIZE // width, 1))):
         if position is not None:
             own_shape = operands[0].shape
             index = np.unravel_index(position, shape)[len(shape) - len(own_shape) :]

@@ -10,9 +10,9 @@ from variate.core.boundaries import OUTSIDE, extend_to_boundary, with_derivative
 from variate.core.support import Bounds, Centre, Point, Support
 from variate.core.univariate import Univariate
 from variate.families.bases.defaults import WithDefaults
-from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, patch_rare, where
-from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.arithmetic.array import Array, any_of
+from variate.numerics.arithmetic.branching import branch, patch_uncommon, where
+from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.runtime.stopping import checkpoint
 
 _PROBABILITIES = Support(np.float64(0), np.float64(1))
@@ -29,8 +29,12 @@ class Continuous(WithDefaults):
 
     def at_level(self, operation: str, p: Array) -> Array:
         formula = getattr(type(self), operation)
-        quantile = extend_to_boundary(formula, self, p, _PROBABILITIES, (nan, nan))
-        return patch_rare(quantile, (p == 0) | (p == 1), _on_end, self, operation, p, quantile)
+        level, is_end = p, (p == 0) | (p == 1)
+        if any_of(is_end) and not any(map(tangents, (p, *self.block.values()))):
+            # Only derivatives need the formula's limit on an end, which can take milliseconds.
+            level = where(is_end, 0.5, p)
+        quantile = extend_to_boundary(formula, self, level, _PROBABILITIES, (nan, nan))
+        return patch_uncommon(quantile, is_end, _on_end, self, operation, p, quantile)
 
 
 class Located(Continuous):

@@ -90,6 +90,15 @@ def patch_rare(result: Any, mask: Mask, function: Callable[..., Any], *arguments
     return patch(result, mask, function, *arguments)
 
 
+def patch_uncommon(result: Any, mask: Mask, function: Callable[..., Any], *arguments: Any) -> Any:
+    """`patch` for a case that few callers meet, but they on every call, such as a level of 0.
+
+    A kernel's first loop defers it, and so stays short. Its complete loop computes it.
+    """
+    is_traced = isinstance(mask, Symbol) and mask.trace.is_complete
+    return (patch if is_traced else patch_rare)(result, mask, function, *arguments)
+
+
 def wanted_under(mask: Mask, function: Callable[..., Any], *arguments: Any) -> Any:
     """`function(*arguments)` on every element, for a caller who keeps only those under `mask`.
 

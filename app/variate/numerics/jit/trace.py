@@ -24,6 +24,8 @@ class Trace:
     """
 
     assumes = False
+    # Whether the cases of `patch_uncommon` are traced too, and not deferred.
+    is_complete = False
 
     def __init__(
         self,
@@ -136,7 +138,7 @@ class InnerTrace(Trace):
 
     def __init__(self, outer: Trace) -> None:
         super().__init__(outer.most_steps, outer.callable_ufuncs, has_scalars=outer.has_scalars)
-        self._outer = outer
+        self._outer, self.is_complete = outer, outer.is_complete
         self._imported: dict[int, Symbol] = {}
         # What the outer trace passes for each input.
         self.operands: list[Symbol] = []

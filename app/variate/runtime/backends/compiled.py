@@ -52,8 +52,21 @@ class KernelLoop(NamedTuple):
         with RangeWatch() as watch:
             self.loop(*inputs, *self.scalars, *targets, unfinished)
             if watch.exceeded:
-                unfinished |= needs_recompute(values, list(targets))
+                doubtful = needs_recompute(values, list(targets))
+                if any_of(doubtful) and self.exceeds_range_on(inputs, doubtful):
+                    unfinished |= doubtful
         return unfinished
+
+    def exceeds_range_on(self, inputs: Sequence[Any], chosen: Flags) -> bool:
+        """Whether these elements overflow or underflow when they are computed without the others.
+
+        If not, their results stand. The flag came from another element, or from a step that their
+        vector took for its sake.
+        """
+        own = [np.broadcast_to(x, chosen.shape)[chosen] if np.ndim(x) else x for x in inputs]
+        with RangeWatch() as watch:
+            self.loop(*own, *self.scalars)
+        return watch.exceeded
 
 
 class CompiledBackend(Backend):
@@ -75,6 +88,8 @@ class CompiledBackend(Backend):
             for target in targets:
                 target[unusable] = np.nan
         if any_of(unfinished):
+            if job.size <= BLOCK_SIZE:
+                checked_loop(job, _uses_by(job), has_deferred=True)
             index = np.flatnonzero(unfinished)
             results = with_extended_range(job.kernel, take(values, index))
             for target, result in zip(targets, results, strict=True):
@@ -90,10 +105,9 @@ class CompiledBackend(Backend):
         if not job.is_scalar or (is_tabulated and not is_closed_form):
             return None
         if job.size <= BLOCK_SIZE:
-            uses = 1 + job.nanoseconds // _NS_PER_USE
             if job.rules is not None:
-                return checked_loop(job, uses)
-            return general_loop(job.identity, job.kernel, values, uses)
+                return checked_loop(job, _uses_by(job))
+            return general_loop(job.identity, job.kernel, values, _uses_by(job))
         if not job.is_cheap and job.identity not in _uses:
             # The whole kernel would take longer to compile than its first job does to run. Until
             # that job ends, the compiler is left to the `@fused` parts, which are ready far sooner.
@@ -140,19 +154,32 @@ def general_loop(
     return loop
 
 
-def checked_loop(job: JobSpec, uses: int) -> KernelLoop | None:
-    """The general loop that also defers the elements which break one of the job's `rules`."""
+def checked_loop(job: JobSpec, uses: int, *, has_deferred: bool = False) -> KernelLoop | None:
+    """The general loop that also defers the elements which break one of the job's `rules`.
+
+    Uses in which it `has_deferred` a valid element count towards the kernel's complete loop, which
+    takes its place once compiled.
+    """
     if job.rules is None or not job.is_scalar:
         return None
-    kernel = partial(_with_rules, job.kernel, job.rules)
+    if not has_deferred and (complete := _loops.get((job.identity, "checked", True))):
+        return complete
+    kernel = partial(_with_rules, job.kernel, job.rules, has_deferred)
     # The parameters come first, and then either the value or the uniforms.
     varying = sum(type(tensor) is Uniforms for tensor in job.inputs.values()) or 1
     steady = len(job.inputs) - varying
-    return general_loop((job.identity, "checked"), kernel, job.inputs, uses, steady)
+    return general_loop((job.identity, "checked", has_deferred), kernel, job.inputs, uses, steady)
 
 
-def _with_rules(kernel: Kernel, rules: Sequence[Rule], symbols: Values) -> list[Symbol]:
+def _uses_by(job: JobSpec) -> int:
+    return 1 + job.nanoseconds // _NS_PER_USE
+
+
+def _with_rules(
+    kernel: Kernel, rules: Sequence[Rule], is_complete: bool, symbols: Values
+) -> list[Symbol]:
     trace = next(iter(symbols.values())).trace
+    trace.is_complete = is_complete
     valid = trace.symbol(True)
     for rule in rules:
         valid = valid & rule.holds(*map(symbols.get, rule.names))

@@ -5,7 +5,7 @@ and allocates whatever a compressed buffer claims to need.
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,6 +26,7 @@ _STORED_PLAIN = -1
 _LONGEST_RUN = 4096
 # Reading a longer header or schema is no brief step, here or in pyarrow.
 _LONG_METADATA_BYTES = 32 * 2**10
+_SHORT_METADATA_BYTES = 2**10
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 # Before the format had a field for compression, pyarrow used this metadata key for it.
 _UNDECLARED_COMPRESSION = b"ARROW:experimental_compression"
@@ -130,8 +131,7 @@ def _broken(why: str) -> Unreadable:
 
 
 def _stream_messages(body: Body) -> Iterator[_Message]:
-    # Batches of one size have one header, so a table in many small batches is quick to measure.
-    read_header = lru_cache(maxsize=16)(_read_header)
+    read_header = _header_reader()
     position = 0
     while position < len(body):
         metadata, start = _metadata(body, position)
@@ -163,7 +163,7 @@ def _footer(body: Body) -> range:
 
 
 def _file_messages(body: Body) -> Iterator[_Message]:
-    read_header = lru_cache(maxsize=16)(_read_header)
+    read_header = _header_reader()
     span = _footer(body)
     footer = Flatbuffer.root(body[span.start : span.stop])
     for field in (2, 3):
@@ -183,6 +183,20 @@ def _metadata(body: Body, position: int) -> tuple[bytes, int]:
     if length > _LONG_METADATA_BYTES:
         before_long_step()
     return body[start : start + length], start + length
+
+
+def _header_reader() -> Callable[[bytes], _Header]:
+    """`_read_header` with a memory, since batches of one size and schema have one header.
+
+    Short headers are remembered between requests, and long ones only for this body.
+    """
+    read_long = lru_cache(maxsize=16)(_read_header)
+    return lambda x: read_long(x) if len(x) > _SHORT_METADATA_BYTES else _read_short_header(x)
+
+
+@lru_cache(maxsize=64)
+def _read_short_header(metadata: bytes) -> _Header:
+    return _read_header(metadata)
 
 
 def _read_header(metadata: bytes) -> _Header:

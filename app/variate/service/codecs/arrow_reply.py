@@ -1,18 +1,21 @@
 """Writes a job's results as an Arrow stream, a batch for each tile."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from variate.numerics.arithmetic.array import Mask
 from variate.numerics.caching import lazy_property
+from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import Shape, Tile
 from variate.service.codecs import json_reply
 from variate.service.codecs.arrow_column import Rows
 from variate.service.codecs.arrow_types import replace_types
+from variate.service.codecs.buffers import bytes_to_fill
 
 Dtype = Literal["float64", "float32"]
 # A tile of the reply: already encoded, or still to be.
@@ -31,7 +34,7 @@ class _Parts(list[Any]):
 
 
 class ArrowReply:
-    """`batch` may run on any thread. `encode` takes the batches in order, and `end` comes last.
+    """Batches are made on any thread. `encode` takes them in order, and `end` comes last.
 
     `outputs` has the shape of one row of each output. The `metadata` are written as JSON.
     """
@@ -54,6 +57,24 @@ class ArrowReply:
         )
         self._parts = _Parts()
         self._has_ended = False
+        self._shapes = list(outputs.values())
+        self._is_plain = not (self._kept or any(self._shapes)) and dtype == "float64"
+        self._frames: dict[tuple[int, bool, bool], list[bytes | None]] = {}
+
+    def computed(self, tile: Tile, compute: Callable[[list[Doubles]], Mask | None]) -> Batch:
+        """The `batch` of what `compute` writes to its targets. It returns which rows are missing.
+
+        Plain doubles are computed where they lie in the encoded batch, and so are never copied.
+        """
+        encoded = None
+        if self._is_plain:
+            encoded, targets = _with_room(self._frame(tile), tile.size)
+        else:
+            targets = [np.empty((tile.size, *shape)) for shape in self._shapes]
+        missing = compute(targets)
+        if encoded is None or missing is not None:
+            return self.batch(tile, [(target, missing) for target in targets])
+        return encoded
 
     def batch(self, tile: Tile, results: Iterable[Rows]) -> Batch:
         """The rows of one tile. They are encoded at once, while in the cache, if that can be."""
@@ -61,6 +82,21 @@ class ArrowReply:
         if self._kept:
             # Which dictionaries a batch must send depends on the batches before it.
             return table
+        return b"".join(self._parts_of(tile, table))
+
+    def _frame(self, tile: Tile) -> list[bytes | None]:
+        """The parts of a batch that has no nulls, with None for the numbers of each column."""
+        key = tile.size, not tile.start, tile.stop == math.prod(tile.whole)
+        if key not in self._frames:
+            blank = np.empty(tile.size)
+            parts = self._parts_of(tile, self._table(tile, [(blank, None)] * len(self._shapes)))
+            address = blank.ctypes.data
+            self._frames[key] = [
+                None if getattr(part, "address", None) == address else bytes(part) for part in parts
+            ]
+        return self._frames[key]
+
+    def _parts_of(self, tile: Tile, table: pa.Table) -> _Parts:
         writer = pa.ipc.new_stream(parts := _Parts(), self._schema)
         writer.write_table(table)
         if tile.start:
@@ -70,7 +106,7 @@ class ArrowReply:
         if tile.stop == math.prod(tile.whole):
             writer.close()
             self._has_ended = True
-        return b"".join(parts)
+        return parts
 
     def encode(self, batch: Batch) -> bytes:
         if isinstance(batch, bytes):
@@ -104,6 +140,20 @@ class ArrowReply:
             with np.errstate(all="ignore"):
                 columns.append(_as_column(np.ascontiguousarray(values, self._dtype), validity))
         return pa.Table.from_arrays(columns, schema=self._schema)
+
+
+def _with_room(frame: list[bytes | None], rows: int) -> tuple[bytes, list[Doubles]]:
+    """The joined parts, and for each None an array that fills the room left in its place."""
+    sizes = [8 * rows if part is None else len(part) for part in frame]
+    encoded, rest = bytes_to_fill(sum(sizes))
+    targets = []
+    for part, size in zip(frame, sizes, strict=True):
+        if part is None:
+            targets.append(rest[:size].view(np.float64))
+        else:
+            rest.data[:size] = part
+        rest = rest[size:]
+    return encoded, targets
 
 
 def _type_of(event_shape: Shape, dtype: np.dtype[Any]) -> pa.DataType:

@@ -1,7 +1,8 @@
 """Runs a job for an Arrow reply: whole if that is quick, and otherwise while the reply is sent."""
 
+import math
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from starlette.responses import Response
 from variate.runtime.job import Job
 from variate.runtime.plan import Plan
 from variate.runtime.pool import parallel_map
-from variate.runtime.tiles import Tile
+from variate.runtime.tiles import Tile, tiles
 from variate.service.codecs.arrow_reply import ArrowReply, Batch
 from variate.service.codecs.media import ARROW_STREAM
 from variate.service.routes.calls import BYTES_PER_NUMBER, Call
@@ -51,7 +52,7 @@ async def arrow_reply(
 
     def encoded() -> deque[bytes]:
         reply = ArrowReply(shapes, call.kept, header, call.dtype)
-        batches = parallel_map(partial(_batch, reply, job), job.tiles())
+        batches = parallel_map(partial(_batch, reply, job), _even_tiles(job))
         return deque(filter(None, [*map(reply.encode, batches), reply.end()]))
 
     await work.admit(memory + _whole_bytes(call, job), nanoseconds)
@@ -68,9 +69,13 @@ def _whole_bytes(call: Call, job: Job) -> int:
 
 
 def _batch(reply: ArrowReply, job: Job, tile: Tile) -> Batch:
-    results = job.new_targets(tile.size)
-    missing = job.compute(tile, results)
-    return reply.batch(tile, [(result, missing) for result in results])
+    return reply.computed(tile, partial(job.compute, tile))
+
+
+def _even_tiles(job: Job) -> Iterator[Tile]:
+    """Tiles of one size, so that no thread waits for another that has a far longer one."""
+    count = math.ceil(job.size / job.tile_size) or 1
+    return tiles(job.shape, math.ceil(job.size / count)) if len(job.shape) == 1 else job.tiles()
 
 
 async def _batches(

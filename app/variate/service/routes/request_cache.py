@@ -4,7 +4,7 @@ That structure has been validated, so the request's numbers go straight to the r
 Anything unusual takes the full path, which has all the messages.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from variate.algorithms.sample import checked_draws
 from variate.runtime.job import Job
 from variate.runtime.plan import Draws, Plan, Plans
-from variate.runtime.tensors import Dense
+from variate.runtime.tensors import Dense, Doubles, Flags
 from variate.serialization import SPELLINGS
 from variate.service.codecs import json_reply
 from variate.service.codecs.json_document import Body, parse
@@ -37,6 +37,8 @@ class _SmallRequest(NamedTuple):
 
     structure: Hashable
     tensors: list[Any]
+    # Where the nulls were, for each tensor that had any.
+    nulls: list[Flags]
     draws: Draws | None
 
 
@@ -63,10 +65,14 @@ class RequestCache:
         if results is None:
             return None
         shape = results[0].shape
+        if len(shape) > self._limits.max_rank:
+            # Only the full path can tell whether a tensor or the result is to blame.
+            return None
         check_result_size(self._limits, JSON, shape, len(results))
         if json_reply.item_count(shape) * len(results) > json_reply.PIECE_SIZE:
             return None
-        outputs = endpoint.layout(dict(zip(plan.outputs, map(Dense, results), strict=True)))
+        tensors = _with_nulls(results, request.nulls) if request.nulls else map(Dense, results)
+        outputs = endpoint.layout(dict(zip(plan.outputs, tensors, strict=True)))
         return json_reply.encode_whole({"shape": shape, **header, **outputs}), results[0].size
 
     def learn(self, endpoint: Endpoint, body: Body, job: Job) -> None:
@@ -98,13 +104,32 @@ def _taken_apart(
             draws = checked_draws(**given)
         _split(document, words, tensors, paths, "")
         hash(structure := tuple(words))
+        nulls = _replace_nulls(tensors) if b"null" in text else []
     except (ValueError, TypeError, AttributeError):
         return None
     # NumPy and `checked_draws` would take true and false for numbers.
     flags = text.count(b"true") + text.count(b"false")
     if flags and flags != sum(type(word) is bool for word in words):
         return None
-    return _SmallRequest(structure, tensors, draws)
+    return _SmallRequest(structure, tensors, nulls, draws)
+
+
+def _replace_nulls(tensors: list[Any]) -> list[Flags]:
+    """Put one of its tensor's own numbers in place of each null, and tell where those were."""
+    nulls = []
+    for position, tensor in enumerate(tensors):
+        if type(tensor) is np.ndarray and tensor.dtype == object:
+            nulls.append(is_null := np.equal(tensor, None))  # type: ignore[call-overload]
+            tensor[is_null] = tensor.flat[is_null.argmin()]
+            tensors[position] = np.array(tensor.tolist())
+    return nulls
+
+
+def _with_nulls(results: list[Doubles], nulls: list[Flags]) -> Iterable[Dense]:
+    missing = np.zeros(results[0].shape, bool)
+    for is_null in nulls:
+        missing |= is_null
+    return (Dense(np.where(missing, np.nan, result), missing) for result in results)
 
 
 def _split(

@@ -13,9 +13,6 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 LARGEST_REUSED = 8 * 2**20
 _IS_GLIBC = platform.libc_ver()[0] == "glibc"
 _TRIM_SECONDS = 1
-_new_bytes = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
-    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
-)
 
 
 def reuse_freed_memory() -> None:
@@ -26,12 +23,6 @@ def reuse_freed_memory() -> None:
     set_option(_M_TRIM_THRESHOLD, 4 * LARGEST_REUSED)
     set_option(_M_TOP_PAD, 2 * LARGEST_REUSED)
     pa.set_memory_pool(pa.system_memory_pool())
-
-
-def unfilled_bytes(size: int) -> bytes:
-    """`bytes(size)` without the zeros, for a caller that overwrites all of it before any use."""
-    unfilled: bytes = _new_bytes(None, size)
-    return unfilled
 
 
 async def keep_resident_within(allowed: Callable[[], int]) -> None:

@@ -7,14 +7,11 @@ from contextlib import aclosing, suppress
 
 from starlette.requests import Request
 
+from variate.service.codecs.buffers import unfilled_bytes
 from variate.service.codecs.json_document import Body
 from variate.service.codecs.media import JSON
 from variate.service.settings import Settings
-from variate.service.transport.allocator import (
-    LARGEST_REUSED,
-    give_back_freed_memory,
-    unfilled_bytes,
-)
+from variate.service.transport.allocator import LARGEST_REUSED, give_back_freed_memory
 from variate.service.transport.pace import BodyMemory, Pace
 from variate.service.transport.protocol import HttpProtocol
 
