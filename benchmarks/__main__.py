@@ -15,6 +15,7 @@ from benchmarks.suites import (
     over_arrow,
     over_json,
     scale,
+    vectors,
 )
 
 # The figures that the README quotes, each suite with its share of a limited time.
@@ -39,6 +40,7 @@ SUITES = {
     "grouped-fits": fitting.grouped_fits,
     "likelihoods": fitting.likelihoods,
     "divergence": divergence.divergences,
+    "vectors": vectors.vectors,
     "stream": scale.streamed_draws,
     "memory": scale.largest_tables,
 }

@@ -25,6 +25,7 @@ LINES = {
     "likelihoods": ("with gradients, against the faster of torch and jax.jit", 2),
     "likelihood memory": ("the peak at a hundredth of the rows ÷ the peak", 0.5),
     "divergence": ("closed forms in process, against torch", 2),
+    "vectors": ("3 to 300 variables, against the fastest of torch, scipy and jax.jit", 2),
     "GPU quantiles": ("gamma, beta and t, against our CPU path", 10),
     "GPU fits": ("the same three under cupy, against the same", 10),
     "GPU and torch": ("auto, against torch on CUDA, with the copies of both", 2),

@@ -103,6 +103,15 @@ def test_the_variational_fit_reaches_the_posterior(run):
     assert divergence < 0.005
 
 
+def test_a_portfolios_shortfall_is_found_and_needs_its_dependence(run):
+    found = map(float, findings(run, "portfolio_shortfall.py").values())
+    df, estimate, error, random_error, truth, independent = found
+    assert 3 < df < 6
+    assert estimate == pytest.approx(truth, rel=0.15)
+    assert error < random_error
+    assert independent < 0.75 * estimate
+
+
 def test_node(run):
     printed = run(program("npm"), "start", folder="node")
     assert_shows(printed, "policy b: 0.0625", "1000000 draws have the mean 1.50")

@@ -61,6 +61,12 @@ FURTHER = {
     "relaxed": (lambda a, b: vt.RelaxedOneHotCategorical(a, logits=b), 0.8, [0, 1, -1]),
     "independent": (lambda a, b: vt.Independent(vt.Gamma(a, b), 1), [[1, 2], [3, 4]], 2),
     "logistic normal": (lambda a: vt.Transformed(vt.Normal(a, 1), [vt.StickBreaking()]), [0, 1]),
+    "copula": (
+        lambda a, r, df: vt.Copula([vt.Gamma(a, 1), vt.Laplace(0, a)], [[1, r], [r, 1]], df),
+        2,
+        0.5,
+        4,
+    ),
     "lkj": (lambda a: vt.LKJCholesky(3, a), [0.7, 2]),
 }
 CONTINUOUS = SCALAR | VECTOR | FURTHER

@@ -8,6 +8,7 @@ import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
 from variate.algorithms.evaluate import evaluation, support_job
+from variate.algorithms.fitting.events import EventFit, EventFitPlan
 from variate.algorithms.fitting.groups import Keys
 from variate.algorithms.fitting.plan import FitKeywords, FitPlan
 from variate.algorithms.fitting.result import Fit, Fits
@@ -17,6 +18,7 @@ from variate.computable import Computable, run_job
 from variate.core import support
 from variate.core.formulas import Formulas
 from variate.core.hints import operation_hint
+from variate.core.multivariate import Multivariate
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.tensors import Dense, Doubles, Flags, Numbers
@@ -266,12 +268,12 @@ class Distribution(Computable):
         confidence: float | None = None,
         quantiles: Numbers | None = None,
         diagnostics: bool = False,
-    ) -> Fit[Self] | Fits[Self]:
+    ) -> Fit[Self] | Fits[Self] | EventFit[Self]:
         """The parameters of greatest likelihood, with their standard errors and covariance.
 
         A row whose value is missing is left out. Data that have no maximum are refused with the
         reason. Leading axes of `value`, or `group_by`, make many fits, and each may fail alone.
-        A composition is fitted from a `start`.
+        A composition is fitted from a `start`. A family of vectors gives an `EventFit`.
         """
         observed = {"weights": weights, "censored": censored, "value_upper": value_upper}
         observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}
@@ -284,14 +286,18 @@ class Distribution(Computable):
     @classmethod
     def fit_plan(
         cls, start: Self | None, observed: Mapping[str, Any], **options: Any
-    ) -> FitPlan[Self]:
+    ) -> FitPlan[Self] | EventFitPlan[Self]:
         """A fit that is checked but has not run, so that a server can weigh its cost first."""
         if start is None:
             if not hasattr(cls, "formulas"):
                 raise InvalidInput(("start",), "is required, unless `fit` is called on a family")
+            if issubclass(cls.formulas, Multivariate):
+                return EventFitPlan(cls.formulas, partial(_constructed, cls), observed, **options)
             return FitPlan(cls.formulas, partial(_constructed, cls), observed, **options)
         if not isinstance(start, cls):
             raise InvalidInput(("start",), f"must be a {cls.__name__}")
+        if not start.structure.is_univariate:
+            return EventFitPlan(start.batch, start.replaced, observed, **options)
         return FitPlan(start.batch, start.replaced, observed, **options)
 
     def gradient(

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from variate.composed.base import Composed
 from variate.composed.event_base import EventComposed
-from variate.composed.maps import Map
+from variate.composed.monotone import Map
 from variate.composed.transforms import Transform
 from variate.core.batch import Batch
 from variate.core.formulas import Parametric

@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from variate.composed.composition import Composition, require_univariate
+from variate.composed.copula_fit import copula_estimate
 from variate.composed.copula_scores import normal_scores, student_scores, tail_of
 from variate.composed.event_base import EventComposed, Lifted
 from variate.core.constraints import positive
 from variate.core.declaration import Declaration, Parameter
-from variate.core.multivariate import COMMON_OPERATIONS, Stream, Work
+from variate.core.multivariate import COMMON_OPERATIONS, EventEstimate, Sample, Stream, Work
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.distribution import Distribution
@@ -37,6 +38,7 @@ from variate.numerics.multivariate.positive_definite import Covariance, Factor
 from variate.numerics.multivariate.reverse import concatenate, constant, replace, select
 from variate.numerics.multivariate.vectors import every, expand, largest, squared_norm, total
 from variate.runtime.errors import InvalidInput
+from variate.runtime.events import as_dense
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Doubles, Numbers, Tensor
 from variate.runtime.tiles import Shape
@@ -117,7 +119,9 @@ class Copula(Composition):
 class CopulaFormulas(EventComposed):
     """A variable's score is the normal's or the t's quantile at the variable's own level."""
 
-    operations = (*COMMON_OPERATIONS, "mean", "variance", "stddev", "entropy")
+    operations = (*COMMON_OPERATIONS, "mean", "variance", "stddev", "entropy", "fit")
+    fixable = ("df",)
+    is_fitted_from_start = True
 
     def __init__(self, parts: Mapping[str, Any], inputs: Mapping[str, Tensor]) -> None:
         super().__init__(parts, {**inputs, **factorised(inputs["correlation"], Covariance)})
@@ -177,17 +181,33 @@ class CopulaFormulas(EventComposed):
         return found + (of_all - size * of_one)
 
     def log_prob(self, x: Array) -> Array:
-        densities, lower, upper = (
-            _vector([part.at_point(name, x[..., k]) for k, part in enumerate(self.marginals)])
-            for name in ("log_prob", "log_cdf", "log_sf")
-        )
-        is_lower = constant(lower) < constant(upper)
-        log_tails, signs = select(is_lower, lower, upper), np.where(is_lower, -1.0, 1.0)
+        densities, (log_tails, signs) = self._of_marginals("log_prob", x), self._tails(x)
         # On an end of a marginal's support the score is infinite, and there is no density.
         inside = every((constant(densities) > -inf) & (constant(log_tails) > -inf))
         log_tails = replace(log_tails, ~expand(inside), -1.0)
         found = total(densities) + self._log_dependence(log_tails, signs)
         return replace(found, ~inside, np.where(every(~np.isnan(constant(x))), -inf, nan))
+
+    def _of_marginals(self, operation: str, x: Array) -> Array:
+        return _vector(
+            [part.at_point(operation, x[..., k]) for k, part in enumerate(self.marginals)]
+        )
+
+    def _tails(self, x: Array) -> tuple[Array, Array]:
+        """The logarithm of each variable's smaller tail, and the sign of its score."""
+        lower, upper = self._of_marginals("log_cdf", x), self._of_marginals("log_sf", x)
+        is_lower = constant(lower) < constant(upper)
+        return select(is_lower, lower, upper), np.where(is_lower, -1.0, 1.0)
+
+    def estimate(self, data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
+        """The marginals stay as they are. A start with a `df` makes it a t copula."""
+        if data.values.shape[1:] != self.event_shape():
+            raise InvalidInput(("value",), f"must have {len(self.parts)} numbers in each row")
+        bound = self.bind({name: as_dense(x).values[()] for name, x in self.block.items()})
+        log_tails, signs = bound._tails(data.values)
+        data.require(log_tails > -inf, "must be inside each marginal's support, and not on its end")
+        is_df_free = bound.df is not None and "df" not in fixed
+        return copula_estimate(data, log_tails, signs, fixed.get("df", bound.df), is_df_free)
 
     def _log_dependence(self, log_tails: Array, signs: Array) -> Array:
         """The log density of the scores, less those of each one alone."""
@@ -200,6 +220,11 @@ class CopulaFormulas(EventComposed):
         joint = student.log_density(df, self.scale, signs * z * exp(excess - expand(top)), 0.0)
         alone = student.log_density(expand(df), Factor(np.ones((1, 1))), expand(z), 0.0)
         return (joint - (df + size) * top) - total(alone - expand(df + 1) * excess)
+
+    def from_levels(self, levels: Array) -> Array:
+        if self.df is None:
+            return self.sample([levels])
+        return self.at_scores(student.centred_quantiles(self.df, self.scale, levels))
 
     def streams(self) -> list[Stream]:
         return [Stream((), self.event_shape()), *(() if self.df is None else gamma_streams())]

@@ -117,7 +117,9 @@ class EventComposed(Multivariate):
 
     def __init__(self, parts: Mapping[str, Any], inputs: Mapping[str, Tensor]) -> None:
         self.parts = {at: Lifted(x) if isinstance(x, Univariate) else x for at, x in parts.items()}
-        self.block, self.whole = dict(inputs), self
+        self.block: dict[str, Array] = dict(inputs)
+        # The instance that holds the whole tensors, which a bound one asks about shapes.
+        self.whole: Self = self
         self.discrete = next(iter(self.parts.values())).discrete
         self._paths = {at: list(part.block) for at, part in self.parts.items()}
         # For each input, how many of the part's batch axes are event axes here.

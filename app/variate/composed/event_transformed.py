@@ -10,7 +10,8 @@ import numpy as np
 
 from variate.composed.event_base import EventComposed, on_numbers
 from variate.composed.independent import IndependentFormulas
-from variate.composed.maps import AffineMap, Map, PowerMap
+from variate.composed.maps import AffineMap, PowerMap
+from variate.composed.monotone import Map
 from variate.composed.stick_breaking import StickBreakingMap
 from variate.composed.transformed import Transformed, transform_rules
 from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Multivariate, Stream, Work
@@ -45,7 +46,8 @@ class EventTransformedFormulas(EventComposed):
         super().__init__({**parts, "base.": base}, inputs)
         vars(self)["event_rank"] = base.event_rank
         # The shape of an event before each step and after the last, and its free entries.
-        self.shapes, self.frees = [base.event_shape()], [base.free_entries()]
+        self.shapes: list[Shape] = [base.event_shape()]
+        self.frees = [base.free_entries()]
         for number, step in enumerate(self.steps):
             self._add_step(number, step)
         is_affine = all(isinstance(step, AffineMap) for step in self.steps)

@@ -15,6 +15,7 @@ from variate.numerics.multivariate.elementwise import exp
 from variate.numerics.multivariate.reverse import constant, select
 from variate.numerics.multivariate.vectors import every, expand
 from variate.numerics.uniforms import Lane
+from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
 from variate.runtime.tiles import Shape
 
@@ -54,6 +55,35 @@ class Work(NamedTuple):
 PairMethod = tuple[Callable[[Any, Any], Array], Work]
 
 
+class Sample(NamedTuple):
+    """The rows that a fit uses, with their positive weights and their numbers among those given."""
+
+    values: Array
+    weights: Array
+    rows: Array
+
+    @property
+    def n(self) -> float:
+        return float(self.weights.sum())
+
+    def mean(self, terms: Array) -> Array:
+        return self.weights @ terms / self.n
+
+    def require(self, holds: Mask, demand: str) -> None:
+        """Refuse the first row in which a condition fails."""
+        if not np.all(holds):
+            is_fine = np.reshape(holds, (len(self.rows), -1)).all(axis=1)
+            raise InvalidInput(("value", int(self.rows[np.argmin(is_fine)])), demand)
+
+
+class EventEstimate(NamedTuple):
+    """The maximum of a likelihood, and how many free numbers it has."""
+
+    parameters: dict[str, Array]
+    standard_error: dict[str, Array]
+    degrees_of_freedom: int
+
+
 class Multivariate(Formulas):
     """What a family writes, on the operations of `numerics/multivariate`.
 
@@ -66,6 +96,11 @@ class Multivariate(Formulas):
     event_rank: ClassVar[int] = 1
     # Where the family has its mass, in words. `bounds` are those of each entry.
     support_text: ClassVar[str] = ""
+    # For `fit`: `estimate(sample, fixed)`, and the parameters that may be fixed. It is a static
+    # method, unless it needs a start, and then it is called on the whole.
+    estimate: ClassVar[Callable[..., EventEstimate]]
+    fixable: ClassVar[Sequence[str]] = ()
+    is_fitted_from_start: ClassVar[bool] = False
 
     @abstractmethod
     def event_shape(self) -> Shape:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -93,7 +94,9 @@ class Backward:
 
 def _on(tile: Tile, total: Doubles, shape: Shape) -> Doubles:
     """The part of a sum of this batch shape to which a tile adds."""
-    return total[(*part_of(tile, shape).box, ...)]
+    index: Any = (*part_of(tile, shape).box, ...)
+    part: Doubles = total[index]
+    return part
 
 
 @np.errstate(all="ignore")

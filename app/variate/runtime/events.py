@@ -29,7 +29,7 @@ COTANGENT = "cotangent"
 Blocks = dict[str, Array]
 
 # The numbers in a tile's widest array: few enough for the cache, unless it shares larger inputs.
-_TILE_NUMBERS, _MOST_TILE_NUMBERS = 2**17, 2**22
+_TILE_NUMBERS, _MOST_TILE_NUMBERS = 2**18, 2**22
 _LONGEST_TILE_NS = 200_000_000
 # How many such arrays a kernel and its backward pass may hold at once.
 _TEMPORARIES = 24

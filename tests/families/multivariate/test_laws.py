@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from tests.oracles.multivariate_cases import TYPICAL, batch_of, large_case
+from tests.profiles import is_thorough
 from variate import (
     Beta,
     Categorical,
@@ -35,7 +36,7 @@ def assert_mean(terms, expected):
 
 
 @each_family
-@pytest.mark.parametrize("size", [0, 9])
+@pytest.mark.parametrize("size", [0, 9] if is_thorough() else [0])
 def test_draws_follow_the_density(fields, size):
     """The score has mean 0, and the moments and the entropy are those of the formulas."""
     distribution = from_dict(large_case(fields["family"], size) if size else fields)

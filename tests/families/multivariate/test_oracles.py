@@ -6,6 +6,7 @@ import pytest
 from tests.oracles.multivariate import ORACLES
 from tests.oracles.multivariate_cases import CASES, TYPICAL
 from tests.oracles.multivariate_standard import Problem, leaves, with_leaves
+from tests.profiles import is_thorough
 from variate import MULTIVARIATE_FAMILIES, from_dict
 from variate.core.operations import POINTS, STATISTICS
 
@@ -40,7 +41,7 @@ def nudged(fields, size):
     return with_leaves(fields, numbers)
 
 
-@pytest.mark.parametrize("size", [0.5, 1e-7])
+@pytest.mark.parametrize("size", [0.5, 1e-7] if is_thorough() else [1e-7])
 @pytest.mark.parametrize(
     "fields", [x for x, _ in CASES if "kl_divergence" in operations_of(x)], ids=named
 )
@@ -54,6 +55,7 @@ def test_divergences(fields, size):
     assert from_dict(fields).kl_divergence(from_dict(fields)) == 0
 
 
+@pytest.mark.skipif(not is_thorough(), reason="It takes seconds")
 def test_divergences_between_forms():
     for kind in (
         ["multivariate_normal", "low_rank_multivariate_normal"],

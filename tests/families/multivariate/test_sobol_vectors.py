@@ -26,7 +26,11 @@ SERVED = [
     variate.Wishart(4.5, MATRIX),
     variate.LKJCholesky(3, 2),
 ]
+MARGINALS = [variate.Pareto(1, 6), variate.Gamma(2, 1), variate.Laplace(0, 1)]
+CORRELATION = [[1, 0.6, -0.2], [0.6, 1, 0.3], [-0.2, 0.3, 1]]
 COMPOSED = {
+    "gaussian_copula": variate.Copula(MARGINALS, CORRELATION),
+    "t_copula": variate.Copula(MARGINALS, CORRELATION, 3),
     "independent": variate.Independent(variate.Gamma([[1, 2], [3, 4]], 1), 2),
     "independent_vectors": variate.Independent(variate.Dirichlet([[1, 2], [3, 4]]), 1),
     "mixture": variate.Mixture([(1, SERVED[5]), (0, SERVED[6]), (3, SERVED[7])]),
@@ -47,6 +51,8 @@ PINNED = {
     "multivariate_student_t": -10.073677486874,
     "wishart": -22.752912113213,
     "lkj_cholesky": -3.3279829339565,
+    "gaussian_copula": -9.0598415117252,
+    "t_copula": -8.3375646893723,
     "independent": -6.1937497087141,
     "independent_vectors": 0.25963141115824,
     "mixture": -8.8283672994222,

@@ -14,7 +14,7 @@ from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import Chances, FromLogits, FromWeights
 from variate.numerics.multivariate.matrices import FLOAT32_TOLERANCE
 from variate.numerics.multivariate.reverse import constant
-from variate.numerics.multivariate.vectors import every, total
+from variate.numerics.multivariate.vectors import every, quick_total
 from variate.runtime.rules import Rule
 from variate.runtime.tiles import Shape
 
@@ -65,7 +65,7 @@ class WithClasses(Multivariate):
 
 def is_on_simplex(x: Array) -> Mask:
     x = constant(x)
-    return every(x >= 0) & (abs(total(x) - 1) <= FLOAT32_TOLERANCE)
+    return every(x >= 0) & (abs(quick_total(x) - 1) <= FLOAT32_TOLERANCE)
 
 
 def all_but_last(size: int) -> Mask:
@@ -74,4 +74,4 @@ def all_but_last(size: int) -> Mask:
 
 
 def are_counts(x: Array, total_count: Array) -> Mask:
-    return every(x == np.floor(abs(x))) & (total(x) == total_count)
+    return every(x == np.floor(abs(x))) & (quick_total(x) == total_count)

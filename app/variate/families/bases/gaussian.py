@@ -1,6 +1,8 @@
 """What the multivariate normal families share, however their covariance is given."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
 
 from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Multivariate, at_finite
 from variate.numerics.arithmetic.array import Array
@@ -23,7 +25,13 @@ def standard_normals(uniforms: Array) -> Array:
 
 
 class Gaussian(Multivariate):
-    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "kl_divergence")
+    operations: ClassVar[Sequence[str]] = (
+        *COMMON_OPERATIONS,
+        *MOMENTS,
+        "mode",
+        "entropy",
+        "kl_divergence",
+    )
     support_text = "all vectors"
     loc: Array
 

@@ -71,6 +71,12 @@ def square_size(name: str, matrices: Tensor) -> int:
     return rows
 
 
+def is_definite(matrices: Array, factors: Array) -> Mask:
+    """A pivot within the rounding of its own diagonal entry could as well be negative."""
+    noise = np.sqrt(lapack.diagonal(matrices)) * np.sqrt(matrices.shape[-1] * 2.0**-53)
+    return every(lapack.diagonal(factors) > noise)
+
+
 def factorised(matrices: Tensor, form: type[PositiveDefinite]) -> dict[str, Tensor]:
     """The factor of each matrix, and what is wrong with it if anything is."""
     size = matrices.event_shape[0]
@@ -78,10 +84,8 @@ def factorised(matrices: Tensor, form: type[PositiveDefinite]) -> dict[str, Tens
     def kernel(block: dict[str, Array]) -> list[Array]:
         matrix, is_symmetric = symmetrised(block["matrix"])
         factor = form.factorised(matrix)
-        # A pivot within the rounding of its own diagonal entry could as well be negative.
-        noise = np.sqrt(lapack.diagonal(matrix)) * np.sqrt(size * 2.0**-53)
-        is_definite = every(lapack.diagonal(factor) > noise)
-        return [factor, np.where(is_symmetric, np.where(is_definite, 0, _INDEFINITE), _ASYMMETRIC)]
+        defect = np.where(is_definite(matrix, factor), 0, _INDEFINITE)
+        return [factor, np.where(is_symmetric, defect, _ASYMMETRIC)]
 
     job = EventJob(
         kernel,

@@ -11,6 +11,7 @@ from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Support
 from variate.families.bases.classes import WithClasses, logits_parameter, probs_parameter
 from variate.families.bases.multivariate import MultivariateFamily, common_size
+from variate.families.bases.vector_estimates import categorical_estimate
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.elementary import log1p
 from variate.numerics.arithmetic.stable import log_add_exp
@@ -53,7 +54,8 @@ class Categorical(MultivariateFamily):
 
 @Categorical.implemented_by
 class CategoricalFormulas(WithClasses):
-    operations = tuple(name for name in UNIVARIATE_OPERATIONS if name != "fit")
+    operations = UNIVARIATE_OPERATIONS
+    estimate = staticmethod(categorical_estimate)
     event_rank = 0
     discrete = True
     support_text = "the integers from 0 to K - 1"
@@ -122,9 +124,12 @@ class CategoricalFormulas(WithClasses):
 
     def at_point(self, operation: str, x: Array) -> Array:
         last, (below, above) = self.indices[-1], OUTSIDE[operation]
-        index = np.fmin(np.fmax(x, 0.0), last).astype(np.intp)
+        is_inside = np.min(x) >= 0 and np.max(x) <= last
+        index = (x if is_inside else np.fmin(np.fmax(x, 0.0), last)).astype(np.intp)
         if operation == "log_prob":
             found = self.chances.log_prob_of(index)
+            if is_inside and np.all(index == x) and np.min(constant(found)) > -inf:
+                return found
             found = replace(found, (index != x) | (constant(found) == -inf), -inf)
         elif operation == "prob":
             found = replace(entry(self.chances.probs(), index), index != x, 0.0)

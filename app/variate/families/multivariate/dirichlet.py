@@ -23,6 +23,7 @@ from variate.families.bases.gamma_variables import (
     log_gammas,
 )
 from variate.families.bases.multivariate import MultivariateFamily, common_size
+from variate.families.bases.vector_estimates import dirichlet_estimate
 from variate.families.continuous.beta import BetaFormulas
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.elementary import expm1, log_ratio
@@ -50,6 +51,7 @@ from variate.numerics.multivariate.vectors import (
     softmax,
     sum_less_one,
     total,
+    weighted_vectors,
 )
 from variate.numerics.special.bregman import shape_divergence
 from variate.numerics.special.gamma import log_gamma, trigamma_less_reciprocal
@@ -82,7 +84,8 @@ class Dirichlet(MultivariateFamily):
 @Dirichlet.implemented_by
 class DirichletFormulas(Multivariate):
     concentration: Array
-    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "kl_divergence")
+    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "kl_divergence", "fit")
+    estimate = staticmethod(dirichlet_estimate)
     bounds = Bounds(0, 1)
     support_text = "the simplex"
     costs = {"sample": 100, "entropy": 150, "kl_divergence": 300}  # noqa: RUF012
@@ -130,7 +133,7 @@ class DirichletFormulas(Multivariate):
 
     def _log_density(self, point: Array) -> Array:
         a, x = constant(self.concentration), constant(point)
-        is_zero = x == 0
+        is_zero = np.zeros(1, bool) if np.min(x) > 0 else x == 0
         x = replace(x, is_zero, 1.0)
         log_x, whole = log(x), total(a)
         is_large = (largest(a) > _MODERATE) & every(~is_zero)
@@ -149,7 +152,7 @@ class DirichletFormulas(Multivariate):
                 # Summed over the points first, so that the special functions are taken only once.
                 mean_logs = elementwise(_digamma_difference, a, rest)
                 weights = sum_to(expand(g), (*a.shape[:-1], 1))
-                return sum_to(times(expand(g), log_x), a.shape) + times(weights, mean_logs)
+                return weighted_vectors(g, log_x, a.shape) + times(weights, mean_logs)
             return times(expand(g), elementwise(_shape_derivative, a, rest, x))
 
         found = with_pullbacks(

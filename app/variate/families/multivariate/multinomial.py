@@ -16,6 +16,7 @@ from variate.families.bases.classes import (
     probs_parameter,
 )
 from variate.families.bases.multivariate import MultivariateFamily
+from variate.families.bases.vector_estimates import multinomial_estimate
 from variate.families.discrete.binomial import BinomialFormulas
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import patch, where
@@ -66,7 +67,9 @@ class Multinomial(MultivariateFamily):
 @Multinomial.implemented_by
 class MultinomialFormulas(WithClasses):
     total_count: Array
-    operations = (*COMMON_OPERATIONS, *MOMENTS, "entropy", "kl_divergence")
+    operations = (*COMMON_OPERATIONS, *MOMENTS, "entropy", "kl_divergence", "fit")
+    estimate = staticmethod(multinomial_estimate)
+    fixable = ("total_count",)
     discrete = True
     bounds = Bounds(0, "total_count")
     support_text = "the vectors of counts that sum to total_count"
@@ -193,7 +196,9 @@ def _binomial_mean(term: Array, trials: Array, p: Array, q: Array, *arguments: A
     """The mean of term(k, p, *arguments) for a binomial count k. `q` is an accurate 1 - p."""
     rare = np.minimum(p, q)
     stride = np.maximum(np.floor(np.sqrt(trials * p * q) / 4), 1.0)
-    centre, weighted, mass = np.floor(trials * rare), 0.0, 0.0
+    centre = np.floor(trials * rare)
+    weighted: Array = 0.0
+    mass: Array = 0.0
     for node in range(-_NODES, _NODES + 1):
         checkpoint()
         count = centre + node * stride

@@ -4,6 +4,7 @@ from variate.core.constraints import real
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.multivariate import Stream, Work
+from variate.families.bases.elliptical_estimates import normal_estimate
 from variate.families.bases.gaussian import Gaussian, standard_normals
 from variate.families.bases.multivariate import MultivariateFamily, common_size
 from variate.families.bases.scale_matrix import (
@@ -40,6 +41,10 @@ class MultivariateNormal(MultivariateFamily):
 
 @MultivariateNormal.implemented_by
 class MultivariateNormalFormulas(WithScaleMatrix, Gaussian):
+    operations = (*Gaussian.operations, "fit")
+    estimate = staticmethod(normal_estimate)
+    fixable = ("loc",)
+
     def event_shape(self) -> Shape:
         common_size(self.block, "loc", self.matrix_name)
         return (self.size,)

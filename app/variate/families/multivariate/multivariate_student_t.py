@@ -7,6 +7,7 @@ from variate.core.constraints import positive, real
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Stream, Work, at_finite
+from variate.families.bases.elliptical_estimates import student_estimate
 from variate.families.bases.gamma_variables import gamma_streams, log_gammas
 from variate.families.bases.gaussian import standard_normals
 from variate.families.bases.multivariate import MultivariateFamily, common_size
@@ -58,7 +59,9 @@ class MultivariateStudentT(MultivariateFamily):
 class MultivariateStudentTFormulas(WithScaleMatrix):
     df: Array
     loc: Array
-    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy")
+    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "fit")
+    estimate = staticmethod(student_estimate)
+    fixable = ("df", "loc")
     support_text = "all vectors"
 
     def event_shape(self) -> Shape:
@@ -111,7 +114,8 @@ class MultivariateStudentTFormulas(WithScaleMatrix):
 
 def log_density(df: Array, scale: PositiveDefinite, x: Array, loc: Array) -> Array:
     """The log density at finite points."""
-    distance, unit = scale.quadratic(x - loc), np.float64(1)
+    distance = scale.quadratic(x - loc)
+    unit: Array = np.float64(1)
     for _ in range(3):
         if not any_of(is_far := ~(constant(distance) < _FARTHEST)):
             break

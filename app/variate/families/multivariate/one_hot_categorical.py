@@ -14,6 +14,7 @@ from variate.families.bases.classes import (
     probs_parameter,
 )
 from variate.families.bases.multivariate import MultivariateFamily
+from variate.families.bases.vector_estimates import one_hot_estimate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.multivariate.chances import share_covariance
 from variate.numerics.multivariate.reverse import constant, replace
@@ -34,7 +35,8 @@ class OneHotCategorical(MultivariateFamily):
 
 @OneHotCategorical.implemented_by
 class OneHotCategoricalFormulas(WithClasses):
-    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "kl_divergence")
+    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "kl_divergence", "fit")
+    estimate = staticmethod(one_hot_estimate)
     discrete = True
     bounds = Bounds(0, 1)
     support_text = "the vectors with one 1, and 0 elsewhere"

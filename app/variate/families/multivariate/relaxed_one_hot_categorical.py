@@ -81,6 +81,8 @@ class RelaxedOneHotCategoricalFormulas(WithClasses):
         return [Stream((), (self.size,))]
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
-        scores = self.chances.log_probs() - log(-log(uniforms[0]))
+        given = self.chances.given
+        logits = log(given) if self.given_name == "probs" else given
+        scores = (logits - expand(largest(logits))) - log(-log(uniforms[0]))
         # Centred first, so that a tiny temperature cannot overflow them.
         return softmax((scores - expand(largest(scores))) / expand(self.temperature))

@@ -4,7 +4,9 @@ A class that holds most of the mass is the leader. Its complement, its logarithm
 are taken from the other classes, so that they keep their digits however certain it is.
 """
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from math import inf
 
 import numpy as np
@@ -18,6 +20,7 @@ from variate.numerics.multivariate.reverse import (
     either,
     replace,
     select,
+    shape_of,
     times,
     with_gradient_of,
     with_pullbacks,
@@ -32,6 +35,7 @@ from variate.numerics.multivariate.vectors import (
     inner,
     largest,
     log_sum_exp,
+    quick_total,
     scattered,
     total,
 )
@@ -40,6 +44,7 @@ from variate.numerics.special.bregman import expm1mx
 # Weights beyond this, or below its reciprocal, are rescaled so that their sum stays in range.
 _EXTREME = 2.0**500
 _NEAR_UNDERFLOW = 1e-300
+_NEARLY_ALL = 1.002
 
 
 class Chances(ABC):
@@ -47,8 +52,17 @@ class Chances(ABC):
 
     def __init__(self, given: Array, weights: Array, top: Array) -> None:
         self.given, self.weights = given, weights
-        self.total = expand(total(weights))
-        self.has_leader = expand(top) > LEADING_SHARE * self.total
+        self.total = expand(quick_total(weights))
+        self._top_weight = expand(top)
+
+    @property
+    def has_leader(self) -> Mask:
+        return self._top_weight > LEADING_SHARE * self.total
+
+    @lazy_property
+    def rest_is_small(self) -> Mask:
+        """Otherwise the plain sum has enough of the digits of the classes beside the leader."""
+        return self.total < _NEARLY_ALL * self._top_weight
 
     @lazy_property
     def p(self) -> Array:
@@ -61,7 +75,7 @@ class Chances(ABC):
     @lazy_property
     def rest(self) -> Array:
         """The weight of the classes that are not the leader."""
-        return expand(total(np.where(self.is_leader, 0.0, self.weights)))
+        return expand(quick_total(np.where(self.is_leader, 0.0, self.weights)))
 
     @lazy_property
     def log_p(self) -> Array:
@@ -108,6 +122,8 @@ class Chances(ABC):
 
     def log_prob_of(self, index: Array) -> Array:
         """The log probability of the class at an integer index."""
+        if self.weights.size <= math.prod(shape_of(index)):
+            return entry(self.log_probs(), index)
         value = self._log_of(expand(entry(constant(self.given), index)))[..., 0]
         return with_pullbacks(
             value,
@@ -164,16 +180,16 @@ class Chances(ABC):
         excess = elementwise(log1p, inner(self.p, elementwise(expm1, ratios)))
         return np.where(expand(is_close) & ~is_idle, ratios - expand(excess), gap)
 
-    def _mended(self, gradient: Array, g: Array, of_leader: Array) -> Array:
+    def _mended(self, gradient: Array, g: Array, of_leader: Callable[[], Array]) -> Array:
         """A pullback of the log probabilities, with the leader's entry taken from the others.
 
         `of_leader` is the leader's factor: its gradient is that times (g/p - Σg).
         """
-        if not any_of(self.has_leader):
+        if not any_of(self.rest_is_small):
             return gradient
-        others = expand(total(np.where(self.is_leader, 0.0, g)))
-        exact = of_leader * (g * (self.rest / self.weights) - others)
-        return np.where(self.is_leader, exact, gradient)
+        others = expand(quick_total(np.where(self.is_leader, 0.0, g)))
+        exact = of_leader() * (g * (self.rest / self.weights) - others)
+        return np.where(self.is_leader & self.rest_is_small, exact, gradient)
 
 
 class FromLogits(Chances):
@@ -182,13 +198,12 @@ class FromLogits(Chances):
         super().__init__(logits, exp(constant(logits) - self._top), np.float64(1))
 
     @lazy_property
-    def is_masked(self) -> Mask:  # type: ignore[override]
+    def is_masked(self) -> Mask:
         return constant(self.given) == -inf
 
     def _log_of(self, given: Array) -> Array:
-        # Unless the leader is nearly certain, the plain sum has enough of the others' digits.
         log_total = either(
-            self.total < 1.02,
+            self.rest_is_small,
             lambda: elementwise(log1p, self.rest),
             lambda: elementwise(log, self.total),
         )
@@ -198,7 +213,9 @@ class FromLogits(Chances):
         return times(self.p, centred(g, self.p))
 
     def _from_log_probs(self, g: Array) -> Array:
-        return self._mended(g - self.p * expand(total(g)), g, self.p)
+        return self._mended(
+            g - self.weights * (expand(quick_total(g)) / self.total), g, lambda: self.p
+        )
 
     def _log_ratios_to(self, q: Chances) -> Array:
         return constant(q.given) - constant(self.given)
@@ -216,7 +233,7 @@ class FromWeights(Chances):
         super().__init__(given, weights, top)
 
     @lazy_property
-    def is_masked(self) -> Mask:  # type: ignore[override]
+    def is_masked(self) -> Mask:
         return constant(self.given) == 0
 
     def _log_of(self, given: Array) -> Array:
@@ -237,7 +254,7 @@ class FromWeights(Chances):
     def _from_log_probs(self, g: Array) -> Array:
         inverse_total = self._unit / self.total
         gradient = times(g, 1 / constant(self.given)) - expand(total(g)) * inverse_total
-        return self._mended(gradient, g, inverse_total)
+        return self._mended(gradient, g, lambda: inverse_total)
 
     def _log_ratios_to(self, q: Chances) -> Array:
         return elementwise(log_ratio, q.weights, self.weights)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from functools import reduce
 from operator import add
+from typing import Literal
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -90,7 +91,7 @@ def _is_for_lapack(a: Array, *others: Array) -> bool:
 
 def _short_product(a: Array, b: Array) -> Array:
     a, b = _by_columns(a), _by_columns(b)
-    order = "F" if b.shape[-1] < SHORT_AXIS > a.shape[-2] else "K"
+    order: Literal["F", "K"] = "F" if b.shape[-1] < SHORT_AXIS > a.shape[-2] else "K"
     terms = (
         np.multiply(a[..., k : k + 1], b[..., k : k + 1, :], order=order)
         for k in range(a.shape[-1])

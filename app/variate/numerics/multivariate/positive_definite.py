@@ -114,7 +114,7 @@ class PositiveDefinite(ABC):
 
 class Covariance(PositiveDefinite):
     @lazy_property
-    def triangle(self) -> Array:  # type: ignore[override]
+    def triangle(self) -> Array:
         return cholesky(self.given, self.factor)
 
     def half_log_det(self) -> Array:
@@ -161,7 +161,7 @@ class Precision(PositiveDefinite):
         return _reversed(lapack.transposed(lapack.cholesky(_reversed(given))))
 
     @lazy_property
-    def triangle(self) -> Array:  # type: ignore[override]
+    def triangle(self) -> Array:
         known = _reversed(lapack.transposed(self.factor))
         return _reversed(transposed(cholesky(_reversed(self.given), known)))
 
@@ -209,7 +209,7 @@ class Factor(PositiveDefinite):
         return given
 
     @lazy_property
-    def triangle(self) -> Array:  # type: ignore[override]
+    def triangle(self) -> Array:
         return as_lower(self.given)
 
     def half_log_det(self) -> Array:

@@ -23,6 +23,10 @@ from variate.numerics.multivariate.reverse import (
 SHORT_AXIS = 8
 # At most one entry has more than this share of a sum, whatever the rounding.
 LEADING_SHARE = 0.6
+# The cells of a guide table, for each entry of its vector.
+_GUIDED = 8
+# A longer sum needs NumPy's pairwise order to keep its digits.
+_LONGEST_PLAIN_SUM = 1024
 
 
 def total(x: Array, axes: int = 1) -> Array:
@@ -36,6 +40,11 @@ def total(x: Array, axes: int = 1) -> Array:
     return with_pullbacks(value, (x, lambda g: expand(g, axes)))
 
 
+def quick_total(x: Array) -> Array:
+    """`total` of constants through BLAS. Its last bits may vary, so no draw may depend on it."""
+    return x @ np.ones(x.shape[-1]) if SHORT_AXIS <= x.shape[-1] <= _LONGEST_PLAIN_SUM else total(x)
+
+
 def expand(x: Array, axes: int = 1) -> Array:
     """`x` with so many last axes of length 1, to broadcast against events."""
     return reshape(x, shape_of(x) + (1,) * axes)
@@ -44,9 +53,20 @@ def expand(x: Array, axes: int = 1) -> Array:
 def inner(x: Array, y: Array) -> Array:
     """The inner product of vectors of one length."""
     a, b = constant(x), constant(y)
-    value = total(a * b) if a.shape[-1] < SHORT_AXIS else np.einsum("...k,...k->...", a, b)
+    if a.shape[-1] < SHORT_AXIS:
+        value = reduce(
+            add,
+            (a[..., k] * b[..., k] for k in range(1, a.shape[-1])),
+            total(a[..., :1] * b[..., :1]),
+        )
+    elif min(a.ndim, b.ndim) == 1:
+        value = b @ a if a.ndim == 1 else a @ b
+    else:
+        value = np.einsum("...k,...k->...", a, b)
     return with_pullbacks(
-        value, (x, lambda g: _scaled(g, b, x.shape)), (y, lambda g: _scaled(g, a, y.shape))
+        value,
+        (x, lambda g: weighted_vectors(g, b, x.shape)),
+        (y, lambda g: weighted_vectors(g, a, y.shape)),
     )
 
 
@@ -60,13 +80,14 @@ def largest(x: Array) -> Array:
     x = constant(x)
     if x.shape[-1] < SHORT_AXIS:
         return reduce(np.maximum, (x[..., k] for k in range(x.shape[-1])))
-    return np.max(x, axis=-1)
+    # NumPy takes several times as long to start on each row of `max`.
+    return entry(x, np.argmax(x, axis=-1)) if x.ndim > 1 else np.max(x)
 
 
 def every(mask: Mask, axes: int = 1) -> Mask:
     """Whether a condition holds for all of each event."""
-    if np.count_nonzero(mask) == mask.size:
-        return np.True_
+    if (count := np.count_nonzero(mask)) in (0, mask.size):
+        return np.bool_(count == mask.size)
     return np.all(mask, axis=tuple(range(-axes, 0)))
 
 
@@ -112,14 +133,37 @@ def count_below(rising: Array, level: Array) -> Array:
     size = rising.shape[-1]
     if size < SHORT_AXIS:
         return reduce(add, ((rising[..., k] < level).astype(np.intp) for k in range(size)))
+    if rising.size == size and shape_of(level) and level.size > _GUIDED * size:
+        return _by_guide(np.ravel(rising), level + np.zeros(rising.shape[:-1]))
     if rising.size == size and shape_of(level):
         found = np.searchsorted(np.ravel(rising), level)
         return np.reshape(found, np.broadcast_shapes(rising.shape[:-1], level.shape))
-    found, step = np.intp(0), 1 << (size.bit_length() - 1)
+    found: Array = np.intp(0)
+    step = 1 << (size.bit_length() - 1)
     while step:
         trial = np.minimum(found + step, size)
         found, step = np.where(entry(rising, trial - 1) < level, trial, found), step >> 1
     return found
+
+
+def _by_guide(rising: Array, level: Array) -> Array:
+    """`count_below` for one vector and many levels, by Chen and Asau's (1974) guide table.
+
+    A binary search mispredicts a branch at each step. Here few levels need any search.
+    """
+    cells, first = _GUIDED * rising.size, rising[0]
+    per_cell = cells / max(rising[-1] - first, 1e-300)
+
+    def cell_of(x: Array) -> Array:
+        return np.fmin(np.fmax((x - first) * per_cell, 0.0), cells).astype(np.intp)
+
+    # Rounding keeps the order, so every entry in an earlier cell is below the level.
+    starts = np.searchsorted(cell_of(rising), np.arange(cells + 1))
+    found = np.ravel(np.take(starts, cell_of(level)))
+    flat = np.ravel(level)
+    further = np.flatnonzero(np.take(rising, np.minimum(found, rising.size - 1)) < flat)
+    found[further] = np.searchsorted(rising, flat[further])
+    return np.reshape(found, level.shape)
 
 
 def centred(g: Array, shares: Array) -> Array:
@@ -154,7 +198,7 @@ def sum_less_one(x: Array) -> Array:
     return (total(coarse) - 1) + total(x - coarse)
 
 
-def _scaled(g: Array, vectors: Array, shape: Shape) -> Array:
+def weighted_vectors(g: Array, vectors: Array, shape: Shape) -> Array:
     """g·vectors, summed to `shape`."""
     if len(shape) == 1 and shape_of(g) == vectors.shape[:-1] != ():
         found = np.ravel(g) @ np.reshape(vectors, (-1, *shape))
@@ -165,4 +209,6 @@ def _scaled(g: Array, vectors: Array, shape: Shape) -> Array:
 
 def _places(index: Array, shape: Shape) -> Array:
     """Where entries are, among the flattened numbers of vectors of this shape."""
+    if len(shape) == 1:
+        return index
     return index + np.reshape(np.arange(0, math.prod(shape), shape[-1]), shape[:-1])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from variate.algorithms.fitting.events import EventFitPlan
 from variate.algorithms.fitting.groups import Grouping
 from variate.algorithms.fitting.plan import FitPlan
 from variate.algorithms.fitting.result import Fit, Fits
@@ -32,6 +33,8 @@ _BYTES_PER_COLUMN, _BYTES_PER_ROW = 16, 48
 _BYTES_PER_NUMBER, _BYTES_PER_REASON = 24, 600
 # Grouping holds each row's number and its order, and a hash table of the keys.
 _GROUPING_BYTES_PER_ROW, _GROUPING_NS_PER_ROW = 48, 100
+# A search over vectors holds this much for each number of the data and of the estimates.
+_BYTES_PER_EVENT_NUMBER = 200
 # Even on a few rows, a search is too long for the event loop.
 _LEAST_NS = 5_000_000
 # The work on one data set apart from its rows, in rows' worth.
@@ -62,6 +65,9 @@ def fit(
     observed = {"value": value, **{field.name: fields.pop(field.name) for field in OBSERVATION}}
     tensors = {path: field.tensor for path, field in fixed.items()}
     plan = kind.fit_plan(start, observed, fixed=tensors, **fields)
+    if isinstance(plan, EventFitPlan):
+        skeleton = {"family": family} if start is None else start.to_dict()
+        return _event_job(plan, skeleton, group_by, limits)
     columns = [x for x in (*observed.values(), *tensors.values()) if x is not None and x.shape]
     request = _Request(plan, value, len(columns), limits)
     if group_by is None:
@@ -73,6 +79,29 @@ def fit(
     memory = value.size * _GROUPING_BYTES_PER_ROW + 2 * group_by.table.nbytes
     nanoseconds = value.size * _GROUPING_NS_PER_ROW * group_by.table.num_columns
     return ReductionJob(partial(request.grouped, group_by), value.size, nanoseconds, 0, memory)
+
+
+def _event_job(
+    plan: EventFitPlan[Any], skeleton: dict[str, Any], group_by: Keys | None, limits: Limits
+) -> ReductionJob:
+    def run() -> dict[str, Any]:
+        fitted = plan.run(group_by)
+        errors = {name: Dense(np.asarray(x)) for name, x in fitted.standard_error.items()}
+        measures = {name: getattr(fitted, name) for name in ("log_likelihood", "aic", "bic", "n")}
+        return {
+            "distribution": skeleton
+            | {k: Dense(np.asarray(x)) for k, x in fitted.parameters.items()},
+            "standard_error": errors,
+            # That of all the entries of a matrix would have d⁴ numbers.
+            "covariance": {},
+            **_as_json(measures),
+            "n_missing": fitted.n_missing,
+            "at_bound": [],
+        }
+
+    limits.check("max_event_size", plan.numbers, "The count of numbers in one estimate")
+    memory = (plan.rows * plan.width + plan.numbers) * _BYTES_PER_EVENT_NUMBER
+    return ReductionJob(run, plan.rows, _LEAST_NS + plan.nanoseconds, 2 * plan.numbers, memory)
 
 
 class _Request(NamedTuple):

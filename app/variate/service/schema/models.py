@@ -27,7 +27,7 @@ from variate.composed.transformed import Transformed
 from variate.composed.truncated import Truncated
 from variate.core.declaration import Declaration
 from variate.distribution import Distribution
-from variate.registry import DISTRIBUTIONS, FAMILIES, TRANSFORMS, family_name
+from variate.registry import DISTRIBUTIONS, FAMILIES, MULTIVARIATE_FAMILIES, TRANSFORMS, family_name
 from variate.serialization import SPELLINGS
 from variate.service.codecs.arrow_column import TimeUnit
 from variate.service.codecs.arrow_reply import Dtype
@@ -216,6 +216,9 @@ DISTRIBUTION_MODELS = {
 }
 
 
+_FITTED = [
+    k for k, x in (FAMILIES | MULTIVARIATE_FAMILIES).items() if "fit" in x.formulas.operations
+]
 _Counter = Annotated[int, pydantic.Field(ge=0, lt=SEED_LIMIT), BeforeValidator(_as_int_if_whole)]
 AnyDistribution: Any = TypeAliasType(
     "Distribution",
@@ -244,7 +247,7 @@ _ANNOTATIONS: dict[FieldKind, Any] = {
     FieldKind.GENERATOR: TypeAliasType("Generator", Generator),
     FieldKind.DTYPE: TypeAliasType("Dtype", Dtype),
     FieldKind.FAMILY: Annotated[
-        str, AfterValidator(family_name), WithJsonSchema({"type": "string", "enum": [*FAMILIES]})
+        str, AfterValidator(family_name), WithJsonSchema({"type": "string", "enum": _FITTED})
     ],
     FieldKind.NUMBER: float,
     FieldKind.NUMBERS: Annotated[

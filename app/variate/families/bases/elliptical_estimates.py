@@ -1,0 +1,136 @@
+"""Maximum likelihood estimates of the multivariate normal and t."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import optimize, special
+
+from variate.core.multivariate import EventEstimate, Sample
+from variate.families.bases.scale_matrix import is_definite
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.stable import log1pmx
+from variate.numerics.multivariate.elementwise import elementwise
+from variate.numerics.multivariate.matrices import gram
+from variate.numerics.multivariate.positive_definite import Covariance
+from variate.numerics.special.gamma_differences import digamma_excess
+from variate.runtime.errors import InvalidInput
+from variate.runtime.stopping import checkpoint
+
+# The df that a search covers. Beyond the last, a t cannot be told from a normal.
+DF_RANGE = 0.05, 1e4
+_STEPS, _TOLERANCE = 2000, 1e-10
+_SINGULAR = (
+    "has no maximum likelihood: a variable is constant or a combination of the others, "
+    "or there are too few rows"
+)
+
+
+def normal_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
+    loc = _fixed_loc(data, fixed) if "loc" in fixed else _centre(data.values, data.weights)
+    scale = scatter(data.values - loc, data.weights)
+    variances = np.diag(scale.given)
+    errors = {
+        "loc": np.sqrt(variances / data.n),
+        "covariance_matrix": _entry_errors(scale.given, data.n),
+    }
+    return _estimate({"loc": loc, "covariance_matrix": scale.given}, errors, fixed)
+
+
+def student_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
+    """ECME (Liu and Rubin, 1995), with the faster scale step of Kent, Tyler and Vardi (1994)."""
+    x, size = data.values, data.values.shape[1]
+    loc = _fixed_loc(data, fixed) if "loc" in fixed else _centre(x, data.weights)
+    scale, df = scatter(x - loc, data.weights), fixed.get("df", 4.0)
+    distances, last = scale.quadratic(x - loc), np.inf
+    for _ in range(_STEPS):
+        checkpoint()
+        pulls = (df + size) / (df + distances)
+        loc = loc if "loc" in fixed else _centre(x, data.weights * pulls)
+        scale = scatter(x - loc, data.weights * pulls)
+        distances, before = scale.quadratic(x - loc), distances
+        df = df if "df" in fixed else _best_df(data, distances)
+        # An ill-conditioned matrix leaves noise in the distances, at which they stop improving.
+        change = np.max(abs(distances - before) / (1 + before))
+        if change < _TOLERANCE or last <= change < 1000 * _TOLERANCE:
+            break
+        last = change
+    else:
+        raise InvalidInput(("value",), "has no maximum likelihood that the search converges to")
+    if "df" not in fixed and df in DF_RANGE:
+        normal = "its tails are no heavier than a normal's. Fit multivariate_normal, or fix df"
+        why = normal if df == DF_RANGE[1] else "the likelihood keeps rising as df falls"
+        raise InvalidInput(("value",), f"has no maximum likelihood: {why}")
+    parameters = {"df": np.asarray(df), "loc": loc, "scale_matrix": scale.given}
+    return _estimate(parameters, _student_errors(df, scale.given, data.n, "df" in fixed), fixed)
+
+
+def scatter(gaps: Array, weights: Array) -> Covariance:
+    """The weighted mean of the outer products of vectors, if that is positive definite."""
+    matrix = gram((gaps * np.sqrt(weights / weights.sum())[:, None]).T)
+    scale = Covariance(matrix)
+    # The entries are sums, so they carry more rounding than those of a given matrix.
+    if not is_definite(1000 * matrix, scale.factor):
+        raise InvalidInput(("value",), _SINGULAR)
+    return scale
+
+
+def _centre(x: Array, weights: Array) -> Array:
+    """The weighted mean, which is exact for a constant variable."""
+    return x[0] + weights @ (x - x[0]) / weights.sum()
+
+
+def _fixed_loc(data: Sample, fixed: Mapping[str, Array]) -> Array:
+    if fixed["loc"].shape != data.values.shape[1:]:
+        raise InvalidInput(
+            ("fixed", "loc"), f"must have {data.values.shape[1]} entries, as a row has"
+        )
+    return fixed["loc"]
+
+
+def _best_df(data: Sample, distances: Array) -> float:
+    size = data.values.shape[1]
+
+    def score(log_df: float) -> float:
+        df = np.exp(log_df)
+        pulls = (size - distances) / (df + distances)
+        rows = np.where(
+            pulls > -0.5,
+            elementwise(log1pmx, pulls),
+            np.log((df + size) / (df + distances)) - pulls,
+        )
+        return float(elementwise(digamma_excess, df / 2, size / 2) + data.mean(rows))
+
+    low, high = np.log(DF_RANGE)
+    if score(high) >= 0 or score(low) <= 0:
+        return DF_RANGE[score(high) >= 0]
+    return float(np.exp(optimize.brentq(score, low, high, xtol=1e-13)))
+
+
+def _entry_errors(matrix: Array, n: float, inflation: float = 1, of_size: float = 0) -> Array:
+    """Standard errors of a matrix's entries. `of_size` is any further variance of its log size."""
+    root = np.sqrt(np.diag(matrix))
+    squares = (matrix / np.outer(root, root)) ** 2
+    return np.outer(root, root) * np.sqrt((inflation * (1 + squares) + of_size * squares) / n)
+
+
+def _student_errors(df: float, matrix: Array, n: float, is_df_fixed: bool) -> dict[str, Array]:
+    """From the information of Lange, Little and Taylor (1989). Only the matrix's size meets df."""
+    size = len(matrix)
+    inflation = (df + size + 2) / (df + size)
+    of_size, between = size * df / (2 * (df + size + 2)), -size / ((df + size) * (df + size + 2))
+    of_df = (special.polygamma(1, df / 2) - special.polygamma(1, (df + size) / 2)) / 4
+    of_df -= size * (df + size + 4) / (2 * df * (df + size) * (df + size + 2))
+    size_variance = 1 / (of_size if is_df_fixed else of_size - between**2 / of_df)
+    return {
+        "df": np.sqrt(1 / (of_df - between**2 / of_size) / n),
+        "loc": np.sqrt(inflation * np.diag(matrix) / n),
+        "scale_matrix": _entry_errors(matrix, n, inflation, size_variance - 2 * inflation / size),
+    }
+
+
+def _estimate(
+    parameters: dict[str, Array], errors: dict[str, Array], fixed: Mapping[str, Array]
+) -> EventEstimate:
+    free = {name: x for name, x in errors.items() if name not in fixed}
+    degrees = sum(len(x) * (len(x) + 1) // 2 if x.ndim == 2 else x.size for x in free.values())
+    return EventEstimate(parameters, free, degrees)

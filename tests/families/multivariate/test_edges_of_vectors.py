@@ -1,0 +1,113 @@
+"""Masked classes, ends of supports, single entries, and a categorical's univariate operations."""
+
+from math import inf, nan
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.oracles.multivariate_cases import COVARIANCE, LOC, POINT, TYPICAL, large_case
+from variate import (
+    Binomial,
+    Categorical,
+    Copula,
+    Dirichlet,
+    Independent,
+    Mixture,
+    Multinomial,
+    MultivariateNormal,
+    MultivariateStudentT,
+    Normal,
+    Pareto,
+    Poisson,
+    RelaxedOneHotCategorical,
+    StudentT,
+    Wishart,
+    from_dict,
+)
+
+BINOMIAL = Binomial(9, 0.3)
+AS_CATEGORICAL = Categorical(BINOMIAL.prob(np.arange(10)))
+POINTS, LEVELS = [-inf, -1, 0, 0.5, 3, 8, 9, 12, inf, nan], [0, 1e-9, 0.3, 0.999, 1, nan]
+
+
+@pytest.mark.parametrize(
+    ("operation", "arguments"),
+    [
+        *((name, [POINTS]) for name in ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf")),
+        *((name, [LEVELS]) for name in ("icdf", "isf", "expected_shortfall")),
+        ("icdf", [np.linspace(0, 1, 1001)]),
+        ("layer_mean", [[-2, 0.5, 3, nan, 1, -inf], [4.5, inf, 3, 1, nan, 0]]),
+    ],
+)
+def test_a_categorical_is_a_discrete_family_like_any_other(operation, arguments):
+    got, want = (getattr(x, operation)(*arguments) for x in (AS_CATEGORICAL, BINOMIAL))
+    assert_allclose(got, want, rtol=1e-12)
+
+
+def test_quantiles_and_mixtures_of_a_categorical():
+    masked = Categorical([0, 2, 0, 5, 3, 0])
+    assert_array_equal(masked.icdf(masked.cdf([1, 3, 4])), [1, 3, 4])
+    assert (masked.support[:2], masked.icdf(0), masked.isf(0), masked.median) == ((1, 4), 1, 4, 3)
+    got, want = (Mixture([(1, x), (2, Poisson(3))]) for x in (AS_CATEGORICAL, BINOMIAL))
+    assert_allclose(got.log_cdf(POINTS), want.log_cdf(POINTS), rtol=1e-12, atol=1e-15)
+    assert_allclose(got.variance, want.variance)
+
+
+def test_masked_classes_have_finite_gradients():
+    p, q = Categorical(logits=[0, -inf, 1]), Categorical(logits=[1, 0, -inf])
+    for call in (("log_prob", [0, 1]), ("entropy",), ("kl_divergence", p), ("log_cdf", 1)):
+        assert all(np.isfinite(x).all() for x in p.gradient(*call).gradient.values())
+    assert p.kl_divergence(q) == inf
+    assert Multinomial(3, [1, 0, 1]).entropy() == pytest.approx(Binomial(3, 0.5).entropy())
+    assert Multinomial(0, [1, 1]).log_prob([0, 0]) == Multinomial(5, [1, 0]).entropy() == 0
+    assert Multinomial(2, [1, 1]).kl_divergence(Multinomial(3, [1, 1])) == inf
+
+
+def test_the_faces_of_the_simplex():
+    face = [0, 0.25, 0.75]
+    assert_allclose(Dirichlet([[0.5, 1, 1], [1, 1, 1], [2, 1, 1]]).prob(face), [inf, 2, 0])
+    relaxed = RelaxedOneHotCategorical([0.25, 0.5, 1], [1, 2, 3])
+    assert_allclose(relaxed.prob(face), [inf, relaxed.prob([1e-60, 0.25, 0.75])[1], 0], rtol=1e-12)
+    rounded = np.float32([0.1, 0.2, 0.7])
+    assert_array_equal(Dirichlet([1, 1, 1]).prob([rounded, 1.001 * rounded]) > 0, [True, False])
+
+
+def test_matrices_outside_the_support():
+    values = [np.eye(2), [[1, 2], [2, 1]], [[1, 0], [0.5, 1]], np.zeros((2, 2))]
+    result, gradient = Wishart(3, np.eye(2)).gradient("log_prob", values)
+    assert_array_equal(result[1:], -inf)
+    assert not any(x[1:].any() for x in gradient.values())
+
+
+def test_moments_that_do_not_exist():
+    heavy = MultivariateStudentT([0.5, 1.5], LOC, COVARIANCE)
+    assert_array_equal(heavy.variance[:, 0], [nan, inf])
+    assert np.isnan(heavy.gradient("variance", cotangent=1).gradient["df"]).all()
+
+
+@pytest.mark.parametrize("family", [fields["family"] for fields, _ in TYPICAL])
+def test_events_of_one_entry(family):
+    distribution = from_dict(large_case(family, 1))
+    result, gradient = distribution.gradient("log_prob", distribution.sample(3, seed=0))
+    assert all(np.isfinite(x).all() for x in (result, *gradient.values()))
+
+
+def test_the_draws_of_independent_are_its_bases():
+    base = StudentT([3, 4, 5], LOC, [[1], [2]])
+    found = Independent(base, 1).sample(5, seed=3, offset=4)
+    assert_array_equal(found, base.sample(5, seed=3, offset=12))
+
+
+def test_copulas_of_their_own_marginals():
+    root = np.sqrt(np.diag(COVARIANCE))
+    correlation, points = COVARIANCE / np.outer(root, root), np.outer([1, 30, 1e3, 1e120], POINT)
+    gaussian = Copula(list(map(Normal, LOC, root)), correlation)
+    assert_allclose(
+        gaussian.log_prob(points), MultivariateNormal(LOC, COVARIANCE).log_prob(points), rtol=1e-11
+    )
+    for df in (0.5, 5, 500):
+        student = Copula(list(map(StudentT, [df] * 3, LOC, root)), correlation, df)
+        expected = MultivariateStudentT(df, LOC, COVARIANCE).log_prob(points)
+        assert_allclose(student.log_prob(points), expected, rtol=1e-11)
+    assert Copula([Pareto(1, 2)] * 3, correlation).log_prob([0.5, 2, 2]) == -inf
