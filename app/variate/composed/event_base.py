@@ -119,7 +119,7 @@ class EventComposed(Multivariate):
         self.parts = {at: Lifted(x) if isinstance(x, Univariate) else x for at, x in parts.items()}
         self.block: dict[str, Array] = dict(inputs)
         # The instance that holds the whole tensors, which a bound one asks about shapes.
-        self.whole: Self = self
+        self.whole: Any = self
         self.discrete = next(iter(self.parts.values())).discrete
         self._paths = {at: list(part.block) for at, part in self.parts.items()}
         # For each input, how many of the part's batch axes are event axes here.
@@ -134,7 +134,7 @@ class EventComposed(Multivariate):
             self.block[at + name], self._taken[at + name] = tensor, count
 
     def bind(self, block: Mapping[str, Array]) -> Self:
-        bound = copy.copy(self.whole)
+        bound: Self = copy.copy(self.whole)
         bound.block = dict(block)
         bound.parts = {
             at: part.bind({x: self._for_part(at, x, block[at + x]) for x in self._paths[at]})

@@ -136,8 +136,8 @@ def count_below(rising: Array, level: Array) -> Array:
     if rising.size == size and shape_of(level) and level.size > _GUIDED * size:
         return _by_guide(np.ravel(rising), level + np.zeros(rising.shape[:-1]))
     if rising.size == size and shape_of(level):
-        found = np.searchsorted(np.ravel(rising), level)
-        return np.reshape(found, np.broadcast_shapes(rising.shape[:-1], level.shape))
+        places = np.searchsorted(np.ravel(rising), level)
+        return np.reshape(places, np.broadcast_shapes(rising.shape[:-1], level.shape))
     found: Array = np.intp(0)
     step = 1 << (size.bit_length() - 1)
     while step:
