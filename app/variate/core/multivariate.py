@@ -178,4 +178,7 @@ def within_support(
 
 def at_finite(formula: Callable[[Array], Array], x: Array, safe_point: Array) -> Array:
     """`within_support` for a distribution on all vectors."""
+    # A point that is not finite shows in the result, which has fewer numbers to look through.
+    if np.isfinite(np.sum(constant(found := formula(x)))):
+        return found
     return within_support(formula, x, every(np.isfinite(constant(x))), safe_point)

@@ -64,15 +64,15 @@ def test_the_derivative_of_a_draw_is_unbiased(fields):
         with pytest.raises(ValueError, match="is discrete"):
             distribution.gradient("sample", cotangent=1)
         return
-    gaps = {}
+    gaps, count = {}, 2000 if is_thorough() else 500
     for seed in range(20):
-        draws = distribution.sample(2000, seed=seed)
+        draws = distribution.sample(count, seed=seed)
         weights = np.linspace(0.2, 1, draws[0].size).reshape(draws[0].shape) / (
             1 + draws.std(0).round(-1)
         )
         heights = np.sin(draws * weights).reshape(len(draws), -1).sum(1)
         cotangent = weights * np.cos(draws * weights)
-        _, by_path = distribution.gradient("sample", 2000, seed=seed, cotangent=cotangent)
+        _, by_path = distribution.gradient("sample", count, seed=seed, cotangent=cotangent)
         _, by_score = distribution.gradient("log_prob", draws, cotangent=heights - heights.mean())
         for name, x in by_path.items():
             gap = x - by_score[name]

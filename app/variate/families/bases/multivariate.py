@@ -65,7 +65,11 @@ class MultivariateFamily(Family):
         self.formulas(**arguments).event_shape()
         shape_of(arguments)
         formulas = self.formulas(**arguments, **self.formulas.derived_inputs(arguments))
-        batch = Batch(formulas, self.declaration.rules(arguments), validate_args is not False)
+        batch = Batch(
+            formulas,
+            self.declaration.rules(arguments),
+            validate_args is None or bool(validate_args),
+        )
         batch.unchecked = batch.check(formulas.event_rules(), batch.inputs)
         batch.rules = [*batch.rules, *formulas.event_rules()]
         return batch
