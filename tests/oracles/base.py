@@ -52,6 +52,11 @@ class Oracle:
         """Inputs within an ulp of these, whose exact answers are as good as theirs."""
         return []
 
+    @classmethod
+    def arranged(cls, parameters):
+        """Parameters that were drawn one by one, put so as to meet the rules between them."""
+        return parameters
+
     def __init__(self, **parameters):
         vars(self).update({name: mp.mpf(number) for name, number in parameters.items()})
 

@@ -29,3 +29,19 @@ class RoomyOracle(Oracle):
     sf = _with_room(Oracle.sf)
     log_cdf = _with_room(Oracle.log_cdf)
     log_sf = _with_room(Oracle.log_sf)
+
+
+class EdgedOracle(RoomyOracle):
+    """`edges` names the parameters at a kink or an end, which a difference must not step across."""
+
+    edges = ("loc",)
+
+    @classmethod
+    def digits_for(cls, inputs):
+        x = mp.mpf(inputs.get("value", mp.inf))
+        gaps = [abs(x - inputs[name]) / (abs(inputs[name]) or 1) for name in cls.edges]
+        needed = [60 - 3 * int(mp.log10(gap)) for gap in gaps if 0 < gap < 1]
+        return max([super().digits_for(inputs), *needed])
+
+    def marks(self):
+        return [getattr(self, name) for name in self.edges]

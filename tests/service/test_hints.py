@@ -15,7 +15,7 @@ def detail_of(client, path, request, status=422):
 
 def test_scipys_families(client):
     for ours, equivalent in SCIPY_FAMILIES.items():
-        if (theirs := equivalent.name) != ours:
+        if (theirs := equivalent.name) not in FAMILIES:
             hint = f"did you mean {ours}? Our {ours} is scipy's {theirs}("
             assert hint in detail_of(client, "mean", {"distribution": {"family": theirs}})
             assert hint in detail_of(client, "fit", {"family": theirs, "value": [1]})

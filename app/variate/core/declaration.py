@@ -27,6 +27,8 @@ class Parameter:
     event_rank: int = 0
     # A parameter that this one must exceed.
     above: str | None = None
+    # Two parameters that this one must lie between. It may equal either.
+    between: tuple[str, str] | None = None
     # A parameter that this one may replace. The one that is not given is None in the formulas.
     instead_of: str | None = None
     # A parameter that is the natural unit of this one. A fit takes its steps in that unit.
@@ -62,6 +64,10 @@ class Parameter:
         if self.above:
             demand = f"must be greater than {self.above}"
             rules.append(Rule((self.name, self.above), np.greater, demand))
+        if self.between:
+            low, high = self.between
+            rules.append(Rule((self.name, low), np.greater_equal, f"must be at least {low}"))
+            rules.append(Rule((self.name, high), np.less_equal, f"must be at most {high}"))
         return rules
 
 

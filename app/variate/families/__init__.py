@@ -2,18 +2,25 @@
 
 from variate.families.continuous.asymmetric_laplace import AsymmetricLaplace
 from variate.families.continuous.beta import Beta
+from variate.families.continuous.burr import Burr
 from variate.families.continuous.cauchy import Cauchy
 from variate.families.continuous.chi2 import Chi2
 from variate.families.continuous.continuous_bernoulli import ContinuousBernoulli
 from variate.families.continuous.exponential import Exponential
+from variate.families.continuous.exponentially_modified_normal import ExponentiallyModifiedNormal
 from variate.families.continuous.fisher_snedecor import FisherSnedecor
 from variate.families.continuous.gamma import Gamma
 from variate.families.continuous.generalized_extreme_value import GeneralizedExtremeValue
+from variate.families.continuous.generalized_gamma import GeneralizedGamma
+from variate.families.continuous.generalized_normal import GeneralizedNormal
 from variate.families.continuous.generalized_pareto import GeneralizedPareto
+from variate.families.continuous.gompertz import Gompertz
 from variate.families.continuous.gumbel import Gumbel
 from variate.families.continuous.half_cauchy import HalfCauchy
 from variate.families.continuous.half_normal import HalfNormal
 from variate.families.continuous.inverse_gamma import InverseGamma
+from variate.families.continuous.inverse_gaussian import InverseGaussian
+from variate.families.continuous.johnson_su import JohnsonSu
 from variate.families.continuous.kumaraswamy import Kumaraswamy
 from variate.families.continuous.laplace import Laplace
 from variate.families.continuous.log_logistic import LogLogistic
@@ -22,10 +29,13 @@ from variate.families.continuous.logistic import Logistic
 from variate.families.continuous.lomax import Lomax
 from variate.families.continuous.normal import Normal
 from variate.families.continuous.pareto import Pareto
+from variate.families.continuous.pert import Pert
 from variate.families.continuous.rayleigh import Rayleigh
 from variate.families.continuous.relaxed_bernoulli import RelaxedBernoulli
 from variate.families.continuous.skew_normal import SkewNormal
 from variate.families.continuous.student_t import StudentT
+from variate.families.continuous.triangular import Triangular
+from variate.families.continuous.two_piece_student_t import TwoPieceStudentT
 from variate.families.continuous.uniform import Uniform
 from variate.families.continuous.weibull import Weibull
 from variate.families.discrete.bernoulli import Bernoulli
@@ -40,20 +50,27 @@ __all__ = [
     "Bernoulli",
     "Beta",
     "Binomial",
+    "Burr",
     "Cauchy",
     "Chi2",
     "ContinuousBernoulli",
     "DiscreteLaplace",
     "Exponential",
+    "ExponentiallyModifiedNormal",
     "FisherSnedecor",
     "Gamma",
     "GeneralizedExtremeValue",
+    "GeneralizedGamma",
+    "GeneralizedNormal",
     "GeneralizedPareto",
     "Geometric",
+    "Gompertz",
     "Gumbel",
     "HalfCauchy",
     "HalfNormal",
     "InverseGamma",
+    "InverseGaussian",
+    "JohnsonSu",
     "Kumaraswamy",
     "Laplace",
     "LogLogistic",
@@ -63,11 +80,14 @@ __all__ = [
     "NegativeBinomial",
     "Normal",
     "Pareto",
+    "Pert",
     "Poisson",
     "Rayleigh",
     "RelaxedBernoulli",
     "SkewNormal",
     "StudentT",
+    "Triangular",
+    "TwoPieceStudentT",
     "Uniform",
     "Weibull",
 ]

@@ -9,7 +9,6 @@ from tests.profiles import is_thorough
 from variate import InvalidInput
 
 ROWS = 1000
-KINKED = {"laplace", "asymmetric_laplace"}
 EDGES = {"pareto": {"scale"}, "generalized_pareto": {"loc"}, "uniform": {"low", "high"}}
 # How a parameter changes when the data are rescaled, for those that do change.
 POWERS = {"loc": 1, "scale": 1, "low": 1, "high": 1, "rate": -1}
@@ -24,6 +23,14 @@ def truth_of(oracle):
         name: x for name, x in parameters.items() if family.parameters[name].constraint.integer
     }
     return family(**parameters), parameters, whole
+
+
+def is_kink(distribution, name):
+    """Whether the density has a kink at this parameter."""
+    family = type(distribution)
+    parameters = {key: getattr(distribution, key) for key in distribution.batch.inputs}
+    formulas = family.formulas(**{key: np.array(x) for key, x in parameters.items()})
+    return any(kink is formulas.block[name] for kink in formulas.kinks())
 
 
 def errors_of(fit):
@@ -123,8 +130,9 @@ def test_the_covariance_inverts_the_information(oracle):
     fit = oracle.family.fit(value, fixed=whole)
     names = list(errors_of(fit))
     covariance = np.array([[fit.covariance[a][b] for b in names] for a in names])
-    if "loc" in names and truth.family in KINKED:
-        grid = fit.distribution.icdf((np.arange(100_000) + 0.5) / 100_000)
+    if any(is_kink(truth, name) for name in names):
+        grid = fit.distribution.icdf((np.arange(400_000) + 0.5) / 400_000)
+        grid = grid if oracle.family.formulas.provides("fisher_information") else value
         scores = np.array([*fit.distribution.gradient("log_prob", grid, wrt=names)[1].values()])
         information, tolerance = scores @ scores.T / len(grid) * ROWS, 2e-3
     else:
@@ -200,5 +208,5 @@ def assert_is_maximum(fit, rows):
         moved = fit.parameters[name] + np.array([[-1e-3], [1e-3]]) * (error or 1)
         beside = type(fit.distribution)(**fit.parameters | {name: moved})
         assert np.all(beside.log_likelihood(**rows) <= best + 1e-10)
-        if error and not (name == "loc" and fit.distribution.family in KINKED):
+        if error and not is_kink(fit.distribution, name):
             assert abs(gradient[name] * error) < 1e-8

@@ -29,6 +29,7 @@ def parameter_sets(draw, oracle):
         allowed = [x for x in (size, -size, 1 / (1 + size)) if _is_inside(constraint, x)]
         assume(allowed)
         parameters[name] = draw(st.sampled_from(allowed[:2]))
+    parameters = oracle.arranged(parameters)
     try:
         oracle.family(**parameters)
     except InvalidInput:

@@ -8,6 +8,7 @@ from scipy import special
 
 from variate.algorithms.fitting.breaks import breaks_of
 from variate.algorithms.fitting.closed_form import information_at
+from variate.algorithms.fitting.corners import is_in_corner
 from variate.algorithms.fitting.curvature import accurate_curvature
 from variate.algorithms.fitting.diagnostics import goodness_of_fit
 from variate.algorithms.fitting.knots import Knots
@@ -60,7 +61,7 @@ class Analysis:
     def at_bound(self) -> Flags:
         """Which estimates are on one of the caller's bounds, or on an end of their range."""
         found: Flags = (self._point[:, None] == self._template.limits).any(1)
-        return found
+        return found | is_in_corner(self._template, self._rows, self._point)
 
     @lazy_property
     def standard_error(self) -> Doubles:

@@ -86,6 +86,8 @@ class Objective:
                 units[:, axis] = points[:, template.free.index(each.unit)]
             elif each.unit:
                 units[:, axis] = self.fixed_at(group)[each.unit]
+            elif each.parameter.between:
+                units[:, axis] = self.spread[group]
             elif each.is_of_family and each.parameter.name not in each.part.bounds:  # type: ignore[attr-defined]
                 units[:, axis] = np.maximum(abs(points[:, axis]), 1)
             else:

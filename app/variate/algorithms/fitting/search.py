@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from variate.algorithms.fitting.closed_form import closed_form, family_estimate
+from variate.algorithms.fitting.corners import corners
 from variate.algorithms.fitting.knots import Knots
-from variate.algorithms.fitting.newton import Peaks, Status
+from variate.algorithms.fitting.newton import Peaks, Status, maximize
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.refusals import after_search, without_search
 from variate.algorithms.fitting.rows import Rows
@@ -83,6 +84,8 @@ class _Search:
             repaired = scanned(self.objective, problems.take(index))
             problems.point[index] = repaired.point
             peaks.put(index, self._maximize(repaired, everywhere=everywhere))
+        for cornered in corners(self.objective, problems) if everywhere else ():
+            peaks.improve(np.arange(len(problems.group)), maximize(self.objective, cornered))
 
         # A caller's start says which peak is meant, and the knots have been compared already.
         is_trusted = rows.each(np.bool_(template.has_start or bool(self._knots)))

@@ -18,6 +18,8 @@ from variate.numerics.arithmetic.stable import exprel, polynomial
 # The series converges to double precision with this many terms per order, provided that 8·|b| is
 # within the radius of convergence of K.
 _TERMS_PER_ORDER = 12
+# From this second difference on, central moments lose little by subtraction.
+_NARROW_DIFFERENCE = 0.25
 
 
 class PowerMoments(Continuous):
@@ -90,6 +92,22 @@ class PowerMoments(Continuous):
         scaled, unit = self.forward_difference(order), _integer_power(self.exponent(), order)
         scaled = scaled * exprel(scaled * unit)
         return scaled * unit, scaled
+
+
+class ExactDifferences(PowerMoments):
+    """A family whose `forward_difference` is accurate for a step of any size."""
+
+    def is_narrow(self) -> Mask:
+        return self.log_moment(2) < _NARROW_DIFFERENCE
+
+    def log_moment(self, order: int) -> Array:
+        return sum(
+            math.comb(order, n) * self.forward_difference(n) * _integer_power(self.exponent(), n)
+            for n in range(2, order + 1)
+        )
+
+    def relative_variance(self) -> Array:
+        return self.expm1_difference(2)[1]
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.dual import primitive
-from variate.numerics.arithmetic.elementary import exp, expm1, square
+from variate.numerics.arithmetic.elementary import exp, expm1, log1p, sqrt, square
 from variate.numerics.arithmetic.stable import polynomial, sigmoid_derivative
 
 _SINHC = [1 / math.factorial(2 * n + 1) for n in range(10)]
@@ -31,6 +31,12 @@ def cosh(x: Array) -> Array:
 def sinh(x: Array) -> Array:
     growth = expm1(abs(x))
     return np.copysign((growth + growth / (growth + 1)) / 2, x)
+
+
+@primitive(lambda y, x: 1 / sqrt(1 + square(x)))
+def arcsinh(x: Array) -> Array:
+    size = abs(x)
+    return np.copysign(log1p(size + size * (size / (1 + sqrt(1 + square(x))))), x)
 
 
 def sinhc(x: Array) -> Array:

@@ -37,6 +37,7 @@ class ParameterEntry(BaseModel):
     example: float | list[Any]
     event_rank: int = Field(description="0 for a number, 1 for a vector, 2 for a matrix.")
     above: str | None = Field(description="A parameter that this one must exceed.")
+    between: list[str] | None = Field(description="Two parameters that this one must lie between.")
     instead_of: str | None = Field(description="A parameter that this one may replace.")
 
 
@@ -124,6 +125,7 @@ def _listed(parameters: Mapping[str, Parameter]) -> list[ParameterEntry]:
             example=parameter.example,
             event_rank=parameter.event_rank,
             above=parameter.above,
+            between=list(parameter.between) if parameter.between else None,
             instead_of=parameter.instead_of,
         )
         for name, parameter in parameters.items()

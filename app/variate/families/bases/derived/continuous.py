@@ -15,7 +15,8 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents, with_partials, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log
-from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.arithmetic.wide import Wide, narrow
+from variate.numerics.solvers.approximation import map_components
 from variate.numerics.solvers.roots import implicit, solve
 from variate.numerics.special.normal import normal_quantile
 
@@ -50,6 +51,12 @@ class DerivedContinuous(Derived, Continuous):
     def sharp_points(self) -> list[Centre]:
         """Where the density, though it has no kink, turns within far less than its width."""
         return []
+
+    def rough_bulk(self) -> tuple[Array, Array]:
+        if self.derives("icdf"):
+            return super().rough_bulk()
+        (median, _), width = Continuous.bulk(self)
+        return median, width
 
     def quantile_guess(self, level: Array, upper: Mask) -> Array:
         """A start for the point with `level` ≤ ½ above it if `upper`, or else below it.
@@ -163,6 +170,10 @@ class DerivedContinuous(Derived, Continuous):
             return 0.0, self
         return self.block["loc"], self.bind({**self.block, "loc": np.float64(0)})
 
+    def _one(self) -> Array:
+        """A factor of 1 that takes a double to the extended range, if the parameters are in it."""
+        return Wide(1.0) if any(isinstance(x, Wide) for x in self.block.values()) else 1.0
+
     def _has_derivatives(self) -> bool:
         return any(map(tangents, self.block.values()))
 
@@ -177,12 +188,13 @@ class DerivedContinuous(Derived, Continuous):
         if tangents(level) or centred._has_derivatives():
             log_tail = centred.direct_tail(x).log_probability(upper)
             x = centred._keeping_tail(x, log_tail, upper, level)
+            x = centred._past_rounding(x, primal(log_tail), upper, primal(level))
         return origin + x
 
     def _root(self, level: Array, upper: Mask) -> Array:
         # The search runs on doubles. On the whole line it counts in widths, which always fit them.
         lower, top, _ = self.support()
-        unit = self.rough_bulk()[1] if isinstance(self, Located) else 1.0
+        unit = self.rough_bulk()[1] if isinstance(self, Located) else self._one()
         guess, lower, top = (
             narrow(x / unit) for x in (self.quantile_guess(level, upper), lower, top)
         )
@@ -207,6 +219,18 @@ class DerivedContinuous(Derived, Continuous):
         is_on_end = ((x <= lower) | (x >= top)) & np.isfinite(x)
         moved = where(is_on_end, where(x <= lower, lower, top), moved)
         return moved + with_partials(0.0, (level, lambda: direction * exp(-log_density)))
+
+    def _past_rounding(self, x: Array, log_tail: Array, upper: Mask, level: Array) -> Array:
+        """Moves the derivatives from the rounded quantile to the true one, to first order.
+
+        That matters where the distribution is narrow beside its distance from 0.
+        """
+        log_density = self.log_prob(x)
+        excess = where(upper, -1.0, 1.0) * (log_tail - log(level))
+        shift = with_value(log_density, 0.0) * (excess * exp(log_tail - primal(log_density)))
+        return x + map_components(
+            lambda part: where(np.isfinite(part), part, 0.0), with_value(shift, 0.0)
+        )
 
 
 def _quantile_step(
