@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from mpmath import mp
 
+from tests.oracles.derived import integral
 from tests.profiles import is_thorough
 
 RTOL = 1e-9
@@ -55,6 +56,8 @@ class Payouts:
         return within + abs(far - near) * (self.oracle.sf if far > near else self.oracle.cdf)(last)
 
     def _summed(self, near, far):
+        if hasattr(self.oracle, "distance_within"):
+            return self.oracle.distance_within(near, far)
         lower, upper = self.oracle.support()
         step = 1 if far > near else -1
         total, k = mp.zero, mp.floor(near) + (step > 0)
@@ -73,6 +76,14 @@ class Payouts:
     def _stretch(self, near, end, before):
         sign = 1 if end > near else -1
         reach = mp.ldexp(1, math.frexp(self._reach(float(near), sign))[1])
+        if self.oracle.brief:
+            # The fixed rule below is too coarse for several of these families' tails.
+            least = self.oracle.log_prob(near + sign * min(reach, abs(end - near)) / 4) - 10**6
+
+            def payout(x):
+                return [(before + abs(x - near)) * mp.exp(max(self.oracle.log_prob(x), least))]
+
+            return integral(payout, near, end, reach)[0]
         span, total = mp.log1p(abs(end - near) / reach), mp.zero
         for odds, weight in _nodes():
             if mp.isinf(span) or (span > 15 and end in self.oracle.support()):

@@ -39,6 +39,13 @@ onto_positives = Bijection(
     lambda x, unit: x,
     (0.0, inf),
 )
+# The logarithm of the excess over 1.
+onto_above_one = Bijection(
+    lambda x, step, unit: x + (x - 1) * np.expm1(step),
+    lambda x, y, unit: np.log((y - 1) / (x - 1)),
+    lambda x, unit: x - 1,
+    (1.0, inf),
+)
 # The logarithm of the size, for a value that may be negative but not 0.
 onto_same_sign = Bijection(
     lambda x, step, unit: x * np.exp(np.sign(x) * step),

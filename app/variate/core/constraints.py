@@ -8,6 +8,7 @@ import numpy as np
 
 from variate.core.bijections import (
     Bijection,
+    onto_above_one,
     onto_positives,
     onto_reals,
     onto_same_sign,
@@ -35,6 +36,12 @@ positive = Constraint(
     "must be greater than 0 and finite",
     bijection=onto_positives,
 )
+above_one = Constraint(
+    "above_one",
+    lambda x: (x > 1) & (x < inf),
+    "must be greater than 1 and finite",
+    bijection=onto_above_one,
+)
 non_zero = Constraint(
     "non_zero",
     lambda x: (x != 0) & (abs(x) < inf),
@@ -51,6 +58,13 @@ non_negative = Constraint(
     lambda x: (x >= 0) & (x < inf),
     "must be at least 0 and finite",
     bijection=onto_positives,
+)
+integer = Constraint(
+    "integer",
+    lambda x: real.holds(x) & (x == np.floor(x)),
+    "must be a whole number",
+    integer=True,
+    is_interval=False,
 )
 non_negative_integer = Constraint(
     "non_negative_integer",

@@ -28,7 +28,8 @@ def test_outside_the_support_the_answer_is_constant(oracle, parameters):
     lower, upper, _ = distribution.support
     for end, outward, answers in [(lower, -inf, BELOW), (upper, inf, ABOVE)]:
         points = [np.nextafter(end, outward), end + np.sign(outward) * 2.5, outward]
-        for operation in POINTS:
+        # The density of an angle repeats beyond its support.
+        for operation in POINTS[2:] if hasattr(oracle, "period") else POINTS:
             result, gradient = distribution.gradient(operation, [distribution.median, *points])
             assert_array_equal(result[1:], answers[operation])
             assert_array_equal([derivatives[1:] for derivatives in gradient.values()], 0)

@@ -88,7 +88,8 @@ def _is_never_covered(p: Univariate, q: Univariate) -> bool:
         if isinstance(end, str):
             return False
         if isinstance(limit, str):
-            return not q.declaration.parameters[limit].constraint.holds(end)
+            parameter = q.declaration.parameters.get(limit)
+            return parameter is not None and not parameter.constraint.holds(end)
         return outward * end > outward * limit
 
     return passes(p.bounds.lower, q.bounds.lower, -1) or passes(p.bounds.upper, q.bounds.upper, 1)

@@ -95,6 +95,8 @@ def accurate_curvature(function: Function, problems: Problems, axes: Axes | None
     """
     count, rank = problems.point.shape
     best, errors = np.full((count, rank, rank), np.nan), np.full(count, _LEAST_AGREEMENT)
+    if rank == 0:
+        return best
     running = np.arange(count)
     if axes is None:
         best, is_accurate, axes = _first_central(function, problems)

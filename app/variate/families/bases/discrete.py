@@ -110,7 +110,8 @@ class Discrete(WithDefaults):
 
     def _at_integer(self, operation: str, k: Array) -> Array:
         lower, upper = self.support_ends()
-        is_below = k < lower if lower > -inf else k == lower
+        is_bounded = self.bounds.lower != -inf
+        is_below = k < lower if is_bounded else k == lower
         inside = ~is_below & (k < upper)
         if operation in _MASSES and any_of(upper < inf):
             inside = inside | (k == upper)
@@ -121,7 +122,7 @@ class Discrete(WithDefaults):
 
         if all_of(inside):
             return formula(k)
-        result = formula(where(inside, k, 0.0)) if any_of(inside) else nan
+        result = formula(where(inside, k, lower if is_bounded else 0.0)) if any_of(inside) else nan
         below, above = OUTSIDE[operation]
         constant = where(is_below, below, above) if any_of(is_below) else above
         return patch(where(inside, result, constant), np.isnan(k), lambda: nan)

@@ -15,7 +15,7 @@ from variate.families.bases.discrete import Discrete
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.dual import primal
-from variate.numerics.arithmetic.elementary import exp, log, sqrt
+from variate.numerics.arithmetic.elementary import exp, log, sqrt, square
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.integers import least_integer
 from variate.numerics.solvers.summation import TERMS_PER_STRIDE
@@ -56,6 +56,21 @@ class DerivedDiscrete(Derived, Discrete):
         middle, width = self.rough_bulk()
         z = normal_quantile(level)
         return middle - 0.5 + width * (-z if upper else z), 1 + sqrt(width)
+
+    def expanded_quantile(self, level: Array, upper: bool) -> tuple[Array, Array]:
+        """The Cornish-Fisher (1937) expansion with Sheppard's correction, and a generous bound.
+
+        It suits a count whose cumulants are no larger than its variance, such as a sum or a
+        difference of independent Bernoulli or Poisson variables.
+        """
+        w = -normal_quantile(level) if upper else normal_quantile(level)
+        variance, skew, w2 = self.variance(), self.skewness(), square(w)
+        stddev = sqrt(variance)
+        cubic = (self.excess_kurtosis() * (w2 - 3) - 1 / variance) / 24
+        cubic = cubic - square(skew) * (2 * w2 - 5) / 36
+        x = self.mean() + (stddev * (w + skew * (w2 - 1) / 6 + w * cubic) - 0.5)
+        of_tail = (stddev + abs(w)) * (2.0**-40 + 2.0**-51 / (1 - level))
+        return x, 0.05 * (2 + square(w2)) / variance + of_tail + 2.0**-50 * abs(x)
 
     @costing(log_prob=_SUM)
     def direct_tail(self, k: Array) -> LogTail:
