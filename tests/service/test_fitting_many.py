@@ -5,6 +5,7 @@ import decimal
 import uuid
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -131,6 +132,17 @@ def test_keys_of_every_type(client, a, b, kind, has_null):
     assert fits["rate"].to_pylist() == ([1, 15, 5] if has_null else [2, 12])
     as_json = post_table(client, "/v1/fit", table, POISSON, Accept=JSON).json()
     assert len(set(as_json["key"])) == len(fits)
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(["unused", "b", "a"])], ids=str)
+def test_categories_from_polars_join_back(client, kind):
+    frame = pl.DataFrame({"key": pl.Series(["a", "b", None, "a"], dtype=kind), "value": range(4)})
+    table = pa.ipc.open_stream(frame.write_ipc_stream(None).getvalue()).read_all()
+    fits = pl.read_ipc_stream(post_table(client, "/v1/fit", table, POISSON).content)
+    joined = frame.join(fits, on="key", nulls_equal=True).sort("value")
+    assert joined["rate"].to_list() == [1.5, 1, 2, 1.5]
+    as_json = post_table(client, "/v1/fit", table, POISSON, Accept=JSON).json()
+    assert as_json["key"] == ["a", "b", None]
 
 
 def test_a_table_with_no_rows_has_no_groups(client):

@@ -3,6 +3,9 @@
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from tests.algorithms.fitting.rivals import KINDS, make_case
@@ -46,6 +49,13 @@ def test_shuffled_groups_equal_single_fits(family, kind):
         want |= {"log_likelihood": fit.log_likelihood, "bic": fit.bic, "n": fit.n}
         for name, x in want.items():
             assert row[name] is None if x is None else row[name] == pytest.approx(x, rel=1e-6)
+
+
+@pytest.mark.parametrize("column", [pl.Series, pa.array, lambda x: pd.Series(x, dtype="Int64")])
+def test_long_integer_keys_stay_apart_beside_a_null(column):
+    fits = Poisson.fit([1, 2, 3, 4], group_by=column([2**60, 2**60 + 1, None, 2**60]))
+    assert fits.keys["group"][:2].tolist() == [2**60, 2**60 + 1]
+    assert fits.parameters["rate"].tolist() == [2.5, 2, 3]
 
 
 def test_each_bad_data_set_gets_its_own_reason():

@@ -68,7 +68,11 @@ def _as_keys(column: Any) -> NDArray[Any]:
         column = column.tolist()
     # NumPy would turn a list of numbers and strings into strings, so that 1 and "1" were one key.
     is_mixed = isinstance(column, list | tuple) and len(set(map(type, column))) > 1
-    return np.asarray(column, object if is_mixed else None)
+    keys = np.asarray(column, object if is_mixed else None)
+    # Data frames hand over integers as doubles if one is null, which would merge long identifiers.
+    if keys.dtype.kind == "f" and np.isnan(keys).any() and (abs(keys) >= 2.0**53).any():
+        return np.array(getattr(column, "to_pylist", lambda: list(column))(), object)
+    return keys
 
 
 def _numbered(keys: NDArray[Any]) -> tuple[Index, int]:

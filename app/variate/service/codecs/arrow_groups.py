@@ -58,20 +58,17 @@ def _widened(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(replace_types(column.type, _WIDER))
 
 
-def rows_of(keys: pa.Table, rows: NDArray[np.intp]) -> dict[str, pa.ChunkedArray]:
-    """Some rows of each key column, in its own type."""
-    pairs = zip(keys.column_names, keys.columns, strict=True)
-    return {name: _widened(column).take(rows).cast(column.type) for name, column in pairs}
+def rows_of(keys: pa.Table, rows: NDArray[np.intp]) -> pa.Table:
+    """Some rows of each key column, with its type and its metadata, which mark a polars Enum."""
+    columns = [_widened(column).take(rows).cast(column.type) for column in keys.columns]
+    return pa.table(columns, schema=keys.schema.remove_metadata())
 
 
-def encode_table(
-    keys: Mapping[str, pa.ChunkedArray], columns: Mapping[str, NDArray[Any]]
-) -> Iterator[bytes]:
-    """An Arrow stream in pieces. A masked number is null, and a column of objects is text."""
-    arrays = {
-        k: pa.array(x, pa.string() if x.dtype == object else None) for k, x in columns.items()
-    }
-    table, sink = pa.table({**keys, **arrays}), pa.BufferOutputStream()
+def encode_table(table: pa.Table, columns: Mapping[str, NDArray[Any]]) -> Iterator[bytes]:
+    """The table and further columns as a stream. Masked numbers are null, and objects are text."""
+    for name, x in columns.items():
+        table = table.append_column(name, pa.array(x, pa.string() if x.dtype == object else None))
+    sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())
     whole, size = sink.getvalue(), _PIECE_BYTES

@@ -19,4 +19,7 @@ def replace_types(kind: pa.DataType, replacements: Mapping[int, pa.DataType]) ->
         return pa.large_list(fields[0])
     if pa.types.is_fixed_size_list(kind):
         return pa.list_(fields[0], kind.list_size)
+    if pa.types.is_dictionary(kind):
+        values = replace_types(kind.value_type, replacements)
+        return pa.dictionary(kind.index_type, values, kind.ordered)
     return replacements.get(kind.id, kind)

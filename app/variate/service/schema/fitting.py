@@ -132,7 +132,7 @@ class _Request(NamedTuple):
             first = rows_of(keys.table, grouping.first_rows)
             if keys.media == ARROW_STREAM:
                 return Encoded(ARROW_STREAM, encode_table(first, columns))
-            document = {name: key_as_json(name, column) for name, column in first.items()}
+            document = {name: key_as_json(name, first[name]) for name in first.column_names}
             return Encoded(JSON, json_reply.encode(document | _as_json(columns)))
 
         grouping = Grouping.of(key_numbers(keys.table))
