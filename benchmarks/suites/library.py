@@ -101,7 +101,8 @@ def _contender(name, case):
 
 
 def _warm_up(function, calls):
-    for _ in range(2):
+    # The rounds lead to a kernel's loop, to its complete loop if it needs one, and to its plan.
+    for _ in range(3):
         for _ in range(calls):
             function()
         wait_for_compiler()

@@ -11,7 +11,7 @@ from benchmarks.peers import PEERS
 from benchmarks.timing import OURS, Row, against_fastest, agrees, best_times, firsts, timed
 from variate.core.operations import POINTS
 
-# Twice as many as this lead to a small request's loop, and then to its plan.
+# Three rounds of this many lead to a small request's loop, its complete loop and its plan.
 _WARM_UP_CALLS = 110
 _LOAD_SECONDS = 0.12
 _LOAD_ROUNDS = 2
@@ -33,7 +33,7 @@ def _under_load(line, **choice):
             calls, first = _checked_calls(case, ours, peers)
             if not calls:
                 continue
-            for _ in range(2):
+            for _ in range(3):
                 for _ in range(_WARM_UP_CALLS):
                     ours.post(*calls[OURS][1:])
                 ours.wait_until_idle()

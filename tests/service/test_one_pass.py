@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from tests.servers import arrow_bytes, post_table, problem_of, table_of
 from variate import Pareto
 from variate.runtime.tiles import tiles
+from variate.service.codecs.arrow_reply import ArrowReply
 from variate.service.codecs.arrow_table import Table
 from variate.service.codecs.media import JSON
 from variate.service.settings import Limits
@@ -31,6 +32,20 @@ def test_runs_of_batches_are_read_as_pyarrow_reads_them(batch_rows):
         for shape, size in [((ROWS,), 5000), ((ROWS,), 65_536), ((2, ROWS), 10**6)]:
             read = np.concatenate([tensor.read(tile)[0] for tile in tiles(shape, size)])
             assert_array_equal(read.reshape(shape), np.broadcast_to(given[name], shape))
+
+
+@pytest.mark.parametrize("rows", [1, 7, 8, 30])
+def test_a_batch_that_is_computed_in_place_has_every_byte_of_a_copied_one(rows):
+    numbers = np.arange(2.0 * rows).reshape(2, rows)
+    reply = ArrowReply({"a": (), "b": ()}, None, {"shape": [rows]}, "float64")
+    for tile in tiles((rows,), 7):
+        results = numbers[:, tile.start : tile.stop]
+
+        def compute(targets, results=results):
+            for target, result in zip(targets, results, strict=True):
+                target[:] = result
+
+        assert reply.computed(tile, compute) == reply.batch(tile, [(x, None) for x in results])
 
 
 @pytest.mark.parametrize("batch_rows", [None, 2048])

@@ -62,6 +62,10 @@ class JobSpec:
         return self.size * self.cost + min(_OVERHEAD_ELEMENTS * self.cost, _MAX_OVERHEAD_NS)
 
     @property
+    def is_closed_form(self) -> bool:
+        return self.cost <= CLOSED_FORM_COST * len(self.outputs)
+
+    @property
     def is_cheap(self) -> bool:
         return self.is_scalar and self.cost <= _MAX_CHEAP_COST * len(self.outputs)
 

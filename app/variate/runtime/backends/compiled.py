@@ -22,7 +22,7 @@ from variate.numerics.jit.tracing import MAX_STEPS, compile_traced, scalar_opera
 from variate.runtime.backends.compiled_sums import compiled_row_sums, suits_compiled_sums
 from variate.runtime.backends.interface import Backend, RowSum, Values
 from variate.runtime.rules import Rule
-from variate.runtime.specification import CLOSED_FORM_COST, JobSpec
+from variate.runtime.specification import JobSpec
 from variate.runtime.tensors import Doubles, Flags, Uniforms
 from variate.runtime.tiles import BLOCK_SIZE, Tile
 
@@ -100,9 +100,8 @@ class CompiledBackend(Backend):
         return compiled_row_sums(job) if suits_compiled_sums(job) else None
 
     def loop_for(self, job: JobSpec, tile: Tile, values: Values) -> KernelLoop | None:
-        is_closed_form = job.cost <= CLOSED_FORM_COST * len(job.outputs)
         is_tabulated = job.has_tables and job.size >= _MIN_TABLE_SIZE
-        if not job.is_scalar or (is_tabulated and not is_closed_form):
+        if not job.is_scalar or (is_tabulated and not job.is_closed_form):
             return None
         if job.size <= BLOCK_SIZE:
             if job.rules is not None:
@@ -115,7 +114,7 @@ class CompiledBackend(Backend):
                 return None
             _uses[job.identity] = 0
         has_scalars = not all(x.ndim for x in values.values())
-        if has_scalars and (is_closed_form or job.size >= _MIN_SPECIALISED_SIZE):
+        if has_scalars and (job.is_closed_form or job.size >= _MIN_SPECIALISED_SIZE):
             loop = specialised_loop(job.identity, job.kernel, values)
             if loop or is_pending(key_with_scalars(job.identity, values)):
                 return loop

@@ -9,7 +9,7 @@ from variate.numerics.arithmetic.array import Mask
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.extended_range import with_extended_range
 from variate.runtime.backends.interface import Backend, Values
-from variate.runtime.specification import CLOSED_FORM_COST, JobSpec
+from variate.runtime.specification import JobSpec
 from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile
 
@@ -23,7 +23,7 @@ _MIN_ELEMENTS, _MAX_SHORT_TILE_NS = 256, 1_000_000_000
 class NumpyBackend(Backend):
     def tile_size(self, job: JobSpec) -> int:
         size = BLOCK_SIZE
-        if job.cost <= CLOSED_FORM_COST * len(job.outputs):
+        if job.is_closed_form:
             # These jobs are compiled, and so have no temporaries. Large tiles save on the GIL.
             size *= min(max(job.size // (8 * BLOCK_SIZE), 1), 4)
         size = max(size // job.working_set_factor, _MIN_TILE_SIZE)

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from variate.runtime.job import Job
 from variate.runtime.plan import Plan
 from variate.runtime.pool import parallel_map
-from variate.runtime.tiles import Tile, tiles
+from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
 from variate.service.codecs.arrow_reply import ArrowReply, Batch
 from variate.service.codecs.media import ARROW_STREAM
 from variate.service.routes.calls import BYTES_PER_NUMBER, Call
@@ -26,6 +26,9 @@ _MOST_WHOLE_BYTES, _MOST_WHOLE_NS = 40 * 2**20, 50_000_000
 _BUDGET_SHARE = 1 / 16
 # The estimates are NumPy's. A compiled loop is at least this many times as fast.
 _COMPILED_SPEEDUP = 3
+# A closed form reads and writes this many numbers in about a millisecond. Handing it to the threads
+# and back would cost over half of that.
+_MOST_BRIEF_NUMBERS = 750_000
 # Up to this size, copying a reply into one piece is quicker than sending several.
 _MOST_JOINED_BYTES = 2**20
 
@@ -56,12 +59,19 @@ async def arrow_reply(
         return deque(filter(None, [*map(reply.encode, batches), reply.end()]))
 
     await work.admit(memory + _whole_bytes(call, job), nanoseconds)
-    pieces = await work.run(nanoseconds, encoded, is_tiled=True)
+    pieces = await work.run(0 if _is_brief(call, job) else nanoseconds, encoded, is_tiled=True)
     if (length := sum(map(len, pieces))) <= _MOST_JOINED_BYTES:
         return Response(b"".join(pieces), media_type=ARROW_STREAM)
     # Each piece is freed once it has been sent.
     in_order = (pieces.popleft() for _ in range(len(pieces)))
     return Stream(ARROW_STREAM, work.in_turns(in_order), length)
+
+
+def _is_brief(call: Call, job: Job) -> bool:
+    """Whether a job of several tiles, which is compiled at once, should keep to the event loop."""
+    numbers = job.size * (len(job.inputs) + len(job.outputs))
+    is_short = job.size > BLOCK_SIZE and numbers <= _MOST_BRIEF_NUMBERS
+    return is_short and job.is_scalar and job.is_closed_form and call.kept is None
 
 
 def _whole_bytes(call: Call, job: Job) -> int:
