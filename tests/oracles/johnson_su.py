@@ -13,7 +13,9 @@ class JohnsonSuOracle(RawMoments):
     digits = 1100
     brief = True
     typical = sets(JohnsonSu, (0, 1, -0.5, 1.2), (-3.25, 0.02, 2, 0.7), (40, 17, 1, 6))
-    extreme = sets(JohnsonSu, (0, 1, 0, 1e6), (1, 1e-9, -30, 1), (1e9, 0.5, 1e-6, 0.1))
+    extreme = sets(
+        JohnsonSu, (0, 1, 0, 1e6), (1, 1e-9, -30, 1), (1e9, 0.5, 1e-6, 0.1), (0, 1, -3, 0.2)
+    )
     magnitudes = {
         "loc": (1e-9, 1e9),
         "scale": (1e-9, 1e9),
@@ -22,6 +24,11 @@ class JohnsonSuOracle(RawMoments):
     }
     integrals = ("entropy",)
     pinned_draws = (2.2416754139956963, 0.9524392203027869, 0.18493491031342868)
+
+    @classmethod
+    def arranged(cls, parameters):
+        # Below its `magnitudes`, gamma moves the skewness by less than these digits can show.
+        return parameters | {"delta": max(parameters["delta"], cls.magnitudes["delta"][0])}
 
     def marks(self):
         return [self.loc]

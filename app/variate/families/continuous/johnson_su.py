@@ -16,7 +16,7 @@ from variate.families.continuous.normal import NORMAL, NormalFormulas
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
-from variate.numerics.arithmetic.dual import primal, primitive
+from variate.numerics.arithmetic.dual import primal, primitive, with_partials
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side, sqrt, square
 from variate.numerics.arithmetic.hyperbolic import arcsinh, cosh, sinh, tanh
 from variate.numerics.arithmetic.stable import polynomial
@@ -79,7 +79,14 @@ class JohnsonSuFormulas(Standardised, DerivedContinuous, Located):
             sinh(omega) * sqrt(2 / (cosh(2 * omega) + 1 / w)),
             side(omega) * sqrt(1 - (w + 1) * r),
         )
-        return -sqrt(excess) * lean * (w + 2 + 0.5 * excess * (w + 1) * r)
+        # A cubic in `lean`, whose derivative the chain rule would lose if w is large.
+        t, e, rest = map(primal, (lean, excess, (w + 1) * r))
+        cubic = with_partials(
+            t * (3 + e * (1 + 0.5 * rest)),
+            (lean, lambda: 3 + 1.5 * e * rest),
+            (excess, lambda: t * (1 + 0.5 * rest)),
+        )
+        return -sqrt(excess) * cubic
 
     def excess_kurtosis(self) -> Array:
         w, excess, r = self._terms()

@@ -54,7 +54,7 @@ class SkewNormal(Family):
         real,
         "positive for a longer right tail",
         example=3,
-        if_unbounded="These data lean as far as a half-normal does: fix or bound the slant",
+        if_unbounded="These data lean as far as a half-normal does: fix the slant",
     )
     scipy = Equivalent("skewnorm", a="slant", loc="loc", scale="scale")
 

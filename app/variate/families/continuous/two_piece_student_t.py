@@ -45,7 +45,7 @@ class TwoPieceStudentT(Family):
         positive,
         "the degrees of freedom: fewer make heavier tails",
         example=5,
-        if_unbounded="The tails of these data are no heavier than normal ones: fix or bound df",
+        if_unbounded="The tails of these data are no heavier than normal ones: fix df",
     )
     loc: Parameter = Parameter(real, "the mode", example=0, unit="scale")
     scale: Parameter = Parameter(
