@@ -27,6 +27,9 @@ class Parameter:
     event_rank: int = 0
     # A parameter that this one must exceed.
     above: str | None = None
+    # A parameter that this one must not fall below, and one that it must not exceed.
+    at_least: str | None = None
+    at_most: str | None = None
     # Two parameters that this one must lie between. It may equal either.
     between: tuple[str, str] | None = None
     # A parameter that this one may replace. The one that is not given is None in the formulas.
@@ -64,9 +67,10 @@ class Parameter:
         if self.above:
             demand = f"must be greater than {self.above}"
             rules.append(Rule((self.name, self.above), np.greater, demand))
-        if self.between:
-            low, high = self.between
+        low, high = self.between or (self.at_least, self.at_most)
+        if low:
             rules.append(Rule((self.name, low), np.greater_equal, f"must be at least {low}"))
+        if high:
             rules.append(Rule((self.name, high), np.less_equal, f"must be at most {high}"))
         return rules
 

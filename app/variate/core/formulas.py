@@ -68,6 +68,8 @@ class Formulas(Parametric, ABC):
     # Approximate nanoseconds per element, for operations that take far longer than a closed form.
     costs: ClassVar[Mapping[str, int]] = {}
     uniforms_per_draw: ClassVar[int] = 1
+    # Whether it is the distribution of an angle, whose density repeats beyond its support.
+    is_periodic: ClassVar[bool] = False
 
     discrete: bool = False
 

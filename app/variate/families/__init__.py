@@ -27,34 +27,44 @@ from variate.families.continuous.log_logistic import LogLogistic
 from variate.families.continuous.log_normal import LogNormal
 from variate.families.continuous.logistic import Logistic
 from variate.families.continuous.lomax import Lomax
+from variate.families.continuous.noncentral_chi2 import NoncentralChi2
 from variate.families.continuous.normal import Normal
 from variate.families.continuous.pareto import Pareto
 from variate.families.continuous.pert import Pert
 from variate.families.continuous.rayleigh import Rayleigh
 from variate.families.continuous.relaxed_bernoulli import RelaxedBernoulli
+from variate.families.continuous.rice import Rice
 from variate.families.continuous.skew_normal import SkewNormal
 from variate.families.continuous.student_t import StudentT
 from variate.families.continuous.triangular import Triangular
 from variate.families.continuous.two_piece_student_t import TwoPieceStudentT
 from variate.families.continuous.uniform import Uniform
+from variate.families.continuous.von_mises import VonMises
 from variate.families.continuous.weibull import Weibull
 from variate.families.discrete.bernoulli import Bernoulli
+from variate.families.discrete.beta_binomial import BetaBinomial
 from variate.families.discrete.binomial import Binomial
 from variate.families.discrete.discrete_laplace import DiscreteLaplace
+from variate.families.discrete.discrete_uniform import DiscreteUniform
 from variate.families.discrete.geometric import Geometric
+from variate.families.discrete.hypergeometric import Hypergeometric
 from variate.families.discrete.negative_binomial import NegativeBinomial
 from variate.families.discrete.poisson import Poisson
+from variate.families.discrete.skellam import Skellam
+from variate.families.discrete.zipf import Zipf
 
 __all__ = [
     "AsymmetricLaplace",
     "Bernoulli",
     "Beta",
+    "BetaBinomial",
     "Binomial",
     "Burr",
     "Cauchy",
     "Chi2",
     "ContinuousBernoulli",
     "DiscreteLaplace",
+    "DiscreteUniform",
     "Exponential",
     "ExponentiallyModifiedNormal",
     "FisherSnedecor",
@@ -68,6 +78,7 @@ __all__ = [
     "Gumbel",
     "HalfCauchy",
     "HalfNormal",
+    "Hypergeometric",
     "InverseGamma",
     "InverseGaussian",
     "JohnsonSu",
@@ -78,16 +89,21 @@ __all__ = [
     "Logistic",
     "Lomax",
     "NegativeBinomial",
+    "NoncentralChi2",
     "Normal",
     "Pareto",
     "Pert",
     "Poisson",
     "Rayleigh",
     "RelaxedBernoulli",
+    "Rice",
+    "Skellam",
     "SkewNormal",
     "StudentT",
     "Triangular",
     "TwoPieceStudentT",
     "Uniform",
+    "VonMises",
     "Weibull",
+    "Zipf",
 ]

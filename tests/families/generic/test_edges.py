@@ -29,7 +29,7 @@ def test_outside_the_support_the_answer_is_constant(oracle, parameters):
     for end, outward, answers in [(lower, -inf, BELOW), (upper, inf, ABOVE)]:
         points = [np.nextafter(end, outward), end + np.sign(outward) * 2.5, outward]
         # The density of an angle repeats beyond its support.
-        for operation in POINTS[2:] if hasattr(oracle, "period") else POINTS:
+        for operation in POINTS[2:] if oracle.family.formulas.is_periodic else POINTS:
             result, gradient = distribution.gradient(operation, [distribution.median, *points])
             assert_array_equal(result[1:], answers[operation])
             assert_array_equal([derivatives[1:] for derivatives in gradient.values()], 0)

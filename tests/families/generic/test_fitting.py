@@ -85,6 +85,8 @@ def test_a_large_grid_agrees_with_its_rows(oracle):
         k: x if k in whole else x / nudges if k == "high" else x * nudges
         for k, x in parameters.items()
     }
+    if whole == parameters:
+        batch = {k: np.full_like(nudges, x) for k, x in whole.items()}
     value = truth.sample(1031, seed=2)
     result, gradient = oracle.family(**batch).gradient("log_likelihood", value)
     last = oracle.family(**parameters).gradient("log_prob", value)
@@ -152,7 +154,7 @@ def test_the_covariance_inverts_the_information(oracle):
         scaled = (np.linalg.inv(information) - covariance) / np.outer(errors, errors)
         assert_allclose(scaled, 0, atol=tolerance)
     else:
-        assert fit.standard_error.keys() == EDGES[truth.family]
+        assert fit.standard_error.keys() == EDGES.get(truth.family, set())
 
 
 @pytest.mark.parametrize("kind", ["plain", "partial"])

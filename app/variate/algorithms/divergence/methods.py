@@ -23,7 +23,7 @@ _COST_WITH_FALLBACK = 2000
 def method_for(p: Univariate, q: Univariate) -> Method:
     """The method for any parameters. It looks only at the structure of p and q."""
     method = _on_shared_support(p, q)
-    if p.discrete:
+    if p.discrete or (p.is_periodic and q.is_periodic):
         return method
     formula = partial(_unless_uncovered, method.formula)
     return Method(formula) if _is_never_covered(p, q) else Method(formula, method.cost)

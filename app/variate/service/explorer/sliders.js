@@ -6,7 +6,11 @@ import { rounded } from "./format.js";
 /** A slider's ends and step, and the way between its position and the parameter. */
 function trackFor({ constraint, example, differentiable }, value) {
   const linear = (min, max, step) => ({ min, max, step, at: Number, value: Number });
-  if (!differentiable) return linear(0, Math.max(5 * example, 2 * value), 1);
+  if (!differentiable) {
+    const reach = Math.max(5 * example, 2 * Math.abs(value));
+    return linear(constraint === "integer" ? -reach : 0, reach, 1);
+  }
+  if (constraint === "above_one") return linear(1.05, Math.max(4 * example, 2 * value), 0.05);
   if (constraint.includes("unit_interval")) return linear(0.005, 0.995, 0.005);
   if (constraint === "real") {
     const usual = 5 * (Math.abs(example) || 1);

@@ -38,7 +38,9 @@ def tensor_within(constraint: Constraint) -> Any:
         return Tensor
     # Every constraint's bounds are 0, 1 or infinite.
     bounds: dict[str, Any] = {}
-    if not constraint.holds(-1.0):
+    if constraint.holds(2.0) and not constraint.holds(1.0):
+        bounds["gt"] = 1
+    elif not constraint.holds(-1.0):
         bounds["ge" if constraint.holds(0.0) else "gt"] = 0
     if not constraint.holds(2.0):
         bounds["le" if constraint.holds(1.0) else "lt"] = 1
