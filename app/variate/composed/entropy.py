@@ -16,7 +16,7 @@ from variate.composed.monotone import Map
 from variate.composed.pieces import Piece, Pieces
 from variate.composed.tail_indices import TailIndices
 from variate.core.formulas import Parametric
-from variate.core.support import Breakpoints
+from variate.core.support import Breakpoints, Point, Span
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import patch, where
 
@@ -32,6 +32,9 @@ class _Flat(Parametric):
 
     def breakpoints(self) -> Breakpoints:
         return Breakpoints()
+
+    def spans(self) -> list[Span]:
+        return [Span(Point(np.float64(-inf)), Point(np.float64(inf)))]
 
 
 def entropy_of(whole: Composed) -> Array:

@@ -4,14 +4,21 @@ from math import inf
 
 import numpy as np
 
+from variate.composed.chains import are_affine
 from variate.composed.mixture_weights import Weighted
+from variate.composed.moments import Expectations
+from variate.composed.pieces import pieces_of
 from variate.composed.statistics import stddev_power
+from variate.core.support import Point
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import where
+from variate.numerics.arithmetic.branching import patch_rare, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import square
 from variate.numerics.caching import lazy_property
+
+# Below this share of the mean, a standard deviation would show the rounding of that mean.
+_NARROW = 2.0**-16
 
 
 class MixtureMoments(Weighted):
@@ -28,8 +35,20 @@ class MixtureMoments(Weighted):
         # A second pass takes off the rounding error of a mean that is large beside the spread.
         mean = primal(self.mean())
         rough = [each - mean for each in self._means]
+        if not all(are_affine(piece.transforms) for piece in self.pieces):
+            spread = self.average(
+                [v + square(d) for v, d in zip(self._variances, rough, strict=True)]
+            )
+            is_rounded = spread < square(_NARROW * mean)
+            rough = patch_rare(rough, is_rounded, MixtureMoments._means_from_centre, self)
         error = self.average(rough)
         return [each - error for each in rough]
+
+    def _means_from_centre(self) -> list[Array]:
+        """The means with the digits that they lose next to a transform's limit, less a constant."""
+        anchor, offset = map(primal, Expectations.of(self.pieces).centre)
+        parts = (Expectations.of(pieces_of(part)) for part in self.parts.values())
+        return [part.centre.minus(Point(anchor, offset)) + part.moment(1) for part in parts]
 
     def mean(self) -> Array:
         return self.average(self._means)

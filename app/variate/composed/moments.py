@@ -16,20 +16,20 @@ from variate.algorithms.integration.density import LOG_FLOOR, Restricted
 from variate.algorithms.integration.evaluator import Term
 from variate.algorithms.integration.sums import add_up
 from variate.composed.breakpoints import knees_of
+from variate.composed.chains import are_decreasing
 from variate.composed.maps import PowerMap
 from variate.composed.monotone import Map
-from variate.composed.pieces import Piece, Pieces
+from variate.composed.pieces import Piece, Pieces, is_needed, swap_where
 from variate.composed.shifted import difference, image_of
 from variate.composed.window import Window
 from variate.core.masses import weighted_sum
 from variate.core.support import Point
 from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array, Mask, any_mask
+from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp
 from variate.numerics.arithmetic.wide import narrow
-from variate.numerics.solvers.approximation import components
 
 # The tails of a discrete family beyond this share add nothing to any moment.
 _NEGLIGIBLE = np.float64(1e-40)
@@ -114,6 +114,16 @@ class Expectations(NamedTuple):
         """The mean less `x`, or NaN. It must converge."""
         return self.centre.minus(Point(x)) + self.moment(1)
 
+    def errors_at(self, pieces: Pieces, start: Array) -> list[Array]:
+        """What `mean_less` makes of y - `start` on each piece's lower end, if that is `start`."""
+        errors = []
+        for part, piece in zip(self.parts, pieces, strict=True):
+            end, _ = swap_where(are_decreasing(piece.transforms), *piece.base_ends())
+            rise = difference(piece.transforms, part.base.typical, Point(end))
+            error = primal(part.centre.minus(Point(start)) - rise)
+            errors.append(where((piece.lower == start) & np.isfinite(error), error, 0.0))
+        return errors
+
     def mean_log_jacobian(self, step: Map) -> Array:
         """The mean of log |dy/dx| for one more transform, or NaN. It must converge."""
 
@@ -130,13 +140,8 @@ class Expectations(NamedTuple):
 
     def _average(self, of_part: Callable[..., Array], *arguments: Any) -> Array:
         shares = [part.share for part in self.parts]
-        # A part that is cut off is skipped. One of weight 0 is needed for its weight's derivative.
-        means = [patch(0.0, _is_needed(x.share), of_part, x, *arguments) for x in self.parts]
+        means = [patch(0.0, is_needed(x.share), of_part, x, *arguments) for x in self.parts]
         return weighted_sum(shares, means) / reduce(add, shares)
-
-
-def _is_needed(share: Array) -> Mask:
-    return any_mask(x != 0 for (x,) in components(share))
 
 
 def _shares(pieces: Pieces) -> list[Array]:

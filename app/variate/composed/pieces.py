@@ -18,7 +18,8 @@ from variate.core.univariate import Univariate
 from variate.families.bases.discrete import Discrete
 from variate.numerics.arithmetic.array import Array, Mask, any_mask
 from variate.numerics.arithmetic.branching import where
-from variate.numerics.arithmetic.dual import with_value
+from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.solvers.approximation import components
 
 
 class Piece(NamedTuple):
@@ -115,6 +116,19 @@ def support_of(pieces: Pieces) -> Support:
         reduce(lambda greatest, end: where(end > greatest, end, greatest), uppers),
         pieces[0].family.discrete,
     )
+
+
+def is_needed(weight: Array) -> Mask:
+    """A piece that is cut off is not. One of weight 0 is, for its weight's derivative."""
+    return any_mask(x != 0 for (x,) in components(weight))
+
+
+def reach_of(pieces: Pieces) -> Support:
+    """The support, as constants, if every piece that is needed were present."""
+    lower, upper, integer = support_of(
+        [piece._replace(weight=where(is_needed(piece.weight), 1.0, 0.0)) for piece in pieces]
+    )
+    return Support(primal(lower), primal(upper), integer)
 
 
 def has_gap(pieces: Pieces) -> Mask:

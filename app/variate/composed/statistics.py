@@ -12,17 +12,18 @@ from variate.algorithms.risk.areas import numerical_layer, tail
 from variate.algorithms.risk.shortfall import by_layer
 from variate.composed.base import Composed
 from variate.composed.breakpoints import breakpoints_of
+from variate.composed.ends import span_of
 from variate.composed.entropy import entropy_of
 from variate.composed.modes import mode_of
 from variate.composed.moments import Expectations
-from variate.composed.pieces import Pieces, log_mass_of
+from variate.composed.pieces import Piece, Pieces, is_needed, log_mass_of, reach_of
 from variate.composed.shifted import ends_of, shifted_log_prob
 from variate.composed.tail_indices import TailIndices
-from variate.core.masses import log_weighted_sum
-from variate.core.support import Breakpoints, Point
+from variate.core.masses import log_weighted_sum, weighted_sum
+from variate.core.support import Breakpoints, Point, Span, Support
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
-from variate.numerics.arithmetic.dual import primal, tangents
+from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, sqrt, square
 from variate.numerics.caching import lazy_property
 from variate.runtime.specification import CLOSED_FORM_COST
@@ -111,6 +112,12 @@ class Integrated(Composed):
     def breakpoints(self) -> Breakpoints:
         return breakpoints_of(self.pieces, self.detached().pieces)
 
+    def reach(self) -> Support:
+        return reach_of(self.pieces)
+
+    def spans(self) -> list[Span]:
+        return list(map(span_of, self.pieces))
+
     @lazy_property
     def _ends(self) -> list[tuple[Point, Point]]:
         return list(map(ends_of, self.pieces))
@@ -135,14 +142,14 @@ class Integrated(Composed):
         def by_pieces(
             self: Self, start: Array, top: Array, pieces: Pieces, log_mass: Array
         ) -> Array:
-            within = patch(0.0, log_mass != -inf, _partial_mean, pieces, log_mass, start)
+            within = branch(log_mass != -inf, _partial_mean, _of_absent, pieces, log_mass, start)
             return within + where(top < inf, (top - start) * tail(self, top, upper=True), 0.0)
 
         def by_tail(self: Self, start: Array, top: Array, *_: object) -> Array:
             return numerical_layer(self, start, top)
 
         # An end of the support is not cut at, since mass may be piled within its rounding error.
-        lower, upper, _ = self.support()
+        lower, upper, _ = self.reach()
         bottom, top = where(start > lower, start, -inf), where(stop < upper, stop, inf)
         pieces = [piece.cut(bottom, top) for piece in self.pieces]
         log_mass = log_mass_of(pieces)
@@ -170,6 +177,32 @@ def stddev_power(order: int, variance: Array) -> Array:
     return variance * sqrt(variance) if order == 3 else square(variance)
 
 
+def _of_absent(pieces: Pieces, _: Array, start: Array) -> Array:
+    """`_partial_mean` where no piece has mass: 0, with derivatives in the weights of 0."""
+
+    def if_present(piece: Piece, start: Array) -> Array:
+        alone = piece._replace(weight=np.float64(1))
+        log_mass = alone.log_mass()
+        return primal(patch(0.0, log_mass != -inf, _partial_mean, [alone], log_mass, start))
+
+    total: Array = 0.0
+    for piece in pieces:
+        if tangents(piece.weight):
+            is_absent = (piece.weight == 0) & is_needed(piece.weight)
+            paid = patch(0.0, is_absent, if_present, piece, start)
+            total = total + where(is_absent, weighted_sum([piece.weight], [paid]), 0.0)
+    return total
+
+
 def _partial_mean(pieces: Pieces, log_mass: Array, start: Array) -> Array:
     """The integral of y - start over the pieces."""
-    return exp(log_mass) * Expectations.of(pieces).mean_less(start)
+    expectations = Expectations.of(pieces)
+    total = exp(log_mass) * expectations.mean_less(start)
+    if pieces[0].family.discrete or not tangents(total):
+        return total
+    # Mass that crosses a cut pays nothing. Next to a pole, even an ulp would show in derivatives.
+    for piece, error in zip(pieces, expectations.errors_at(pieces, start), strict=True):
+        if piece.transforms:
+            paid = with_value(piece.weight * exp(piece.log_mass()) * error, 0.0)
+            total = total - where(error == 0, 0.0, paid)
+    return total

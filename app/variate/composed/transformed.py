@@ -167,11 +167,9 @@ class TransformedFormulas(TransformedPoints):
         def from_base(self: Self, start: Array, stop: Array) -> Array:
             before, steps, factor = self._affine_ending()
             # An end may round inward on its way back, past mass that is piled on it.
-            lower, upper, _ = self.support()
+            lower, upper, _ = self.reach()
             first = inverse(steps, start)
-            first = with_value(
-                first, where(start > lower, primal(first), primal(before.support().lower))
-            )
+            first = with_value(first, where(start > lower, primal(first), before.reach().lower))
             last = where(stop < upper, inverse(steps, stop), inf)
             return factor * layer_mean(before, first, last)
 

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from variate.composed.absent import with_absent_parts
 from variate.composed.chains import (
     are_affine,
     are_decreasing,
@@ -52,7 +53,8 @@ class TransformedPoints(Integrated):
         if self.discrete:
             return self._at_integer(operation, x)
         formula = partial(TransformedPoints._inside, operation=operation)
-        return extend_to_boundary(formula, self, x, self.support(), OUTSIDE[operation])
+        result = extend_to_boundary(formula, self, x, self.support(), OUTSIDE[operation])
+        return with_absent_parts(self, operation, x, result)
 
     def _inside(self, y: Array, operation: str) -> Array:
         x, log_jacobian = inverse_with_log_jacobian(self.transforms, y)

@@ -6,6 +6,7 @@ import numpy as np
 
 from variate.algorithms.risk.areas import tail
 from variate.algorithms.risk.measures import layer_mean
+from variate.composed.absent import with_absent_parts
 from variate.composed.base import by_smaller_tail
 from variate.composed.composition import Composition, require_univariate
 from variate.composed.pieces import Pieces
@@ -142,6 +143,9 @@ class TruncatedFormulas(Integrated):
         return [piece._replace(log_factor=piece.log_factor - log_mass) for piece in pieces]
 
     def at_point(self, operation: str, x: Array) -> Array:
+        return with_absent_parts(self, operation, x, self._in_window(operation, x))
+
+    def _in_window(self, operation: str, x: Array) -> Array:
         def formula(window: Window, x: Array) -> Array:
             return window.at_point(operation, x)
 
@@ -168,10 +172,10 @@ class TruncatedFormulas(Integrated):
 
     def layer(self, start: Array, stop: Array) -> Array:
         """From the base's own layer, unless the part that is cut off would take its digits."""
-        base, _, _, upper, log_mass = self._window
+        base, (_, upper), log_mass = self.base, self._bounds(), self._window.log_mass
         whole = layer_mean(base, start, stop)
         # Nothing is cut off at the base's own end, though rounding may leave a tail above that.
-        is_cut = upper < base.support().upper
+        is_cut = upper < base.reach().upper
         kept = whole - where(is_cut, (stop - start) * tail(base, upper, upper=True), 0.0)
         is_accurate = (kept > _MIN_SHARE * primal(whole)) & (kept > _NEAR_UNDERFLOW) & (kept < inf)
         return patch(kept * exp(-log_mass), ~is_accurate, Integrated.layer, self, start, stop)

@@ -10,8 +10,8 @@ import numpy as np
 
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, patch, patch_uncommon, where
-from variate.numerics.arithmetic.dual import primal, tangents, with_value
+from variate.numerics.arithmetic.branching import branch, patch, patch_rare, patch_uncommon, where
+from variate.numerics.arithmetic.dual import Dual, primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, log, log1mexp, log1p
 from variate.numerics.arithmetic.stable import log_add_exp
 from variate.numerics.special.bregman import TWO_NODES
@@ -57,14 +57,21 @@ def log_between(family: Univariate, first: Array, last: Array) -> Array:
 
 
 def weighted_sum(weights: Sequence[Array], terms: Sequence[Array]) -> Array:
-    """A term of weight 0 adds nothing, even if it is infinite or NaN."""
-    return reduce(
-        add,
-        (
-            where((weight == 0) & ~np.isfinite(primal(term)), 0.0, weight * term)
-            for weight, term in zip(weights, terms, strict=True)
-        ),
-    )
+    """A term of weight 0 adds nothing, even if it is infinite or NaN, except to a derivative."""
+
+    def only_derivatives(weight: Array, term: Array) -> Array:
+        rates = tangents(weight).items()
+        return Dual(
+            np.float64(0), {name: where(x == 0, 0.0, x * primal(term)) for name, x in rates}
+        )
+
+    def product(weight: Array, term: Array) -> Array:
+        is_absent = (weight == 0) & ~np.isfinite(primal(term))
+        if tangents(weight):
+            return patch_rare(weight * term, is_absent, only_derivatives, weight, term)
+        return where(is_absent, 0.0, weight * term)
+
+    return reduce(add, (product(*pair) for pair in zip(weights, terms, strict=True)))
 
 
 def log_weighted_sum(weights: Sequence[Array], logs: Sequence[Array]) -> Array:

@@ -52,6 +52,18 @@ class Point(NamedTuple):
         return (self.anchor - other.anchor) + (self.offset - other.offset)
 
 
+class Span(NamedTuple):
+    """The interval on which one part of a distribution has its mass, unless its weight is 0.
+
+    An end's anchor is its double. Its offset is what is left, in extended range, if the end was
+    rounded onto a limit such as 0 or 1. For an end x that overflowed, the offset is -1/x.
+    """
+
+    lower: Point
+    upper: Point
+    weight: Array = np.float64(1)
+
+
 class Centre(NamedTuple):
     """A point at a peak or a kink, and roughly the width of the mass around it."""
 

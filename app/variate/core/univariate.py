@@ -11,7 +11,7 @@ from variate.core.dataset import Dataset
 from variate.core.estimate import Estimate, Fixed
 from variate.core.formulas import Formulas
 from variate.core.operations import UNIVARIATE_OPERATIONS
-from variate.core.support import Breakpoints, Centre, Lattice, Point, Support
+from variate.core.support import Breakpoints, Centre, Lattice, Point, Span, Support
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, sqrt
@@ -114,6 +114,14 @@ class Univariate(Formulas):
             getattr(self, upper) if isinstance(upper, str) else np.float64(upper),
             self.discrete,
         )
+
+    def reach(self) -> Support:
+        """The support as constants, widened to any part of weight 0 that has a derivative."""
+        return self.detached().support()
+
+    def spans(self) -> list[Span]:
+        lower, upper, _ = self.detached().support()
+        return [Span(Point(lower), Point(upper))]
 
     def kinks(self) -> list[Array]:
         """The points inside the support at which the density is not smooth, in rising order."""

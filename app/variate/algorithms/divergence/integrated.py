@@ -6,6 +6,7 @@ from math import inf, nan
 
 import numpy as np
 
+from variate.algorithms.divergence.coverage import is_uncovered_past_rounding, undefined_derivatives
 from variate.algorithms.divergence.infinite import diverges_as_power, slow_divergence
 from variate.algorithms.divergence.pair import Pair, terms
 from variate.algorithms.integration.density import rounding_at
@@ -19,14 +20,16 @@ from variate.numerics.arithmetic.dual import primal
 
 def integrated(pair: Pair) -> Array:
     of_p, of_q = pair.p.breakpoints(), pair.q.breakpoints()
-    is_infinite = diverges_as_power(pair)
+    spans = pair.p.spans()
+    is_infinite = diverges_as_power(pair) | is_uncovered_past_rounding(spans, pair.q.spans())
     # Only several pieces can leave a gap in q's support.
     if len(of_q.ends) > 2:
         ends = sorted_rows([end.rounded() for end in (*of_p.ends, *of_q.ends)])
         middles = [(a, a / 2 + b / 2, b) for a, b in pairwise(ends)]
         inside = [Point(where((a < x) & (x < b), x, nan)) for a, x, b in middles]
         is_infinite = is_infinite | pair.has_mass_only_in_p(inside)
-    return branch(is_infinite, lambda *_: inf, _over_support, pair, of_p, of_q)
+    total = branch(is_infinite, lambda *_: inf, _over_support, pair, of_p, of_q)
+    return total + undefined_derivatives(spans)
 
 
 def _over_support(pair: Pair, of_p: Breakpoints, of_q: Breakpoints) -> Array:

@@ -219,16 +219,30 @@ def _score(family: Univariate, anchor: Array, offset: Array) -> Array:
 
 def _log_ratio(family: Univariate, reference: Array, x: Point) -> Array:
     """The log density at `x` less that at `reference`."""
+    if not family.provides("log_prob_change"):
+        return _difference_of_logs(family, reference, x)
+    # Near the lower end, a step from the reference would round away the distance from that end.
+    bottom = primal(family.support().lower)
+    return branch(
+        primal(x.minus(Point(bottom))) < (primal(reference) - bottom) / 2,
+        _difference_of_logs,
+        lambda family, reference, x: family.log_prob_change(reference, x.minus(Point(reference))),
+        family,
+        reference,
+        x,
+    )
 
+
+def _difference_of_logs(family: Univariate, reference: Array, x: Point) -> Array:
     def from_score(
         family: Univariate, start: Array, step: Array, rough: Array, size: Array
     ) -> Array:
         fine = step * sum(_score(family, start, node * step) for node in TWO_NODES) / 2
-        return where(abs(fine - rough) <= _LOG_ROUNDING * size, fine, rough)
+        # A log density that is itself an exponential has the rounding error of its argument.
+        moved = np.minimum(abs(start * fine / step), size * log(size))
+        return where(abs(fine - rough) <= _LOG_ROUNDING * np.fmax(size, moved), fine, rough)
 
     step = x.minus(Point(reference))
-    if family.provides("log_prob_change"):
-        return family.log_prob_change(reference, step)
     at_reference = family.shifted_log_prob(reference, np.float64(0))
     ratio, size = family.shifted_log_prob(*x) - at_reference, abs(narrow(primal(at_reference)))
     known = primal(reference), primal(step), primal(ratio), size

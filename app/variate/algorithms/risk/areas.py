@@ -16,6 +16,7 @@ from variate.numerics.arithmetic.compensated import two_sum
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp
 from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.solvers.approximation import map_components
 from variate.numerics.solvers.integers import MAX_EXACT_INTEGER
 
 # A tail below this is near enough to underflow to be taken from its logarithm.
@@ -36,8 +37,11 @@ def tail(family: Univariate, x: Array, upper: bool) -> Array:
 
     def by_logarithm(family: Univariate, x: Array, share: Array) -> Array:
         log_tail = family.at_point(f"log_{name}", x)
-        # Far out a density's derivatives may be 0·∞. A count that is certain has true ones.
-        return where(log_tail <= _LOG_NEGLIGIBLE, share if family.discrete else 0.0, exp(log_tail))
+        # Far out a density's derivatives may be 0·∞. A certain count or weight 0 has true ones.
+        if not family.discrete:
+            share = map_components(lambda x: where(np.isfinite(x), x, 0.0), share)
+            share = share if family.is_composed else 0.0
+        return where(log_tail <= _LOG_NEGLIGIBLE, share, exp(log_tail))
 
     name = "sf" if upper else "cdf"
     share = family.at_point(name, x)

@@ -14,7 +14,7 @@ def layer_mean(family: Univariate, attachment: Array, exhaustion: Array) -> Arra
     """The integral of the upper tail between two points that are in order."""
     a, b = primal(attachment), primal(exhaustion)
     plain = family.detached()
-    lower, upper, _ = plain.support()
+    lower, upper, _ = family.reach()
     # The ends of the support are cut off as constants: the tail is continuous across them.
     start, stop = np.maximum(a, lower), np.minimum(b, upper)
     paid_in_full = where((a < b) & ((a < lower) | (a == -inf)), np.minimum(b, start) - a, 0.0)

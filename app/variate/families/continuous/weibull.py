@@ -16,7 +16,7 @@ from variate.families.continuous.generalized_extreme_value import GeneralizedExt
 from variate.families.continuous.gumbel import GUMBEL, GUMBEL_SCORE, gumbel_divergence
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.elementary import exp, log, log_ratio
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, log_ratio
 from variate.numerics.special.gamma import log_gamma_1p
 
 
@@ -61,6 +61,10 @@ class WeibullFormulas(LogLocationScale, SizeBiased):
     def entropy(self) -> Array:
         k = self.concentration
         return log(self.scale / k) + np.euler_gamma * (1 - 1 / k) + 1
+
+    def log_prob_change(self, x: Array, step: Array) -> Array:
+        k, growth = self.concentration, log1p(step / x)
+        return (k - 1) * growth - exp(self.standardise(x)) * expm1(k * growth)
 
     def log_damping(self, z: Array) -> Array:
         return -exp(z)
