@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from tests.algorithms.fitting.rivals import make_case
 from variate import (
     AsymmetricLaplace,
     Bernoulli,
@@ -21,6 +22,7 @@ from variate import (
     NegativeBinomial,
     Normal,
     Poisson,
+    SkewNormal,
     StudentT,
     Uniform,
     Weibull,
@@ -198,3 +200,13 @@ def test_both_ends_of_a_uniform_on_binned_data():
     # Each outer bin is filled to the density of the inner ones.
     fit = Uniform.fit([0, 1, 2, 3], value_upper=[1, 2, 3, 4], weights=[2, 8, 8, 4])
     assert fit.parameters == pytest.approx({"low": 0.75, "high": 3.5}, rel=1e-10)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("kind", "slant"), [("left", -0.6), ("survivors", 10)])
+def test_an_inflection_is_not_taken_for_a_peak(kind, slant, order):
+    rows = make_case(SkewNormal, kind, 69, (0, 1), 1).rows
+    rows = {name: x[::order] for name, x in rows.items()}
+    fit = SkewNormal.fit(**rows)
+    assert fit.log_likelihood >= SkewNormal.fit(**rows, fixed={"slant": slant}).log_likelihood
+    assert_stationary(fit, rows)

@@ -13,7 +13,7 @@ from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.refusals import after_search, without_search
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.screening import Refusal
-from variate.algorithms.fitting.starts import first_start, rival_starts, scanned
+from variate.algorithms.fitting.starts import first_start, past_inflections, rival_starts, scanned
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
@@ -24,6 +24,8 @@ from variate.runtime.tensors import Doubles
 _MOST_EXPLORED, _SUBSAMPLE = 65_536, 8192
 # Peaks of a subsample whose log likelihoods are this close, for each row, may change places.
 _CLOSE_PEAKS = 0.05
+# A smaller gain for each row may be only a step further along a plateau, which is no new peak.
+_CLEAR_GAIN = 1e-7
 
 
 class Solution(NamedTuple):
@@ -97,12 +99,25 @@ class _Search:
         owners, starts = rival_starts(
             self.objective, problems.take(index), peaks.take(index), self._estimate
         )
-        if not len(owners):
-            return peaks, peaks
-        rivals = self._maximize(starts)
-        compared = Peaks._make(map(np.concatenate, zip(peaks, rivals, strict=True)))
-        peaks.improve(index[owners], rivals)
-        return peaks, compared
+        compared = [peaks.take(np.arange(len(problems.group)))]
+
+        def improved_by(owners: Index, starts: Problems, least_gain: float = -inf) -> Index:
+            if not len(owners):
+                return owners
+            compared.append(found := self._maximize(starts))
+            is_kept = ~(found.value < peaks.value[owners] + least_gain)
+            return peaks.improve(owners[is_kept], found.take(is_kept))
+
+        improved_by(index[owners], starts)
+        # For complete rows, a family's estimate starts on the right side of any inflection.
+        index = index[~rows.each(rows.is_complete)[problems.group[index]]]
+        # A search that leaves a plateau may itself end on an inflection.
+        for _ in range(2):
+            if len(index):
+                ended = problems.take(index), peaks.take(index)
+                owners, starts = past_inflections(self.objective, *ended)
+                index = improved_by(index[owners], starts, _CLEAR_GAIN)
+        return peaks, Peaks._make(map(np.concatenate, zip(*compared, strict=True)))
 
     def from_subsample(self) -> Peaks | None:
         """The best peak of a large data set, unless its subsample is no guide to that."""

@@ -6,6 +6,7 @@ from math import inf
 import numpy as np
 
 from variate.algorithms.fitting.closed_form import as_points
+from variate.algorithms.fitting.curvature import CLEARLY_CURVED, Axes, probe
 from variate.algorithms.fitting.newton import Peaks, Status
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.core.estimate import Estimate
@@ -20,6 +21,9 @@ _OFF_END = 1e-3
 # all, and so much more for each row.
 _MARGIN, _MARGIN_BY_ROW = 12.0, 0.02
 _FEW_ROWS = 100
+# How far to either side of a possible inflection the search starts again.
+_PAST_INFLECTION = 0.7
+_MILD_SHAPE = 0.7
 # About how many rows' worth of work goes into trying observed values for a location: if its scale
 # is free, and if that is fixed, when every cluster of values may be a peak.
 _FREE_SCALE_BUDGET, _FIXED_SCALE_BUDGET = 1200, 2**18
@@ -95,6 +99,23 @@ def rival_starts(
     return owners[chosen], tried.take(chosen)
 
 
+def past_inflections(
+    objective: Objective, problems: Problems, peaks: Peaks
+) -> tuple[Index, Problems]:
+    """Starts on both sides of a peak that has no curvature in some direction.
+
+    Newton's method converges to an inflection from its lower side as it does to a peak.
+    """
+    count, rank = peaks.point.shape
+    here = probe(objective, problems, peaks.point, Axes.identity(count, rank))
+    sizes, vectors = Axes.of(here.curvature)
+    is_flat = (sizes[:, 0] < CLEARLY_CURVED * sizes[:, -1]) & (peaks.status > Status.FAILED)
+    owners = np.flatnonzero(is_flat).repeat(2)
+    steps = vectors[owners, :, 0] * np.resize([-1, 1], (len(owners), 1)) * _PAST_INFLECTION
+    point = objective.template.move(peaks.point[owners], steps, here.units[owners])
+    return owners, problems.take(owners).starting_at(point)
+
+
 def _candidates(
     objective: Objective, problems: Problems, peaks: Peaks, estimate: Estimate | None
 ) -> Iterator[tuple[Index, Doubles, int]]:
@@ -109,6 +130,11 @@ def _candidates(
         steps = np.tile(length * np.vstack([np.eye(rank), -np.eye(rank)]), (len(whose), 1))
         owners = whose.repeat(2 * rank)
         yield owners, template.move(problems.point[owners], steps, units[owners]), 3
+    # A shape that starts large can run onto a plateau, past a peak at a small one.
+    is_shape = template.is_linear & [not template.inputs[path].unit for path in template.free]
+    mild = np.where(is_shape, np.clip(problems.point, -_MILD_SHAPE, _MILD_SHAPE), problems.point)
+    whose = np.flatnonzero(has_failed & (mild != problems.point).any(1))
+    yield whose, mild[whose], 1
     base = problems.point
     for other in reversed(estimate.others() if estimate and estimate.others else []):
         base = as_points(template, rows, other)[problems.group]
