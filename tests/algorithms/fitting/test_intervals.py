@@ -18,10 +18,12 @@ from variate import (
     Poisson,
     StudentT,
     Truncated,
+    Uniform,
     Weibull,
 )
 
 DROP = stats.chi2.ppf(0.95, 1) / 2
+EDGE_DROP = stats.chi2.ppf(0.95, 2) / 2
 
 
 @pytest.mark.parametrize("family", FITTED, ids=lambda family: family.family)
@@ -32,7 +34,8 @@ def test_a_fit_held_at_an_end_has_lost_the_critical_likelihood(family):
         assert ends[0] <= fit.parameters[name] <= ends[1]
         for end in set(ends) - {fit.parameters[name], np.inf}:
             held = family.fit(**rows, fixed=fixed | {name: end})
-            assert fit.log_likelihood - held.log_likelihood == pytest.approx(DROP, abs=1e-5)
+            drop = EDGE_DROP if fit.standard_error[name] is None else DROP
+            assert fit.log_likelihood - held.log_likelihood == pytest.approx(drop, abs=1e-5)
 
 
 def test_a_normal_mean_has_its_closed_form():
@@ -75,6 +78,18 @@ def test_an_estimate_on_an_end_of_its_range():
     assert every.interval["probs"] == pytest.approx((np.exp(-DROP / 100), 1), rel=1e-6)
 
 
+def test_a_quantile_of_counts_that_are_all_0():
+    fit = Poisson.fit([0] * 5, confidence=0.95, quantiles=[0.9, 0.99])
+    assert fit.quantiles["upper"] == stats.poisson.ppf([0.9, 0.99], DROP / 5).tolist()
+
+
+@pytest.mark.parametrize("limit", [None, 9])
+def test_a_quantile_near_the_edge_is_as_uncertain_as_the_edge(limit):
+    value = Truncated(Pareto(1, 1.5), upper=9).sample(50, seed=2)
+    fit = Pareto.fit(value, truncated_above=limit, confidence=0.95, quantiles=[1e-5])
+    assert fit.quantiles["lower"][0] == pytest.approx(fit.interval["scale"][0], rel=1e-4)
+
+
 def test_a_discrete_quantile_has_whole_ends():
     fit = Poisson.fit([3, 7, 4, 6], confidence=0.95, quantiles=[0.1, 0.99])
     rates = np.array([[5], *np.reshape(fit.interval["rate"], (2, 1))])
@@ -89,6 +104,8 @@ def test_a_discrete_quantile_has_whole_ends():
         (Weibull(5, 1.5), 60, (), 0.6),
         (GeneralizedPareto(0, 7, 0.5), 100, ("loc",), 1),
         (Pareto(1, 2), 30, ("scale",), 1),
+        (Pareto(1, 2), 60, (), 1),
+        (Uniform(0, 1), 60, (), 1),
         *[(Laplace(0, 1), 50, (), 1)] * is_thorough(),
     ],
 )

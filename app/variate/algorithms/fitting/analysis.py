@@ -118,16 +118,22 @@ class Analysis:
         return self._template.jacobian(self._point, units)
 
     @lazy_property
+    def _on_edge(self) -> Flags:
+        """Which estimates put a jump of the density on an observed value."""
+        found, group = np.zeros(self._point.shape, bool), np.arange(self._rows.count)
+        for each in breaks_of(self._template):
+            if not each.is_kink:
+                found[:, each.axis] |= self._knots.is_on_knot(each, group, self._point)
+        return found
+
+    @lazy_property
     def _covariance(self) -> Doubles:
         """In the coordinates. It is 0 for a parameter that is held by a bound or a jump."""
         template, rows, point = self._template, self._rows, self._point
-        is_held, is_kinked = self.at_bound, np.zeros(rows.count, bool)
+        is_held, is_kinked = self.at_bound | self._on_edge, np.zeros(rows.count, bool)
         for each in breaks_of(template):
             if each.is_kink:
                 is_kinked |= self._knots.is_among_exact_rows(each, point) & ~is_held[:, each.axis]
-            else:
-                is_held = is_held.copy()
-                is_held[:, each.axis] |= self._knots.is_on_knot(each, np.arange(rows.count), point)
         n = rows.each(rows.data.total)[:, None, None]
         has_kink = bool(is_kinked.any())
         in_one_row = information_at(template, rows, self._estimate, point, has_kink=has_kink)
@@ -190,14 +196,36 @@ class Analysis:
             problems = problems.within(axis, lower, upper)
         return problems.starting_at(self._point)
 
+    def _one_sided_errors(self, target: Target) -> tuple[Doubles, Doubles]:
+        """A target's errors from estimates on the edge of the data, and on an end of their range.
+
+        The log likelihood falls linearly from such an estimate, whose error is about 1 / score.
+        """
+        peaks, is_on_end = self._peaks, (self._point[:, None] == self._template.ends).any(1)
+        if not (self._on_edge | is_on_end).any():
+            return np.zeros(self._rows.count), np.zeros(self._rows.count)
+        score = self._objective.gradient(peaks, peaks.point[:, None])[1][:, 0]
+        slack = 1 / abs(score * self._rows.events[:, None])
+        slack = np.fmin(slack, np.where(is_on_end, 1.0, self._jacobian))
+        errors = target.measure(peaks.group, peaks.point[:, None])[1][:, 0] * slack
+        edge, end = (
+            np.hypot.reduce(np.where(x, errors, 0.0), 1) for x in (self._on_edge, is_on_end)
+        )
+        return abs(edge), abs(end)
+
     def _interval(self, target: Target, confidence: float) -> Doubles:
         value, error, size = self._measured(target, self._peaks.point)
         if not self._template.free:
             return np.stack([value, value], 1)
         # On a bound there is no standard error, and on a flat ridge it is far too large a scale.
-        error = np.where(error > 0, error, size / np.sqrt(np.maximum(self._rows.events, 1)))
-        error = np.minimum(error, size)
-        critical = float(special.ndtri(0.5 + confidence / 2))
+        edge_error, end_error = self._one_sided_errors(target)
+        guess = np.where(edge_error > 0, 0.0, size / np.sqrt(np.maximum(self._rows.events, 1)))
+        error = np.minimum(np.where(error > 0, error, guess), size)
+        error = np.hypot(error, np.hypot(edge_error, end_error))
+        # On the edge of the data the deviance is χ² with two degrees of freedom. A target that also
+        # depends on other parameters gets between one and two, by the edge's share of its variance.
+        freedom = 1 + np.nan_to_num(np.square(edge_error / error))
+        critical = np.sqrt(2 * special.gammaincinv(freedom / 2, confidence))
         ends = interval(self._objective, self._knots, self._peaks, target, error, critical)
         estimate = self._measured(target, self._point)[0]
         return np.stack([np.fmin(ends[:, 0], estimate), np.fmax(ends[:, 1], estimate)], 1)

@@ -69,7 +69,7 @@ def interval(
     peaks: Problems,
     target: Target,
     error: Doubles,
-    critical: float,
+    critical: Doubles,
 ) -> Doubles:
     """The lower and upper end for each of the `peaks`, where the deviance is `critical` squared.
 
@@ -85,10 +85,10 @@ def interval(
     top = objective.log_likelihood(peaks.group, peaks.point)[both]
     ends = np.where(side < 0, *target.ends).astype(float)
 
-    running = np.arange(2 * count)
-    inside = last = _Tried(np.zeros(2 * count), np.full(2 * count, -critical), centre[both])
+    running, critical = np.arange(2 * count), critical[both]
+    inside = last = _Tried(np.zeros(2 * count), -critical, centre[both])
     beyond = np.full(2 * count, inf)
-    goal = np.full(2 * count, critical * (1 + 1 / _STIFFNESS))
+    goal = critical * (1 + 1 / _STIFFNESS)
     for rounds in range(1, _MOST_ROUNDS + 1):
         problems.goal[:, 2] = side * goal
         found = knots.maximize(function, problems, everywhere=False)
@@ -128,5 +128,5 @@ def interval(
         goal = np.where(is_sound, secant, fallback)
         problems, running, side, top = problems.take(rest), running[rest], side[rest], top[rest]
         inside, last = (_Tried(*(x[rest] for x in each)) for each in (inside, here))
-        goal, beyond = goal[rest], beyond[rest]
+        goal, beyond, critical = goal[rest], beyond[rest], critical[rest]
     return ends.reshape(2, count).T
