@@ -10,6 +10,7 @@ from variate import (
     Beta,
     Exp,
     Gamma,
+    Gumbel,
     Logistic,
     LogNormal,
     Mixture,
@@ -92,3 +93,15 @@ def test_a_weibull_cut_far_out_is_exponential(concentration, lower):
         concentration * lower ** (concentration - 1),
     )
     np.testing.assert_allclose([far.stddev, far.entropy()], [1 / rate, 1 - log(rate)], rtol=1e-9)
+
+
+def test_a_gumbel_cut_within_an_ulp_of_its_mass_is_exponential():
+    far = Truncated(Gumbel(0, 1), upper=-40)
+    np.testing.assert_allclose([far.stddev, far.entropy()], [exp(-40), -39], rtol=1e-9)
+
+
+def test_the_exponential_of_narrow_components_keeps_the_distance_between_them():
+    parts = Normal(0, 1e-12), Normal(2e-12, 1e-12)
+    outside = Transformed(Mixture([(1, part) for part in parts]), Exp())
+    inside = Mixture([(1, Transformed(part, Exp())) for part in parts])
+    np.testing.assert_allclose([outside.variance, inside.variance], 2e-24, rtol=1e-9)

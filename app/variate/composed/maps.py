@@ -25,6 +25,8 @@ from variate.numerics.arithmetic.stable import log_sigmoid, logit, power, sigmoi
 # Beyond this, a sigmoid is near enough to 1 for its distance from there to lose digits.
 _SATURATED = 4.0
 _MAX_EXPONENT = 700.0
+# Below this, an exponential is near enough to 1 for its distance from there to lose digits.
+_SMALL = 2.0**-12
 
 
 class AffineMap(Map):
@@ -82,6 +84,10 @@ class ExpMap(Map):
 
     def inverse_change(self, x: Array, y: Array, step: Array) -> Array:
         return log1p(step / y)
+
+    def forward_to_point(self, x: Array) -> Point:
+        is_small = abs(primal(x)) < _SMALL
+        return Point(where(is_small, 1.0, exp(x)), where(is_small, expm1(x), 0.0))
 
     def log_size(self, x: Array, log_size: Array) -> Array:
         return x
