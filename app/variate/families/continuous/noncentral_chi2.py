@@ -9,15 +9,18 @@ from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Bounds
+from variate.families.bases.counts import Recurrence, walk
 from variate.families.bases.derived.common import LogTail, costing
 from variate.families.bases.derived.continuous import DerivedContinuous
-from variate.families.discrete.poisson import PoissonFormulas
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.dual import primal, primitive
 from variate.numerics.arithmetic.elementary import LOG_2, exp, log, log1p, sqrt, square
+from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.solvers.integers import least_integer
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
+from variate.numerics.special.incomplete_gamma import gamma_sf
 from variate.numerics.special.marcum import (
     log_quantile_near_zero,
     noncentral_quantile_guess,
@@ -27,6 +30,8 @@ from variate.numerics.special.noncentral_gamma import noncentral_log_density, no
 from variate.numerics.special.normal import normal_quantile
 
 _LOG_TINY = -100.0
+# A Poisson quantile with a smaller mean than this is found by adding masses from 0.
+_SHORT_WALK = 64
 
 
 class NoncentralChi2(Family):
@@ -114,7 +119,7 @@ class NoncentralChi2Formulas(DerivedContinuous):
             return 0.5 * (df - 1), square(normal_quantile(u) + sqrt(shift))
 
         def by_count(df: Array, shift: Array, u: Array) -> tuple[Array, Array]:
-            return 0.5 * df + PoissonFormulas(rate=0.5 * shift).sample([u]), 0.0
+            return 0.5 * df + _poisson_quantile(narrow(0.5 * shift), u), 0.0
 
         df = self.df
         shape, rest = branch(df > 1, by_normal, by_count, df, self.noncentrality, uniforms[0])
@@ -128,7 +133,22 @@ class NoncentralChi2Formulas(DerivedContinuous):
         return Estimate({"df": mean - shift, "noncentrality": shift})
 
 
-# Both are level at a noncentrality of 0, where the chain rule would cancel.
+def _poisson_quantile(rate: Array, u: Array) -> Array:
+    def by_walk(rate: Array, u: Array) -> Array:
+        return np.ceil(walk(Recurrence(-rate, rate, 0.0), u)[0]) + 0.0
+
+    def surplus(k: Array, rate: Array, u: Array) -> Array:
+        return narrow(gamma_sf(k + 1, rate) - u)
+
+    def by_search(rate: Array, u: Array) -> Array:
+        z = normal_quantile(u)
+        guess = np.ceil(narrow(rate + z * sqrt(rate) + (square(z) - 4) / 6))
+        return least_integer(surplus, guess, 1.0, 0.0, np.inf, rate, u)
+
+    return branch(rate < _SHORT_WALK, by_walk, by_search, rate, u)
+
+
+# Skewness and kurtosis are level at a noncentrality of 0, where the chain rule would cancel.
 
 
 @primitive(
