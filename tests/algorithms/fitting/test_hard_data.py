@@ -8,6 +8,7 @@ from tests.algorithms.fitting.rivals import make_case
 from variate import (
     AsymmetricLaplace,
     Bernoulli,
+    Beta,
     Binomial,
     Cauchy,
     Exponential,
@@ -70,6 +71,14 @@ def test_a_gamma_on_tightly_clustered_data():
     shape = fit.parameters["concentration"]
     assert shape == pytest.approx(value.mean() ** 2 / value.var(), rel=1e-3)
     assert fit.standard_error["concentration"] == pytest.approx(shape * (2 / 5) ** 0.5, rel=1e-5)
+
+
+@pytest.mark.parametrize("spread", [1e-6, 1e-7, 1e-9])
+def test_a_beta_on_tightly_clustered_data(spread):
+    value = 0.3 + spread * np.array([-1.1, -0.3, 0.2, 0.4, 1.5])
+    fitted = Beta.fit(value).distribution
+    assert fitted.mean == pytest.approx(value.mean(), abs=1e-5 * spread)
+    assert fitted.stddev == pytest.approx(value.std(), rel=1e-5)
 
 
 def test_a_negative_binomial_on_large_counts():

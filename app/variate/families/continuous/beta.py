@@ -17,7 +17,7 @@ from variate.families.bases.continuous import OnUnitInterval
 from variate.families.bases.tail_areas import Centred
 from variate.families.continuous.uniform import UniformFormulas, uniform_mean_log_gap
 from variate.family import Family
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import (
@@ -52,6 +52,7 @@ from variate.numerics.special.bregman import (
 )
 from variate.numerics.special.gamma import trigamma_excess_derivative, trigamma_less_reciprocal
 from variate.numerics.special.gamma_differences import digamma_excess
+from variate.numerics.special.gamma_kernel import deviance
 from variate.numerics.special.incomplete_beta import beta_cdf, beta_log_cdf, beta_log_sf, beta_sf
 
 # The entropy has its maximum, 0, where both shapes are 1. Its terms cancel there, so within this
@@ -68,6 +69,9 @@ _MOST_PLAIN_SHAPES = 1e4
 
 # When one shape is below this fraction of the other, their sum rounds away too much of it.
 _UNBALANCED = 2.0**-12
+
+# From here on, the limiting form of the estimate is as accurate as a search.
+_LEAST_EXACT_SHAPE = 1e10
 
 
 class Beta(Family):
@@ -223,8 +227,13 @@ class BetaFormulas(OnUnitInterval, Centred):
 
         mean, log_x, log_rest = data.mean(lambda x: np.array([x, log(x), log1p(-x)]))
         size = mean * (1 - mean) / square(data.deviation(mean)) - 1
+        # No search resolves so sharp a peak, but there the size is 1 / (2·mean divergence).
+        is_exact = (np.minimum(mean, 1 - mean) * size > _LEAST_EXACT_SHAPE) & (not fixed)
+        if any_of(is_exact):
+            gap = data.mean(lambda x, m: deviance(m, x) + deviance(1 - m, 1 - x), mean)
+            size = where(is_exact, 0.5 / gap, size)
         shapes = {"concentration1": mean * size, "concentration0": (1 - mean) * size}
-        return Estimate(shapes, equations=equations)
+        return Estimate(shapes, is_exact, equations)
 
 
 def _point(a: Array, b: Array, x: Array) -> BetaPoint:
