@@ -17,7 +17,7 @@ FITTED = [
     family
     for name, family in FAMILIES.items()
     if name in _QUICK.split() or (is_thorough() and "fit" in family.formulas.operations)
-    if family.parameters
+    if any(not each.constraint.integer for each in family.parameters.values())
 ]
 
 
