@@ -105,3 +105,23 @@ def test_the_exponential_of_narrow_components_keeps_the_distance_between_them():
     outside = Transformed(Mixture([(1, part) for part in parts]), Exp())
     inside = Mixture([(1, Transformed(part, Exp())) for part in parts])
     np.testing.assert_allclose([outside.variance, inside.variance], 2e-24, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("base", "bound", "points"),
+    [
+        (Transformed(Truncated(Normal(-1000, 1000), -1000), Exp()), {"lower": 0}, [1e-9, 1, 1e9]),
+        (Transformed(Truncated(Normal(50, 50), upper=50), Sigmoid()), {"upper": 1}, [0.1, 0.9]),
+    ],
+)
+def test_a_bound_on_a_limit_does_not_undo_an_inner_one(base, bound, points):
+    outer = Truncated(base, **bound)
+    for operation in ("log_prob", "cdf", "sf"):
+        got, want = (getattr(d, operation)(points) for d in (outer, base))
+        np.testing.assert_allclose(got, want, rtol=1e-12)
+    np.testing.assert_allclose(outer.icdf(base.cdf(points)), points, rtol=1e-9)
+
+
+def test_draws_with_a_bound_on_a_limit_are_pinned():
+    outer = Truncated(Transformed(Truncated(Normal(-1000, 1000), -1000), Exp()), 0)
+    assert outer.sample(2, seed=2, offset=1).tolist() == [0.04591661748993294, 2.296810240399819e71]

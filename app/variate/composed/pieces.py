@@ -52,7 +52,7 @@ class Piece(NamedTuple):
         lower, upper = swap_where(are_decreasing(transforms), *ends)
         return self._replace(lower=lower, upper=upper, transforms=(*self.transforms, *transforms))
 
-    def cut(self, lower: Array, upper: Array) -> Self:
+    def cut(self, lower: Array, upper: Array, *, may_widen: bool = False) -> Self:
         """What lies between two inclusive bounds. A bound on an end counts as cutting it."""
         is_decreasing = are_decreasing(self.transforms)
         from_below = (lower >= self.lower) & (lower > -inf)
@@ -63,6 +63,12 @@ class Piece(NamedTuple):
             where(from_below, inverse(self.transforms, lower), start),
             where(from_above, inverse(self.transforms, upper), stop),
         )
+        if self.transforms and not may_widen:
+            # An end that a transform rounded onto its limit comes back as 0 or infinite.
+            first = where(
+                (first < self.first) & ((first == 0) | (first == -inf)), self.first, first
+            )
+            last = where((last > self.last) & ((last == 0) | (last == inf)), self.last, last)
         if self.family.discrete:
             first, last = np.ceil(first), np.floor(last)
             ends = (forward_end(self.transforms, end) for end in (first, last))

@@ -161,6 +161,9 @@ class TruncatedFormulas(Integrated):
             return self._window.quantile(level, upper)
         return by_smaller_tail(Window.quantile, self._window, level, upper)
 
+    def sample(self, uniforms: Sequence[Array]) -> Array:
+        return _Draws(self.parts, self.block, self.paths).icdf(uniforms[0])
+
     def mean(self) -> Array:
         def by_layer(self: Self) -> Array:
             floor = self.support().lower
@@ -179,3 +182,20 @@ class TruncatedFormulas(Integrated):
         kept = whole - where(is_cut, (stop - start) * tail(base, upper, upper=True), 0.0)
         is_accurate = (kept > _MIN_SHARE * primal(whole)) & (kept > _NEAR_UNDERFLOW) & (kept < inf)
         return patch(kept * exp(-log_mass), ~is_accurate, Integrated.layer, self, start, stop)
+
+
+class _DrawsWindow(Window):
+    @classmethod
+    def may_widen(cls) -> bool:
+        return True
+
+
+class _Draws(TruncatedFormulas):
+    """The quantiles that format 1 of the draws inverts. A seed's draws must never change.
+
+    They differ only where a bound lies on a transform's limit, onto which an inner bound rounds.
+    """
+
+    @lazy_property
+    def _window(self) -> Window:
+        return _DrawsWindow.of(self.base, *self._bounds())

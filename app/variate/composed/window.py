@@ -39,8 +39,12 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, base: Univariate, lower: Array, upper: Array) -> Self:
-        pieces = [piece.cut(lower, upper) for piece in pieces_of(base)]
+        pieces = [piece.cut(lower, upper, may_widen=cls.may_widen()) for piece in pieces_of(base)]
         return cls(base, pieces, *support_of(pieces)[:2], log_mass_of(pieces))
+
+    @classmethod
+    def may_widen(cls) -> bool:
+        return False
 
     def support(self) -> Support:
         return Support(self.lower, self.upper, self.base.discrete)
