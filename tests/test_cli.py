@@ -10,6 +10,8 @@ def served(monkeypatch):
     options = {}
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(cli.uvicorn, "run", lambda app, **given: options.update(given))
+    monkeypatch.setattr(cli, "_supervise", lambda config: options.update(vars(config)))
+    monkeypatch.setattr(cli.uvicorn.Config, "configure_logging", lambda config: None)
     return options
 
 
