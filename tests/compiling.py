@@ -1,5 +1,6 @@
 """Shows what the trace of a kernel leaves out, and checks its loop against NumPy."""
 
+import threading
 from functools import partial
 
 import numpy as np
@@ -23,11 +24,14 @@ def job_of(distribution, operation, *arguments, gradient=False):
 
 def how_it_traces(job):
     """`PARTLY` means that a branch was untraceable, so that its elements would go to NumPy."""
-    attempt, results = Trace.attempt, []
+    attempt, results, thread = Trace.attempt, [], threading.current_thread()
 
     def noted(*arguments):
-        results.append(attempt(*arguments))
-        return results[-1]
+        result = attempt(*arguments)
+        # The background compiler may be tracing another test's kernel meanwhile.
+        if threading.current_thread() is thread:
+            results.append(result)
+        return result
 
     record = partial(compiled.record_kernel, job.kernel, {}, list(job.inputs))
     with pytest.MonkeyPatch.context() as patch:

@@ -7,6 +7,7 @@ import pytest
 from tests.servers import LAPLACE, PARETO, connect, live_server, problem_of
 from variate.runtime.job import Job
 from variate.service.codecs.media import ARROW_FILE, ARROW_STREAM, JSON
+from variate.service.routes.request_cache import RequestCache
 
 CDF = {"distribution": LAPLACE, "value": 1}
 SAMPLE = {"distribution": LAPLACE}
@@ -170,6 +171,7 @@ def test_a_body_past_a_limit_or_stalled():
 
 def test_our_own_fault_shows_no_internals(client, monkeypatch, caplog):
     monkeypatch.setattr(Job, "compute", lambda *_: {}["secret"])
+    monkeypatch.setattr(RequestCache, "answer", lambda *_: None)
     detail = problem_of(client.post("/v1/cdf", json=CDF), 500)["detail"]
     assert "secret" not in detail
     assert detail.split()[-1] in caplog.text

@@ -23,7 +23,7 @@ mixture = models.Mixture(
 reply = cdf_gradient.sync(client=client, body=models.PointGradientRequest(mixture, value=1))
 print(f"cdf: {reply.result:.4f}, derivative: {reply.gradient['components.0.weight']:.4f}")
 
-fitted = fit.sync(client=client, body=models.FitRequest("gamma", value=[1, 2, 3, 6]))
+fitted = fit.sync(client=client, body=models.FitRequest(family="gamma", value=[1, 2, 3, 6]))
 reply = mean.sync(client=client, body=models.StatisticRequest(fitted.distribution))
 print(f"the fitted {type(fitted.distribution).__name__} has the mean {reply.result:.4f}")
 

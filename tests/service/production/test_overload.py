@@ -100,7 +100,7 @@ def test_a_deadline_stops_a_composition_within_its_tile():
     parts = [{"weight": 1, "distribution": GAMMA | {"rate": 1 + n}} for n in range(256)]
     request = {"distribution": {"family": "mixture", "components": parts}}
     with live_server(deadline_seconds=1) as client:
-        problem_of(client.post("/v1/entropy", json=request), 504)
+        problem_of(client.post("/v1/entropy/gradient", json=request), 504)
         # Each thread of the pool is soon free to meet the others.
         meeting = threading.Barrier(threads(), timeout=10)
         list(executor().map(lambda _: meeting.wait(), range(threads())))

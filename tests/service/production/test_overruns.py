@@ -20,6 +20,7 @@ from variate.runtime.job import Job
 from variate.runtime.pool import threads
 from variate.runtime.stopping import checkpoint
 from variate.service.codecs.media import ARROW_STREAM, JSON
+from variate.service.routes.request_cache import RequestCache
 
 MIB = 2**20
 # Estimated to suit the event loop, the threads for short work, and the pool.
@@ -45,6 +46,8 @@ def overrun(monkeypatch):
         return compute(job, tile, targets)
 
     monkeypatch.setattr(Job, "compute", endlessly)
+    # A plan would answer a small request without a job.
+    monkeypatch.setattr(RequestCache, "answer", lambda *_: None)
     yield state
     state.may_end.set()
 
