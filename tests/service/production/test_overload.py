@@ -99,7 +99,7 @@ def test_time_spent_on_a_slow_reader_is_not_held_against_the_computation():
 def test_a_deadline_stops_a_composition_within_its_tile():
     parts = [{"weight": 1, "distribution": GAMMA | {"rate": 1 + n}} for n in range(256)]
     request = {"distribution": {"family": "mixture", "components": parts}}
-    with live_server(deadline_seconds=1) as client:
+    with live_server(deadline_seconds=1, max_cost_seconds=10**6) as client:
         problem_of(client.post("/v1/entropy/gradient", json=request), 504)
         # Each thread of the pool is soon free to meet the others.
         meeting = threading.Barrier(threads(), timeout=10)

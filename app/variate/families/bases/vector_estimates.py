@@ -16,7 +16,7 @@ from variate.numerics.special.gamma_differences import digamma_excess
 from variate.runtime.errors import InvalidInput
 from variate.runtime.stopping import checkpoint
 
-# An index decides how many classes there are, so a stray one must not take all the memory.
+# An index decides how many classes there are, so a huge one must not take all the memory.
 _MOST_CLASSES = 2**20
 _NEWTON_STEPS, _NEWTON_TOLERANCE = 200, 1e-9
 
