@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Some tests mostly wait for a server, so one more process than cores keeps the cores busy.
+PARALLEL := -n $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) --dist worksteal
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --constraint constraints.txt --editable
 # What the examples need. Without npm, their tests are skipped.
@@ -11,10 +13,10 @@ run: .venv/.serving
 	$(BIN)/variate serve $(ARGS)
 
 test: .venv/.developing $(EXAMPLES)
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q $(PARALLEL) $(ARGS)
 
 test-thorough: .venv/.developing $(EXAMPLES)
-	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough $(ARGS)
+	$(BIN)/pytest -q $(PARALLEL) --hypothesis-profile=thorough $(ARGS)
 
 test-clients: .venv/.developing .venv-generator/.ready
 	$(BIN)/pytest -q -m openapi_generator tests/test_examples.py $(ARGS)
@@ -26,7 +28,7 @@ test-gpu: .venv/.developing .venv/.gpu
 	$(BIN)/pytest -q -n 4 --backend cupy tests/runtime/backends/gpu tests/families/generic $(ARGS)
 
 fuzz: .venv/.developing
-	$(BIN)/pytest -q -n auto --hypothesis-profile=thorough tests/service/fuzz $(ARGS)
+	$(BIN)/pytest -q $(PARALLEL) --hypothesis-profile=thorough tests/service/fuzz $(ARGS)
 
 soak: .venv/.serving
 	$(BIN)/python -m benchmarks.soak $(ARGS)
