@@ -50,9 +50,19 @@ def method_of(distribution, operation):
     )
 
 
+def _is_generic(name, operation):
+    """Whether SciPy would sum, integrate or search element by element. That compares nothing."""
+    kind = type(getattr(stats, name))
+    needed = "_ppf" if operation in ("icdf", "isf", "median") else "_cdf"
+    is_inherited = getattr(kind, needed).__qualname__.startswith("rv_")
+    return is_inherited and operation in ("cdf", "sf", "log_cdf", "log_sf", "icdf", "isf", "median")
+
+
 def function(case):
     # Its entropy loops in Python, a thousand times slower than the other peers'.
     if case.gradient or case.operation in ("mode", "entropy"):
+        return None
+    if case.family in EQUIVALENTS and _is_generic(EQUIVALENTS[case.family][0], case.operation):
         return None
     if case.family == "normal_mixture":
         return _mixture(case)
