@@ -37,15 +37,18 @@ def main():
     parser.add_argument("--seconds", type=float, default=600)
     seconds = parser.parse_args().seconds
     os.environ["VARIATE_STALL_SECONDS"] = str(STALL_SECONDS)
-    good = traffic.good()
+    good, unusual = traffic.good(), traffic.unusual()
     kinds = [
         ([request.ask for request in good], 1),
-        (traffic.unusual(), UNUSUAL_SHARE),
+        (unusual, UNUSUAL_SHARE),
         ([request.ask for request in traffic.bad()], BAD_SHARE),
         (traffic.abandoned(good[0], STALL_SECONDS), ABANDONED_SHARE),
     ]
     with our_server() as server, ProcessPoolExecutor(1, get_context("spawn")) as elsewhere:
         elsewhere.submit(probe, server, 0.1).result()
+        for ask in unusual:
+            # The first reply of each is decoded, which would hold up all the clients' threads.
+            ask(server)
         rate = capacity(server, good, min(seconds / 5, 20))
         # From a process of its own, so that the load's threads do not add to its times.
         probing = elsewhere.submit(probe, server, seconds)

@@ -130,7 +130,9 @@ def unusual():
         {"distribution": weibull, "value": levels},
         Weibull(scale=1, concentration=1e5).expected_shortfall(levels),
     )
-    empty = Request("sample", {"distribution": LAPLACE, "sample_shape": shape}, np.empty(shape))
+    # With a seed its replies are all alike. Decoding each would hold up every client for 0.6 s.
+    no_draws = {"distribution": LAPLACE, "sample_shape": shape, "seed": 1}
+    empty = Request("sample", no_draws, np.empty(shape))
     return [extreme.ask, empty.ask, NewKinds().ask, partial(_pipelined, [extreme, small(), empty])]
 
 

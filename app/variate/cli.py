@@ -24,6 +24,7 @@ from variate.service.settings import Settings
 from variate.version import __version__
 
 _FACTORY = "variate.cli:load_app"
+_EVENT_LOOP = "variate.service.transport.event_loop:EventLoop"
 _SERVE_OPTIONS = ("host", "port", "workers", "app")
 
 
@@ -95,6 +96,7 @@ def _serve(settings: Settings) -> None:
         "host": settings.host,
         "port": settings.port,
         "workers": settings.workers,
+        "loop": "asyncio" if sys.platform == "win32" else _EVENT_LOOP,
         "http": "variate.service.transport.protocol:HttpProtocol",
         "ws": "none",
         "log_config": logs.CONFIG,

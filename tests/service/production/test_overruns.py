@@ -16,6 +16,7 @@ from tests.servers import (
     send_request,
     status_on,
 )
+from variate.numerics.checkpoints import before_long_step
 from variate.runtime.job import Job
 from variate.runtime.pool import threads
 from variate.runtime.stopping import checkpoint
@@ -88,3 +89,20 @@ def test_work_that_outgrows_the_budget_is_stopped(overrun):
         assert "VARIATE_MEMORY_BYTES" in detail
         assert metric(client, "memory_unreserved_bytes") == 0
         assert client.post("/v1/sample", json=draws(500_000)).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("step", "pool"), [(lambda: time.sleep(0.01), "variate-short"), (before_long_step, "variate")]
+)
+def test_only_work_that_is_itself_slow_queues_behind_long_work(client, overrun, step, pool):
+    names = []
+
+    def note_thread():
+        names.append(threading.current_thread().name)
+        if names[-1].startswith("variate"):
+            overrun.may_end.set()
+        step()
+
+    overrun.step = note_thread
+    assert client.post("/v1/sample", json=draws(7)).status_code == 200
+    assert names[-1] == pool

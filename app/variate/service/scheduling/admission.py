@@ -2,6 +2,7 @@
 
 import asyncio
 from bisect import insort
+from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
@@ -44,10 +45,8 @@ class _Waiter(NamedTuple):
     cost: Cost
     # Its result is whether the request was admitted.
     decision: asyncio.Future[bool]
-
-    @property
-    def growth(self) -> int:
-        return self.cost.memory + self.cost.spare - self.reservation.held.memory
+    # The free memory that it needs.
+    growth: int
 
 
 class Admission:
@@ -81,11 +80,13 @@ class Admission:
 
     def try_hold(self, reservation: Reservation, cost: Cost) -> bool:
         """Have the reservation hold `cost` if that fits. If not, it keeps only its memory."""
-        memory_alone = Cost(reservation.held.memory)
+        before, memory_alone = reservation.held, Cost(reservation.held.memory)
         self._assign(reservation, memory_alone)
         older = (w.growth for w in self._queue if w.reservation.number < reservation.number)
-        fits = self._fits(reservation, cost, max(older, default=0))
-        self.hold(reservation, cost if fits else memory_alone)
+        if fits := self._fits(reservation, cost, older):
+            self._assign(reservation, cost)
+        if before.nanoseconds or reservation.held.memory < before.memory:
+            self._serve_queue()
         return fits
 
     def hold(self, reservation: Reservation, cost: Cost) -> None:
@@ -98,7 +99,8 @@ class Admission:
         self._serve_queue()
 
     def enqueue(self, reservation: Reservation, cost: Cost) -> asyncio.Future[bool]:
-        waiter = _Waiter(reservation, cost, asyncio.get_running_loop().create_future())
+        growth = cost.memory + cost.spare - reservation.held.memory
+        waiter = _Waiter(reservation, cost, asyncio.get_running_loop().create_future(), growth)
         insort(self._queue, waiter, key=lambda other: other.reservation.number)
         self._break_deadlock()
         return waiter.decision
@@ -116,7 +118,7 @@ class Admission:
             return
         room_for_older = 0
         for waiter in self._queue.copy():
-            if self._fits(waiter.reservation, waiter.cost, room_for_older):
+            if self._fits(waiter.reservation, waiter.cost, (room_for_older,)):
                 self._assign(waiter.reservation, waiter.cost)
                 self._decide(waiter, is_admitted=True)
             else:
@@ -134,7 +136,8 @@ class Admission:
         self._queue.remove(waiter)
         waiter.decision.set_result(is_admitted)
 
-    def _fits(self, reservation: Reservation, cost: Cost, room_for_older: int) -> bool:
+    def _fits(self, reservation: Reservation, cost: Cost, older: Iterable[int]) -> bool:
+        """`older` has the memory that each older request waits for."""
         # Any backlog that is left is enough, or a stream of shorter work would starve longer work.
         if cost.nanoseconds and self._free_ns[cost.is_short] <= 0:
             return False
@@ -142,7 +145,7 @@ class Admission:
         if growth <= 0 or cost.memory < LITTLE_MEMORY:
             return True
         may_pass = reservation.held.memory >= LITTLE_MEMORY
-        room = max(cost.spare, 0 if may_pass else room_for_older)
+        room = max(cost.spare, 0 if may_pass else max(older, default=0))
         return growth + room <= self._free_memory
 
     def _assign(self, reservation: Reservation, cost: Cost) -> None:

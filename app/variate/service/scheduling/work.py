@@ -133,11 +133,16 @@ class Work:
         One that `is_tiled` spends its time in `parallel_map`.
         """
         if nanoseconds < self.executors.brief_ns:
+            start, processor_start = time.monotonic(), time.thread_time()
             try:
                 return time_limited(_MOST_LOOP_SECONDS, function, *arguments)
             except OutOfTime:
-                nanoseconds = SHORT_NS
-            await self.admit(self._memory, nanoseconds)
+                elapsed, computed = time.monotonic() - start, time.thread_time() - processor_start
+            # A step that mostly waited, for a core or the GIL, may well be short. Of any other the
+            # length is unknown, and if it counted as short, dozens would be admitted at once.
+            is_short = elapsed >= _MOST_LOOP_SECONDS and computed < _MOST_LOOP_SECONDS / 4
+            nanoseconds = BRIEF_NS if is_short else SHORT_NS
+            await self.admit(self._memory, BRIEF_NS if is_short else LONG_NS)
         if is_tiled and nanoseconds >= LONG_NS:
             future = self.executors.long_threads.submit(stoppable, self._stop, function, *arguments)
             return await self._outcome(asyncio.wrap_future(future))
