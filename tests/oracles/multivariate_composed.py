@@ -209,5 +209,17 @@ _KINDS = (Normal, Logistic, Independent, Mixture, Transformed, Copula)
 ORACLES = plain.ORACLES | {kind.__name__.lower(): kind for kind in _KINDS}
 
 
+def _of_classes(fields):
+    """A mixture of categoricals is a categorical. None for anything else."""
+    parts = fields.get("components", [])
+    if parts and parts[0]["distribution"]["family"] == "categorical":
+        return plain.Categorical(
+            probs=sum(oracle_of(x["distribution"]).p * x["weight"] for x in parts)
+        )
+    return None
+
+
 def oracle_of(fields):
+    if classes := _of_classes(fields):
+        return classes
     return ORACLES[fields["family"]](**{k: x for k, x in fields.items() if k != "family"})

@@ -9,14 +9,17 @@ import numpy as np
 
 from variate.algorithms.cotangent import weighted
 from variate.algorithms.differentiate import Wrt, chosen, differentiated
-from variate.algorithms.likelihood import Likelihood
+from variate.algorithms.lifted import Lifted
+from variate.algorithms.likelihood import Likelihood, row_cost, row_term
 from variate.algorithms.observations import ABSENT, Observations
 from variate.core.batch import Batch
 from variate.core.multivariate import Multivariate
+from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.multivariate.reverse import constant, replace
 from variate.runtime.backward import Backward
 from variate.runtime.errors import InvalidInput
+from variate.runtime.events import EventJob
 from variate.runtime.job import Job
 from variate.runtime.tensors import Dense, Tensor, shape_of
 
@@ -37,19 +40,30 @@ def event_likelihood(
 ) -> Likelihood:
     formulas = batch.formulas
     formulas.require("log_likelihood")
-    for name, given in fields.items():
-        if given is not None and name != "weights":
-            raise InvalidInput((name,), "needs a distribution of one number, with no vector in it")
+    limits = [name for name, given in fields.items() if given is not None and name != "weights"]
     value = None if value is None else batch.as_outcomes("value", value)
-    observations = Observations(value, weights=fields.get("weights"))
+    lifted = Lifted.of(formulas) if limits else None
+    if limits and lifted is None:
+        raise InvalidInput((limits[0],), "needs a distribution of one number")
+    observations = Observations(value, **fields)
     unchecked = batch.check(observations.rules, observations.inputs)
 
     def kernel(row: dict[str, Array]) -> list[Array]:
-        return [_term(batch.bind(row).log_prob(row["value"]), row)]
+        if lifted is None:
+            return [_term(batch.bind(row).log_prob(row["value"]), row)]
+        names, bound = ["value", *limits], lifted.bind({x: row[x] for x in batch.inputs})
+
+        def scalar(at: Univariate, *numbers: Array) -> Array:
+            return row_term(at, dict(zip(names, numbers, strict=True)))
+
+        return [_term(bound.apply(scalar, *map(row.get, names)), row)]
 
     inputs: Mapping[str, Tensor] = {**batch.inputs, **observations.inputs}
     shape, name = shape_of(inputs) or (1,), "log_likelihood"
     job = batch.adapted(Job(kernel, name, inputs, shape, [name], 1, unchecked), ["log_prob"])
+    if lifted:
+        cost, passes = row_cost(lifted.scalar, limits), lifted.gradient_passes()
+        job = EventJob.like(job, cost=cost, passes=passes)
     parameters = formulas.differentiable()
     smooth = [x for x in observations.given if x == "weights" or not formulas.discrete]
     names = chosen(parameters if wrt is None else wrt, parameters + smooth, inputs)

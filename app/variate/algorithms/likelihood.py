@@ -102,7 +102,7 @@ def row_terms(
     formulas = batch.formulas
 
     def kernel(block: dict[str, Array]) -> list[Array]:
-        return [_term(batch.bind(block), block)]
+        return [row_term(batch.bind(block), block)]
 
     inputs = {**batch.inputs, **observed}
     shape = shape_of(inputs) or (1,)
@@ -117,7 +117,8 @@ def row_cost(formulas: Formulas, fields: Collection[str]) -> int:
     return formulas.cost("log_prob") + (tails and tails * formulas.cost("log_sf"))
 
 
-def _term(formulas: Any, row: Mapping[str, Array]) -> Array:
+def row_term(formulas: Any, row: Mapping[str, Array]) -> Array:
+    """The log likelihood of rows, from scalar formulas and the fields that say what was seen."""
     x, is_censored = row["value"], row["censored"] == 1 if "censored" in row else False
     if "value_upper" in row or "truncated_above" in row:
         term = _two_sided_term(formulas, row, is_censored)

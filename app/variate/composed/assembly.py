@@ -97,6 +97,9 @@ class Assembly(WithDefaults):
     def piece_count(self) -> int:
         return len(list(self.families()))
 
+    def irregular_count(self) -> int:
+        return sum(part.irregular_count() for part in self.families())
+
     def cost_in_families(self, **counts: int) -> int:
         """The cost of so many of each of these operations, in each of the plain families."""
         return sum(n * part.cost(name) for part in self.families() for name, n in counts.items())

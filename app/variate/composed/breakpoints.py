@@ -11,7 +11,7 @@ from variate.composed.chains import are_affine, are_decreasing, forward, inverse
 from variate.composed.monotone import Map
 from variate.composed.pieces import Piece, Pieces, swap_where
 from variate.composed.shifted import difference, ends_of, image_of
-from variate.core.support import Breakpoints, Centre, Lattice, Point
+from variate.core.support import Breakpoints, Centre, Lattice, Point, Span
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import primal
@@ -23,7 +23,11 @@ def breakpoints_of(pieces: Pieces, plain: Pieces) -> Breakpoints:
     ends = [end for piece in pieces for end in ends_of(piece)]
     if plain[0].family.discrete:
         centres = [_mapped(piece, piece.family.bulk()) for piece in plain]
-        return Breakpoints(centres, ends, lattices=list(map(_lattice_of, plain)))
+        irregular = [
+            Span(Point(x.lower), Point(x.upper)) for x in plain if x.family.irregular_count()
+        ]
+        lattices = list(map(_lattice_of, plain))
+        return Breakpoints(centres, ends, lattices=lattices, irregular=irregular)
     centres, roundings = [], []
     for piece in plain:
         base = Restricted.of(piece.family, piece.first, piece.last)

@@ -4,18 +4,24 @@ from collections.abc import Hashable, Iterable, Mapping
 from itertools import count
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
+import numpy as np
+
+from variate.algorithms.lifted import Lifted
 from variate.composed.base import Composed
 from variate.composed.event_base import EventComposed
 from variate.composed.monotone import Map
 from variate.composed.transforms import Transform
 from variate.core.batch import Batch
-from variate.core.formulas import Parametric
+from variate.core.formulas import Formulas, Parametric
+from variate.core.multivariate import Multivariate
 from variate.core.structure import Structure, as_operands
 from variate.core.univariate import Univariate
 from variate.distribution import Distribution
+from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.caching import BoundedCache
 from variate.runtime.errors import InvalidInput
 from variate.runtime.plan import Operands
+from variate.runtime.rules import Rule
 from variate.runtime.tensors import Tensor
 
 ComposedType = TypeVar("ComposedType", bound=type[Composed] | type[EventComposed])
@@ -83,12 +89,19 @@ class Composition(Distribution):
         inputs |= {at[:-1]: x for at, x in leaves.tensors.items()}
 
         inherited = [rule.under(at) for at, part in inner.items() for rule in part.unchecked]
-        is_scalar = all(isinstance(part, Univariate | Map) for part in parts.values())
-        formulas = (self.formulas if is_scalar else self.event_formulas)(parts, inputs)
-        if isinstance(formulas, EventComposed):
-            return formulas.as_batch(inputs, inherited, bool(validate_args))
-        batch = Batch(formulas, formulas.own_rules(), bool(validate_args))
+        scalars = {at: x if isinstance(x, Map) else _scalar_formulas(x) for at, x in parts.items()}
+        if None in scalars.values() or issubclass(self.formulas, EventComposed):
+            kind = (
+                self.formulas if issubclass(self.formulas, EventComposed) else self.event_formulas
+            )
+            return kind(parts, inputs).as_batch(inputs, inherited, bool(validate_args))
+        formulas = self.formulas(scalars, inputs)
+        whole: Formulas = formulas
         joint = list(formulas.joint_rules())
+        if any(isinstance(part, Multivariate) for part in parts.values()):
+            whole = lifted = Lifted(formulas)
+            joint = [_lifted_rule(lifted, number, rule) for number, rule in enumerate(joint)]
+        batch = Batch(whole, formulas.own_rules(), bool(validate_args))
         batch.unchecked = [*inherited, *batch.check(joint, inputs)]
         of_parts = [rule.under(at) for at, part in inner.items() for rule in part.rules]
         batch.rules = [*of_parts, *batch.rules, *joint]
@@ -102,8 +115,27 @@ def require_distribution(part: object, *path: str | int) -> Distribution:
 
 
 def require_univariate(part: object, *path: str | int) -> None:
-    if not require_distribution(part, *path).structure.is_univariate:
-        raise InvalidInput(path, "must be a distribution of one number, with no vector in it")
+    given = require_distribution(part, *path)
+    if not (given.structure.is_univariate or given.batch.formulas.scalar_formulas()):
+        raise InvalidInput(path, "must be a distribution of one number, and not of vectors")
+
+
+def _scalar_formulas(part: Parametric) -> Univariate | None:
+    found: Univariate | None = part.scalar_formulas() if isinstance(part, Formulas) else None
+    return found
+
+
+def _lifted_rule(whole: Lifted, number: int, rule: Rule) -> Rule:
+    """One of the joint rules of a composition that has a vector among its inputs."""
+
+    def on_numbers(at: Composed) -> Array:
+        return 1.0 * list(at.joint_rules())[number].holds(*map(at.block.get, rule.names))
+
+    def holds(*blocks: Array) -> Mask:
+        with np.errstate(all="ignore"):
+            return whole.bind(dict(zip(rule.names, blocks, strict=True))).apply(on_numbers) > 0
+
+    return rule._replace(holds=holds) if whole.vector_sizes.keys() & rule.names else rule
 
 
 class _Leaves(NamedTuple):

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from variate.algorithms.lifted import Lifted
 from variate.composed.composition import Composition, require_univariate
 from variate.composed.copula_fit import copula_estimate
 from variate.composed.copula_scores import normal_scores, student_scores, tail_of
-from variate.composed.event_base import EventComposed, Lifted
+from variate.composed.event_base import EventComposed
 from variate.core.constraints import positive
 from variate.core.declaration import Declaration, Parameter
 from variate.core.multivariate import COMMON_OPERATIONS, EventEstimate, Sample, Stream, Work

@@ -1,111 +1,21 @@
 """What the compositions of vectors and matrices share: parts, their inputs, and event axes."""
 
 import copy
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from variate.algorithms.divergence.methods import method_for
+from variate.algorithms.lifted import Lifted
 from variate.core.batch import Batch
-from variate.core.formulas import Formulas, Parametric
-from variate.core.multivariate import Multivariate, PairMethod, Stream, Work
-from variate.core.support import Support
+from variate.core.formulas import Formulas
+from variate.core.multivariate import Multivariate
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.multivariate.elementwise import elementwise
-from variate.numerics.multivariate.reverse import constant, reshape, shape_of
+from variate.numerics.multivariate.reverse import reshape, shape_of
 from variate.runtime.events import as_dense, where_holds
 from variate.runtime.rules import Rule, enforce
 from variate.runtime.tensors import Dense, Tensor
-from variate.runtime.tiles import Shape
-
-
-def on_numbers(
-    part: Parametric, formula: Callable[..., Array], *arguments: Array, block: Any = None
-) -> Array:
-    """`formula(part, *arguments)` for scalar formulas, on their own block or on this one."""
-    block = part.block if block is None else block
-    names = list(block)
-
-    def scalar(*numbers: Array) -> Array:
-        return formula(part.bind(dict(zip(names, numbers, strict=False))), *numbers[len(names) :])
-
-    return elementwise(scalar, *block.values(), *arguments)
-
-
-class Lifted(Multivariate):
-    """A univariate distribution as a part of a multivariate one."""
-
-    event_rank = 0
-
-    def __init__(self, scalar: Univariate, block: Mapping[str, Array] | None = None) -> None:
-        self.scalar, self.block = scalar, scalar.block if block is None else block
-        vars(self).update(
-            discrete=scalar.discrete, operations=scalar.operations, declaration=scalar.declaration
-        )
-
-    def bind(self, block: Mapping[str, Array]) -> Self:
-        return type(self)(self.scalar, block)
-
-    def apply(self, formula: Callable[..., Array], *arguments: Array) -> Array:
-        """`formula(the scalar formulas, *arguments)` on each number."""
-        return on_numbers(self.scalar, formula, *arguments, block=self.block)
-
-    def structure(self) -> Hashable:
-        return self.scalar.structure()
-
-    def event_shape(self) -> Shape:
-        return ()
-
-    def require(self, operation: str) -> None:
-        self.scalar.require(operation)
-
-    def work(self, operation: str) -> Work:
-        # The formulas are not compiled here.
-        return Work(20 + self.scalar.cost(operation))
-
-    def differentiable(self) -> list[str]:
-        return self.scalar.differentiable()
-
-    def differentiable_in_draws(self, wrt: Sequence[str]) -> list[str]:
-        return self.scalar.differentiable_in_draws(())
-
-    def statistic(self, name: str) -> Array:
-        return self.apply(lambda at: getattr(at, name)())
-
-    def at_point(self, operation: str, x: Array) -> Array:
-        return self.apply(lambda at, x: at.at_point(operation, x), x)
-
-    def log_prob(self, x: Array) -> Array:
-        return self.at_point("log_prob", x)
-
-    def support(self) -> Support:
-        lower, upper = (constant(self.apply(partial(_end, side))) for side in (0, 1))
-        return Support(lower, upper, self.discrete)
-
-    def from_levels(self, levels: Array) -> Array:
-        return self.apply(lambda at, levels: at.from_levels(levels), levels)
-
-    def streams(self) -> list[Stream]:
-        return list(map(Stream, self.scalar.lanes()))
-
-    def sample(self, uniforms: Sequence[Array]) -> Array:
-        return self.apply(lambda at, *uniforms: at.sample(uniforms), *uniforms)
-
-    def divergence_method(self, q: Multivariate) -> PairMethod | None:
-        if not isinstance(q, Lifted):
-            return None
-        formula, cost = method_for(self.scalar, q.scalar)
-
-        def divergence(p: Lifted, q: Lifted) -> Array:
-            def scalar(first: Univariate, *numbers: Array) -> Array:
-                return formula(first, q.scalar.bind(dict(zip(q.block, numbers, strict=True))))
-
-            return p.apply(scalar, *q.block.values())
-
-        return divergence, Work(20 + cost)
 
 
 class EventComposed(Multivariate):
@@ -202,7 +112,3 @@ class EventComposed(Multivariate):
         holds = where_holds(rule, given).all(axis=tuple(range(-taken, 0)))
         self.block[name := f"validity {len(self.block)}"] = Dense(np.asarray(holds, float))
         return Rule((name,), lambda x: x == 1, rule.demand)
-
-
-def _end(side: int, at: Univariate) -> Array:
-    return at.support()[side]

@@ -12,7 +12,6 @@ import numpy as np
 from variate.composed.event_base import EventComposed
 from variate.composed.mixture import Mixture, weight_rules
 from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Multivariate, Stream, Work
-from variate.core.operations import POINTS
 from variate.core.support import Support
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.caching import lazy_property
@@ -31,7 +30,7 @@ _LARGEST_EXPONENT = 700.0
 
 @Mixture.implemented_for_events
 class EventMixtureFormulas(EventComposed):
-    operations = (*COMMON_OPERATIONS, *MOMENTS, *(x for x in POINTS if x not in COMMON_OPERATIONS))
+    operations = (*COMMON_OPERATIONS, *MOMENTS)
 
     def __init__(self, parts: Mapping[str, Any], inputs: Mapping[str, Tensor]) -> None:
         super().__init__(parts, inputs)
@@ -114,12 +113,7 @@ class EventMixtureFormulas(EventComposed):
         return self._average(terms, 2)
 
     def log_prob(self, x: Array) -> Array:
-        return self.at_point("log_prob", x)
-
-    def at_point(self, operation: str, x: Array) -> Array:
-        terms = [part.at_point(operation, x) for part in self.components]
-        if not operation.startswith("log"):
-            return self._average(terms, 0)
+        terms = [part.log_prob(x) for part in self.components]
         logs = concatenate(list(map(expand, terms)))
         top = largest(replace(constant(logs), self._chances.is_masked, -inf))
         is_finite = np.isfinite(top)
@@ -130,6 +124,11 @@ class EventMixtureFormulas(EventComposed):
             )
         found = top + log(inner(self._chances.probs(), exp(exponents)))
         return replace(found, ~is_finite, top)
+
+    def at_point(self, operation: str, x: Array) -> Array:
+        if operation == "log_prob":
+            return self.log_prob(x)
+        return self._average([part.at_point(operation, x) for part in self.components], 0)
 
     def from_levels(self, levels: Array) -> Array:
         """The first level picks the component, and its place within that share is used again."""

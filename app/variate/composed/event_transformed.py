@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from variate.composed.event_base import EventComposed, on_numbers
+from variate.algorithms.lifted import on_numbers
+from variate.composed.event_base import EventComposed
 from variate.composed.independent import IndependentFormulas
 from variate.composed.maps import AffineMap, PowerMap
 from variate.composed.monotone import Map

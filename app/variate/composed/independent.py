@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from variate.algorithms.divergence.events import pair_method
 from variate.composed.composition import Composition, require_distribution
 from variate.composed.event_base import EventComposed
 from variate.core.constraints import non_negative_integer
@@ -144,7 +145,7 @@ class IndependentFormulas(EventComposed):
     def divergence_method(self, q: Multivariate) -> PairMethod | None:
         if not isinstance(q, IndependentFormulas) or q.axes != self.axes:
             return None
-        if (method := self.base.divergence_method(q.base)) is None:
+        if (method := pair_method(self.base, q.base)) is None:
             return None
         formula, work = method
         return lambda p, q: self._summed(formula(p.base, q.base)), self._repeated(work)

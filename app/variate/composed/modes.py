@@ -79,10 +79,8 @@ def _tied(height: Array, top: Array, tolerance: float = _TIE) -> Mask:
 
 
 def _own_peaks(piece: Piece) -> list[Array]:
-    """What is left nearest to the family's peak. The next integer may be as likely."""
-    mode = piece.family.mode()
-    lower, upper, discrete = piece.family.support()
-    points = [mode, mode + 1] if discrete else [where((mode > lower) & (mode < upper), mode, nan)]
+    """What is left nearest to the family's peaks."""
+    points = piece.family.peaks_between(piece.first, piece.last)
     return [clipped(forward(piece.transforms, x), piece.lower, piece.upper) for x in points]
 
 

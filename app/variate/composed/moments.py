@@ -23,7 +23,7 @@ from variate.composed.pieces import Piece, Pieces, is_needed, swap_where
 from variate.composed.shifted import difference, image_of
 from variate.composed.window import Window
 from variate.core.masses import weighted_sum
-from variate.core.support import Point
+from variate.core.support import Point, Span
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import patch, where
@@ -50,6 +50,10 @@ class _Counts(NamedTuple):
     def of(cls, piece: Piece) -> Self:
         plain = piece.family.detached()
         window = Window.of(plain, primal(piece.first), primal(piece.last))
+        if plain.irregular_count():
+            first, last = (narrow(primal(x)) for x in (piece.first, piece.last))
+            median = narrow(window.quantile(np.float64(0.5), upper=False))
+            return cls(piece.family, first, last, Point(median), window.log_mass)
         least, most = (window.quantile(_NEGLIGIBLE, upper) for upper in (False, True))
         first = narrow(np.maximum(least - 2, window.lower))
         last = narrow(np.minimum(most + 2, window.upper))
@@ -62,7 +66,11 @@ class _Counts(NamedTuple):
             return [Term(mass), Term(mass * function(k, *arguments), floor * primal(mass))]
 
         known = self.family, self.log_mass, arguments
-        mass, total = add_up(terms, self.first, self.last, [self.typical.anchor], *known)
+        irregular = [Span(Point(self.first), Point(self.last))] * bool(
+            self.family.irregular_count()
+        )
+        cuts = [self.typical.anchor]
+        mass, total = add_up(terms, self.first, self.last, cuts, *known, irregular=irregular)
         return total / mass
 
 

@@ -70,7 +70,7 @@ class Piece(NamedTuple):
             )
             last = where((last > self.last) & ((last == 0) | (last == inf)), self.last, last)
         if self.family.discrete:
-            first, last = np.ceil(first), np.floor(last)
+            first, last = self.family.possible_between(first, last)
             ends = (forward_end(self.transforms, end) for end in (first, last))
             lower, upper = swap_where(is_decreasing, *ends)
             empty = (first > last) | (first == inf) | (last == -inf)
@@ -100,9 +100,9 @@ def pieces_of(distribution: Univariate) -> Pieces:
     if not isinstance(distribution, Discrete):
         # The support's own ends are not given as cuts, whose derivatives need a finite density.
         return [Piece(distribution, np.float64(-inf), np.float64(inf), lower, upper)]
-    # A certain value's other masses are 0 and have no logarithm, so its derivatives are NaN.
+    # A mass of 0 has no logarithm to carry its derivatives, so those are NaN.
     unknown = with_value(distribution.variance() * nan, np.float64(1))
-    weight = where(distribution.is_degenerate(), unknown, 1.0)
+    weight = where(distribution.has_first_order_mass(), unknown, 1.0)
     return [Piece(distribution, lower, upper, lower, upper, weight=weight)]
 
 

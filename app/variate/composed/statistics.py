@@ -49,7 +49,8 @@ class Integrated(Composed):
     def _cost_of_an_integral(self) -> int:
         node = self.cost_in_families(log_prob=4) + CLOSED_FORM_COST * len(self.block)
         setting_up = self.cost_in_families(icdf=30, log_cdf=10)
-        return NODES_PER_BREAKPOINT * _BREAKPOINTS_PER_PIECE * node + setting_up
+        nodes = NODES_PER_BREAKPOINT * _BREAKPOINTS_PER_PIECE + self.irregular_count()
+        return nodes * node + setting_up
 
     def mode(self) -> Array:
         return mode_of(self)

@@ -84,4 +84,5 @@ class Batch(Generic[Kind]):
         if not isinstance(self.formulas, Multivariate):
             return job
         work = reduce(Work.plus, map(self.formulas.work, operations))
-        return EventJob.like(job, parameter_shape=self.shape, **work._asdict())
+        passes = self.formulas.gradient_passes()
+        return EventJob.like(job, parameter_shape=self.shape, passes=passes, **work._asdict())

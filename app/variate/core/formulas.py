@@ -115,6 +115,16 @@ class Formulas(Parametric, ABC):
         """The inputs that a draw has derivatives in. It may refuse one of `wrt` with a reason."""
         return self.differentiable()
 
+    def scalar_formulas(self) -> Any:
+        """On whole tensors: the `Univariate` formulas of a distribution of one number, or None."""
+        return None
+
+    def gradient_passes(self) -> int:
+        """On whole tensors: how many times a backward pass computes each element again."""
+        return max(
+            (x.gradient_passes() for x in self.parts.values() if isinstance(x, Formulas)), default=1
+        )
+
     def may_have_gaps(self) -> bool:
         """Whether the support can fall into separate intervals, for some numbers in the block."""
         return False

@@ -39,6 +39,8 @@ def log_between(family: Univariate, first: Array, last: Array) -> Array:
             )
         return larger + rest, primal(larger)
 
+    if family.provides("log_mass_between"):
+        return family.log_mass_between(first, last)
     before = first - 1 if family.discrete else first
     log_mass, log_tail = branch(
         family.at_point("sf", primal(before)) < 0.5,

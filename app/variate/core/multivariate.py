@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from math import inf, nan
 from typing import Any, ClassVar, NamedTuple
 
@@ -35,6 +36,13 @@ class Stream(NamedTuple):
 
     lane: Lane
     shape: Shape = ()
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A block of a vector parameter, as scalar formulas are bound to it before they compute."""
+
+    numbers: Array
 
 
 class Work(NamedTuple):

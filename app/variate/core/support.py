@@ -84,8 +84,8 @@ class Breakpoints(NamedTuple):
 
     The density may jump or have a pole at the `ends`, which are those of supports and carry
     derivatives. `rounding` is the relative noise in the density, where that exceeds a few ulps. A
-    discrete distribution is smooth on each of its `lattices`. `end_errors` are how far the first
-    ends truly lie from where they were rounded to.
+    discrete distribution is smooth on each of its `lattices`, except in the `irregular` spans.
+    `end_errors` are how far the first ends truly lie from where they were rounded to.
     """
 
     centres: Sequence[Centre] = ()
@@ -93,3 +93,4 @@ class Breakpoints(NamedTuple):
     rounding: Array = 0.0
     lattices: Sequence[Lattice] = ()
     end_errors: Sequence[Array] = ()
+    irregular: Sequence[Span] = ()

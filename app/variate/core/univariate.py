@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from math import inf
+from math import inf, nan
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from variate.core.formulas import Formulas
 from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Breakpoints, Centre, Lattice, Point, Span, Support
 from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, sqrt
 
@@ -42,6 +43,9 @@ class Univariate(Formulas):
     is_composed: ClassVar[bool] = False
     # Roughly how many evaluations of `sf` take as long as one of `layer`.
     layer_cost_in_tails: ClassVar[int] = 1000
+
+    def scalar_formulas(self) -> Self:
+        return self
 
     # Statistics
 
@@ -155,6 +159,25 @@ class Univariate(Formulas):
         It is optional, and is used far in a tail, where both logarithms are huge.
         """
         raise NotImplementedError
+
+    def log_mass_between(self, first: Array, last: Array) -> Array:
+        """log P(first ≤ X ≤ last). It is optional, and replaces a difference of two tails."""
+        raise NotImplementedError
+
+    def possible_between(self, first: Array, last: Array) -> tuple[Array, Array]:
+        """The least and the greatest value of a discrete family between bounds in its support."""
+        return np.ceil(first), np.floor(last)
+
+    def peaks_between(self, first: Array, last: Array) -> list[Array]:
+        """Points among which are the likeliest between two bounds, once they are moved to those."""
+        mode, (lower, upper, _) = self.mode(), self.support()
+        if self.discrete:
+            return [mode, mode + 1]
+        return [where((mode > lower) & (mode < upper), mode, nan)]
+
+    def irregular_count(self) -> int:
+        """How many masses follow no smooth law. A sum must take every one of them."""
+        return 0
 
     def piece_count(self) -> int:
         """How many plain families this is made of. Each splits an integral's range further."""

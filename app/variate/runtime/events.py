@@ -42,12 +42,13 @@ class EventJob(Job):
 
     `parameter_shape` is the batch shape of those, and `parameter_cost` the nanoseconds for one set
     of them. With `wrt`, the outputs after the first are its derivatives in those inputs. They are
-    NaN where `is_undefined(result)`.
+    NaN where `is_undefined(result)`, and take each element through the kernel `passes` times.
     """
 
     width: int
     parameter_shape: Shape
     parameter_cost: int = 0
+    passes: int = 1
     wrt: Sequence[str] = ()
     is_undefined: Callable[[Array], Mask] = np.isnan
 

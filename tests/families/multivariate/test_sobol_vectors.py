@@ -56,7 +56,7 @@ PINNED = {
     "independent": -6.1937497087141,
     "independent_vectors": 0.25963141115824,
     "mixture": -8.8283672994222,
-    "mixture_of_classes": 6.2326510649011,
+    "mixture_of_classes": 2.7217713780983,
     "transformed": -1.6954341293422,
     "logistic_normal": -0.76644392487067,
 }

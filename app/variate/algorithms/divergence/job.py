@@ -3,6 +3,7 @@
 from typing import Any
 
 from variate.algorithms.differentiate import Wrt, chosen, differentiated, diverges
+from variate.algorithms.divergence.events import pair_method
 from variate.algorithms.divergence.methods import method_for
 from variate.core.batch import Batch
 from variate.core.multivariate import Multivariate, PairMethod
@@ -36,7 +37,8 @@ def divergence_job(p: Batch[Univariate], q: Batch[Univariate], *, wrt: Wrt = ())
         kernel, identity, inputs, shape_of(inputs), ["kl_divergence"], cost, unchecked, rules=rules
     )
     if work:
-        job = EventJob.like(job, parameter_shape=job.shape, **work._asdict())
+        passes = p.formulas.gradient_passes() + q.formulas.gradient_passes() - 1
+        job = EventJob.like(job, parameter_shape=job.shape, passes=passes, **work._asdict())
     offered = [at + path for at, side in sides for path in side.formulas.differentiable()]
     return differentiated(job, chosen(wrt, offered, inputs), diverges)
 
@@ -47,9 +49,7 @@ def _closed_form(p: Batch[Any], q: Batch[Any]) -> PairMethod:
         detail = f"has events of shape {list(q.event_shape)}, and p of {list(p.event_shape)}"
         raise InvalidInput(("q",), detail)
     first, second = p.formulas, q.formulas
-    are_alike = isinstance(first, Multivariate) and isinstance(second, Multivariate)
-    method: PairMethod | None = first.divergence_method(second) if are_alike else None
-    if method is None:
+    if (method := pair_method(first, second)) is None:
         names = f"{first.declaration.name} to this {second.declaration.name}"
         raise InvalidInput(("q",), f"does not suit p: no closed form gives the KL from {names}")
     return method

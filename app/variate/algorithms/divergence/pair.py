@@ -103,6 +103,10 @@ def terms(x: Point, pair: Pair) -> list[Term]:
     p, q = primal(log_p), primal(log_q)
     is_nothing = where(pair.is_near, np.maximum(p, q), p) < LOG_VANISHED
     density = exp(p)
+    if pair.p.discrete:
+        # However small its chance, a value that q cannot take makes the divergence infinite.
+        is_uncovered = (p > -inf) & (q == -inf)
+        value, is_nothing = where(is_uncovered, inf, value), is_nothing & ~is_uncovered
     if not pair.p.discrete and isinstance(offset, Wide):
         # Such a node may have been rounded onto an end. The mass shows whether it mattered.
         is_on_end = abs(offset) < 2.0**-48 * abs(primal(x.anchor))
@@ -121,6 +125,7 @@ def cost_of_nodes(*sides: Univariate) -> int:
     breakpoints = 3 * sum(side.piece_count() for side in sides)
     classes = _CLASSES if any(side.discrete and side.is_composed for side in sides) else 1
     nodes = NODES_PER_BREAKPOINT * breakpoints * classes
+    nodes += sum(side.irregular_count() for side in sides)
     return _COST_OF_A_NODE * nodes * sum(side.cost("log_prob") for side in sides)
 
 

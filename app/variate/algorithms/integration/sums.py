@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from variate.algorithms.integration.evaluator import TOLERANCE, Evaluator, Integrand, Nodes
-from variate.core.support import Lattice, Point
+from variate.core.support import Lattice, Point, Span
 from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.dual import primal
 from variate.numerics.solvers.adaptive import (
     Panels,
     Remainder,
@@ -38,16 +39,20 @@ def add_up(
     cuts: Sequence[Array],
     *arguments: Any,
     lattices: Sequence[Lattice] = (),
+    irregular: Sequence[Span] = (),
 ) -> list[Array]:
     """The sum of each `Term` of `integrand(point, *arguments)` from `first` to `last`.
 
     The range is split at `cuts`, which should mark every peak and jump. If there are `lattices`,
-    only their points are summed. Results are judged as those of `integrate` are.
+    only their points are summed. No term in an `irregular` span is skipped. Results are judged as
+    those of `integrate` are.
 
     >>> from variate.algorithms.integration.evaluator import Term
     >>> print(add_up(lambda k: [Term(1 / k.anchor)], 1.0, 1e12, [])[0].round(10))
     28.2082367808
     """
+    spans = [(primal(x.lower.rounded()), primal(x.upper.rounded()) + 1) for x in irregular]
+    cuts = [*cuts, *(end for span in spans for end in span)]
     evaluator = Evaluator(integrand, arguments, (first, last, cuts, lattices))
     with np.errstate(all="ignore"):
         first, stop = evaluator.row(first), evaluator.row(last) + 1
@@ -60,12 +65,25 @@ def add_up(
         element, origin, period, count = _classes(edges, columns.reshape(-1, 3, evaluator.size))
         is_summable &= np.bincount(element, period == 0, evaluator.size) == 0
 
-        path = np.arange(element.size)
-        panels = Panels(element, path, np.zeros_like(count), count, path < 0)
+        is_irregular = np.zeros(element.size, bool)
+        for start, end in (map(evaluator.row, span) for span in spans):
+            is_irregular |= (start[element] <= origin) & (origin < end[element])
+        panels = _panels(element, count, is_irregular)
         scheme = Scheme(partial(_estimate, evaluator, origin, period), _midpoint)
         sums = refine(scheme, panels, evaluator.size, TOLERANCE)
         sums = sums._replace(total=np.where(is_summable, sums.total, np.nan))
         return evaluator.judged(sums, TOLERANCE)
+
+
+def _panels(element: Array, count: Array, is_irregular: Array) -> Panels:
+    """A panel for each run. An irregular run has many, each too short to be summed in strides."""
+    length = np.where(is_irregular, TERMS_PER_STRIDE, count)
+    pieces = np.ceil(count / length).astype(int)
+    path = np.repeat(np.arange(element.size), pieces)
+    start = (np.arange(path.size) - (np.cumsum(pieces) - pieces)[path]) * length[path]
+    return Panels(
+        element[path], path, start, np.minimum(start + length[path], count[path]), path < 0
+    )
 
 
 def _classes(edges: Array, lattices: Array) -> list[Array]:

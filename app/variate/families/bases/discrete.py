@@ -59,6 +59,10 @@ class Discrete(WithDefaults):
         """Where the parameters put all the mass on one value."""
         return np.False_
 
+    def has_first_order_mass(self) -> Mask:
+        """Where some mass is 0, and its derivatives are not."""
+        return self.is_degenerate()
+
     def first_order_mass(self, k: Array, tail: bool) -> Array:
         """For a degenerate distribution, the mass at `k`, or in the tail beyond `k` if `tail`.
 

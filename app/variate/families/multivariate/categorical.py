@@ -9,6 +9,7 @@ from variate.core.declaration import Parameter
 from variate.core.multivariate import Stream, Work
 from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Support
+from variate.families.bases.class_table import ClassTable
 from variate.families.bases.classes import WithClasses, logits_parameter, probs_parameter
 from variate.families.bases.multivariate import MultivariateFamily, common_size
 from variate.families.bases.vector_estimates import categorical_estimate
@@ -70,6 +71,9 @@ class CategoricalFormulas(WithClasses):
             return Work(10 * size + 50, 30 * size, size)
         scans = size.bit_length() if operation in ("log_cdf", "log_sf") else 1
         return Work(20 + 8 * size.bit_length(), 30 * size * scans)
+
+    def scalar_formulas(self) -> ClassTable:
+        return ClassTable(self, self.block)
 
     @property
     def indices(self) -> Array:
