@@ -103,7 +103,7 @@ class Distribution(Computable):
 
     @property
     def stddev(self) -> Doubles:
-        """The square root of the variance."""
+        """The standard deviation: the square root of the variance."""
         return self._single("stddev")
 
     @property
@@ -123,7 +123,7 @@ class Distribution(Computable):
 
     @property
     def median(self) -> Doubles:
-        """The quantile at one half."""
+        """The quantile at one half: the 50th percentile."""
         return self._single("median")
 
     @property
@@ -140,15 +140,18 @@ class Distribution(Computable):
         return self._single("log_prob", value)
 
     def prob(self, value: Numbers) -> Doubles:
-        """The density, or the mass, at each point."""
+        """The density (PDF), or the mass (PMF), at each point."""
         return self._single("prob", value)
 
     def cdf(self, value: Numbers) -> Doubles:
-        """P(X ≤ value)."""
+        """The cumulative distribution function: P(X ≤ value)."""
         return self._single("cdf", value)
 
     def sf(self, value: Numbers) -> Doubles:
-        """P(X > value), with all its digits where the CDF rounds to 1."""
+        """The survival function or tail probability: P(X > value).
+
+        It keeps all its digits where the CDF rounds to 1.
+        """
         return self._single("sf", value)
 
     def log_cdf(self, value: Numbers) -> Doubles:
@@ -160,11 +163,16 @@ class Distribution(Computable):
         return self._single("log_sf", value)
 
     def icdf(self, value: Numbers) -> Doubles:
-        """The lower quantile: the least x with P(X ≤ x) ≥ value."""
+        """The quantile, percentile or value at risk (ppf): the least x with P(X ≤ x) ≥ value.
+
+        The 99th percentile is at 0.99. Levels and parameters broadcast, so two lists of one length
+        are paired. For several quantiles of each parameter set, give each set a row: `alpha`
+        `[[5], [8]]` with `value` `[0.5, 0.9, 0.99]` gives two rows of three.
+        """
         return self._single("icdf", value)
 
     def isf(self, value: Numbers) -> Doubles:
-        """The upper quantile: the least x with P(X > x) ≤ value."""
+        """The upper quantile, or return level: the least x with P(X > x) ≤ value."""
         return self._single("isf", value)
 
     def kl_divergence(self, q: "Distribution") -> Doubles:
@@ -172,7 +180,7 @@ class Distribution(Computable):
         return self._call("kl_divergence", (q,), {}, wrt=())["kl_divergence"]
 
     def expected_shortfall(self, value: Numbers) -> Doubles:
-        """The mean of the quantiles above the level `value`: +∞ where that diverges."""
+        """The mean of the quantiles above the level `value` (CVaR, TVaR): +∞ if that diverges."""
         return self._single("expected_shortfall", value)
 
     def layer_mean(self, attachment: Numbers, exhaustion: Numbers) -> Doubles:
@@ -196,7 +204,8 @@ class Distribution(Computable):
         """Random draws, of shape `sample_shape + batch_shape + event_shape`.
 
         Event i of the flattened result is draw number `offset + i` of the seed, however the job
-        is split. Draws are not for cryptography or differential privacy.
+        is split. So two calls with one seed are dependent, even for different distributions.
+        Draws are not for cryptography or differential privacy.
 
         With the generator "sobol", scrambled Sobol points go through the quantile. Each number of
         `batch_shape + event_shape` is a dimension, and `sample_shape` counts points.
@@ -269,7 +278,7 @@ class Distribution(Computable):
         quantiles: Numbers | None = None,
         diagnostics: bool = False,
     ) -> Fit[Self] | Fits[Self] | EventFit[Self]:
-        """The parameters of greatest likelihood, with their standard errors and covariance.
+        """The maximum likelihood estimates (MLE), with standard errors and confidence intervals.
 
         A row whose value is missing is left out. Data that have no maximum are refused with the
         reason. Leading axes of `value`, or `group_by`, make many fits, and each may fail alone.

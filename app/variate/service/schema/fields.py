@@ -45,9 +45,11 @@ class Field(NamedTuple):
 DISTRIBUTION = Field(
     "distribution",
     FieldKind.DISTRIBUTION,
-    "A family and its parameters.",
-    {"family": "pareto", "scale": 1, "alpha": [5, 8]},
+    "A `family` and its parameters. GET /v1/distributions lists the families.",
+    # One parameter set. A list would be paired with `value`, and look like one curve.
+    {"family": "pareto", "scale": 1, "alpha": 5},
 )
+BATCH = DISTRIBUTION._replace(example={"family": "pareto", "scale": 1, "alpha": [5, 8]})
 OF_VECTORS = DISTRIBUTION._replace(
     example={"family": "multivariate_normal", "loc": [0, 0], "scale_tril": [[1, 0], [1, 2]]}
 )
@@ -66,7 +68,9 @@ Q = Field(
 POINT = Field(
     "value", FieldKind.TENSOR, "The points to evaluate at.", [1.5, 4], booleans=Booleans.IF_DISCRETE
 )
-PROBABILITY = Field("value", FieldKind.TENSOR, "Probabilities, from 0 to 1.", [0.5, 0.99])
+PROBABILITY = Field(
+    "value", FieldKind.TENSOR, "Probabilities, from 0 to 1: 99% is 0.99.", [0.5, 0.9, 0.99]
+)
 LEVEL = PROBABILITY._replace(description="Levels, from 0 to 1: the probability below the tail.")
 ATTACHMENT = Field("attachment", FieldKind.TENSOR, "Where the layer starts to pay.", [1.5, 2])
 EXHAUSTION = Field(
@@ -87,7 +91,8 @@ SAMPLE_SHAPE = Field(
 SEED = Field(
     "seed",
     FieldKind.COUNTER,
-    "Fixes the draws. Without it the server picks one and returns it.",
+    "Fixes the draws. Without it the server picks one and returns it. Two requests with one seed "
+    "are dependent: for independent draws, change the seed or advance `offset`.",
     7,
     fresh_seed,
 )

@@ -21,6 +21,10 @@ DESCRIPTION = """\
 Draws, densities, CDFs, quantiles, statistics and their exact gradients, for batches of
 probability distributions.
 
+A **distribution** is a `family` and its parameters, such as
+`{"family": "pareto", "scale": 1, "alpha": 5}`. `GET /v1/distributions` lists the families, with
+their parameters, supports and operations.
+
 A **tensor** is a number or a rectangular nested list, and all tensors of a request broadcast by
 NumPy's rules. `"Infinity"`, `"-Infinity"` and `"NaN"` are strings, and `null` is a missing value.
 Large inputs and results are quickest as **Arrow** tables.

@@ -56,7 +56,8 @@ class Operation:
 
 
 def _single(name: str, group: str, request: str, *value: Field) -> Operation:
-    distribution = fields.OF_VECTORS if name == "covariance" else fields.DISTRIBUTION
+    of_numbers = fields.DISTRIBUTION if value else fields.BATCH
+    distribution = fields.OF_VECTORS if name == "covariance" else of_numbers
     return Operation(name, group, request, (distribution, *value), single(name))
 
 
@@ -92,7 +93,7 @@ _ROWS = [
         "sample",
         "Draws",
         "Sample",
-        (fields.DISTRIBUTION, fields.SAMPLE_SHAPE, fields.SEED, fields.OFFSET, fields.GENERATOR),
+        (fields.BATCH, fields.SAMPLE_SHAPE, fields.SEED, fields.OFFSET, fields.GENERATOR),
         sampling,
         echoes=("seed",),
     ),
