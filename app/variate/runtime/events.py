@@ -14,7 +14,8 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
 from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.reverse import Node, constant, gradients, sum_to
-from variate.numerics.multivariate.vectors import SHORT_AXIS, expand
+from variate.numerics.multivariate.rowwise import copy_vectors
+from variate.numerics.multivariate.vectors import expand
 from variate.runtime.backends import selection
 from variate.runtime.blas import single_threaded_blas
 from variate.runtime.job import Job
@@ -227,9 +228,6 @@ def _read_part(tensor: Tensor, tile: Tile) -> tuple[Array, Mask | None]:
         values, missing = tensor.read(part)
         values = shaped(values, part.extent + event)
         missing = None if missing is None else shaped(missing, part.extent)
-    if event and max(event) < SHORT_AXIS:
-        # NumPy's inner loops then run along the batch, and not along a few entries.
-        values = np.asfortranarray(values)
     return values, missing
 
 
@@ -249,8 +247,6 @@ def _with_stand_ins(blocks: Blocks, inputs: Mapping[str, Tensor], usable: Mask) 
 
 def _write(target: Doubles, result: Array, tile: Tile, is_nan: Mask) -> None:
     view = target.reshape(tile.extent + target.shape[1:])
-    # Adding zero turns -0.0 into 0.0.
-    is_short = 0 < max(target.shape[1:], default=0) < SHORT_AXIS
-    np.add(result, 0.0, out=view, order="F" if is_short else "K")
+    copy_vectors(result, view)
     if any_of(is_nan):
         view[np.broadcast_to(is_nan, tile.extent)] = np.nan

@@ -11,7 +11,7 @@ from variate import from_dict
 from variate.core.operations import POINTS, STATISTICS
 
 FAMILIES = [fields["family"] for fields, _ in TYPICAL]
-# Sizes on each side of the one at which LAPACK takes over.
+# Sizes on each side of the one at which loops run along an event, and not across the batch.
 each_case = pytest.mark.parametrize(
     "fields",
     [fields for fields, _ in TYPICAL] + [large_case(name, 20) for name in FAMILIES],

@@ -16,8 +16,10 @@ from variate import (
     Dirichlet,
     LKJCholesky,
     Multinomial,
+    MultivariateNormal,
     OneHotCategorical,
     RelaxedOneHotCategorical,
+    Wishart,
     from_dict,
 )
 
@@ -84,10 +86,11 @@ def test_the_derivative_of_a_draw_is_unbiased(fields):
 
 
 @each_family
-def test_a_draw_depends_on_its_number_and_its_own_parameters(fields):
-    each, batched = batch_of(fields, 3)
-    draws = from_dict(batched).sample(30_000, seed=2, offset=2**40)
-    for row, column in [(0, 0), (7, 2), (29_999, 1)]:
+@pytest.mark.parametrize(("size", "count"), [(0, 30_000), (37, 70)])
+def test_a_draw_depends_on_its_number_and_its_own_parameters(fields, size, count):
+    each, batched = batch_of(large_case(fields["family"], size) if size else fields, 3)
+    draws = from_dict(batched).sample(count, seed=2, offset=2**40)
+    for row, column in [(0, 0), (7, 2), (count - 1, 1)]:
         alone = from_dict(each[column]).sample(seed=2, offset=2**40 + 3 * row + column)
         assert_array_equal(alone, draws[row, column])
 
@@ -96,6 +99,17 @@ def test_a_draw_depends_on_its_number_and_its_own_parameters(fields):
 def test_draws_never_change(fields):
     expected = json.loads(PINNED.read_text())[fields["family"]]
     assert_array_equal(from_dict(fields).sample(2, seed=7), expected)
+
+
+def test_draws_of_many_variables_never_change():
+    places = np.arange(40)
+    matrix, pinned = 1 / (1 + abs(places - places[:, None])), json.loads(PINNED.read_text())
+    for name, distribution in {
+        "large_normal": MultivariateNormal(places, matrix),
+        "large_wishart": Wishart(50, precision_matrix=matrix),
+        "large_dirichlet": Dirichlet(matrix[0]),
+    }.items():
+        assert_array_equal(distribution.sample(2, seed=7).ravel()[-3:], pinned[name])
 
 
 def test_tiny_concentrations_give_points_of_the_simplex():

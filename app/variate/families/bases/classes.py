@@ -1,6 +1,6 @@
 """What the families of K classes share: their parameters, their supports and draws of counts."""
 
-from math import inf
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import Chances, FromLogits, FromWeights
 from variate.numerics.multivariate.matrices import FLOAT32_TOLERANCE
 from variate.numerics.multivariate.reverse import constant
-from variate.numerics.multivariate.vectors import every, quick_total
+from variate.numerics.multivariate.rowwise import rowwise
+from variate.numerics.multivariate.vectors import every
 from variate.runtime.rules import Rule
 from variate.runtime.tiles import Shape
 
@@ -64,8 +65,8 @@ class WithClasses(Multivariate):
 
 
 def is_on_simplex(x: Array) -> Mask:
-    x = constant(x)
-    return every(x >= 0) & (abs(quick_total(x) - 1) <= FLOAT32_TOLERANCE)
+    least, whole = _least_and_sum(constant(x))
+    return (least >= 0) & (abs(whole - 1) <= FLOAT32_TOLERANCE)
 
 
 def all_but_last(size: int) -> Mask:
@@ -74,4 +75,14 @@ def all_but_last(size: int) -> Mask:
 
 
 def are_counts(x: Array, total_count: Array) -> Mask:
-    return every(x == np.floor(abs(x))) & (quick_total(x) == total_count)
+    return _sum_of_counts(x) == total_count
+
+
+@rowwise(np.min, np.sum)
+def _least_and_sum(x: Array) -> tuple[Array, Array]:
+    return x, x
+
+
+@rowwise(np.sum)
+def _sum_of_counts(x: Array) -> Array:
+    return np.where(x == np.floor(abs(x)), x, nan)

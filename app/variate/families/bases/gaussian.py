@@ -10,7 +10,7 @@ from variate.numerics.arithmetic.fused import fused
 from variate.numerics.multivariate.elementwise import elementwise
 from variate.numerics.multivariate.positive_definite import PositiveDefinite
 from variate.numerics.multivariate.reverse import constant
-from variate.numerics.multivariate.vectors import total
+from variate.numerics.multivariate.vectors import difference, total
 from variate.numerics.special.bregman import expm1mx
 from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
 
@@ -56,7 +56,7 @@ class Gaussian(Multivariate):
 
     def log_prob(self, x: Array) -> Array:
         def formula(x: Array) -> Array:
-            return log_peak - 0.5 * self.quadratic(x - self.loc)
+            return log_peak - 0.5 * self.quadratic(difference(x, self.loc))
 
         log_peak = -x.shape[-1] * LOG_SQRT_2PI - self.half_log_det()
         return at_finite(formula, x, constant(self.loc))

@@ -28,9 +28,9 @@ from variate.numerics.multivariate.reverse import (
 from variate.numerics.multivariate.vectors import (
     coarse_part,
     count_below,
-    entry,
     expand,
     inner,
+    look_up,
     running_total,
     total,
 )
@@ -124,23 +124,16 @@ class CategoricalFormulas(WithClasses):
     # Points and quantiles
 
     def log_prob(self, x: Array) -> Array:
-        return self.at_point("log_prob", x)
+        return self.chances.log_prob_of(x)
 
     def at_point(self, operation: str, x: Array) -> Array:
-        last, (below, above) = self.indices[-1], OUTSIDE[operation]
-        is_inside = np.min(x) >= 0 and np.max(x) <= last
-        index = (x if is_inside else np.fmin(np.fmax(x, 0.0), last)).astype(np.intp)
         if operation == "log_prob":
-            found = self.chances.log_prob_of(index)
-            if is_inside and np.all(index == x) and np.min(constant(found)) > -inf:
-                return found
-            found = replace(found, (index != x) | (constant(found) == -inf), -inf)
-        elif operation == "prob":
-            found = replace(entry(self.chances.probs(), index), index != x, 0.0)
-        else:
-            found = entry(self._table(operation), index)
-            found = replace(replace(found, x < 0, below), x >= last, above)
-        return replace(found, np.isnan(x), nan)
+            return self.log_prob(x)
+        if operation == "prob":
+            return look_up(self.chances.probs(), x, 0.0)
+        below, above = OUTSIDE[operation]
+        found = look_up(self._table(operation), np.floor(x), below)
+        return replace(found, x >= self.indices[-1], above)
 
     @lazy_property
     def _tails(self) -> tuple[Array, Array]:

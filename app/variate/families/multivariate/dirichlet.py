@@ -40,6 +40,7 @@ from variate.numerics.multivariate.reverse import (
     times,
     with_pullbacks,
 )
+from variate.numerics.multivariate.rowwise import rowwise
 from variate.numerics.multivariate.vectors import (
     entry,
     every,
@@ -133,13 +134,14 @@ class DirichletFormulas(Multivariate):
 
     def _log_density(self, point: Array) -> Array:
         a, x = constant(self.concentration), constant(point)
-        is_zero = np.zeros(1, bool) if np.min(x) > 0 else x == 0
-        x = replace(x, is_zero, 1.0)
-        log_x, whole = log(x), total(a)
+        (powers, log_x), whole = _log_powers(a, x), total(a)
+        # An entry of 0 shows in the sum, which has fewer numbers to look through.
+        if any_of(is_zero := np.zeros(1, bool) if np.isfinite(np.sum(powers)) else x == 0):
+            powers, log_x = _log_powers(a, x := replace(x, is_zero, 1.0))
         is_large = (largest(a) > _MODERATE) & every(~is_zero)
 
         def by_powers() -> Array:
-            return inner(a - 1, log_x) + self._log_normaliser()
+            return powers + self._log_normaliser()
 
         def by_deviances() -> Array:
             # Stirling's formula turns the powers into deviances. They assume that x sums to 1.
@@ -222,6 +224,13 @@ class DirichletFormulas(Multivariate):
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
         return softmax(log_gammas(self.concentration, uniforms))
+
+
+@rowwise(np.sum, None)
+def _log_powers(a: Array, x: Array) -> tuple[Array, Array]:
+    """log ∏ x^(a - 1), and log x."""
+    log_x = log(x)
+    return (a - 1) * log_x, log_x
 
 
 def _beta_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:

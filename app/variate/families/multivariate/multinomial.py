@@ -34,6 +34,7 @@ from variate.numerics.multivariate.reverse import (
     with_gradient_of,
     with_pullbacks,
 )
+from variate.numerics.multivariate.rowwise import rowwise
 from variate.numerics.multivariate.vectors import every, expand, inner, total
 from variate.numerics.special.bregman import itakura_saito
 from variate.numerics.special.factorials import SMALL_COUNT, factorial_excess
@@ -105,8 +106,7 @@ class MultinomialFormulas(WithClasses):
             powers = inner(replace(chances.log_probs(), chances.is_masked, 0.0), x)
 
             def by_factorials() -> Array:
-                logs = elementwise(_log_factorial, n) - total(elementwise(_log_factorial, x))
-                return logs + constant(powers)
+                return _log_factorials(expand(n)) - _log_factorials(x) + constant(powers)
 
             def by_deviances() -> Array:
                 # The saddle-point form of Loader (2000), in which nothing cancels.
@@ -174,8 +174,8 @@ def _binomial_draw(n: Array, p: Array, uniform: Array) -> Array:
     return BinomialFormulas(total_count=n, probs=p).sample([uniform])
 
 
-@fused
-def _log_factorial(k: Array) -> Array:
+@rowwise(np.sum)
+def _log_factorials(k: Array) -> Array:
     return log_gamma(k + 1)
 
 

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from math import inf
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from variate.families.bases.multivariate import MultivariateFamily
 from variate.families.bases.vector_estimates import one_hot_estimate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.multivariate.chances import share_covariance
-from variate.numerics.multivariate.reverse import constant, replace
 from variate.numerics.multivariate.vectors import inner, one_hot
 
 
@@ -64,9 +62,7 @@ class OneHotCategoricalFormulas(WithClasses):
 
     def log_prob(self, x: Array) -> Array:
         def formula(x: Array) -> Array:
-            index = inner(x, np.arange(float(x.shape[-1]))).astype(np.intp)
-            found = self.chances.log_prob_of(index)
-            return replace(found, constant(found) == -inf, -inf)
+            return self.chances.log_prob_of(inner(x, np.arange(float(x.shape[-1]))))
 
         return within_support(formula, x, are_counts(x, 1), 0.0)
 

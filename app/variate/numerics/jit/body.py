@@ -109,6 +109,24 @@ class Body:
         return f"<{self._width} x {kind}>"
 
 
+class Inlined(Body):
+    """A program within a function that is written elsewhere. `active` names its mask of lanes."""
+
+    def __init__(self, program: Program, name: str, width: int, active: str) -> None:
+        super().__init__(program, name, width)
+        self._last_use.update(dict.fromkeys(program.results, len(program.steps)))
+        self._active = active
+
+    def lines(self, inputs: list[str]) -> Iterator[str]:
+        yield f"br label %{self._name}.body\n{self._name}.body:"
+        for at, x in zip(self._inputs, inputs, strict=True):
+            yield f"{self._value(at)} = freeze {self._type(at)} {x}"
+        yield from self._body()
+
+    def results(self) -> list[str]:
+        return list(map(self._value, self._program.results))
+
+
 class _Function(Body):
     """A routine, as a function of the mask of active elements and of its inputs."""
 

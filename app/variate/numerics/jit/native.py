@@ -86,6 +86,17 @@ def loaded(text: str) -> tuple[Any, int]:
     return engine, len(code)
 
 
+def optimised(text: str) -> str:
+    """The text with its variables in registers, and its loops tested at their ends."""
+    with compiler_lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as ir:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_loop_rotate_pass()
+        options = llvm.create_pipeline_tuning_options()
+        passes.run(ir, llvm.create_pass_builder(_code_generator, options))
+        return str(ir)
+
+
 def shared_address(write: Callable[..., str], *arguments: Hashable) -> int:
     """The address of `@shared` in the module `write(*arguments)`, which is compiled only once.
 

@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import inf
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from variate.numerics.multivariate.reverse import (
     with_gradient_of,
     with_pullbacks,
 )
+from variate.numerics.multivariate.rowwise import rowwise
 from variate.numerics.multivariate.vectors import (
     LEADING_SHARE,
     centred,
@@ -35,8 +37,10 @@ from variate.numerics.multivariate.vectors import (
     inner,
     largest,
     log_sum_exp,
-    quick_total,
+    look_up,
+    running_total,
     scattered,
+    shifted_exponentials,
     total,
 )
 from variate.numerics.special.bregman import expm1mx
@@ -50,10 +54,12 @@ _NEARLY_ALL = 1.002
 class Chances(ABC):
     """`given` may be a node. The attributes are constants, and the methods have gradients."""
 
-    def __init__(self, given: Array, weights: Array, top: Array) -> None:
+    # What is given for a class that has no chance at all.
+    masking_value: ClassVar[float]
+
+    def __init__(self, given: Array, weights: Array, summed: Array, top: Array) -> None:
         self.given, self.weights = given, weights
-        self.total = expand(quick_total(weights))
-        self._top_weight = expand(top)
+        self.total, self._top_weight = expand(summed), expand(top)
 
     @property
     def has_leader(self) -> Mask:
@@ -75,16 +81,15 @@ class Chances(ABC):
     @lazy_property
     def rest(self) -> Array:
         """The weight of the classes that are not the leader."""
-        return expand(quick_total(np.where(self.is_leader, 0.0, self.weights)))
+        return self._beside_leader(self.weights)
 
     @lazy_property
     def log_p(self) -> Array:
         return self._log_of(constant(self.given))
 
-    @property
-    @abstractmethod
+    @lazy_property
     def is_masked(self) -> Mask:
-        """The classes that have no chance at all."""
+        return constant(self.given) == self.masking_value
 
     @abstractmethod
     def _log_of(self, given: Array) -> Array:
@@ -120,15 +125,15 @@ class Chances(ABC):
     def log_probs(self) -> Array:
         return with_pullbacks(self.log_p, (self.given, self._from_log_probs))
 
-    def log_prob_of(self, index: Array) -> Array:
-        """The log probability of the class at an integer index."""
-        if self.weights.size <= math.prod(shape_of(index)):
-            return entry(self.log_probs(), index)
-        value = self._log_of(expand(entry(constant(self.given), index)))[..., 0]
-        return with_pullbacks(
-            value,
-            (self.given, lambda g: self._from_log_probs(scattered(g, index, self.weights.shape))),
+    def log_prob_of(self, x: Array) -> Array:
+        """The log probability of class number `x`. Where that is -∞, its gradient is 0."""
+        if self.weights.size <= math.prod(shape_of(x)):
+            return look_up(replace(self.log_probs(), self.log_p == -inf, -inf), x, -inf)
+        value = self._log_of(expand(look_up(constant(self.given), x, self.masking_value)))[..., 0]
+        found = with_pullbacks(
+            value, (self.given, lambda g: self._from_log_probs(scattered(g, x, self.weights.shape)))
         )
+        return replace(found, value == -inf, -inf)
 
     def variances(self) -> Array:
         """Those of the indicators of the classes."""
@@ -155,7 +160,7 @@ class Chances(ABC):
 
     def draw(self, uniform: Array) -> Array:
         """The first class at which the running weight reaches a positive level: no masked one."""
-        running = np.cumsum(self.weights, axis=-1)
+        running = running_total(self.weights)
         return count_below(running, uniform * running[..., -1])
 
     def divergence(self, q: "Chances") -> Array:
@@ -180,6 +185,10 @@ class Chances(ABC):
         excess = elementwise(log1p, inner(self.p, elementwise(expm1, ratios)))
         return np.where(expand(is_close) & ~is_idle, ratios - expand(excess), gap)
 
+    def _beside_leader(self, x: Array) -> Array:
+        """The sum of `x` over the classes that are not the leader."""
+        return expand(_sum_up_to(x, self.weights, LEADING_SHARE * self.total))
+
     def _mended(self, gradient: Array, g: Array, of_leader: Callable[[], Array]) -> Array:
         """A pullback of the log probabilities, with the leader's entry taken from the others.
 
@@ -187,19 +196,18 @@ class Chances(ABC):
         """
         if not any_of(self.rest_is_small):
             return gradient
-        others = expand(quick_total(np.where(self.is_leader, 0.0, g)))
+        others = self._beside_leader(g)
         exact = of_leader() * (g * (self.rest / self.weights) - others)
         return np.where(self.is_leader & self.rest_is_small, exact, gradient)
 
 
 class FromLogits(Chances):
+    masking_value = -inf
+
     def __init__(self, logits: Array) -> None:
         self._top = expand(largest(logits))
-        super().__init__(logits, exp(constant(logits) - self._top), np.float64(1))
-
-    @lazy_property
-    def is_masked(self) -> Mask:
-        return constant(self.given) == -inf
+        weights, summed = shifted_exponentials(constant(logits), self._top)
+        super().__init__(logits, weights, summed, np.float64(1))
 
     def _log_of(self, given: Array) -> Array:
         log_total = either(
@@ -207,15 +215,14 @@ class FromLogits(Chances):
             lambda: elementwise(log1p, self.rest),
             lambda: elementwise(log, self.total),
         )
-        return (given - self._top) - log_total
+        return _less_both(given, self._top, log_total)
 
     def _from_probs(self, g: Array) -> Array:
         return times(self.p, centred(g, self.p))
 
     def _from_log_probs(self, g: Array) -> Array:
-        return self._mended(
-            g - self.weights * (expand(quick_total(g)) / self.total), g, lambda: self.p
-        )
+        gradient = _less_product(g, self.weights, expand(total(g)) / self.total)
+        return self._mended(gradient, g, lambda: self.p)
 
     def _log_ratios_to(self, q: Chances) -> Array:
         return constant(q.given) - constant(self.given)
@@ -225,16 +232,14 @@ class FromLogits(Chances):
 
 
 class FromWeights(Chances):
+    masking_value = 0.0
+
     def __init__(self, given: Array) -> None:
         weights, top, self._unit = constant(given), largest(given), np.float64(1)
         if any_of((top > _EXTREME) | (top < 1 / _EXTREME)):
             unit = np.where(top > _EXTREME, 1 / _EXTREME, np.where(top < 1 / _EXTREME, _EXTREME, 1))
             weights, top, self._unit = weights * expand(unit), top * unit, expand(unit)
-        super().__init__(given, weights, top)
-
-    @lazy_property
-    def is_masked(self) -> Mask:
-        return constant(self.given) == 0
+        super().__init__(given, weights, total(weights), top)
 
     def _log_of(self, given: Array) -> Array:
         p = given * self._unit / self.total
@@ -267,3 +272,18 @@ def share_covariance(shares: Array, variances: Array) -> Array:
     """The covariance of the classes' indicators."""
     products = expand(shares) * shares[..., None, :]
     return select(np.eye(shares.shape[-1], dtype=bool), expand(variances), -products)
+
+
+@rowwise(np.sum)
+def _sum_up_to(x: Array, weight: Array, most: Array) -> Array:
+    return np.where(weight > most, 0.0, x)
+
+
+@rowwise(None)
+def _less_both(x: Array, first: Array, second: Array) -> Array:
+    return (x - first) - second
+
+
+@rowwise(None)
+def _less_product(x: Array, a: Array, b: Array) -> Array:
+    return x - a * b

@@ -43,7 +43,7 @@ def elementwise(formula: Callable[..., Array], *arguments: Array) -> Array:
         np.reshape(x, shape, order=order) if shape_of(x) else np.broadcast_to(x, shape)
         for x in _in_any_range(kernel, block)
     )
-    pullbacks = [partial(times, derivative=derivative) for derivative in derivatives]
+    pullbacks = [partial(_chained, derivative) for derivative in derivatives]
     return with_pullbacks(value, *zip([arguments[int(i)] for i in varying], pullbacks, strict=True))
 
 
@@ -60,6 +60,10 @@ def exp(x: Array) -> Array:
 def sqrt(x: Array) -> Array:
     value = np.sqrt(constant(x))
     return with_pullbacks(value, (x, lambda g: times(g, 0.5 / value)))
+
+
+def _chained(derivative: Array, g: Array) -> Array:
+    return times(g, derivative)
 
 
 def _in_any_range(kernel: Kernel, block: dict[str, Array]) -> list[Array]:

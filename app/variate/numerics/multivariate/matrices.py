@@ -5,6 +5,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.multivariate import lapack
 from variate.numerics.multivariate.reverse import constant, shape_of, with_pullbacks
+from variate.numerics.multivariate.rowwise import rowwise
 from variate.numerics.multivariate.vectors import every, expand
 
 # How far "symmetric" and "sums to 1" may be from true: some 16 roundings of a float32.
@@ -31,14 +32,14 @@ def as_lower(a: Array) -> Array:
 
 def symmetric_part(a: Array) -> Array:
     """(a + aᵀ)/2, exactly symmetric, and without overflow."""
-    half = 0.5 * a
-    return half + transposed(half)
+    value = constant(a)
+    return with_pullbacks(_midpoint(value, lapack.transposed(value)), (a, symmetric_part))
 
 
-def product(a: Array, b: Array) -> Array:
+def product(a: Array, b: Array, *, is_lower: bool = False) -> Array:
     left, right = constant(a), constant(b)
     return with_pullbacks(
-        lapack.product(left, right),
+        lapack.product(left, right, is_lower=is_lower),
         (a, lambda g: lapack.outer(g, right, left.shape)),
         (b, lambda g: lapack.product(lapack.transposed(left), g)),
     )
@@ -89,12 +90,11 @@ def symmetrised(a: Array) -> tuple[Array, Mask]:
 
     Each entry is measured in its own units, the geometric mean of its two diagonal entries.
     """
-    mirrored = lapack.transposed(a)
-    if np.all(a == mirrored):
+    if lapack.is_symmetric(a):
         return a, np.True_
     root = np.sqrt(abs(lapack.diagonal(a)))
     allowed = (FLOAT32_TOLERANCE * root)[..., None] * root[..., None, :]
-    return symmetric_part(a), every(abs(a - mirrored) <= allowed, 2)
+    return symmetric_part(a), every(abs(a - lapack.transposed(a)) <= allowed, 2)
 
 
 def from_triangle(below: Array, on_diagonal: Array) -> Array:
@@ -105,3 +105,8 @@ def from_triangle(below: Array, on_diagonal: Array) -> Array:
         start = row * (row - 1) // 2
         strict[..., row, :row] = below[..., start : start + row]
     return strict + diagonal_matrix(on_diagonal)
+
+
+@rowwise(None)
+def _midpoint(a: Array, b: Array) -> Array:
+    return 0.5 * a + 0.5 * b

@@ -60,7 +60,7 @@ class PositiveDefinite(ABC):
 
     def colour(self, b: Array) -> Array:
         """L·b."""
-        return product(self.triangle, b)
+        return product(self.triangle, b, is_lower=True)
 
     def quadratic(self, x: Array) -> Array:
         """xᵀ·Σ⁻¹·x for vectors x."""
@@ -172,14 +172,14 @@ class Precision(PositiveDefinite):
         return with_pullbacks(-self._log_diagonal(), (self.given, pullback))
 
     def whiten(self, b: Array) -> Array:
-        return product(self.triangle, b)
+        return product(self.triangle, b, is_lower=True)
 
     def colour(self, b: Array) -> Array:
         return solve(self.triangle, b)
 
     def quadratic(self, x: Array) -> Array:
         column = expand(constant(x))
-        z = lapack.product(self.factor, column)
+        z = lapack.product(self.factor, column, is_lower=True)
 
         def to_matrix(g: Array) -> Array:
             weighted = times(expand(g, 2), column)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
+from variate.numerics.multivariate.rowwise import rowwise
 
 Pullback = Callable[[Array], Array]
 Shape = tuple[int, ...]
@@ -138,10 +139,10 @@ def sum_to(x: Array, shape: Shape) -> Array:
     return x if shape_of(x) == shape else np.broadcast_to(x, shape)
 
 
+@rowwise(None)
 def times(cotangent: Array, derivative: Array) -> Array:
     """The chain rule's product. It is 0 for a cotangent of 0, whatever the derivative."""
-    product = cotangent * derivative
-    return np.where(cotangent == 0, 0.0, product) if np.isnan(np.sum(product)) else product
+    return np.where(cotangent == 0, 0.0, cotangent * derivative)
 
 
 def select(mask: Mask, chosen: Array, other: Array) -> Array:

@@ -1,12 +1,13 @@
 """Operations along the last axis. All take constants or nodes."""
 
 import math
-from functools import reduce
-from operator import add
+from math import nan
 
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.jit import exponentials
+from variate.numerics.jit.index_loops import add_at_ufunc, look_up_ufunc, running_sum_ufunc
 from variate.numerics.multivariate import elementwise
 from variate.numerics.multivariate.reverse import (
     Shape,
@@ -17,32 +18,20 @@ from variate.numerics.multivariate.reverse import (
     times,
     with_pullbacks,
 )
+from variate.numerics.multivariate.rowwise import SHORT_AXIS, is_on_host, rowwise
 
-# Along an axis shorter than this, NumPy is faster with one call for each position. The results
-# then also round the same way on every machine and in every batch.
-SHORT_AXIS = 8
 # At most one entry has more than this share of a sum, whatever the rounding.
 LEADING_SHARE = 0.6
 # The cells of a guide table, for each entry of its vector.
 _GUIDED = 8
-# A longer sum needs NumPy's pairwise order to keep its digits.
-_LONGEST_PLAIN_SUM = 1024
 
 
 def total(x: Array, axes: int = 1) -> Array:
     """The sum over the last `axes` axes."""
     value = constant(x)
     for _ in range(axes):
-        if value.shape[-1] in range(1, SHORT_AXIS):
-            value = reduce(add, (value[..., k] for k in range(value.shape[-1])))
-        else:
-            value = np.sum(value, axis=-1)
+        value = _sum(value)
     return with_pullbacks(value, (x, lambda g: expand(g, axes)))
-
-
-def quick_total(x: Array) -> Array:
-    """`total` of constants through BLAS. Its last bits may vary, so no draw may depend on it."""
-    return x @ np.ones(x.shape[-1]) if SHORT_AXIS <= x.shape[-1] <= _LONGEST_PLAIN_SUM else total(x)
 
 
 def expand(x: Array, axes: int = 1) -> Array:
@@ -50,21 +39,20 @@ def expand(x: Array, axes: int = 1) -> Array:
     return reshape(x, shape_of(x) + (1,) * axes)
 
 
+def difference(x: Array, y: Array) -> Array:
+    """x - y. NumPy is slow to broadcast short vectors."""
+    return with_pullbacks(
+        _difference(constant(x), constant(y)),
+        (x, lambda g: g),
+        (y, lambda g: -sum_to(g, y.shape)),
+    )
+
+
 def inner(x: Array, y: Array) -> Array:
     """The inner product of vectors of one length."""
     a, b = constant(x), constant(y)
-    if a.shape[-1] < SHORT_AXIS:
-        value = reduce(
-            add,
-            (a[..., k] * b[..., k] for k in range(1, a.shape[-1])),
-            total(a[..., :1] * b[..., :1]),
-        )
-    elif min(a.ndim, b.ndim) == 1:
-        value = b @ a if a.ndim == 1 else a @ b
-    else:
-        value = np.einsum("...k,...k->...", a, b)
     return with_pullbacks(
-        value,
+        _sum_of_products(a, b),
         (x, lambda g: weighted_vectors(g, b, x.shape)),
         (y, lambda g: weighted_vectors(g, a, y.shape)),
     )
@@ -77,11 +65,7 @@ def squared_norm(x: Array) -> Array:
 
 def largest(x: Array) -> Array:
     """The greatest entry, as a constant."""
-    x = constant(x)
-    if x.shape[-1] < SHORT_AXIS:
-        return reduce(np.maximum, (x[..., k] for k in range(x.shape[-1])))
-    # NumPy takes several times as long to start on each row of `max`.
-    return entry(x, np.argmax(x, axis=-1)) if x.ndim > 1 else np.max(x)
+    return _greatest(constant(x))
 
 
 def every(mask: Mask, axes: int = 1) -> Mask:
@@ -107,7 +91,9 @@ def running_total(x: Array, *, from_end: bool = False) -> Array:
     """The sum of the entries up to each one, or from each one on."""
 
     def summed(x: Array, from_end: bool) -> Array:
-        return np.cumsum(x[..., ::-1], axis=-1)[..., ::-1] if from_end else np.cumsum(x, axis=-1)
+        if from_end:
+            return summed(x[..., ::-1], False)[..., ::-1]
+        return running_sum_ufunc()(x) if is_on_host(x) else np.cumsum(x, axis=-1)
 
     return with_pullbacks(summed(constant(x), from_end), (x, lambda g: summed(g, not from_end)))
 
@@ -118,10 +104,27 @@ def entry(x: Array, index: Array) -> Array:
     return with_pullbacks(value, (x, lambda g: scattered(g, index, x.shape)))
 
 
-def scattered(g: Array, index: Array, shape: Shape) -> Array:
-    """The pullback of `entry`: vectors of this shape, with each of `g` added at its index."""
-    places, g = (np.ravel(x) for x in np.broadcast_arrays(_places(index, shape), g))
-    return np.reshape(np.bincount(places, g, math.prod(shape)), shape)
+def look_up(x: Array, place: Array, otherwise: float) -> Array:
+    """`entry` at any constant. It is `otherwise` at a number that is no index, and NaN at NaN."""
+    if is_on_host(table := constant(x), place):
+        value = look_up_ufunc()(table, place, otherwise)
+    else:
+        index = _nearest_index(place, x.shape[-1])
+        value = np.where(np.isnan(place), nan, otherwise)
+        value = np.where(index == place, entry(table, index), value)
+    return with_pullbacks(value, (x, lambda g: scattered(g, place, x.shape)))
+
+
+def scattered(g: Array, place: Array, shape: Shape) -> Array:
+    """The pullback of `look_up`: vectors of this shape, with each of `g` added at its place."""
+    if shape_of(g) == shape[:-1]:
+        return _placed(expand(g), expand(place), np.arange(float(shape[-1])))
+    if math.prod(shape[:-1]) == 1 and is_on_host(g, place):
+        places, terms = (np.reshape(x, -1) for x in np.broadcast_arrays(place, g))
+        return np.reshape(add_at_ufunc()(places, terms, np.zeros(shape[-1])), shape)
+    index = _nearest_index(place, shape[-1])
+    places, terms = np.broadcast_arrays(_places(index, shape), np.where(index == place, g, 0.0))
+    return np.reshape(np.bincount(np.ravel(places), np.ravel(terms), math.prod(shape)), shape)
 
 
 def one_hot(index: Array, size: int) -> Mask:
@@ -131,8 +134,8 @@ def one_hot(index: Array, size: int) -> Mask:
 def count_below(rising: Array, level: Array) -> Array:
     """How many entries of each sorted constant vector are below `level`, as integers."""
     size = rising.shape[-1]
-    if size < SHORT_AXIS:
-        return reduce(add, ((rising[..., k] < level).astype(np.intp) for k in range(size)))
+    if size < SHORT_AXIS or rising.size >= size * math.prod(shape_of(level)):
+        return _count_below(rising, expand(level)).astype(np.intp)
     if rising.size == size and shape_of(level) and level.size > _GUIDED * size:
         return _by_guide(np.ravel(rising), level + np.zeros(rising.shape[:-1]))
     if rising.size == size and shape_of(level):
@@ -172,18 +175,26 @@ def centred(g: Array, shares: Array) -> Array:
     return g - expand(total(times(shares, g)))
 
 
+@rowwise(None, np.sum)
+def shifted_exponentials(x: Array, shift: Array) -> tuple[Array, Array]:
+    """exp(x - shift) of constants, and its sum."""
+    weights = exponentials.exp(x - shift)
+    return weights, weights
+
+
 def softmax(x: Array) -> Array:
     """exp(x), normalised to sum to 1."""
-    weights = elementwise.exp(constant(x) - expand(largest(x)))
-    shares = weights / expand(total(weights))
+    weights, summed = shifted_exponentials(constant(x), expand(largest(x)))
+    shares = _quotient(weights, expand(summed))
     return with_pullbacks(shares, (x, lambda g: times(shares, centred(g, shares))))
 
 
 def log_sum_exp(x: Array) -> Array:
     """log Σ exp(x). It is the greatest entry if that is infinite."""
     top = largest(x)
-    weights = elementwise.exp(constant(x) - expand(np.where(np.isfinite(top), top, 0.0)))
-    value = np.where(np.isfinite(top), top + elementwise.log(summed := total(weights)), top)
+    shift = np.where(np.isfinite(top), top, 0.0)
+    weights, summed = shifted_exponentials(constant(x), expand(shift))
+    value = np.where(np.isfinite(top), top + elementwise.log(summed), top)
     return with_pullbacks(value, (x, lambda g: times(expand(g), weights / expand(summed))))
 
 
@@ -205,6 +216,45 @@ def weighted_vectors(g: Array, vectors: Array, shape: Shape) -> Array:
         if not np.isnan(np.sum(found)):
             return found
     return sum_to(times(expand(g), vectors), shape)
+
+
+@rowwise(np.sum)
+def _sum(x: Array) -> Array:
+    return x
+
+
+@rowwise(np.sum)
+def _sum_of_products(x: Array, y: Array) -> Array:
+    return x * y
+
+
+@rowwise(np.max)
+def _greatest(x: Array) -> Array:
+    return x
+
+
+@rowwise(np.sum)
+def _count_below(x: Array, level: Array) -> Array:
+    return x < level
+
+
+@rowwise(None)
+def _placed(g: Array, place: Array, indices: Array) -> Array:
+    return np.where(indices == place, g, 0.0)
+
+
+@rowwise(None)
+def _difference(x: Array, y: Array) -> Array:
+    return x - y
+
+
+@rowwise(None)
+def _quotient(x: Array, y: Array) -> Array:
+    return x / y
+
+
+def _nearest_index(place: Array, size: int) -> Array:
+    return np.fmin(np.fmax(place, 0.0), size - 1).astype(np.intp)
 
 
 def _places(index: Array, shape: Shape) -> Array:

@@ -78,7 +78,8 @@ def _tensor(values: Doubles, missing: Flags | None) -> Iterator[bytes]:
 
 
 def _text(values: Doubles, missing: Flags | None) -> bytes:
-    text = orjson.dumps(values if values.ndim else values.item(), option=orjson.OPT_SERIALIZE_NUMPY)
+    rows = np.ascontiguousarray(values) if values.ndim else values.item()
+    text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)
     if b"n" not in text:
         return text
     # orjson wrote null for every number that is not finite.

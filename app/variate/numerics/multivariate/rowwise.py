@@ -1,0 +1,80 @@
+"""Applies a scalar formula to the entries of vectors, and reduces them, in one pass."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal
+
+import numpy as np
+
+from variate.numerics.arithmetic.array import Array
+from variate.numerics.jit.row_loops import Reduction, row_ufunc
+
+# Along an axis shorter than this, loops run faster across the batch.
+SHORT_AXIS = 8
+# A longer sum needs NumPy's pairwise order to keep its digits.
+_LONGEST_PLAIN_SUM = 4096
+_ON_HOST = np.ndarray, np.generic, float, int
+
+Formula = Callable[..., Any]
+
+
+def rowwise(*reductions: Reduction) -> Callable[[Formula], Formula]:
+    """Reduce each result of a formula along the last axis, by `np.sum`, `np.min` or `np.max`.
+
+    None keeps a result's entries. The arguments are constants that broadcast. The formula has plain
+    doubles, without the extended range.
+
+    >>> rowwise(np.sum, np.max)(lambda x, y: (x * y, x))(np.array([[1.0, 2], [3, 4]]), 10.0)
+    (array([30., 70.]), array([2., 4.]))
+    """
+
+    def decorated(formula: Formula) -> Formula:
+        @wraps(formula)
+        def on_rows(*arguments: Array) -> Any:
+            shape = np.broadcast(*arguments).shape if is_on_host(*arguments) else ()
+            if not shape or not shape[-1]:
+                return _reduced(formula(*arguments), reductions)
+            if shape[-1] <= _LONGEST_PLAIN_SUM:
+                return _in_one_pass(formula, reductions, arguments, shape)
+            return _reduced(_in_one_pass(formula, but_sums, arguments, shape), only_sums)
+
+        return on_rows
+
+    but_sums = tuple(None if x is np.sum else x for x in reductions)
+    only_sums = tuple(x if x is np.sum else None for x in reductions)
+    return decorated
+
+
+@np.errstate(all="ignore")
+def copy_vectors(x: Array, out: Array) -> None:
+    """Copy between arrays on the host, whatever their layouts, and turn -0.0 into 0.0."""
+    if np.shape(x) == out.shape and out.ndim > 1 and out.shape[-1] < SHORT_AXIS:
+        row_ufunc(_plus_zero, 1, (None,), is_short=True)(x, out)
+    else:
+        np.add(x, 0.0, out=out)
+
+
+def _plus_zero(x: Array) -> Array:
+    return x + 0.0
+
+
+def is_on_host(*arrays: Array) -> bool:
+    return all(isinstance(x, _ON_HOST) for x in arrays)
+
+
+@np.errstate(all="ignore")
+def _in_one_pass(
+    formula: Formula, reductions: tuple[Reduction, ...], arguments: Any, shape: tuple[int, ...]
+) -> Any:
+    is_short = shape[-1] < SHORT_AXIS
+    order: Literal["C", "F"] = "F" if is_short else "C"
+    # NumPy makes the reduced outputs itself.
+    outputs = [None if reduction else np.empty(shape, order=order) for reduction in reductions]
+    loop = row_ufunc(formula, len(arguments), reductions, is_short)
+    return loop(*[x if getattr(x, "ndim", 0) else [x] for x in arguments], out=tuple(outputs))
+
+
+def _reduced(found: Any, reductions: tuple[Reduction, ...]) -> Any:
+    results = zip(reductions, found if isinstance(found, tuple) else [found], strict=True)
+    reduced = [reduction(x, axis=-1) if reduction else x for reduction, x in results]
+    return tuple(reduced) if isinstance(found, tuple) else reduced[0]

@@ -1,0 +1,57 @@
+"""The compiled loops along vectors, against NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from variate.numerics.multivariate.reverse import Node, gradients
+from variate.numerics.multivariate.rowwise import rowwise
+from variate.numerics.multivariate.vectors import look_up, running_total, total
+
+# On each side of a short axis, of a whole vector of lanes, and of a sum that NumPy takes over.
+each_length = pytest.mark.parametrize("length", [1, 3, 7, 8, 16, 17, 100, 4097])
+
+
+@rowwise(None, np.sum, np.min, np.max)
+def everything(x, y):
+    return (x * y,) * 4
+
+
+@each_length
+def test_a_row_has_the_same_results_in_any_batch_and_layout(length):
+    x = np.random.default_rng(0).normal(size=(2, 19, length))
+    x[0, 0, 0], x[0, 1, -1], x[0, 2, 0] = np.nan, np.nan, -np.inf
+    for y in (x[1], x[1, 0], x[1, :, :1], 3.0):
+        each, summed, least, greatest = everything(x, y)
+        assert_array_equal(each, x * y)
+        assert_allclose(summed, np.sum(each, -1), rtol=0, atol=1e-12)
+        assert_array_equal([least, greatest], [each.min(-1), each.max(-1)])
+        assert_array_equal(everything(x[1, 5], np.broadcast_to(y, x.shape)[1, 5])[1], summed[1, 5])
+        assert_array_equal(everything(np.asfortranarray(x), y)[1], summed)
+    assert_array_equal(running_total(x), np.cumsum(x, -1))
+
+
+def test_empty_rows_and_batches():
+    assert_array_equal(total(np.empty((3, 0))), np.zeros(3), strict=True)
+    assert total(np.empty((0, 3))).shape == (0,)
+
+
+@pytest.mark.parametrize("length", [4096, 10**6])
+def test_a_long_sum_keeps_its_digits(length):
+    assert total(np.full(length, 0.1)) == pytest.approx(math.fsum([0.1] * length), rel=1e-14)
+
+
+@pytest.mark.parametrize("batch", [(), (1, 1), (3, 1), (3, 26)])
+def test_only_an_index_reads_an_entry(batch):
+    places = np.tile([0, -0.0, 1, 3, 3, 4, -1, -0.5, 2.5, 1e300, np.inf, -np.inf, np.nan], (3, 2))
+    is_picked = places[..., None] == np.arange(4)
+    table = Node(np.random.default_rng(0).normal(size=(*batch, 4)))
+    with np.errstate(invalid="ignore"):
+        found = look_up(table, places, 7.0)
+        gradient = gradients(found, np.ones(places.shape), {"": table})[""]
+    expected = np.where(is_picked.any(-1), (is_picked * table.value).sum(-1), 7.0)
+    assert_array_equal(found.value, np.where(np.isnan(places), np.nan, expected))
+    counts = is_picked.reshape(math.prod(batch), -1, 4).sum(1)
+    assert_array_equal(gradient, counts.reshape(table.shape))
