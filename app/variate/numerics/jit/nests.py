@@ -14,7 +14,8 @@ from variate.numerics.jit.native import optimised
 from variate.numerics.jit.trace import bits_of
 from variate.numerics.jit.ufuncs import from_assembly
 
-DOUBLE_BYTES = 8
+DOUBLE_BYTES, CACHE_LINE = 8, 64
+_PREFETCH_BYTES = 2048
 
 
 class Value:
@@ -144,6 +145,7 @@ class View(NamedTuple):
         for is_contiguous in code.cases(self.strides[0].equals(DOUBLE_BYTES)):
             if is_contiguous:
                 found.value = _masked("load", start.address, lanes.active)
+                start.prefetch(width)
                 continue
             for is_repeated in code.cases(self.strides[0].equals(0)):
                 if is_repeated:
@@ -166,11 +168,18 @@ class View(NamedTuple):
             if is_contiguous:
                 arguments = f"{x}, {start.address}, i32 8, {lanes.active}"
                 code.lines.append(f"call void @llvm.masked.store({arguments})")
+                start.prefetch(x.lanes)
             else:
                 # Few processors can scatter, and those do it no faster.
                 (buffer := View(code.slot(x.type), (), (DOUBLE_BYTES,))).store(x)
                 for lane in code.range(0, lanes.length):
                     self.at(lanes.first + lane).store(buffer.at(lane).load())
+
+    def prefetch(self, count: int) -> None:
+        """Ask for so many numbers some way ahead. Masked loads do not make the processor do so."""
+        for offset in range(_PREFETCH_BYTES, _PREFETCH_BYTES + count * DOUBLE_BYTES, CACHE_LINE):
+            ahead = self.address.new(f"getelementptr i8, {self.address}, i64 {offset}")
+            ahead.code.lines.append(f"call void @llvm.prefetch.p0({ahead}, i32 0, i32 3, i32 1)")
 
 
 class Code:
