@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 from tests.servers import arrow_bytes, post_table, problem_of, table_of
 from variate import Pareto
+from variate.numerics.jit.background import wait_for_compiler
 from variate.runtime.tiles import tiles
 from variate.service.codecs.arrow_reply import ArrowReply
 from variate.service.codecs.arrow_table import Table
@@ -82,3 +83,19 @@ def test_a_late_fault_is_reported_as_if_validation_came_first(client, batch_rows
     assert f"alpha[{min(faults['alpha'])}]" in whole.json()["detail"]
     lenient = table_of(post_table(client, "/v1/isf", body, REQUEST | {"validate_args": False}))
     assert not np.isfinite(lenient["isf"].to_numpy()[min(faults["alpha"])])
+
+
+@pytest.mark.parametrize("bad_row", [None, ROWS - 1])
+def test_operations_share_the_compiled_check_of_a_familys_parameters(client, bad_row):
+    given = columns()
+    if bad_row:
+        given["alpha"][bad_row] = -1
+    for _ in range(2):
+        for name in ("mean", "cdf", "icdf"):
+            reply = post_table(client, f"/v1/{name}", arrow_bytes(given), REQUEST)
+            if bad_row:
+                assert f"alpha[{bad_row}]" in problem_of(reply, 422)["detail"]
+            else:
+                expected = Pareto(1, given["alpha"]).evaluate([name], given["value"])[name]
+                assert_array_equal(table_of(reply)[name], expected)
+        wait_for_compiler()

@@ -16,13 +16,12 @@ from variate.numerics.jit.tracing import MAX_STEPS, compile_traced
 from variate.runtime.errors import Fault, InvalidInput
 from variate.runtime.pool import parallel_map
 from variate.runtime.tensors import Dense, Tensor
-from variate.runtime.tiles import BLOCK_SIZE, Tile, broadcast, tiles
+from variate.runtime.tiles import BLOCK_SIZE, LARGEST_TILE_SIZE, Tile, broadcast, tiles
 
 # Up to this many, Python's min and max take less time than one call of NumPy's.
 _MAX_PYTHON_SIZE = 128
 # A smaller block stays in the cache between NumPy's passes.
 _MIN_COMPILED_SIZE = 2 * BLOCK_SIZE
-_TILE_SIZE = 4 * BLOCK_SIZE
 
 _loops: BoundedCache[Hashable, Any] = BoundedCache()
 
@@ -42,7 +41,7 @@ class Rule(NamedTuple):
         """Which elements meet the condition. A vector or a matrix does if all its numbers do."""
         if (size := blocks[0].size) > _MAX_PYTHON_SIZE:
             is_long = size >= _MIN_COMPILED_SIZE and all(block.ndim < 2 for block in blocks)
-            if is_long and _hold_in_one_pass([self], dict(zip(self.names, blocks, strict=True))):
+            if is_long and hold_in_one_pass([self], dict(zip(self.names, blocks, strict=True))):
                 return True
             if self.is_interval and _holds_between(self, blocks[0].min(), blocks[0].max()):
                 return True
@@ -104,16 +103,17 @@ def _hold_together(rules: Sequence[Rule], tensors: Mapping[str, Tensor]) -> bool
             return False
 
     def hold_on(tile: Tile) -> bool:
-        return _hold_in_one_pass(rules, {name: x.read(tile)[0] for name, x in named.items()})
+        return hold_in_one_pass(rules, {name: x.read(tile)[0] for name, x in named.items()})
 
-    return all(parallel_map(hold_on, tiles(first.shape, _TILE_SIZE)))
+    return all(parallel_map(hold_on, tiles(first.shape, LARGEST_TILE_SIZE)))
 
 
-def _hold_in_one_pass(rules: Sequence[Rule], blocks: Mapping[str, Array]) -> bool:
+def hold_in_one_pass(rules: Sequence[Rule], blocks: Mapping[str, Array]) -> bool:
     """Whether a compiled loop finds no fault. It reads a block once, where NumPy would twice."""
     # A closure is made anew for each distribution, so its loop would never be used again.
     if any(getattr(rule.holds, "__closure__", None) for rule in rules):
         return False
+    blocks = {name: blocks[name] for rule in rules for name in rule.names}
 
     def record(trace: Trace) -> list[Symbol]:
         symbols = {name: trace.input() for name in blocks}
@@ -136,7 +136,7 @@ def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
         return None if position is None else tile.start + position
 
     width = max(1, *(math.prod(operand.event_shape) for operand in operands))
-    for position in parallel_map(first_bad, tiles(shape, max(_TILE_SIZE // width, 1))):
+    for position in parallel_map(first_bad, tiles(shape, max(LARGEST_TILE_SIZE // width, 1))):
         if position is not None:
             own_shape = operands[0].shape
             index = np.unravel_index(position, shape)[len(shape) - len(own_shape) :]

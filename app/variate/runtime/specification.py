@@ -8,9 +8,9 @@ import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.extended_range import Kernel
-from variate.runtime.rules import BrokenRule, Rule
+from variate.runtime.rules import BrokenRule, Rule, hold_in_one_pass
 from variate.runtime.tensors import Doubles, Tensor
-from variate.runtime.tiles import Shape, Tile
+from variate.runtime.tiles import BLOCK_SIZE, Shape, Tile
 
 CLOSED_FORM_COST = 10
 
@@ -103,6 +103,9 @@ class JobSpec:
             if gaps is not None:
                 missing = gaps if missing is None else missing | gaps
         usable = True if missing is None else ~missing
+        is_plain = self.unchecked and self.size > BLOCK_SIZE and self.is_scalar and missing is None
+        if is_plain and hold_in_one_pass(self.unchecked, values):
+            return values, usable, missing
         for rule in self.unchecked:
             if not self.is_strict:
                 usable = usable & rule.holds_on(*[values[name] for name in rule.names])

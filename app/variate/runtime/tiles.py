@@ -12,6 +12,8 @@ from variate.runtime.errors import InvalidInput
 Shape = tuple[int, ...]
 
 BLOCK_SIZE = 65_536
+# For a single pass, which has no temporaries to keep in the cache.
+LARGEST_TILE_SIZE = 4 * BLOCK_SIZE
 
 
 class Tile(NamedTuple):

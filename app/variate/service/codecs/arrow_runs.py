@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from variate.runtime.tensors import Doubles, Tensor
+from variate.runtime.tensors import Dense, Doubles, Tensor
 from variate.service.codecs.arrow_column import LazyColumn
 from variate.service.codecs.arrow_framing import Run
 
@@ -23,10 +23,10 @@ def read_runs(
     body: pa.Buffer, runs: Sequence[Run], names: Collection[str]
 ) -> dict[str, Tensor] | None:
     """The named columns, if they are valid doubles with no nulls. None leaves them to pyarrow."""
-    is_regular = _LEAST_MEAN_RUN * len(runs) <= sum(run.count for run in runs)
-    if not (is_regular and 0 < len(runs) <= _MOST_RUNS):
-        return None
-    if not all(0 < run.rows <= _MOST_BATCH_ROWS for run in runs):
+    count = sum(run.count for run in runs)
+    is_regular = 0 < len(runs) <= min(count // _LEAST_MEAN_RUN, _MOST_RUNS)
+    are_small = all(run.rows <= _MOST_BATCH_ROWS for run in runs)
+    if not (count == 1 or (is_regular and are_small)) or not all(run.rows for run in runs):
         return None
     try:
         reader = pa.ipc.open_stream(body)
@@ -48,7 +48,10 @@ def read_runs(
         ]
         if len(parts) < len(runs):
             return None
-        columns[name] = LazyColumn(sum(part.size for part in parts), partial(_rows, parts))
+        size = sum(part.size for part in parts)
+        columns[name] = (
+            Dense(parts[0][0]) if count == 1 else LazyColumn(size, partial(_rows, parts))
+        )
     return columns
 
 

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from variate.runtime.job import Job
 from variate.runtime.plan import Plan
 from variate.runtime.pool import parallel_map
-from variate.runtime.tiles import BLOCK_SIZE, Tile, tiles
+from variate.runtime.tiles import BLOCK_SIZE, LARGEST_TILE_SIZE, Tile, tiles
 from variate.service.codecs.arrow_reply import ArrowReply, Batch
 from variate.service.codecs.media import ARROW_STREAM
 from variate.service.routes.calls import BYTES_PER_NUMBER, Call
@@ -53,14 +53,17 @@ async def arrow_reply(
         reply = ArrowReply(shapes, call.kept, header, call.dtype)
         return Stream(ARROW_STREAM, _batches(reply, job, nanoseconds, work))
 
+    is_brief = _is_brief(call, job)
+
     def encoded() -> deque[bytes]:
         reply = ArrowReply(shapes, call.kept, header, call.dtype)
-        batches = parallel_map(partial(_batch, reply, job), _even_tiles(job))
+        parts = tiles(job.shape, LARGEST_TILE_SIZE) if is_brief else _even_tiles(job)
+        batches = parallel_map(partial(_batch, reply, job), parts)
         return deque(filter(None, [*map(reply.encode, batches), reply.end()]))
 
     await work.admit(memory + _whole_bytes(call, job), nanoseconds)
-    pieces = await work.run(0 if _is_brief(call, job) else nanoseconds, encoded, is_tiled=True)
-    if (length := sum(map(len, pieces))) <= _MOST_JOINED_BYTES:
+    pieces = await work.run(0 if is_brief else nanoseconds, encoded, is_tiled=True)
+    if (length := sum(map(len, pieces))) <= _MOST_JOINED_BYTES or len(pieces) == 1:
         return Response(b"".join(pieces), media_type=ARROW_STREAM)
     # Each piece is freed once it has been sent.
     in_order = (pieces.popleft() for _ in range(len(pieces)))
