@@ -7,6 +7,7 @@ from typing import Any
 from variate.algorithms.differentiate import Wrt
 from variate.algorithms.jobs import GRADIENT_JOBS, with_cotangent
 from variate.algorithms.likelihood import Likelihood
+from variate.algorithms.observations import RULES
 from variate.algorithms.sample import checked_draws, sampling
 from variate.core.batch import Batch
 from variate.core.structure import Structure, as_operands
@@ -14,7 +15,7 @@ from variate.immutable import Immutable
 from variate.numerics.caching import lazy_property
 from variate.runtime.backward import Backward
 from variate.runtime.job import Job
-from variate.runtime.plan import Draws, Operands
+from variate.runtime.plan import Draws, Operands, Plan
 from variate.runtime.tensors import Doubles, Numbers
 
 
@@ -85,6 +86,9 @@ class Computable(Immutable):
         call = operation, repr(wrt), len(args)
         if GRADIENT_JOBS[operation] is sampling and kwargs.keys() <= {"seed", "offset"}:
             return self._outputs(call, (), job, lambda: checked_draws(*args, **kwargs))
+        if operation == "log_likelihood" and kwargs.keys() <= RULES.keys():
+            given = {name: x for name in RULES if (x := kwargs.get(name)) is not None}
+            return self._outputs((call, *given), (*args, *given.values()), job)
         if kwargs:
             return run_job(job())
         if len(args) == 1 and isinstance(other := args[0], Computable):
@@ -108,8 +112,8 @@ class Computable(Immutable):
     def _learn_and_run(
         self, call: Hashable, arguments: Operands, job: Job | Likelihood
     ) -> dict[str, Doubles]:
-        if isinstance(job, Job):
-            self.structure.learn(call, job, self.operands + arguments)
+        plan = Plan.of(job) if isinstance(job, Job) else job.plan()
+        self.structure.learn(call, plan, self.operands + arguments)
         return run_job(job)
 
 

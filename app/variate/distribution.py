@@ -12,7 +12,7 @@ from variate.algorithms.fitting.events import EventFit, EventFitPlan
 from variate.algorithms.fitting.groups import Keys
 from variate.algorithms.fitting.plan import FitKeywords, FitPlan
 from variate.algorithms.fitting.result import Fit, Fits
-from variate.algorithms.jobs import GRADIENT_JOBS, likelihood_job
+from variate.algorithms.jobs import GRADIENT_JOBS
 from variate.algorithms.sample import Generator, Integer, checked_draws, sampling
 from variate.computable import Computable, run_job
 from variate.core import support
@@ -235,7 +235,7 @@ class Distribution(Computable):
         """
         observed = {"weights": weights, "censored": censored, "value_upper": value_upper}
         observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}
-        return run_job(likelihood_job(self.batch, value, wrt=(), **observed))["log_likelihood"]
+        return self._call("log_likelihood", (value,), observed, wrt=())["log_likelihood"]
 
     @overload
     @classmethod

@@ -42,6 +42,13 @@ CALLS = {
     "alternative": lambda a, x: Bernoulli(logits=a).cdf(x),
     "several": lambda a, x: Laplace(0, a).evaluate(["sf", "mean"], x),
     "gradient": lambda a, x: Pareto(0.25, a).gradient("cdf", x, wrt=["value", "alpha"]),
+    "likelihood": lambda a, x: Pareto(0.25, a).log_likelihood(x),
+    "likelihood's gradient": lambda a, x: Laplace(a, 2).gradient(
+        "log_likelihood", np.array([0.5, 3]), weights=x, wrt=["loc", "scale", "weights"]
+    ),
+    "censored": lambda a, x: Gamma(2, a).gradient(
+        "log_likelihood", np.array([1, 3]), truncated_below=x, censored=np.array([True, False])
+    ),
     "layer": lambda a, x: Laplace(0, 1).layer_mean(x, a),
     "divergence": lambda a, x: Normal(0, a).kl_divergence(Normal(1, x)),
     "draws": lambda a, x: Laplace(x, a).sample((2, 1), seed=5, offset=3),
@@ -97,7 +104,7 @@ def planned(monkeypatch):
 
 def without_plans(monkeypatch, function):
     with monkeypatch.context() as patched:
-        patched.setattr(Plan, "_shape", lambda *_: None)
+        patched.setattr(Plan, "shape", lambda *_: None)
         patched.setattr(compiled.CompiledBackend, "compute", lambda *_: False)
         return function()
 

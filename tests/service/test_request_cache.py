@@ -8,6 +8,7 @@ import pytest
 from tests.servers import PARETO
 from variate.numerics.jit.background import wait_for_compiler
 from variate.runtime.errors import TooLarge
+from variate.runtime.job import Job
 from variate.runtime.plan import Plan
 from variate.service.codecs.media import JSON
 from variate.service.routes.calls import Call
@@ -41,6 +42,8 @@ REQUESTS = [
     ("/v1/evaluate", {"distribution": PARETO, "value": 0.5, "outputs": ["sf", "variance"]}),
     ("/v1/layer_mean", {"exhaustion": 5, "distribution": PARETO, "attachment": 2}),
     ("/v1/kl_divergence", {"q": LAPLACE | {"loc": 1}, "p": LAPLACE}),
+    ("/v1/log_likelihood", {"distribution": PARETO, "value": [2, 3, 5], "weights": [1, 2, 0]}),
+    ("/v1/log_likelihood/gradient", {"value": [2, 3, 5], "distribution": LAPLACE}),
     ("/v1/sample", {"distribution": MIXTURE, "sample_shape": [2], "seed": 7, "offset": 1}),
     ("/v1/sample/gradient", {"distribution": PARETO, "sample_shape": 3, "seed": 7}),
 ]
@@ -49,7 +52,7 @@ REQUESTS = [
 def warmed(path, request, limits):
     cache, endpoint, body = RequestCache(limits, BRIEF_NS), ENDPOINTS[path], json.dumps(request)
     job = Call(endpoint, body.encode(), b"", (JSON, JSON), limits).prepare()
-    Plan.of(job, uses=10**6)
+    Plan.of(job, uses=10**6) if isinstance(job, Job) else job.plan(uses=10**6)
     wait_for_compiler()
     cache.learn(endpoint, body.encode(), job)
     return lambda variant: cache.answer(endpoint, json.dumps(variant).encode())

@@ -17,9 +17,12 @@ from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.solvers.integers import MIN_BLOCK_SIZE
 from variate.runtime.errors import InvalidInput
+from variate.runtime.events import COTANGENT
 from variate.runtime.job import Job
 from variate.runtime.missing import MissingMask
+from variate.runtime.plan import SumPlan
 from variate.runtime.reduction import summed_to, sums
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Dense, Tensor, shape_of
@@ -38,6 +41,7 @@ class Likelihood:
     observations: Observations
     rows: int
     wrt: Sequence[str]
+    most_planned_terms: float = inf
 
     @property
     def shape(self) -> Shape:
@@ -51,6 +55,12 @@ class Likelihood:
         for name, derivative in zip(self.wrt, derivatives, strict=True):
             outputs[GRADIENT_PREFIX + name] = self._gradient(name, derivative.values, total)
         return outputs
+
+    def plan(self, uses: int = 0) -> SumPlan | None:
+        """Its plan, once that is compiled. It takes the parameters, and then the observations."""
+        if COTANGENT in self.terms.inputs or (plan := SumPlan.of(self.terms, uses)) is None:
+            return None
+        return plan.summing(self.wrt, self.most_planned_terms)
 
     def _gradient(self, name: str, derivative: Array, total: Dense) -> Dense:
         """The derivatives, with NaN for elements that went into a sum that is -∞ or NaN."""
@@ -89,10 +99,16 @@ def likelihood(
     job = row_terms(batch, observations.inputs, unchecked)
     names = chosen(parameters if wrt is None else wrt, offered, job.inputs)
     rows = job.shape[-1]
+    if observations.inputs == observations.given:
+        # Nothing was missing, and so filled in.
+        job.rules = [*batch.rules, *observations.rules]
     rows_are_alike = batch.shape[-1:] in ((), (1,)) and "weights" not in names
-    if formulas.discrete and rows_are_alike and not unchecked:
-        job = row_terms(batch, count_repeats(observations.inputs))
-    return Likelihood(differentiated(job, names, never), observations, rows, names)
+    may_count = formulas.discrete and rows_are_alike and not unchecked
+    if may_count and (counted := count_repeats(observations.inputs)) is not observations.inputs:
+        job = row_terms(batch, counted)
+    # A plan does not count repeats, and its sums would differ in their last bits.
+    most = MIN_BLOCK_SIZE - 1 if formulas.discrete else inf
+    return Likelihood(differentiated(job, names, never), observations, rows, names, most)
 
 
 def row_terms(

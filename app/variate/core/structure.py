@@ -36,12 +36,11 @@ class Structure:
             structure = _structures[key] = cls(batch)
         return structure
 
-    def learn(self, call: Hashable, job: Job, operands: Operands, uses: int = 0) -> None:
+    def learn(self, call: Hashable, plan: Plan | None, operands: Operands) -> None:
         """Keep the plan of the job that a call on these operands made, once it has one.
 
         It replaces an earlier plan, whose loop may be less complete.
         """
-        plan = Plan.of(job, uses)
         if plan is not None and len(plan.names) == len(operands):
             self.plans[call] = plan
 
@@ -55,7 +54,7 @@ class Structure:
         if _CONSTRUCTOR not in self.plans and self.is_univariate:
             identity = batch.formulas.structure(), _CONSTRUCTOR
             job = Job(lambda _: [], identity, batch.inputs, batch.shape, (), 1, rules=batch.rules)
-            self.learn(_CONSTRUCTOR, job, operands, uses=1)
+            self.learn(_CONSTRUCTOR, Plan.of(job, uses=1), operands)
 
 
 _structures: BoundedCache[Hashable, Structure] = BoundedCache()

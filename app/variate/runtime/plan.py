@@ -7,14 +7,14 @@ then builds the job after all, which has every message and handles every case.
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextvars import ContextVar, copy_context
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, all_of
 from variate.numerics.arithmetic.branching import patch_rare
 from variate.numerics.arithmetic.extended_range import needs_recompute
 from variate.numerics.caching import BoundedCache
@@ -23,6 +23,7 @@ from variate.numerics.uniforms import fill_uniforms, lane_keys
 from variate.runtime.backends import selection
 from variate.runtime.backends.compiled import KernelLoop, checked_loop, general_loop
 from variate.runtime.job import Job
+from variate.runtime.reduction import summed_to
 from variate.runtime.tensors import Doubles, Uniforms
 from variate.runtime.tiles import BLOCK_SIZE, Shape
 
@@ -59,21 +60,21 @@ class Plan:
         self._largest = min(job.tile_size, max(_SMALL_SIZE, _BRIEF_NS // job.cost))
 
     @classmethod
-    def of(cls, job: Job, uses: int = 0) -> "Plan | None":
+    def of(cls, job: Job, uses: int = 0) -> Self | None:
         """The job's plan, once its loop has been compiled. Running the job counts as a use."""
         loop = checked_loop(job, uses) if job.size <= BLOCK_SIZE else None
         return None if loop is None else cls(job, loop)
 
     def run(self, operands: Operands, most_ns: float = math.inf) -> list[Doubles] | None:
         """Each output, or None to decline. It declines work of over `most_ns` nanoseconds too."""
-        return None if self._shape(operands, (), most_ns) is None else self._computed(operands)
+        return None if self.shape(operands, (), most_ns) is None else self._computed(operands)
 
     def draw(
         self, operands: Operands, draws: Draws, most_ns: float = math.inf
     ) -> list[Doubles] | None:
         """`run`, for a job of draws."""
         counts, seed, offset = draws
-        if (shape := self._shape(operands, counts, most_ns)) is None:
+        if (shape := self.shape(operands, counts, most_ns)) is None:
             return None
         uniforms = np.empty((lanes := len(self._lanes), math.prod(shape)))
         fill_uniforms(seed, offset, self._lanes, uniforms)
@@ -82,7 +83,9 @@ class Plan:
         # An array's iterator ends on an exception, which takes longer than a small kernel.
         return self._computed((*operands, *islice(uniforms, lanes)))
 
-    def _shape(self, operands: Operands, counts: Shape, most_ns: float) -> Shape | None:
+    def shape(
+        self, operands: Operands, counts: Shape = (), most_ns: float = math.inf
+    ) -> Shape | None:
         """The shape of the result, if this plan should compute it."""
         shape: Shape = ()
         for x in operands:
@@ -119,6 +122,36 @@ class Plan:
         # Searching the bytes is several times as fast as `any`.
         is_unfinished = b"\1" in unfinished.tobytes() if unfinished.ndim else unfinished
         return None if is_unfinished else results
+
+
+class SumPlan(Plan):
+    """The plan of a job of terms, whose outputs are then summed.
+
+    The first is summed along the last axis. Each other is its derivative in one operand, and is
+    summed to that operand's shape. It declines a total that is NaN or -∞.
+    """
+
+    __slots__ = ("_places",)
+
+    def summing(self, wrt: Sequence[str], largest: float) -> Self:
+        """This plan, for derivatives in the named operands, and for at most so many terms."""
+        self._places = list(map(self.names.index, wrt))
+        self._largest = int(min(self._largest, largest))
+        return self
+
+    def run(self, operands: Operands, most_ns: float = math.inf) -> list[Doubles] | None:
+        if (terms := super().run(operands, most_ns)) is None or not terms[0].ndim:
+            return None
+        return _WATCHING.copy().run(self._sums, terms, operands)
+
+    def _sums(self, terms: list[Doubles], operands: Operands) -> list[Doubles] | None:
+        sums = [np.add.reduce(terms[0], -1)]
+        if not all_of(sums[0] > -math.inf):
+            return None
+        for place, derivatives in zip(self._places, terms[1:], strict=True):
+            shape = getattr(operands[place], "shape", ())
+            sums.append(summed_to(derivatives, shape).reshape(shape)[()])
+        return sums
 
 
 def _recompute_loop(inputs: int, results: int) -> KernelLoop | None:

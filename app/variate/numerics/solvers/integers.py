@@ -11,7 +11,7 @@ from variate.numerics.jit.exponentials import power_of_two
 
 # A table is worthwhile if the block is at least this many times longer, and is not small.
 _MIN_REUSE = 8
-_MIN_BLOCK_SIZE = 1024
+MIN_BLOCK_SIZE = 1024
 # Past this, doubles skip integers.
 MAX_EXACT_INTEGER = 2.0**53
 
@@ -23,7 +23,7 @@ _MAX_STEPS = 160
 
 def is_large(block: Array) -> bool:
     """Whether `block` is an array of plain doubles long enough for a table to be worthwhile."""
-    return not is_traced(block) and bool(getattr(block, "size", 0) >= _MIN_BLOCK_SIZE)
+    return not is_traced(block) and bool(getattr(block, "size", 0) >= MIN_BLOCK_SIZE)
 
 
 def span(first: Array, last: Array, block: Array) -> Array | None:

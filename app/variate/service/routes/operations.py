@@ -10,7 +10,6 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from variate.runtime.job import Job
 from variate.runtime.rules import BrokenRule
 from variate.service.codecs.json_document import count_values
 from variate.service.codecs.media import JSON, encodings
@@ -138,7 +137,7 @@ class Operations:
         await work.admit(call.memory, call.preparation_size)
         job = await work.run(call.preparation_size, call.prepare, is_tiled=True)
         record.elements = job.size
-        if is_small and isinstance(job, Job):
+        if is_small:
             self._cache.learn(endpoint, body, job)
         return await reply_to(call, job, work)
 

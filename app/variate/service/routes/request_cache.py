@@ -4,6 +4,7 @@ That structure has been validated, so the request's numbers go straight to the r
 Anything unusual takes the full path, which has all the messages.
 """
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from variate.algorithms.sample import checked_draws
 from variate.runtime.job import Job
-from variate.runtime.plan import Draws, Plan, Plans
+from variate.runtime.plan import Draws, Operands, Plan, Plans, SumPlan
 from variate.runtime.tensors import Dense, Doubles, Flags
 from variate.serialization import SPELLINGS
 from variate.service.codecs import json_reply
@@ -19,6 +20,7 @@ from variate.service.codecs.json_document import Body, parse
 from variate.service.codecs.media import JSON
 from variate.service.routes.calls import check_result_size
 from variate.service.schema.endpoints import Endpoint
+from variate.service.schema.reductions import ReductionJob
 from variate.service.settings import Limits
 
 _LONGEST_BODY = 8192
@@ -56,6 +58,8 @@ class RequestCache:
         if request is None or (entry := self._entries.get(request.structure)) is None:
             return None
         plan, operands = entry.plan, tuple(map(request.tensors.__getitem__, entry.order))
+        if type(plan) is SumPlan:
+            return None if request.nulls else self._likelihood(endpoint, plan, operands)
         header = {}
         if request.draws:
             results = plan.draw(operands, request.draws, self._most_ns)
@@ -75,10 +79,32 @@ class RequestCache:
         outputs = endpoint.layout(dict(zip(plan.outputs, tensors, strict=True)))
         return json_reply.encode_whole({"shape": shape, **header, **outputs}), results[0].size
 
-    def learn(self, endpoint: Endpoint, body: Body, job: Job) -> None:
+    def _likelihood(
+        self, endpoint: Endpoint, plan: SumPlan, operands: Operands
+    ) -> tuple[bytes, int] | None:
+        shape, limits = plan.shape(operands), self._limits
+        if not shape or (sums := plan.run(operands, self._most_ns)) is None:
+            return None
+        size = math.prod(shape)
+        most = min(limits.max_likelihood_terms, limits.max_json_result, json_reply.PIECE_SIZE)
+        if len(shape) > limits.max_rank or size * len(sums) > most:
+            return None
+        n = Dense(np.array(float(shape[-1])))
+        if "weights" in plan.names:
+            weights = operands[plan.names.index("weights")]
+            # Only one row of weights is summed here. The full path broadcasts any others.
+            if getattr(weights, "shape", ()) != shape[-1:]:
+                return None
+            n = Dense(np.add.reduce(weights, dtype=float))
+        outputs = endpoint.layout(dict(zip(plan.outputs, map(Dense, sums), strict=True)))
+        document = {"shape": shape[:-1], **outputs, "n": n, "n_missing": 0}
+        return json_reply.encode_whole(document), size
+
+    def learn(self, endpoint: Endpoint, body: Body, job: Job | ReductionJob) -> None:
         """Keep the plan of a request that was valid, once its loop has been compiled."""
         paths: list[str] = []
-        if (plan := Plan.of(job)) is None or not (request := _taken_apart(endpoint, body, paths)):
+        plan = Plan.of(job) if isinstance(job, Job) else job.plan and job.plan()
+        if not plan or not (request := _taken_apart(endpoint, body, paths)):
             return
         names = [path.removeprefix("distribution.") for path in paths]
         if sorted(names) == sorted(plan.names):

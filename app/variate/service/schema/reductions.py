@@ -16,6 +16,7 @@ from variate.core.formulas import Formulas
 from variate.runtime.backward import Backward
 from variate.runtime.events import EventJob
 from variate.runtime.job import Job
+from variate.runtime.plan import Plan
 from variate.runtime.tensors import Dense, Tensor
 
 
@@ -37,6 +38,8 @@ class ReductionJob(NamedTuple):
     nanoseconds: int
     numbers: int
     working_memory: int = 0
+    # Gives the plan for later requests of this kind, if they can have one.
+    plan: Callable[[], Plan | None] | None = None
 
 
 def with_backward_pass(make: Callable[..., Job]) -> Callable[..., Job | Backward]:
@@ -65,7 +68,8 @@ def log_likelihood(
         x.size * math.prod(x.event_shape) for x in map(terms.inputs.__getitem__, total.wrt)
     )
     run = partial(_likelihood_document, total, with_gradient="wrt" in fields)
-    return ReductionJob(run, terms.size, terms.nanoseconds, numbers, working_memory(terms))
+    memory = working_memory(terms)
+    return ReductionJob(run, terms.size, terms.nanoseconds, numbers, memory, total.plan)
 
 
 def _likelihood_document(total: Likelihood, with_gradient: bool) -> dict[str, Any]:

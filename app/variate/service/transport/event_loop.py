@@ -5,7 +5,6 @@ milliseconds, so new connections, a health check's among them, would queue in th
 seconds. A duplicate of the socket shares its queue, and has a turn of its own.
 """
 
-import asyncio
 from typing import Any
 
 import uvloop
@@ -16,7 +15,7 @@ _ACCEPTS_PER_ROUND = 16
 class _Listeners:
     """As much of `asyncio.Server` as uvicorn uses."""
 
-    def __init__(self, servers: list[asyncio.Server]) -> None:
+    def __init__(self, servers: list[Any]) -> None:
         self._servers = servers
         self.sockets = servers[0].sockets
 
@@ -33,7 +32,9 @@ class EventLoop(uvloop.Loop):
     async def create_server(  # type: ignore[override]
         self, protocol_factory: Any, *, backlog: int, **options: Any
     ) -> _Listeners:
-        servers = [await super().create_server(protocol_factory, backlog=backlog, **options)]
+        servers: list[Any] = [
+            await super().create_server(protocol_factory, backlog=backlog, **options)
+        ]
         for listener in list(servers[0].sockets) * (_ACCEPTS_PER_ROUND - 1):
             duplicate = await super().create_server(
                 protocol_factory, sock=listener.dup(), ssl=options.get("ssl"), backlog=backlog
