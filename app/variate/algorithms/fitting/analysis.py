@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from variate.algorithms.fitting.breaks import breaks_of
-from variate.algorithms.fitting.closed_form import information_at
+from variate.algorithms.fitting.closed_form import information_at, inverse_root
 from variate.algorithms.fitting.corners import is_in_corner
 from variate.algorithms.fitting.curvature import accurate_curvature
 from variate.algorithms.fitting.diagnostics import goodness_of_fit
@@ -18,13 +18,11 @@ from variate.algorithms.fitting.profile import interval
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.targets import Target, parameter_target, quantile_target
 from variate.algorithms.fitting.template import Template
-from variate.core.estimate import Estimate
+from variate.core.estimate import Estimate, Matrix
 from variate.numerics.arithmetic.array import all_of
 from variate.numerics.caching import lazy_property
 from variate.runtime.tensors import Doubles, Flags
 
-# A pivot below this share of its diagonal element is rounding error.
-_LEAST_PIVOT = 1e-14
 # A profile leaves an end of a parameter's range from this far inside, for each unit of weight.
 _OFF_END = 1e-9
 
@@ -65,14 +63,15 @@ class Analysis:
 
     @lazy_property
     def standard_error(self) -> Doubles:
-        jacobian, covariance = self._reported
-        errors = abs(jacobian) * np.sqrt(covariance.diagonal(0, 1, 2))
+        jacobian, root = self._reported
+        errors = abs(jacobian) * np.sqrt(np.square(root).sum(2))
         return np.where(errors > 0, errors, np.nan)
 
     @lazy_property
     def correlation(self) -> Doubles:
         """With the standard errors this gives the covariance, which itself may overflow."""
-        _, covariance = self._reported
+        _, root = self._reported
+        covariance = root @ root.swapaxes(1, 2)
         sizes = np.sqrt(covariance.diagonal(0, 1, 2))
         found: Doubles = (covariance + covariance.swapaxes(1, 2)) / 2
         found /= sizes[:, None] * sizes[:, :, None]
@@ -127,52 +126,66 @@ class Analysis:
         return found
 
     @lazy_property
-    def _covariance(self) -> Doubles:
-        """In the coordinates. It is 0 for a parameter that is held by a bound or a jump."""
+    def _root(self) -> Doubles:
+        """A square root of the covariance in the coordinates, which keeps a thin ridge's width.
+
+        Its row is 0 for a parameter that is held by a bound or a jump.
+        """
         template, rows, point = self._template, self._rows, self._point
         is_held, is_kinked = self.at_bound | self._on_edge, np.zeros(rows.count, bool)
         for each in breaks_of(template):
             if each.is_kink:
                 is_kinked |= self._knots.is_among_exact_rows(each, point) & ~is_held[:, each.axis]
         n = rows.each(rows.data.total)[:, None, None]
-        has_kink = bool(is_kinked.any())
-        in_one_row = information_at(template, rows, self._estimate, point, has_kink=has_kink)
-        covariance: Doubles = _inverse(in_one_row, is_held) / n
-        is_open = np.isnan(covariance).any((1, 2))
+        lone = 0 if rows.count == 1 else slice(None)
+        values = rows.fixed | template.named(point[lone])
+        in_one_row = information_at(template, self._estimate, values, has_kink=is_kinked.any())
+        root = self._stacked(in_one_row and inverse_root(in_one_row, list(is_held[lone].T)))
+        root /= np.sqrt(n)
+        is_open = np.isnan(root).any((1, 2))
         if not all_of(rows.is_complete):
             is_open |= ~rows.is_complete
         if not is_open.any():
-            return covariance
+            return root
         if len(index := np.flatnonzero(is_open & ~is_kinked)):
             problems = held(self._knots.problems._replace(point=point), is_held).take(index)
             curvature = accurate_curvature(self._objective, problems)
-            covariance[index] = _inverse(curvature, is_held[index]) / rows.events[index, None, None]
+            root[index] = curvature.inverse_root() / np.sqrt(rows.events[index, None, None])
         if len(index := np.flatnonzero(is_open & is_kinked)):
             # At a kink there is no curvature to measure, so the rows' scores estimate the expected
             # information. One complete row's worth is mixed in, as a few scores may be collinear.
             products = self._objective.score_products(index, point[index], self._jacobian[index])
-            extra = np.nan_to_num(in_one_row[index])
+            extra = np.nan_to_num(self._stacked(in_one_row)[index])
             information = (products + extra) * np.where(extra.any(), n / (n + 1), 1.0)[index]
             for axes in template.unanchored:
                 information[np.ix_(range(len(index)), axes, axes)] += n[index] * (
                     point[index][:, axes, None] * point[index][:, None, axes]
                 )
-            covariance[index] = _inverse(information, is_held[index])
-        return covariance
+            found = inverse_root(list(information.transpose(1, 2, 0)), list(is_held[index].T))
+            root[index] = self._stacked(found, len(index))
+        return np.where(is_held[:, :, None], 0.0, root)
+
+    def _stacked(self, matrix: Matrix | None, count: int | None = None) -> Doubles:
+        rank = len(self._template.free)
+        stack = np.full((count or self._rows.count, rank, rank), np.nan)
+        for row, entries in enumerate(matrix or ()):
+            for column, x in enumerate(entries):
+                stack[:, row, column] = x
+        return stack
 
     @lazy_property
     def _reported(self) -> tuple[Doubles, Doubles]:
-        """The Jacobian and the covariance, for weights that have been normalised."""
-        template, jacobian, covariance = self._template, self._jacobian, self._covariance
+        """The Jacobian and the covariance's root, for weights that have been normalised."""
+        template, jacobian, root = self._template, self._jacobian, self._root
         if not template.shares:
-            return jacobian, covariance
+            return jacobian, root
         is_share = np.array([parameter.is_share for parameter in template.parameters], bool)
         shares = self.parameters[:, np.isin(list(template.inputs), template.free)]
         change = np.tile(np.eye(len(template.free)), (len(shares), 1, 1))
         for paths in template.shares:
             is_sibling = np.isin(template.free, paths)
             change -= np.outer(is_sibling, is_sibling) * shares[:, None]
-        return np.where(is_share, shares, jacobian), change @ covariance @ change.swapaxes(1, 2)
+        return np.where(is_share, shares, jacobian), change @ root
 
     def _measured(self, target: Target, point: Doubles) -> tuple[Doubles, Doubles, Doubles]:
         """A target, its error by the delta method, and its greatest derivative in a coordinate."""
@@ -182,7 +195,7 @@ class Analysis:
         gradient = np.where(jacobian == 0, 0.0, gradient * jacobian)
         size = abs(gradient).max(1, initial=0.0)
         direction = gradient / size[:, None]
-        variance = np.einsum("ga,gab,gb->g", direction, self._covariance, direction)
+        variance = np.square(direction[:, None] @ self._root).sum((1, 2))
         return value, size * np.sqrt(variance), size
 
     @lazy_property
@@ -229,19 +242,3 @@ class Analysis:
         ends = interval(self._objective, self._knots, self._peaks, target, error, critical)
         estimate = self._measured(target, self._point)[0]
         return np.stack([np.fmin(ends[:, 0], estimate), np.fmax(ends[:, 1], estimate)], 1)
-
-
-def _inverse(matrices: Doubles, is_held: Flags) -> Doubles:
-    """The inverse on the axes that are not held, or NaN unless that is positive definite."""
-    rank, moves = is_held.shape[1], ~(is_held[:, None] | is_held[:, :, None])
-    found = np.where(moves, matrices, np.eye(rank))
-    least = _LEAST_PIVOT * abs(found.diagonal(0, 1, 2))
-    # The sweep operator (Goodnight, 1979), which leaves minus the inverse.
-    for axis in range(rank):
-        column = found[:, axis].copy()
-        pivot = np.where(column[:, axis] > least[:, axis], column[:, axis], np.nan)[:, None]
-        scaled = column / pivot
-        found -= column[:, :, None] * scaled[:, None]
-        scaled[:, axis] = -1 / pivot[:, 0]
-        found[:, axis] = found[:, :, axis] = scaled
-    return np.where(moves, -found, 0.0) + 0.0

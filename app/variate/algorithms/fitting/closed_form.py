@@ -4,13 +4,14 @@ Numbers here are scalars for a single data set, which keeps a small fit to micro
 """
 
 from collections.abc import Mapping, Sequence
+from operator import mul
 
 import numpy as np
 
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate, Matrix
-from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
+from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import where
 from variate.runtime.stopping import checkpoint
 from variate.runtime.tensors import Doubles
@@ -18,8 +19,8 @@ from variate.runtime.tensors import Doubles
 _MOST_STEPS = 16
 # A step this short is the last. It is taken, and leaves an error of about its square.
 _TOLERANCE = 3e-7
-# A pivot below this share of its diagonal element is rounding error.
-_LEAST_PIVOT = 1e-10
+# A pivot below this share of its diagonal element has lost too many digits.
+_LEAST_PIVOT = 1e-8
 
 
 def family_estimate(template: Template, rows: Rows) -> Estimate | None:
@@ -35,10 +36,10 @@ def closed_form(template: Template, rows: Rows, estimate: Estimate) -> tuple[Dou
     if not all(path in values for path in template.free):
         values, is_solved = dict.fromkeys(template.free, np.nan) | values, np.False_
     elif estimate.equations and any_of(is_open := rows.is_complete & ~is_solved):
-        roots, is_root = _roots(template, estimate, values)
-        values = {k: where(is_root & is_open, roots[k], x) for k, x in values.items()}
+        roots, is_root = _roots(template, estimate, values, is_open)
+        values = {k: where(is_root, roots[k], x) for k, x in values.items()}
         # With other peaks to look at, the root is only the first start.
-        is_solved = is_solved | (is_root & is_open & (estimate.others is None))
+        is_solved = is_solved | (is_root & (estimate.others is None))
     is_solved = is_solved & template.holds(values)
     if len(template.free) > 1:
         # Rounding in the mean can give constant data a tiny spread.
@@ -56,38 +57,56 @@ def as_points(template: Template, rows: Rows, values: Mapping[str, Array]) -> Do
 
 
 def information_at(
-    template: Template, rows: Rows, estimate: Estimate | None, point: Doubles, *, has_kink: bool
-) -> Doubles:
-    """The information in one complete row of each group, or NaN where the family does not tell."""
-    rank, formulas = len(template.free), template.formulas
-    information = np.full((rows.count, rank, rank), np.nan)
+    template: Template, estimate: Estimate | None, values: Mapping[str, Array], *, has_kink: bool
+) -> Matrix | None:
+    """The information in one complete row, if the family tells. It may be NaN in some groups."""
+    formulas = template.formulas
     if estimate is None:
-        return information
-    values = rows.fixed | template.named(point[0] if rows.count == 1 else point)
-    if estimate.equations and estimate.parameters.keys() <= values.keys():
+        return None
+    if formulas.provides("fisher_information") and (has_kink or any_of(estimate.is_exact)):
+        names = list(formulas.block)
+        matrix, is_valid = formulas.bind(values).fisher_information(), True
+    elif estimate.equations and estimate.parameters.keys() <= values.keys():
         names = list(estimate.parameters)
         score, matrix = estimate.equations(*map(values.get, names))
         is_valid = np.isfinite(sum(score))
-    elif formulas.provides("fisher_information") and (has_kink or any_of(estimate.is_exact)):
-        names = list(formulas.block)
-        matrix, is_valid = formulas.bind(values).fisher_information(), True
     else:
-        return information
+        return None
     axes = list(map(names.index, template.free))
-    for row, a in enumerate(axes):
-        for column, b in enumerate(axes):
-            information[:, row, column] = where(is_valid, matrix[a][b], np.nan)
-    return information
+    return [[where(is_valid, matrix[a][b], np.nan) for b in axes] for a in axes]
+
+
+def inverse_root(matrix: Matrix, is_held: Sequence[Mask]) -> Matrix:
+    """A triangular R whose R·Rᵀ is the inverse on the axes that are not held, and 0 on the others.
+
+    It has NaN unless the matrix is clearly positive definite on those axes. This is Gram-Schmidt on
+    the unit vectors, with the matrix as the inner product.
+    """
+    columns: list[list[Array]] = []
+    for axis, (row, held) in enumerate(zip(matrix, is_held, strict=True)):
+        entries = [where(held | other, 0.0, x) for x, other in zip(row, is_held, strict=True)]
+        overlaps = [_dot(entries, column) for column in columns]
+        pivot = entries[axis] - _dot(overlaps, overlaps)
+        size = 1 / np.sqrt(where(pivot > _LEAST_PIVOT * entries[axis], pivot, np.nan))
+        size = where(held, 0.0, size)
+        above = [-_dot(overlaps[at:], [x[at] for x in columns[at:]]) for at in range(axis)]
+        columns.append([*(x * size for x in above), size])
+    return [[x[at] if at < len(x) else 0.0 for x in columns] for at in range(len(columns))]
+
+
+def _dot(first: Sequence[Array], second: Sequence[Array]) -> Array:
+    return sum(map(mul, first, second))
 
 
 def _roots(
-    template: Template, estimate: Estimate, values: Mapping[str, Array]
+    template: Template, estimate: Estimate, values: Mapping[str, Array], is_open: Mask
 ) -> tuple[dict[str, Array], Mask]:
     """Plain Newton steps. A group in which they do not converge is left to the search."""
     assert estimate.equations
     names, values = list(estimate.parameters), dict(values)
     axes = list(map(names.index, template.free))
-    units = [template.inputs[path].unit for path in template.free]
+    units = [template.inputs[path].unit or "" for path in template.free]
+    is_root = np.False_
     for _ in range(_MOST_STEPS):
         checkpoint()
         score, information = estimate.equations(*map(values.get, names))
@@ -97,12 +116,13 @@ def _roots(
             steps = [step / np.maximum(length, 1.0) for step in steps]
         moves = zip(template.free, template.bijections, steps, units, strict=True)
         values |= {
-            path: each.move(values[path], step, values[unit] if unit else 1.0)
+            path: where(is_open, each.move(values[path], step, values.get(unit, 1.0)), values[path])
             for path, each, step, unit in moves
         }
-        if all_of(~(length > _TOLERANCE)):
+        is_root = is_root | (is_open & (is_peak & (length <= _TOLERANCE)))
+        if not any_of(is_open := is_open & (length > _TOLERANCE)):
             break
-    return values, is_peak & (length <= _TOLERANCE)
+    return values, is_root
 
 
 def _solved(matrix: Matrix, side: Sequence[Array], axes: list[int]) -> tuple[list[Array], Mask]:

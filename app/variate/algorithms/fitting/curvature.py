@@ -2,7 +2,8 @@
 
 The score is exact, and the curvature comes from its differences. Those are taken along the
 eigenvectors of an earlier estimate, with shorter steps where that is steep, so that a long thin
-ridge is measured as accurately as a round hill.
+ridge is measured as accurately as a round hill. The curvature stays in that basis: as a matrix in
+the parameters, the rounding of its steep part would swamp the rest.
 """
 
 from math import inf
@@ -14,19 +15,26 @@ from variate.algorithms.fitting.objective import Function, Problems
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.tensors import Doubles
 
-_FORWARD_STEP = 1e-6
+_FORWARD_STEP, _LONGEST_FORWARD_STEP = 1e-6, 1e-2
 # A step spans at least this many doubles, so that rounding cannot change it much.
 _LEAST_ULPS = 16
+# A step that met this many times the curvature that it expected has left the ridge. Curvatures
+# below the given share of what it met are then mere error, so the probe is repeated on better axes.
+_UNEXPECTED, _RESOLVED_SHARE, _MOST_PROBES = 1e4, 0.03, 8
 # A rough curvature can be told from 0 down to this share of the greatest.
 CLEARLY_CURVED = 1e-4
 # One-sided differences over this step that agree so well leave less than 1e-8 in their mean.
 _SHORT_CENTRAL_STEP, _ONE_SIDED_AGREEMENT = 2.0**-17, 2e-4
 # The central differences try these steps in turn.
 _CENTRAL_STEPS = (2.0**-10, 2.0**-14, 2.0**-18, 2.0**-6, 2.0**-22, 2.0**-26)
+# On a very thin ridge a step must be this many times the noise in the score, within reason.
+_LEAST_NOISES, _LONGEST_CENTRAL_STEP = 200, 0.25
 # Two differences that agree to this leave about its square once they are extrapolated.
 _GOOD_AGREEMENT = 2e-5
 # Beyond this, the curvature cannot be told from rounding error.
 _LEAST_AGREEMENT, _LEAST_SHARE = 1e-2, 1e-12
+# The noise on a very thin ridge excuses no more than this.
+_WORST_AGREEMENT = 0.3
 # A direction with less curvature than this has no effect that a likelihood could show.
 _LEAST_CURVATURE = 1e-24
 
@@ -39,22 +47,35 @@ class Axes(NamedTuple):
 
     @classmethod
     def of(cls, matrices: Doubles) -> "Axes":
-        """The matrices must be finite."""
+        """The matrices must be finite. If their entries grow along the diagonal, so may errors."""
         if matrices.shape[1] != 2 or len(matrices) < 8:
-            return cls(*np.linalg.eigh(matrices))
-        # Most families have two parameters, and LAPACK takes microseconds for each matrix.
+            # Starting from the last column, LAPACK keeps the digits of the small eigenvalues.
+            return cls(*np.linalg.eigh(matrices, "U"))
+        # Most families have two parameters, and LAPACK takes microseconds for each matrix. One
+        # Jacobi rotation does the same.
         a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
-        angle, radius = np.arctan2(2 * b, a - c) / 2, np.hypot((a - c) / 2, b)
+        angle = np.arctan2(2 * b, c - a) / 2
         cos, sin = np.cos(angle), np.sin(angle)
-        sizes = np.stack([(a + c) / 2 - radius, (a + c) / 2 + radius], 1)
-        return cls(sizes, np.stack([-sin, cos, cos, sin], 1).reshape(-1, 2, 2))
+        cross = 2 * b * cos * sin
+        sizes = [a * cos * cos - cross + c * sin * sin, a * sin * sin + cross + c * cos * cos]
+        return cls(np.stack(sizes, 1), np.stack([cos, sin, -sin, cos], 1).reshape(-1, 2, 2))
 
     @classmethod
     def identity(cls, count: int, rank: int) -> "Axes":
-        return cls(np.ones((count, rank)), np.tile(np.eye(rank), (count, 1, 1)))
+        vectors = np.zeros((count, rank * rank))
+        vectors[:, :: rank + 1] = 1
+        return cls(np.ones((count, rank)), vectors.reshape(count, rank, rank))
 
     def take(self, index: Array) -> "Axes":
         return Axes(self.sizes[index], self.vectors[index])
+
+    def put(self, index: Array, others: "Axes") -> None:
+        self.sizes[index], self.vectors[index] = others
+
+    def inverse_root(self) -> Doubles:
+        """A matrix whose product with its transpose is the inverse. NaN unless there is one."""
+        root: Doubles = self.vectors / np.sqrt(np.where(self.sizes > 0, self.sizes, np.nan))[:, None]
+        return root
 
 
 class Probe(NamedTuple):
@@ -63,19 +84,33 @@ class Probe(NamedTuple):
     point: Doubles
     value: Doubles
     score: Doubles
-    curvature: Doubles
+    sizes: Doubles
+    vectors: Doubles
     units: Doubles
     # The least step that is sure to change each parameter.
     resolution: Doubles
+
+    @property
+    def axes(self) -> Axes:
+        return Axes(self.sizes, self.vectors)
 
     def take(self, index: Array) -> "Probe":
         return Probe(*(x[index] for x in self))
 
 
-def probe(function: Function, problems: Problems, point: Doubles, axes: Axes) -> Probe:
-    """The value, the score and a curvature that is good to about six digits, in one pass."""
-    stencil = _Stencil(function, problems, point)
-    steps = stencil.steps(axes, _FORWARD_STEP)
+def rounding(resolution: Array, sizes: Doubles) -> Doubles:
+    """How far rounding moves a parameter or a row, in widths of the peak. A score is as noisy."""
+    found: Doubles = resolution * np.sqrt(np.maximum(sizes[:, -1], 1))
+    return found
+
+
+def probe(
+    function: Function, problems: Problems, point: Doubles, axes: Axes, tries: int = _MOST_PROBES
+) -> Probe:
+    """The value, the score and a curvature that is good to about six digits: as a rule, one pass."""
+    stencil = _Stencil(function, problems, point, axes)
+    length = np.sqrt(rounding(stencil.resolution, axes.sizes))
+    steps = stencil.steps(length.clip(_FORWARD_STEP, _LONGEST_FORWARD_STEP)[:, None])
     values, scores, moved = stencil.scores(np.concatenate([0 * steps[:, :1], steps], 1))
     score = np.where(problems.lower < problems.upper, scores[:, 0], 0.0)
     curvature = stencil.curvature(moved[:, 1:], scores[:, :1] - scores[:, 1:])
@@ -85,37 +120,65 @@ def probe(function: Function, problems: Problems, point: Doubles, axes: Axes) ->
         value = np.where(np.isfinite(score.sum(1)), value, -inf)
         score = np.where(value[:, None] > -inf, score, 0.0)
         curvature[~is_fine] = 0
-    return Probe(point, value, score, curvature, stencil.units, stencil.resolution)
+    sizes, turn = Axes.of(curvature)
+    found = Probe(
+        point, value, score, sizes, axes.vectors @ turn, stencil.units, stencil.resolution
+    )
+    met = abs(curvature.diagonal(0, 1, 2))
+    if tries > 1 and (is_unexpected := met > _UNEXPECTED * stencil.expected).any():
+        least = _RESOLVED_SHARE * met.max(1, where=is_unexpected, initial=0.0, keepdims=True)
+        is_unresolved = abs(sizes) < least
+        if len(index := np.flatnonzero(is_unresolved.any(1))):
+            better = Axes(np.where(is_unresolved, 0.0, sizes), found.vectors).take(index)
+            again = probe(function, problems.take(index), point[index], better, tries - 1)
+            for mine, theirs in zip(found[1:], again[1:], strict=True):
+                mine[index] = theirs
+    return found
 
 
-def accurate_curvature(function: Function, problems: Problems, axes: Axes | None = None) -> Doubles:
-    """The curvature at each problem's point, or NaN unless it is positive definite beyond doubt.
+def first_probe(function: Function, problems: Problems) -> Probe:
+    """A probe at each problem's point, with no earlier axes to go by."""
+    point, objective = problems.point, function.objective
+    axes = Axes.identity(*point.shape)
+    found = probe(function, problems, point, axes, _MOST_PROBES if function is objective else 1)
+    if function is objective or (abs(found.sizes) < _UNEXPECTED).all():
+        return found
+    # Only the likelihood itself is smooth enough to show a ridge's direction from far beside it.
+    return probe(function, problems, point, first_probe(objective, problems).axes)
+
+
+def accurate_curvature(function: Function, problems: Problems, axes: Axes | None = None) -> Axes:
+    """The curvature at each problem's point. Its sizes are NaN unless all are clearly positive.
 
     Unless it is plainly round, it is Richardson's extrapolation of central differences.
     """
     count, rank = problems.point.shape
-    best, errors = np.full((count, rank, rank), np.nan), np.full(count, _LEAST_AGREEMENT)
+    best, errors = Axes.identity(count, rank), np.full(count, _WORST_AGREEMENT)
     if rank == 0:
         return best
     running = np.arange(count)
     if axes is None:
-        best, is_accurate, axes = _first_central(function, problems)
+        rough, is_accurate = _first_central(function, problems, best)
         if is_accurate.all():
-            return best
+            return rough
         running = np.flatnonzero(~is_accurate)
-        best[running], problems, axes = np.nan, problems.take(running), axes.take(running)
+        problems = problems.take(running)
+        best, axes = rough, first_probe(function, problems).axes
+    best.sizes[running] = np.nan
     for length in _CENTRAL_STEPS:
-        stencil = _Stencil(function, problems, problems.point)
-        steps = stencil.steps(axes, length)
+        stencil = _Stencil(function, problems, problems.point, axes)
+        noise = rounding(np.spacing(1.0), axes.sizes)
+        steps = stencil.steps((_LEAST_NOISES * noise).clip(length, _LONGEST_CENTRAL_STEP)[:, None])
         far, near = (stencil.central(share * steps) for share in (1, 0.5))
-        estimate = near + (near - far) / 3
-        is_finite, found, error = _compared(estimate, near - far)
-        # The least eigenvalue must also be more than rounding in the entries that it comes from.
-        entries = (found.vectors[:, :, 0] ** 2 * estimate.diagonal(0, 1, 2)).sum(1)
-        is_better = (error < errors[running]) & (
-            found.sizes[:, 0] > _LEAST_SHARE * entries + _LEAST_CURVATURE
-        )
-        best[running[is_better]], errors[running[is_better]] = estimate[is_better], error[is_better]
+        is_finite, found, error = _compared(axes, near + (near - far) / 3, near - far)
+        # The least eigenvalue must also be more than rounding in the scores that it comes from.
+        diagonal = (np.square(found.vectors) * found.sizes[:, None]).sum(2)
+        entries = (np.square(found.vectors[:, :, 0]) * diagonal).sum(1)
+        least = _LEAST_SHARE * np.minimum(entries, np.sqrt(entries) / 1000) + _LEAST_CURVATURE
+        error = np.where(error < _LEAST_AGREEMENT + _LEAST_NOISES * noise, error, inf)
+        is_better = (error < errors[running]) & (found.sizes[:, 0] > least)
+        best.put(running[is_better], found.take(is_better))
+        errors[running[is_better]] = error[is_better]
         if not len(rest := np.flatnonzero(errors[running] > _GOOD_AGREEMENT)):
             break
         axes = Axes(*(select(is_finite, new, old) for new, old in zip(found, axes, strict=True)))
@@ -123,28 +186,28 @@ def accurate_curvature(function: Function, problems: Problems, axes: Axes | None
     return best
 
 
-def _first_central(function: Function, problems: Problems) -> tuple[Doubles, Array, Axes]:
-    """One short central difference along each coordinate, where that is enough, and its axes."""
-    count, rank = problems.point.shape
-    stencil = _Stencil(function, problems, problems.point)
-    steps = stencil.steps(Axes.identity(count, rank), _SHORT_CENTRAL_STEP)
+def _first_central(function: Function, problems: Problems, axes: Axes) -> tuple[Axes, Array]:
+    """One short central difference along each axis, and where that is enough."""
+    rank = problems.point.shape[1]
+    stencil = _Stencil(function, problems, problems.point, axes)
+    steps = stencil.steps(_SHORT_CENTRAL_STEP)
     values, scores, moved = stencil.scores(np.concatenate([0 * steps[:, :1], steps, -steps], 1))
     ahead, behind = (
         stencil.curvature(moved[:, side], scores[:, :1] - scores[:, side])
         for side in (slice(1, rank + 1), slice(rank + 1, None))
     )
-    estimate = (ahead + behind) / 2
-    _, axes, error = _compared(estimate, ahead - behind)
-    is_round = axes.sizes[:, 0] > CLEARLY_CURVED * axes.sizes[:, -1]
-    return estimate, is_round & (error < _ONE_SIDED_AGREEMENT) & np.isfinite(values.sum(1)), axes
+    _, found, error = _compared(axes, (ahead + behind) / 2, ahead - behind)
+    is_round = found.sizes[:, 0] > CLEARLY_CURVED * found.sizes[:, -1]
+    return found, is_round & (error < _ONE_SIDED_AGREEMENT) & np.isfinite(values.sum(1))
 
 
-def _compared(estimate: Doubles, difference: Doubles) -> tuple[Array, Axes, Doubles]:
+def _compared(basis: Axes, estimate: Doubles, difference: Doubles) -> tuple[Array, Axes, Doubles]:
     """Where an estimate is finite, its axes, and the size of a difference relative to it."""
     is_finite = np.isfinite(estimate.sum((1, 2)))
-    axes = Axes.of(select(is_finite, estimate, np.zeros(1)))
-    whitening = axes.vectors / np.sqrt(axes.sizes)[:, None]
-    return is_finite, axes, abs(whitening.swapaxes(1, 2) @ difference @ whitening).max((1, 2))
+    turn = Axes.of(select(is_finite, estimate, np.zeros(1)))
+    whitening = turn.inverse_root()
+    error = abs(whitening.swapaxes(1, 2) @ difference @ whitening).max((1, 2))
+    return is_finite, Axes(turn.sizes, basis.vectors @ turn.vectors), error
 
 
 def select(mask: Array, chosen: Array, other: Array) -> Array:
@@ -153,22 +216,22 @@ def select(mask: Array, chosen: Array, other: Array) -> Array:
 
 
 class _Stencil:
-    """Points around each problem's point. A parameter that is on a bound stays there."""
+    """Points along some axes from each problem's point. A parameter on a bound stays there."""
 
-    def __init__(self, function: Function, problems: Problems, point: Doubles) -> None:
+    def __init__(self, function: Function, problems: Problems, point: Doubles, axes: Axes) -> None:
         self._function, self._problems, self._point = function, problems, point[:, None]
-        self._template = function.objective.template
+        self._template, self._basis = function.objective.template, axes.vectors
         self.units = function.objective.units(problems.group, point)
+        self.expected: Doubles = np.maximum(abs(axes.sizes), 1.0)
         moves = (point > problems.lower) & (point < problems.upper)
         self._moves, self._all_move = moves[:, None], bool(moves.all())
         ulps = np.spacing(abs(point)) / self._template.jacobian(point, self.units)
         self.resolution: Doubles = np.fmin(ulps.max(1, where=moves, initial=0.0), 1.0)
 
-    def steps(self, axes: Axes, length: float) -> Doubles:
+    def steps(self, length: Array) -> Doubles:
         """A step along each axis, as the rows of a matrix."""
-        lengths = length / np.sqrt(np.maximum(abs(axes.sizes), 1.0))
-        lengths += _LEAST_ULPS * self.resolution[:, None]
-        steps: Doubles = axes.vectors.swapaxes(1, 2) * lengths[:, :, None]
+        lengths = length / np.sqrt(self.expected) + _LEAST_ULPS * self.resolution[:, None]
+        steps: Doubles = self._basis.swapaxes(1, 2) * lengths[:, :, None]
         return steps
 
     def scores(self, steps: Doubles) -> tuple[Doubles, Doubles, Doubles]:
@@ -181,13 +244,14 @@ class _Stencil:
         return values, gradients * template.jacobian(points, units), moved
 
     def curvature(self, moved: Doubles, falls: Doubles) -> Doubles:
-        """The symmetric matrix that maps each step to the fall in the score along it."""
+        """On the axes, the symmetric matrix that maps each step to the fall in the score."""
+        basis = self._basis
         if self._all_move:
-            found = _solve(moved, falls)
+            found = _solve(moved @ basis, falls @ basis)
         else:
-            found = _solve(moved, np.where(self._moves, falls, 0.0))
-            both = self._moves & self._moves.swapaxes(1, 2)
-            found = np.where(both, found, np.eye(moved.shape[1]))
+            found = _solve(moved @ basis, np.where(self._moves, falls, 0.0) @ basis)
+            free, held = (basis.swapaxes(1, 2) * x @ basis for x in (self._moves, ~self._moves))
+            found = free @ found + held
         return (found + found.swapaxes(1, 2)) / 2
 
     def central(self, steps: Doubles) -> Doubles:

@@ -17,7 +17,9 @@ from variate.algorithms.fitting.curvature import (
     Axes,
     Probe,
     accurate_curvature,
+    first_probe,
     probe,
+    rounding,
     select,
 )
 from variate.algorithms.fitting.objective import Function, Problems
@@ -32,6 +34,8 @@ _TOLERANCE = 1e-6
 _LOOSE_TOLERANCE = 2e-3
 # The share of a value that may be rounding error.
 NOISE = 1e-13
+# A very narrow distribution adds the rounding of its rows to that, up to this much.
+_GREATEST_NOISE = 1e-3
 # So many steps in a row that gain nothing end a search.
 _MOST_IDLE_STEPS = 4
 # If the last step of this length gained less than this, the likelihood is nearing a limit, even
@@ -127,7 +131,6 @@ def held(problems: Problems, mask: Flags) -> Problems:
 
 class _Step(NamedTuple):
     step: Doubles
-    axes: Axes
     # The length of the full Newton step, or ∞ unless the curvature is positive definite.
     distance: Doubles
     # The longest part of the step along an eigenvector.
@@ -141,7 +144,7 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
     whole, running = problems, np.arange(count)
     peaks = Peaks(problems.point.copy(), np.empty(count), np.empty(count, np.intp))
     last_axes, is_doubtful = Axes.identity(count, rank), np.zeros(count, bool)
-    here = best = probe(function, problems, problems.point, last_axes)
+    here = best = first_probe(function, problems)
     radius, reach = np.full(count, _FIRST_RADIUS), np.zeros(count)
     idle, is_best = np.zeros(count, np.intp), np.ones(count, bool)
     stride_gain = np.full(count, inf)
@@ -164,19 +167,20 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
             ended = Peaks(select(is_peak & is_close, point, best.point), best.value, status)
             index = running[is_done]
             peaks.put(index, ended.take(is_done))
-            sizes = plan.axes.sizes
+            sizes = here.sizes
             is_clear = is_close & (sizes[:, 0] > CLEARLY_CURVED * np.maximum(sizes[:, -1], 1))
             is_doubtful[index] = (is_peak & ~is_clear)[is_done]
-            last_axes.sizes[index], last_axes.vectors[index] = plan.axes.take(is_done)
+            last_axes.put(index, here.axes.take(is_done))
             if not len(rest := np.flatnonzero(~is_done)):
                 break
             problems, here, best = problems.take(rest), here.take(rest), best.take(rest)
             running, radius, reach, idle = running[rest], radius[rest], reach[rest], idle[rest]
             is_best, point, stride_gain = is_best[rest], point[rest], stride_gain[rest]
-            plan = plan._replace(axes=plan.axes.take(rest), reach=plan.reach[rest])
+            plan = plan._replace(reach=plan.reach[rest])
 
-        trial = probe(function, problems, point, plan.axes)
+        trial = probe(function, problems, point, here.axes)
         gain, noise = trial.value - best.value, NOISE * (1 + abs(best.value))
+        noise += np.minimum(rounding(best.resolution, best.sizes), _GREATEST_NOISE)
         reach = np.where(is_best, plan.reach, reach)
         is_accepted = gain >= -noise
         stride_gain = np.where(is_accepted & (reach > _STRIDE), gain, stride_gain)
@@ -194,7 +198,7 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
     if len(index := np.flatnonzero(is_doubtful)):
         ends = whole._replace(point=peaks.point).take(index)
         curvature = accurate_curvature(function, ends, last_axes.take(index))
-        peaks.status[index[np.isnan(curvature[:, 0, 0])]] = Status.LEVELLED
+        peaks.status[index[np.isnan(curvature.sizes[:, 0])]] = Status.LEVELLED
     return peaks
 
 
@@ -205,7 +209,7 @@ def _level(function: Function, problems: Problems) -> Doubles:
 
 
 def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Flags) -> _Step:
-    score, axes = here.score, Axes.of(here.curvature)
+    score, axes = here.score, here.axes
     is_low, is_high = here.point <= problems.lower, here.point >= problems.upper
     is_bound = is_low | is_high
     if has_bounds := is_bound.any():
@@ -215,7 +219,7 @@ def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Fl
     lengths, limit = abs(along) / (abs(axes.sizes) + 1e-300), radius[:, None]
     distance = (lengths * np.sqrt(np.maximum(axes.sizes, 1))).max(1)
     # Steps of a few ulps are all that rounding allows.
-    distance -= 4 * here.resolution * np.sqrt(np.maximum(axes.sizes[:, -1], 1))
+    distance -= 4 * rounding(here.resolution, axes.sizes)
     if not (is_peaked := axes.sizes > 0).all():
         # On a saddle or in a trough the score may be 0, and either way is up.
         lengths = np.where(is_peaked, lengths, np.maximum(lengths, limit / 4))
@@ -232,4 +236,4 @@ def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Fl
         longest = abs(step).max(1, where=~is_linear, initial=_LONGEST_LOG_STEP)
         shrink = _LONGEST_LOG_STEP / longest
         step, reach = step * shrink[:, None], reach * shrink
-    return _Step(step, axes, distance, reach, abs(score).max(1))
+    return _Step(step, distance, reach, abs(score).max(1))

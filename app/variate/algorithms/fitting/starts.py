@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from variate.algorithms.fitting.closed_form import as_points
-from variate.algorithms.fitting.curvature import CLEARLY_CURVED, Axes, probe
+from variate.algorithms.fitting.curvature import CLEARLY_CURVED, first_probe
 from variate.algorithms.fitting.newton import Peaks, Status
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.core.estimate import Estimate
@@ -106,9 +106,8 @@ def past_inflections(
 
     Newton's method converges to an inflection from its lower side as it does to a peak.
     """
-    count, rank = peaks.point.shape
-    here = probe(objective, problems, peaks.point, Axes.identity(count, rank))
-    sizes, vectors = Axes.of(here.curvature)
+    here = first_probe(objective, problems._replace(point=peaks.point))
+    sizes, vectors = here.axes
     is_flat = (sizes[:, 0] < CLEARLY_CURVED * sizes[:, -1]) & (peaks.status > Status.FAILED)
     owners = np.flatnonzero(is_flat).repeat(2)
     steps = vectors[owners, :, 0] * np.resize([-1, 1], (len(owners), 1)) * _PAST_INFLECTION

@@ -184,7 +184,8 @@ class GammaFormulas(Continuous, Centred):
 
 @primitive(
     lambda y, a, rate, x: log_less_digamma(rate * x, a),
-    lambda y, a, rate, x: a / rate - x,
+    # At a large shape this nearly cancels the first derivative, so both must round rate·x alike.
+    lambda y, a, rate, x: (a - rate * x) / rate,
     lambda y, a, rate, x: (a - 1) / x - rate,
 )
 def _log_density(a: Array, rate: Array, x: Array) -> Array:
