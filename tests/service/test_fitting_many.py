@@ -5,12 +5,13 @@ import decimal
 import uuid
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
 from tests.servers import LAPLACE, live_server, post_table, problem_of
-from variate import Gamma, Laplace, Mixture, Normal, StudentT
+from variate import Gamma, Laplace, Mixture, Normal, Poisson, StudentT
 from variate.service.codecs.media import ARROW_STREAM, JSON
 
 POISSON = {"family": "poisson", "group_by": ["key"]}
@@ -143,6 +144,34 @@ def test_categories_from_polars_join_back(client, kind):
     assert joined["rate"].to_list() == [1.5, 1, 2, 1.5]
     as_json = post_table(client, "/v1/fit", table, POISSON, Accept=JSON).json()
     assert as_json["key"] == ["a", "b", None]
+
+
+@pytest.mark.parametrize("batch_rows", [3, 6])
+def test_bins_from_pandas_join_back(client, batch_rows):
+    frame = pd.DataFrame({"value": [1, 7, 3, 20, 9, 30]})
+    frame["bin"] = pd.cut(frame["value"], [0.0, 5.0, 10.0])
+    table = pa.Table.from_batches(pa.table(frame).to_batches(batch_rows))
+    request = POISSON | {"group_by": ["bin"]}
+    fits = table_of(post_table(client, "/v1/fit", table, request))
+    assert fits["rate"].to_pylist() == [2, 8, 25]
+    binned = frame.dropna().merge(fits.to_pandas(), on="bin")
+    assert binned["rate"].tolist() == [2, 8, 2, 8]
+    assert Poisson.fit(frame["value"], group_by=frame["bin"]).parameters["rate"].tolist() == [
+        2,
+        8,
+        25,
+    ]
+    as_json = post_table(client, "/v1/fit", table, request, Accept=JSON)
+    assert as_json.status_code == 422
+    assert "accept an Arrow reply" in as_json.text
+
+
+@pytest.mark.parametrize("column", [list, pa.array, pl.Series])
+def test_nan_and_null_are_two_keys_for_the_library_too(client, column):
+    keys, value = [np.nan, None, 1.0, np.nan, None], [1, 10, 7, 3, 20]
+    fits = table_of(post_table(client, "/v1/fit", pa.table({"key": keys, "value": value}), POISSON))
+    rates = Poisson.fit(value, group_by=column(keys)).parameters["rate"]
+    assert fits["rate"].to_pylist() == rates.tolist() == [2, 15, 7]
 
 
 def test_a_table_with_no_rows_has_no_groups(client):

@@ -30,11 +30,21 @@ def make_case(family, kind, size, scaling, seed):
     rng = np.random.default_rng(seed)
     truth = dict(family.declaration.example)
     fixed = {k: x for k, x in truth.items() if family.parameters[k].constraint.integer}
+    if fixed == truth:
+        # Such a family has one or two of its whole numbers estimated.
+        names = list(truth)
+        free = names[seed % len(names)], names[seed // len(names) % len(names)]
+        fixed = {name: x for name, x in truth.items() if name not in free}
+        return _observed(family, truth, fixed, kind, size, rng)
     for name in truth.keys() - fixed.keys() - {"low", "peak", "high"}:
         step = np.random.default_rng([seed, len(name)]).normal(0, 0.5)
         truth[name] = float(_moved(family, truth, name, step))
     if not family.discrete and family.family not in UNITLESS:
         truth = _rescaled(family, truth, *scaling)
+    return _observed(family, truth, fixed, kind, size, rng)
+
+
+def _observed(family, truth, fixed, kind, size, rng):
     law = family(**truth)
     low = {"below": 0.3, "between": 0.2}.get(kind, 0)
     value = law.icdf(rng.uniform(low, 0.9 if kind == "between" else 1, size))
@@ -67,9 +77,11 @@ def make_case(family, kind, size, scaling, seed):
 
 
 def _rescaled(family, truth, offset, unit):
+    if family.family == "von_mises":
+        return truth
     if family.family == "log_normal":
         return truth | {"loc": truth["loc"] + np.log(unit)}
-    powers = {"loc": 1, "scale": 1, "low": 1, "peak": 1, "high": 1}
+    powers = {"loc": 1, "scale": 1, "low": 1, "peak": 1, "high": 1, "distance": 1}
     powers["rate"] = 1 if family.family == "inverse_gamma" else -1
     shifted = ("loc", "low", "peak", "high")
     return {k: x * unit ** powers.get(k, 0) + offset * (k in shifted) for k, x in truth.items()}
@@ -77,6 +89,8 @@ def _rescaled(family, truth, offset, unit):
 
 def _moved(family, truth, name, step):
     x, constraint = truth[name], family.parameters[name].constraint.name
+    if "integer" in constraint:
+        return np.rint(x + 4 * np.sinh(step) if constraint == "integer" else x * np.exp(step))
     if "unit_interval" in constraint:
         return 1 / (1 + (1 - x) / x * np.exp(-step))
     if constraint != "real":

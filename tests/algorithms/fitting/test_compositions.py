@@ -4,8 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
+from tests.profiles import is_thorough
 from variate import (
     Affine,
     Distribution,
@@ -130,6 +131,84 @@ def test_a_component_that_collapses_is_no_fit():
     assert Mixture.fit(value, start=start, bounds={scale: [0.5, None]}).at_bound == [scale]
 
 
+@pytest.mark.parametrize("seed", range(40 if is_thorough() else 4))
+def test_components_that_start_alike_end_on_a_sound_peak(seed):
+    rng = np.random.default_rng(seed)
+    parts = [Normal(0, 1), Normal(*[(3, 1), (0, 4), (4, 2), (-2.5, 0.5)][seed % 4])]
+    value = np.append(
+        parts[0].sample(60, seed=rng.integers(99)), parts[1].sample(40, seed=seed + 99)
+    )
+    fit = Mixture.fit(value, start=Mixture([(1, Normal(rng.normal(), 2))] * 2))
+    from_truth = Mixture.fit(value, start=Mixture(list(zip([6, 4], parts, strict=True))))
+    assert fit.log_likelihood >= from_truth.log_likelihood - 1e-8
+    assert min(x for path, x in fit.parameters.items() if path.endswith("scale")) > 0.1
+
+
+THREE = [Normal(0, 1), Normal(3, 1), Laplace(7, 1)]
+WEIGHTS = [f"components.{number}.weight" for number in range(3)]
+TRIMODAL = Mixture(list(zip([2, 3, 5], THREE, strict=True))).sample(200, seed=2)
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        [(0.4, 0.4), (0, 1), (0, 1)],
+        [(0.4, 0.9), (0, 1), (0, 1)],
+        [(0.05, 0.9), (0, 1), (0, 0.95)],
+        [(0.3, 0.4)] * 3,
+        [(0.3, 0.42)] * 3,
+        [(0.25, 0.5), (0.25, 0.5), (0.2, 0.42)],
+        [(0.1, 0.1), (0, 1), (0, 0.3)],
+    ],
+    ids=str,
+)
+def test_weights_that_are_fixed_or_bounded(limits):
+    densities = np.array([part.prob(TRIMODAL) for part in THREE])
+
+    def best(limits):
+        return optimize.minimize(
+            lambda w: -np.log(w @ densities).sum(),
+            np.full(3, 1 / 3),
+            bounds=[(max(low, 1e-9), high) for low, high in limits],
+            constraints=optimize.LinearConstraint(np.ones(3), 1, 1),
+            tol=1e-13,
+        )
+
+    fixed = {path: low for path, (low, high) in zip(WEIGHTS, limits, strict=True) if low == high}
+    bounds = {path: x for path, x in zip(WEIGHTS, limits, strict=True) if path not in fixed}
+    start = Mixture([(1, part) for part in THREE])
+    fit = Mixture.fit(
+        TRIMODAL, start=start, free=list(bounds), fixed=fixed, bounds=bounds, confidence=0.9
+    )
+    assert [fit.parameters[path] for path in WEIGHTS] == pytest.approx(best(limits).x, abs=1e-6)
+    assert fit.log_likelihood == pytest.approx(-best(limits).fun, abs=1e-8)
+    assert fit.aic == pytest.approx(2 * (len(bounds) - 1 - fit.log_likelihood))
+    assert fit.at_bound == [path for path, ends in bounds.items() if fit.parameters[path] in ends]
+    assert fit.parameters.items() >= fixed.items()
+
+    # The errors are those of the weights that can still move, with their sum held.
+    loose = [WEIGHTS.index(path) for path in bounds if path not in fit.at_bound]
+    scores = (densities[loose[1:]] - densities[loose[:1]]) / fit.distribution.prob(TRIMODAL)
+    errors = np.sqrt(np.linalg.inv(scores @ scores.T).diagonal())
+    assert [fit.standard_error[WEIGHTS[at]] for at in loose[1:]] == pytest.approx(errors, rel=1e-6)
+    for path, ends in fit.interval.items():
+        for end in ends:
+            held = [(end, end) if x == path else y for x, y in zip(WEIGHTS, limits, strict=True)]
+            drop, is_limit = best(held).fun + fit.log_likelihood, np.isclose(np.sum(held, 0), 1)
+            assert drop < 1.35278
+            assert drop > 1.35276 or np.isclose(end, bounds[path]).any() or is_limit.any()
+
+
+def test_a_fixed_weight_is_a_share_beside_free_parameters():
+    fit = Mixture.fit(BIMODAL, start=TWO_NORMALS, fixed={WEIGHT: 0.4})
+    whole = Mixture.fit(BIMODAL, start=TWO_NORMALS, fixed={WEIGHT: 4, "components.1.weight": 6})
+    bounded = Mixture.fit(BIMODAL, start=TWO_NORMALS, bounds={WEIGHT: [0.1, 0.4]})
+    assert fit.parameters == pytest.approx(whole.parameters)
+    assert bounded.parameters == pytest.approx(whole.parameters)
+    assert fit.standard_error == pytest.approx(whole.standard_error)
+    assert bounded.at_bound == [WEIGHT]
+
+
 def test_a_batch_of_mixtures():
     fits = Mixture.fit([BIMODAL, BIMODAL + 1], start=TWO_NORMALS)
     assert fits.distribution.mean == pytest.approx(BIMODAL.mean() + np.arange(2))
@@ -139,7 +218,11 @@ def test_a_batch_of_mixtures():
     ("options", "words"),
     [
         ({"free": ["components.0.wait"]}, "did you mean components.0.weight"),
-        ({"fixed": {WEIGHT: 0.5}}, "fix all of them, or none"),
+        ({"fixed": {WEIGHT: 1}}, "must leave some for the other weights"),
+        ({"fixed": {WEIGHT: np.full(300, 0.5)}}, "must be one number from 0 to 1"),
+        ({"bounds": {WEIGHT: [2, 3]}}, "is a share of 1"),
+        ({"bounds": {WEIGHT: [0.6, 1], "components.1.weight": [0.6, 1]}}, "add up to 1"),
+        ({"bounds": {WEIGHT: [0.6, 1]}, "free": [WEIGHT]}, "all of a mixture's weights"),
         ({"start": Normal([0, 1], 1)}, "start.loc must be one number"),
         ({"start": None}, "start is required"),
         ({"start": Truncated(Normal(0, 1), lower=4)}, "outside the support"),

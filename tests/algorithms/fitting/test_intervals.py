@@ -8,11 +8,14 @@ from tests.algorithms.fitting.rivals import make_case
 from tests.algorithms.fitting.test_sweep import FITTED
 from tests.profiles import is_thorough
 from variate import (
+    Beta,
     Binomial,
     Gamma,
     GeneralizedPareto,
     InvalidInput,
+    InverseGamma,
     Laplace,
+    NegativeBinomial,
     Normal,
     Pareto,
     Poisson,
@@ -26,7 +29,39 @@ DROP = stats.chi2.ppf(0.95, 1) / 2
 EDGE_DROP = stats.chi2.ppf(0.95, 2) / 2
 
 
-@pytest.mark.parametrize("family", FITTED, ids=lambda family: family.family)
+@pytest.mark.parametrize("is_censored", [False, True])
+@pytest.mark.parametrize(
+    ("family", "mean", "variation"),
+    [
+        (Gamma, 7.3, 1e-6),
+        (Gamma, 1e18, 1e-12),
+        (Beta, 0.3, 1e-8),
+        (InverseGamma, 1e-3, 1e-10),
+        (NegativeBinomial, 4e12, 1e-6),
+    ],
+)
+def test_a_narrow_fit_has_the_intervals_of_its_normal_limit(family, mean, variation, is_censored):
+    z = Normal(0, 1).sample(40, seed=1)
+    value = mean * (1 + variation * z)
+    value = value.round() if family.discrete else value
+    options = {"censored": is_censored & (z > 0.8), "confidence": 0.95, "quantiles": [0.9]}
+    fit, limit = family.fit(value, **options), Normal.fit(value, **options)
+    scale = limit.parameters["scale"]
+    for field, (got,) in fit.quantiles.items():
+        assert got == pytest.approx(limit.quantiles[field][0], rel=0, abs=2e-3 * scale)
+    # The shapes go as 1 / variance.
+    for name, shape in ({} if family.discrete else fit.parameters).items():
+        ratios = np.square(scale / np.array(limit.interval["scale"][::-1]))
+        assert fit.interval[name] == pytest.approx(shape * ratios, rel=1e-3)
+        error = 2 * limit.standard_error["scale"] / scale
+        assert fit.standard_error[name] == pytest.approx(shape * error, rel=5e-3)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [x for x in FITTED if not all(each.constraint.integer for each in x.parameters.values())],
+    ids=lambda family: family.family,
+)
 def test_a_fit_held_at_an_end_has_lost_the_critical_likelihood(family):
     _, _, fixed, rows = make_case(family, "plain", 300, (0, 1), 5)
     fit = family.fit(**rows, fixed=fixed, confidence=0.95)

@@ -25,6 +25,7 @@ from variate import Binomial, Gamma, InvalidInput, Laplace, Normal, Poisson, Wei
 )
 def test_shuffled_groups_equal_single_fits(family, kind):
     cases = [make_case(family, kind, 60 + 9 * seed, (0, 1), seed) for seed in range(3)]
+    cases = [case._replace(fixed=cases[0].fixed) for case in cases]
     keys = np.repeat([7, -2, 40], [len(case.rows["value"]) for case in cases])
     order = np.random.default_rng(0).permutation(len(keys))
     rows = {

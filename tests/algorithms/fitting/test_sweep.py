@@ -11,13 +11,13 @@ from variate import FAMILIES
 # The quick run takes a family or two for each way that the engine has to a maximum.
 _QUICK = (
     "normal poisson binomial uniform pareto laplace asymmetric_laplace gamma weibull cauchy "
-    "lomax student_t generalized_pareto relaxed_bernoulli negative_binomial"
+    "lomax student_t generalized_pareto relaxed_bernoulli negative_binomial "
+    "discrete_uniform"
 )
 FITTED = [
     family
     for name, family in FAMILIES.items()
     if name in _QUICK.split() or (is_thorough() and "fit" in family.formulas.operations)
-    if any(not each.constraint.integer for each in family.parameters.values())
 ]
 
 

@@ -195,7 +195,7 @@ def test_data_that_cannot_be_fitted_are_refused_with_the_reason(oracle):
     usual = float(truth.median)
     cases = [([], "empty"), ([usual, np.inf], "finite")]
     if len(parameters) - len(whole) > 1:
-        cases.append(([usual] * 3, "constant"))
+        cases.append(([usual] * 3, "keeps rising" if truth.discrete else "constant"))
     outside = [usual + 0.5] * truth.discrete + [-1] * (lower == 0) + [2] * (upper == 1)
     for value, reason in cases + [([usual, x], "outside the support") for x in outside]:
         with pytest.raises(InvalidInput, match=reason):

@@ -42,8 +42,10 @@ class Analysis:
         values = rows.fixed | template.named(self._point)
         for path, varies in rows.varies.items():
             values[path] = np.where(varies, np.nan, values[path])
+        # Constrained weights are shares already, and a fixed one must come back to the bit.
+        exact = {template.free[each.axes[0]] for each in template.constrained}
         for paths in template.shares:
-            if rows.varies.keys().isdisjoint(paths):
+            if exact.union(rows.varies).isdisjoint(paths):
                 total = sum(values[path] for path in paths)
                 values |= {path: values[path] / total for path in paths}
         found = np.empty((rows.count, len(values)))
@@ -157,7 +159,9 @@ class Analysis:
             products = self._objective.score_products(index, point[index], self._jacobian[index])
             extra = np.nan_to_num(self._stacked(in_one_row)[index])
             information = (products + extra) * np.where(extra.any(), n / (n + 1), 1.0)[index]
-            for axes in template.unanchored:
+            for simplex in template.simplices:
+                axes, change = simplex.axes, np.eye(point.shape[1]) + simplex.change(point[index])
+                information = change.swapaxes(1, 2) @ information @ change
                 information[np.ix_(range(len(index)), axes, axes)] += n[index] * (
                     point[index][:, axes, None] * point[index][:, None, axes]
                 )
@@ -184,7 +188,11 @@ class Analysis:
         change = np.tile(np.eye(len(template.free)), (len(shares), 1, 1))
         for paths in template.shares:
             is_sibling = np.isin(template.free, paths)
-            change -= np.outer(is_sibling, is_sibling) * shares[:, None]
+            own = [each for each in template.constrained if is_sibling[each.axes[0]]]
+            if own:
+                change += own[0].change(self._point)
+            else:
+                change -= np.outer(is_sibling, is_sibling) * shares[:, None]
         return np.where(is_share, shares, jacobian), change @ root
 
     def _measured(self, target: Target, point: Doubles) -> tuple[Doubles, Doubles, Doubles]:

@@ -41,7 +41,7 @@ def closed_form(template: Template, rows: Rows, estimate: Estimate) -> tuple[Dou
         # With other peaks to look at, the root is only the first start.
         is_solved = is_solved | (is_root & (estimate.others is None))
     is_solved = is_solved & template.holds(values)
-    if len(template.free) > 1:
+    if len(template.free) > 1 and not template.formulas.discrete:
         # Rounding in the mean can give constant data a tiny spread.
         is_solved = is_solved & (rows.data.least < rows.data.greatest)
     for path, (lower, upper) in template.bounds.items():
@@ -57,10 +57,11 @@ def as_points(template: Template, rows: Rows, values: Mapping[str, Array]) -> Do
 
 
 def information_at(
-    template: Template, estimate: Estimate | None, values: Mapping[str, Array], *, has_kink: bool
+    template: Template, estimate: Estimate | None, values: Mapping[str, Array], *, has_kink: Mask
 ) -> Matrix | None:
     """The information in one complete row, if the family tells. It may be NaN in some groups."""
     formulas = template.formulas
+    matrix: Matrix
     if estimate is None:
         return None
     if formulas.provides("fisher_information") and (has_kink or any_of(estimate.is_exact)):

@@ -74,7 +74,9 @@ class Axes(NamedTuple):
 
     def inverse_root(self) -> Doubles:
         """A matrix whose product with its transpose is the inverse. NaN unless there is one."""
-        root: Doubles = self.vectors / np.sqrt(np.where(self.sizes > 0, self.sizes, np.nan))[:, None]
+        root: Doubles = (
+            self.vectors / np.sqrt(np.where(self.sizes > 0, self.sizes, np.nan))[:, None]
+        )
         return root
 
 
@@ -107,7 +109,7 @@ def rounding(resolution: Array, sizes: Doubles) -> Doubles:
 def probe(
     function: Function, problems: Problems, point: Doubles, axes: Axes, tries: int = _MOST_PROBES
 ) -> Probe:
-    """The value, the score and a curvature that is good to about six digits: as a rule, one pass."""
+    """The value, the score and a curvature good to about six digits, as a rule in one pass."""
     stencil = _Stencil(function, problems, point, axes)
     length = np.sqrt(rounding(stencil.resolution, axes.sizes))
     steps = stencil.steps(length.clip(_FORWARD_STEP, _LONGEST_FORWARD_STEP)[:, None])

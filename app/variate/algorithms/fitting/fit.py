@@ -10,6 +10,7 @@ from variate.algorithms.fitting.analysis import Analysis
 from variate.algorithms.fitting.closed_form import family_estimate
 from variate.algorithms.fitting.data import Data
 from variate.algorithms.fitting.groups import Grouping
+from variate.algorithms.fitting.integers import WholeAnalysis
 from variate.algorithms.fitting.request import Options, template_of
 from variate.algorithms.fitting.result import Fit, FitError, Fits, Fitted, Maker, Measures
 from variate.algorithms.fitting.rows import Rows, gathered
@@ -45,7 +46,7 @@ def fit_one(template: Template, data: Data, options: Options, make: Maker[Fitted
             template = _best_form(template, estimate)
         point, refusals = solve(template, rows, estimate)
         if not refusals:
-            analysis = Analysis(template, rows, estimate, point)
+            analysis = _analysis(template, rows, estimate, point)
             measures = {"n": screened.n, "n_missing": screened.n_missing}
             by_row = {path: data.tensors[path] for path, x in rows.varies.items() if x}
             return Fit(template, make, measures | _asked_for(analysis, options), by_row, analysis)
@@ -132,9 +133,13 @@ def _fit_rows(
     if refusals:
         rows, point = rows.take(fitted), point[fitted]
         estimate = family_estimate(template, rows)
-    analysis = Analysis(template, rows, estimate, point)
+    analysis = _analysis(template, rows, estimate, point)
     measures = {name: getattr(analysis, name) for name in Fit.MEASURED}
     return fitted, measures | _asked_for(analysis, options), refusals
+
+
+def _analysis(template: Template, rows: Rows, estimate: Estimate | None, point: Array) -> Analysis:
+    return (WholeAnalysis if template.is_whole else Analysis)(template, rows, estimate, point)
 
 
 def _asked_for(analysis: Analysis, options: Options) -> Measures:

@@ -69,10 +69,21 @@ def _as_keys(column: Any) -> NDArray[Any]:
     # NumPy would turn a list of numbers and strings into strings, so that 1 and "1" were one key.
     is_mixed = isinstance(column, list | tuple) and len(set(map(type, column))) > 1
     keys = np.asarray(column, object if is_mixed else None)
-    # Data frames hand over integers as doubles if one is null, which would merge long identifiers.
-    if keys.dtype.kind == "f" and np.isnan(keys).any() and (abs(keys) >= 2.0**53).any():
-        return np.array(getattr(column, "to_pylist", lambda: list(column))(), object)
+    if keys.dtype.kind in "fO" and hasattr(column, "isna"):
+        # To pandas, NaN is a null.
+        if _needs_objects(keys):
+            keys = np.array(column, object)
+            keys[np.array(column.isna())] = None
+    elif keys.dtype.kind == "f" and hasattr(column, "is_null"):
+        is_null = np.array(column.is_null())
+        if is_null.any() and (np.isnan(keys[~is_null]).any() or _needs_objects(keys)):
+            keys = np.array(getattr(column, "to_pylist", lambda: list(column))(), object)
     return keys
+
+
+def _needs_objects(keys: NDArray[Any]) -> bool:
+    """Data frames hand over integers as doubles if one is null, which merges long identifiers."""
+    return keys.dtype == object or bool(np.isnan(keys).any() and (abs(keys) >= 2.0**53).any())
 
 
 def _numbered(keys: NDArray[Any]) -> tuple[Index, int]:
@@ -85,12 +96,12 @@ def _numbered(keys: NDArray[Any]) -> tuple[Index, int]:
         distinct, labels = np.unique(keys, return_inverse=True)
         return labels, len(distinct)
     items = keys.tolist()
-    numbers, missing = dict.fromkeys(items, 0), None
+    numbers, first_nan = dict.fromkeys(items, 0), None
+    # As for Arrow, all NaNs are one key, and null is another. Among text, NaN can only mean null.
+    is_text = any(isinstance(key, str | bytes) for key in numbers)
     for number, key in enumerate(numbers):
-        # NaN equals no other NaN, but data frames use it for a missing key.
-        if key is None or (isinstance(key, float) and np.isnan(key)):
-            missing = number if missing is None else missing
-            numbers[key] = missing
+        if (isinstance(key, float | np.floating) and np.isnan(key)) or (is_text and key is None):
+            numbers[key] = first_nan = number if first_nan is None else first_nan
         else:
             numbers[key] = number
     return np.fromiter(map(numbers.__getitem__, items), np.intp, len(items)), len(numbers)

@@ -45,10 +45,7 @@ class Knots:
     @lazy_property
     def problems(self) -> Problems:
         """One for each group, within the caller's bounds and those that the data set."""
-        template, rows = self._objective.template, self._objective.rows
-        box = np.maximum(template.box[0], template.floors), template.box[1], template.example
-        lower, upper, point = (np.tile(x, (rows.count, 1)) for x in box)
-        problems = Problems(np.arange(rows.count), point, lower, upper, np.empty((rows.count, 0)))
+        rows, problems = self._objective.rows, self._objective.problems()
         for each in self._breaks:
             if each.side < 0:
                 problems = problems.within(each.axis, -inf, rows.reduce(np.minimum, rows.upper))

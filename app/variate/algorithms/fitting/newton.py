@@ -23,6 +23,7 @@ from variate.algorithms.fitting.curvature import (
     select,
 )
 from variate.algorithms.fitting.objective import Function, Problems
+from variate.algorithms.fitting.template import Template
 from variate.core.segments import Index, Segments
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.tensors import Doubles, Flags
@@ -141,6 +142,7 @@ class _Step(NamedTuple):
 
 def _iterate(function: Function, problems: Problems) -> Peaks:
     template, (count, rank) = function.objective.template, problems.point.shape
+    problems = problems._replace(point=_feasible(template, problems, problems.point))
     whole, running = problems, np.arange(count)
     peaks = Peaks(problems.point.copy(), np.empty(count), np.empty(count, np.intp))
     last_axes, is_doubtful = Axes.identity(count, rank), np.zeros(count, bool)
@@ -150,7 +152,7 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
     stride_gain = np.full(count, inf)
     for steps in range(1, _MOST_STEPS + 1):
         plan = _newton_step(here, problems, radius, template.is_linear)
-        point = problems.starting_at(template.move(here.point, plan.step, here.units)).point
+        point = _feasible(template, problems, template.move(here.point, plan.step, here.units))
         is_close = plan.distance < _TOLERANCE
         is_stuck = (idle >= _MOST_IDLE_STEPS) | (radius < _LEAST_RADIUS) | (here.value == -inf)
         is_stuck |= here.resolution > _COARSEST_RESOLUTION
@@ -200,6 +202,13 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
         curvature = accurate_curvature(function, ends, last_axes.take(index))
         peaks.status[index[np.isnan(curvature.sizes[:, 0])]] = Status.LEVELLED
     return peaks
+
+
+def _feasible(template: Template, problems: Problems, point: Doubles) -> Doubles:
+    point = np.minimum(np.maximum(point, problems.lower), problems.upper)
+    for simplex in template.constrained:
+        point = simplex.projected(point, problems.lower, problems.upper)
+    return point
 
 
 def _level(function: Function, problems: Problems) -> Doubles:

@@ -77,6 +77,13 @@ class Objective:
     def objective(self) -> "Objective":
         return self
 
+    def problems(self) -> Problems:
+        """One for each group, at the template's example and within the caller's bounds."""
+        template, count = self.template, self.rows.count
+        box = np.maximum(template.box[0], template.floors), template.box[1], template.example
+        lower, upper, point = (x[None].repeat(count, 0) for x in box)
+        return Problems(np.arange(count), point, lower, upper, np.empty((count, 0)))
+
     def units(self, group: Index, points: Doubles) -> Doubles:
         """The length of a unit step in each parameter that ranges over the real line."""
         template, units = self.template, np.ones(points.shape)
@@ -104,24 +111,23 @@ class Objective:
 
     def log_likelihood(self, group: Index, point: Doubles) -> Doubles:
         """The whole log likelihood, at one point for each of these groups."""
-        (total,) = self._sums(self._terms, group, point[:, None])
+        (total,) = self._sums(self._terms, group, self.template.shared(point)[:, None])
         return np.where(np.isfinite(total), total, -inf)[:, 0]
 
     def value(self, group: Index, point: Doubles) -> Doubles:
         value = self.log_likelihood(group, point) / self.rows.events[group]
-        for axes in self.template.unanchored:
-            value -= np.log(point[:, axes].sum(1)) ** 2 / 2
+        for simplex in self.template.simplices:
+            value -= simplex.penalty(point)[0]
         return value
 
     def gradient(self, problems: Problems, points: Doubles) -> tuple[Doubles, Doubles]:
-        sums = self._sums(self._derivatives, problems.group, points)
+        sums = self._sums(self._derivatives, problems.group, self.template.shared(points))
         sums /= self.rows.events[problems.group, None]
-        value, gradient = sums[0], sums[1:].transpose(1, 2, 0)
-        # The likelihood is flat in the sum of a mixture's weights. This penalty holds that at 1.
-        for axes in self.template.unanchored:
-            total = points[..., axes].sum(-1)
-            value -= np.log(total) ** 2 / 2
-            gradient[..., axes] -= (np.log(total) / total)[..., None]
+        value, gradient = sums[0], self.template.pulled_back(points, sums[1:].transpose(1, 2, 0))
+        for simplex in self.template.simplices:
+            penalty, derivative = simplex.penalty(points)
+            value -= penalty
+            gradient[..., simplex.axes] -= derivative
         return np.where(np.isfinite(value), value, -inf), gradient
 
     def score_products(self, group: Index, point: Doubles, jacobian: Doubles) -> Doubles:

@@ -28,6 +28,19 @@ _ALL_CENSORED = Refusal(
 _ALL_OPEN = Refusal(
     "value_upper", "is infinite in every row, so the likelihood has no maximum: give `bounds`"
 )
+_LEAST_SEEN = (
+    f"is in every row the least count that could be seen, which {_NO_MAXIMUM}: it keeps rising "
+    "towards a distribution from which nothing would be seen. Give `bounds` for {}"
+)
+_ONE_COUNT = (
+    f"is the same count in every row, which {_NO_MAXIMUM} that stands out: it keeps rising towards "
+    "a distribution that is certain of that count. Give `bounds` for {}"
+)
+# A mean log mass above this is that of a certain count.
+_NEAR_CERTAIN = -1e-6
+OUTSIDE_SUPPORT = Refusal(
+    "value", "has a row outside the support or on its end, given what is fixed or bounded"
+)
 # A parameter that has moved this far in its coordinate was running away.
 _FAR = 3.0
 
@@ -42,6 +55,8 @@ def without_search(
     is_exact &= ~np.isnan(point).all(1)
     is_constant = rows.each(rows.is_complete & (rows.data.least == rows.data.greatest))
     is_constant &= is_exact | (template.degrees_of_freedom > 1 and not template.shares)
+    # A mass is at most 1, so counts that are all alike are no reason to refuse.
+    is_constant &= not template.formulas.discrete
     refusals = dict.fromkeys(groups[is_constant[groups]].tolist(), _CONSTANT)
     for group in groups[(is_exact & ~is_constant)[groups]].tolist():
         numbers = zip(template.free, template.parameters, point[group], strict=True)
@@ -49,11 +64,28 @@ def without_search(
             if not parameter.constraint.holds(x):
                 detail = f"{_NO_MAXIMUM}: {path} would be {x:g}. Give `bounds` for {path}"
                 refusals[group] = Refusal("value", detail)
-    if rows.has_censoring:
-        is_open = rows.each(rows.reduce(np.minimum, rows.upper) == inf)
-        reason = _ALL_CENSORED if "censored" in rows.columns else _ALL_OPEN
-        refusals |= dict.fromkeys(groups[is_open[groups]].tolist(), reason)
-    return refusals
+    if template.formulas.discrete and not template.has_start and "truncated_below" in rows.columns:
+        least = np.floor(rows.columns["truncated_below"]) + 1
+        is_least = (rows.upper == least) & (least > rows.support(template.formulas)[0])
+        is_least = rows.each(rows.reduce(np.logical_and, is_least))
+        reason = Refusal("value", _LEAST_SEEN.format(" or ".join(template.free)))
+        refusals |= dict.fromkeys(groups[is_least[groups]].tolist(), reason)
+    return refusals | all_censored(rows, groups)
+
+
+def all_censored(rows: Rows, groups: Index) -> dict[int, Refusal]:
+    if not rows.has_censoring:
+        return {}
+    is_open = rows.each(rows.reduce(np.minimum, rows.upper) == inf)
+    reason = _ALL_CENSORED if "censored" in rows.columns else _ALL_OPEN
+    return dict.fromkeys(groups[is_open[groups]].tolist(), reason)
+
+
+def keeps_rising(template: Template, axis: int, is_growing: bool) -> Refusal:
+    path, limit = template.free[axis], template.parameters[axis].if_unbounded
+    advice = f"{limit}, or give" if limit and is_growing else "Give"
+    reason = f"it keeps rising as {path} {'grows' if is_growing else 'falls'}"
+    return Refusal("value", f"{_NO_MAXIMUM}: {reason}. {advice} `bounds` for {path}")
 
 
 def after_search(objective: Objective, problems: Problems, peaks: Peaks) -> dict[int, Refusal]:
@@ -70,22 +102,23 @@ def after_search(objective: Objective, problems: Problems, peaks: Peaks) -> dict
     refusals = {}
     for at, group in enumerate(problems.group.tolist()):
         if peaks.value[at] == -inf:
-            detail = "has a row outside the support or on its end, given what is fixed or bounded"
+            refusals[group] = OUTSIDE_SUPPORT
+        elif is_constant[group] and template.formulas.discrete and peaks.value[at] > _NEAR_CERTAIN:
+            refusals[group] = Refusal("value", _ONE_COUNT.format(" or ".join(template.free)))
+        elif is_constant[group] and not template.formulas.discrete:
+            refusals[group] = constant
         else:
             detail = _runaway(template, peaks.point[at], moves[at], peaks.status[at])
-        is_plain = is_constant[group] and peaks.value[at] > -inf
-        refusals[group] = constant if is_plain else Refusal("value", detail)
+            refusals[group] = Refusal("value", detail)
     return refusals
 
 
 def _runaway(template: Template, point: Doubles, moves: Doubles, status: int) -> str:
-    for path, parameter, x, move in zip(
-        template.free, template.parameters, point, moves, strict=True
-    ):
+    runs = zip(template.free, template.parameters, point, moves, strict=True)
+    for axis, (path, parameter, x, move) in enumerate(runs):
         advice = f"give `bounds` for {path}"
         if parameter.if_unbounded and move > _FAR and not template.shares:
-            reason = f"it keeps rising as {path} grows"
-            return f"{_NO_MAXIMUM}: {reason}. {parameter.if_unbounded}, or {advice}"
+            return keeps_rising(template, axis, is_growing=True).detail
         if x < parameter.fit_floor + 1e-3:
             reason = f"it keeps rising as {path} falls to {parameter.fit_floor:g}"
             return f"{_NO_MAXIMUM}: {reason}. The data end too abruptly for this family: {advice}"
@@ -98,6 +131,8 @@ def _runaway(template: Template, point: Doubles, moves: Doubles, status: int) ->
             "the parameters apart. Hold one with `fixed`"
         )
     course = f"{path} {'grows' if move > 0 else 'falls'} past {point[axis]:.3g}"
+    if move < 0 and template.ends[0, axis] == 0 and status == Status.LEVELLED:
+        course = f"{path} falls towards 0"
     if is_share[axis]:
         return f"{_NO_MAXIMUM}: a component drops out as {course}. Fit fewer components"
     if template.shares and status == Status.FAILED:

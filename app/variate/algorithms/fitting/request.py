@@ -68,14 +68,18 @@ def template_of(
         unused.add(first if first not in fixed and second in fixed + named else second)
     block = {k: np.float64(p.example) for k, p in declaration.parameters.items() if k not in unused}
     free = [name for name in block if name not in fixed]
-    for name in free:
-        if declaration.parameters[name].constraint.integer:
-            raise InvalidInput(("fixed", name), "is required: an integer parameter must be fixed")
+    whole = [name for name, each in declaration.parameters.items() if each.constraint.integer]
+    if len(whole) < len(declaration.parameters):
+        for name in set(whole) & set(free):
+            detail = (
+                "is required: a whole number must be fixed, unless all the parameters are whole"
+            )
+            raise InvalidInput(("fixed", name), detail)
     return Template(family(**block), free)
 
 
 def start_template(
-    start: Batch[Any], free: Sequence[str] | None, fixed: Collection[str], bounds: Bounds | None
+    start: Batch[Any], free: Sequence[str] | None, fixed: Mapping[str, Any], bounds: Bounds | None
 ) -> Template:
     if not isinstance(start.formulas, Univariate):
         raise InvalidInput(("start",), "must be a distribution of one number")
@@ -109,19 +113,50 @@ def start_template(
     if len(free) > MOST_FREE:
         raise InvalidInput(("free",), f"has {len(free)} parameters, and a fit takes {MOST_FREE}")
 
-    shares = Template(formulas, free).shares
-    for paths in shares:
-        if (held := set(paths) & set(fixed)) and not set(paths).isdisjoint(free):
-            detail = "is a weight, and only the ratios of weights matter: fix all of them, or none"
-            raise InvalidInput(("fixed", min(held)), detail)
-        total = sum(block[path] for path in paths)
-        if set(paths).isdisjoint(fixed):
-            block |= {path: block[path] / total for path in paths}
-        if len(paths) == 1:
-            free = [path for path in free if path not in paths]
+    pinned: dict[str, float] = {}
+    for paths in Template(formulas, free).shares:
+        loose = [path for path in paths if path not in fixed]
+        if not loose:
+            continue
+        own = {path: _share(path, fixed[path]) for path in paths if path in fixed}
+        if not (room := 1 - sum(own.values())) > 0:
+            detail = "is a share of 1, and the fixed shares must leave some for the other weights"
+            raise InvalidInput(("fixed", min(own)), detail)
+        total = sum(block[path] for path in loose)
+        block |= {
+            k: np.float64(room * block[k] / total if total else room / len(loose)) for k in loose
+        }
+        block |= {path: np.float64(x) for path, x in own.items()}
+        if len(loose) == 1:
+            free = [path for path in free if path not in loose]
+        pinned |= own
+        is_limited = own or any((bounds or {}).get(path) is not None for path in paths)
+        if is_limited and 0 < len(set(loose) - set(free)) < len(loose):
+            detail = "must have every other weight of a mixture that has a fixed or bounded one"
+            raise InvalidInput(("free",), detail)
     formulas = formulas.bind(block)
     checked = _checked_bounds(Template(formulas, free), bounds or {})
-    return Template(formulas, free, checked, has_start=True)
+    template = Template(formulas, free, checked, has_start=True, pinned=pinned)
+    for axes, room, lower, upper in template.constrained:
+        if not lower.clip(0).sum() < room < upper.sum():
+            path = next(free[axis] for axis in axes if free[axis] in checked)
+            detail = f"and the other weights' bounds must let their shares add up to {room:g}"
+            raise InvalidInput(("bounds", path), detail)
+    return template
+
+
+def _share(path: str, numbers: Any) -> float:
+    """A weight that is fixed while others of its mixture are not."""
+    try:
+        tensor = as_tensor(path, numbers)
+    except InvalidInput as error:
+        raise error.under("fixed") from None
+    if tensor.size == 1:
+        number, missing = tensor.read(Tile(tensor.shape, (), 0, 1))
+        if not np.any(missing) and 0 <= (share := float(np.ravel(number)[0])) <= 1:
+            return share
+    detail = "must be one number from 0 to 1, its share, unless all the mixture's weights are fixed"
+    raise InvalidInput(("fixed", path), detail)
 
 
 def _is_free_by_default(each: Input, start: float) -> bool:
@@ -152,12 +187,15 @@ def _checked_bounds(template: Template, bounds: Bounds) -> dict[str, tuple[float
         except (TypeError, ValueError):
             raise InvalidInput(place, "must be two numbers, a lower and an upper bound") from None
         parameter = template.inputs[path].parameter
-        low, high = parameter.constraint.bijection.ends
+        low, high = (0.0, 1.0) if parameter.is_share else parameter.constraint.bijection.ends
         if not max(lower, low) < min(upper, high):
-            detail = f"must rise, and leave some room: {path} {parameter.constraint.demand}"
+            demand = "is a share of 1" if parameter.is_share else parameter.constraint.demand
+            detail = f"must rise, and leave some room: {path} {demand}"
             raise InvalidInput(place, detail)
-        if parameter.is_share:
-            raise InvalidInput(place, "is a mixture's weight, which takes no bounds")
+        if parameter.constraint.integer:
+            lower, upper = np.ceil(lower), np.floor(upper)
+            if lower > upper:
+                raise InvalidInput(place, "must have a whole number between its ends")
         # A bound at or past an end of the range is no bound.
         checked[path] = lower if lower > low else -inf, upper if upper < high else inf
     return checked

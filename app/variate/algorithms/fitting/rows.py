@@ -56,6 +56,18 @@ class Rows:
         index = np.linspace(0, self.data.size - 1, size).astype(np.intp)
         return Rows(gathered(self.columns, index))
 
+    def tallied(self) -> "Rows":
+        """The same data sets, with the rows of each that are alike merged into one weighted row."""
+        names = [name for name, x in self.columns.items() if x.ndim and name != "weights"]
+        keys = np.array([*map(self.columns.__getitem__, names), self.groups.labels])
+        order = np.lexsort(keys)
+        keys = keys[:, order]
+        starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(0)))
+        weights = np.broadcast_to(self.columns.get("weights", 1.0), self.data.size)[order]
+        columns = gathered(self.columns, order[starts])
+        counts = np.bincount(self.groups.labels[starts])
+        return Rows(columns | {"weights": np.add.reduceat(weights, starts)}, Segments(counts))
+
     @lazy_property
     def fixed(self) -> dict[str, Array]:
         """Each fixed input in each group: its middle value, if it differs by row."""

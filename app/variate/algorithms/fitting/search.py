@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from variate.algorithms.fitting.closed_form import closed_form, family_estimate
+from variate.algorithms.fitting.components import has_twins, is_spurious, separated_starts
 from variate.algorithms.fitting.corners import corners
+from variate.algorithms.fitting.integers import solve_whole
 from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import Peaks, Status, maximize
 from variate.algorithms.fitting.objective import Objective, Problems
-from variate.algorithms.fitting.refusals import after_search, without_search
+from variate.algorithms.fitting.refusals import after_search, all_censored, without_search
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.screening import Refusal
 from variate.algorithms.fitting.starts import first_start, past_inflections, rival_starts, scanned
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
-from variate.numerics.arithmetic.array import all_of
+from variate.numerics.arithmetic.array import all_of, any_of
 from variate.runtime.tensors import Doubles
 
 # A data set this large is explored on a subsample. Only the peaks found there are refined on it.
@@ -41,10 +43,22 @@ def solve(template: Template, rows: Rows, estimate: Estimate | None) -> Solution
         is_impossible = Objective(template, rows).log_likelihood(every, point) == -inf
         refusal = Refusal("value", "has a row outside the support, given what is fixed")
         return Solution(point, dict.fromkeys(every[is_impossible].tolist(), refusal))
+    if template.is_whole:
+        unsolved = all_censored(rows, np.arange(rows.count)) if not template.bounds else {}
+        point, refusals = solve_whole(template, rows)
+        return Solution(point, refusals | unsolved)
     point, is_solved = _closed_or_start(template, rows, estimate)
     if all_of(is_solved):
         return Solution(point, {})
     groups = np.flatnonzero(~rows.each(is_solved))
+    if (
+        template.formulas.discrete
+        and estimate
+        and not template.bounds
+        and any_of(estimate.is_exact)
+    ):
+        # However the rows were observed, nothing beats an estimate that makes them certain.
+        groups = groups[Objective(template, rows).log_likelihood(groups, point[groups]) < 0]
     refusals = without_search(template, rows, estimate, point, groups)
     if len(groups := np.setdiff1d(groups, list(refusals)) if refusals else groups):
         search = _Search(template, rows, estimate, point, groups)
@@ -90,7 +104,8 @@ class _Search:
             peaks.improve(np.arange(len(problems.group)), maximize(self.objective, cornered))
 
         # A caller's start says which peak is meant, and the knots have been compared already.
-        is_trusted = rows.each(np.bool_(template.has_start or bool(self._knots)))
+        is_meant = template.has_start and not has_twins(template)
+        is_trusted = rows.each(np.bool_(is_meant or (bool(self._knots) and not template.shares)))
         if self._estimate and self._estimate.has_one_peak:
             is_trusted = is_trusted | ~rows.is_truncated
         index = np.flatnonzero(~is_trusted[problems.group] | (peaks.status < Status.CONVERGED))
@@ -109,6 +124,10 @@ class _Search:
             return peaks.improve(owners[is_kept], found.take(is_kept))
 
         improved_by(index[owners], starts)
+        if template.shares:
+            points = np.stack(list(separated_starts(self.objective, problems.take(index))), 1)
+            owners = index.repeat(points.shape[1])
+            improved_by(owners, problems.take(owners).starting_at(np.concatenate(points)))
         # For complete rows, a family's estimate starts on the right side of any inflection.
         index = index[~rows.each(rows.is_complete)[problems.group[index]]]
         # A search that leaves a plateau may itself end on an inflection.
@@ -146,4 +165,6 @@ class _Search:
         template = self.objective.template
         is_on_floor = (peaks.point <= template.floors + 1e-6) & (template.box[0] < template.floors)
         peaks.status[is_on_floor.any(1)] = Status.FAILED
+        if template.shares:
+            peaks.status[is_spurious(self.objective, problems.group, peaks.point)] = Status.FAILED
         return peaks

@@ -32,8 +32,8 @@ def parameter_target(objective: Objective, axis: int) -> Target:
     template = objective.template
     path, unit_vector = template.free[axis], np.eye(len(template.free))[axis]
     siblings = next((paths for paths in template.shares if path in paths), None)
+    lower, upper = np.clip(template.ends[:, axis], *template.box[:, axis])
     if siblings is None:
-        lower, upper = np.clip(template.ends[:, axis], *template.box[:, axis])
         return Target(
             lambda _, points: (points[..., axis], np.broadcast_to(unit_vector, points.shape)),
             template.bijections[axis],
@@ -43,10 +43,16 @@ def parameter_target(objective: Objective, axis: int) -> Target:
     def share(group: Index, points: Doubles) -> tuple[Doubles, Doubles]:
         values = _inputs(objective, group, points)
         total = np.expand_dims(sum(values[name] for name in siblings), -1)
-        found = points[..., axis, None] / total
-        return found[..., 0], (unit_vector - found * np.isin(template.free, siblings)) / total
+        found = values[path][..., None] / total
+        gradient = (unit_vector - found * np.isin(template.free, siblings)) / total
+        return found[..., 0], template.pulled_back(points, gradient)
 
-    return Target(share, onto_unit_interval, (0.0, 1.0))
+    for simplex in template.constrained:
+        if axis in simplex.axes:
+            others = np.array(simplex.axes) != axis
+            lower = max(lower, simplex.room - simplex.upper[others].sum())
+            upper = min(upper, simplex.room - simplex.lower[others].clip(0).sum())
+    return Target(share, onto_unit_interval, (lower, min(upper, 1.0)))
 
 
 def quantile_target(objective: Objective, level: float) -> Target:
@@ -55,8 +61,11 @@ def quantile_target(objective: Objective, level: float) -> Target:
 
     def measure(group: Index, points: Doubles) -> tuple[Doubles, Doubles]:
         values = _inputs(objective, group, points) | {"level": np.float64(level)}
-        value, *gradient = run_on(template, "quantile", _quantile, values, template.free)
-        return value, np.stack(gradient, -1) if gradient else np.empty((*value.shape, 0))
+        wrt = [] if template.is_whole else template.free
+        value, *gradient = run_on(template, "quantile", _quantile, values, wrt)
+        if not gradient:
+            return value, np.empty((*value.shape, 0))
+        return value, template.pulled_back(points, np.stack(gradient, -1))
 
     lower, upper = (x if not isinstance(x, str) else None for x in template.formulas.bounds[:2])
     ends = -inf if lower is None else lower, inf if upper is None else upper
@@ -86,7 +95,7 @@ def run_on(
 def _inputs(objective: Objective, group: Index, points: Doubles) -> dict[str, Array]:
     fixed = objective.fixed_at(group).items()
     values = {path: np.broadcast_to(x, group.shape)[:, None] for path, x in fixed}
-    return values | objective.template.named(points)
+    return values | objective.template.named(objective.template.shared(points))
 
 
 def _quantile(formulas: Univariate, block: dict[str, Array]) -> Array:

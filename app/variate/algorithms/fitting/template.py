@@ -1,11 +1,12 @@
 """A distribution with some of its inputs left free, and the coordinates in which they move."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from inspect import getattr_static
 from math import inf
 
 import numpy as np
 
+from variate.algorithms.fitting.simplex import Simplex
 from variate.core.bijections import Bijection, onto_reals
 from variate.core.declaration import Parameter
 from variate.core.formulas import Parametric
@@ -45,7 +46,10 @@ class Template:
         bounds: Mapping[str, tuple[float, float]] | None = None,
         *,
         has_start: bool = False,
+        pinned: Collection[str] = (),
     ) -> None:
+        # The weights whose numbers in `formulas` are their shares, whatever the free ones do.
+        self._pinned = pinned
         # Whether the numbers in `formulas` are the caller's start, rather than mere examples.
         self.has_start = has_start
         self.has_estimate = getattr_static(formulas, "estimate") is not vars(Univariate)["estimate"]
@@ -53,6 +57,7 @@ class Template:
         self.inputs = inputs_of(formulas)
         self.fixed = [path for path in self.inputs if path not in free]
         self.parameters = [self.inputs[path].parameter for path in free]
+        self.is_whole = bool(free) and all(p.constraint.integer for p in self.parameters)
         self.bijections: list[Bijection] = [p.constraint.bijection for p in self.parameters]
         self.example: Doubles = np.array([formulas.block[path] for path in free])
         self.is_linear = np.array([each is onto_reals for each in self.bijections], bool)
@@ -85,14 +90,35 @@ class Template:
         return list(mixtures.values())
 
     @lazy_property
-    def unanchored(self) -> list[list[int]]:
-        """The axes of each set of weights that are all free, and so have one degree too many."""
-        whole = (paths for paths in self.shares if set(paths) <= set(self.free))
-        return [list(map(self.free.index, paths)) for paths in whole]
+    def simplices(self) -> list[Simplex]:
+        """Each set of weights that are all free or pinned, and so have one degree too many."""
+        found = []
+        for paths in self.shares:
+            axes = [self.free.index(path) for path in paths if path in self.free]
+            pinned = [self.formulas.block[path] for path in paths if path in self._pinned]
+            if axes and len(axes) + len(pinned) == len(paths):
+                found.append(Simplex(axes, 1 - sum(pinned), *self.box[:, axes]))
+        return found
+
+    @lazy_property
+    def constrained(self) -> list[Simplex]:
+        return [each for each in self.simplices if each.is_constrained]
+
+    def shared(self, points: Doubles) -> Doubles:
+        """The points as the formulas must see them."""
+        for each in self.constrained:
+            points = each.shared(points)
+        return points
+
+    def pulled_back(self, points: Doubles, gradient: Doubles) -> Doubles:
+        """A gradient at the `shared` points, as one at the points themselves."""
+        for each in self.constrained:
+            gradient = each.pulled_back(points, gradient)
+        return gradient
 
     @property
     def degrees_of_freedom(self) -> int:
-        return len(self.free) - len(self.unanchored)
+        return len(self.free) - len(self.simplices)
 
     def named(self, points: Doubles) -> dict[str, Array]:
         return {path: points[..., axis] for axis, path in enumerate(self.free)}

@@ -13,7 +13,7 @@ from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_partials, with_value
 from variate.numerics.arithmetic.elementary import exp, log
-from variate.numerics.special.beta import BetaPoint
+from variate.numerics.special.beta import BetaPoint, deficit_of
 from variate.numerics.special.factorials import (
     SMALL_COUNT,
     factorial_excess,
@@ -81,9 +81,9 @@ class Successes(Trials, Count):
 
     def _excess(self, successes: Array, failures: Array) -> Array:
         """The successes minus their expected number, as a constant."""
-        excess = successes * primal(self.q) - failures * primal(self.p)
         if self.logits is None:
-            return excess
+            return deficit_of(successes, failures, primal(self.p), primal(self.q))
+        excess = successes * primal(self.q) - failures * primal(self.p)
         near_half = (successes - failures + (successes + failures) * primal(self.q_minus_p)) / 2
         return where(abs(primal(self.logits)) < 1, near_half, excess)
 

@@ -5,8 +5,10 @@ from typing import Self
 import numpy as np
 
 from variate.core.constraints import integer
+from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Bounds
 from variate.families.bases.discrete import Discrete
 from variate.families.bases.tail_areas import Centred
@@ -97,3 +99,7 @@ class DiscreteUniformFormulas(Discrete, Centred):
     def divergence(self, q: Self) -> Array:
         above, below = q.high - self.high, self.low - q.low
         return where((above < 0) | (below < 0), inf, log1p((above + below) / self.count))
+
+    @classmethod
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        return Estimate({"low": data.least, "high": data.greatest}, is_exact=True)

@@ -1,12 +1,14 @@
 from collections.abc import Mapping
-from math import nan
+from math import inf, nan
 from typing import ClassVar
 
 import numpy as np
 
 from variate.core.constraints import non_negative_integer
+from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
+from variate.core.estimate import Estimate, Fixed
 from variate.core.support import Bounds
 from variate.families.bases.derived.recurrent import Recurrent
 from variate.families.bases.tail_areas import Centred
@@ -31,7 +33,12 @@ class Hypergeometric(Family):
     0.03993 0.341158
     """
 
-    population: Parameter = Parameter(non_negative_integer, "the number of items", example=60)
+    population: Parameter = Parameter(
+        non_negative_integer,
+        "the number of items",
+        example=60,
+        if_unbounded="These counts set no limit to it, as if drawn with replacement: fit binomial",
+    )
     successes: Parameter = Parameter(
         non_negative_integer, "how many of them are successes", example=25, at_most="population"
     )
@@ -127,3 +134,24 @@ class HypergeometricFormulas(Recurrent, Centred):
     def centred_partial_mean(self, k: Array) -> Array:
         remaining = (self.successes - k) * (self.total_count - k)
         return remaining / np.maximum(self.population, 1.0) * self.at_point("prob", k)
+
+    @classmethod
+    def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        """Matches the mean, as nearly as leaves every count possible."""
+        least, greatest = data.ends
+        mean = np.maximum(data.mean(), 0.1 / (1 + data.total))
+        size, kind, drawn = map(fixed.get, ("population", "successes", "total_count"))
+        # The other two play the same part.
+        known = kind if drawn is None else drawn
+        if known is None:
+            known = greatest if size is None else np.maximum(np.floor(sqrt(mean * size)), greatest)
+        other = None if drawn is None else kind
+        if other is None:
+            most = inf if size is None else size - known + least
+            share = mean / np.maximum(known, 1.0)
+            wanted = 4 * greatest if size is None else np.rint(share * size)
+            other = np.minimum(np.maximum(wanted, greatest), most)
+        if size is None:
+            size = np.maximum(np.rint(known * other / mean), known + other - least)
+        counts = (known, other) if drawn is None and kind is not None else (other, known)
+        return Estimate({"population": size, "successes": counts[0], "total_count": counts[1]})

@@ -189,8 +189,10 @@ class NegativeBinomialFormulas(Successes, Centred):
         mean = data.mean()
         if "total_count" in fixed:
             return Estimate({"probs": mean / (mean + fixed["total_count"])}, is_exact=True)
-        odds = np.maximum(square(data.deviation(mean)) / mean - 1, 0.1)
-        return Estimate({"total_count": mean / odds, "probs": odds / (1 + odds)})
+        odds = np.fmax(square(data.deviation(mean)) / mean - 1, 0.1)
+        # Counts that are all 0 are certain if either parameter is 0. The fit makes both so.
+        probs = where(mean > 0, odds / (1 + odds), 0.0)
+        return Estimate({"total_count": mean / odds, "probs": probs}, is_exact=mean == 0)
 
 
 def _poisson_draw(rate: Array, uniform: Array) -> Array:

@@ -89,9 +89,7 @@ class BetaPoint(NamedTuple):
         """The point x. The smaller of x and y is taken as exact. Derivatives come from the logs."""
         log_odds_tangents = tangents(log_x - log_y) if isinstance(log_x, Dual) else {}
         x, y = primal(x), primal(y)
-        ay, bx = primal(a) * y, primal(b) * x
-        near_huge_mean = np.minimum(ay, bx) > _LARGE_PRODUCT
-        deficit = patch(ay - bx, near_huge_mean, _exact_deficit, primal(a), primal(b), x, y)
+        deficit = deficit_of(primal(a), primal(b), x, y)
         return cls(a, b, x, y, primal(log_x), primal(log_y), deficit, False, log_odds_tangents)
 
     @classmethod
@@ -198,6 +196,12 @@ def _log_x_and_y(log_odds: Array, lesser_odds: Array) -> tuple[Array, Array]:
     """log x and log y, from the log-odds and the smaller of x / y and y / x."""
     log_likelier = -log1p(lesser_odds)
     return log_likelier + np.minimum(log_odds, 0.0), log_likelier - np.maximum(log_odds, 0.0)
+
+
+def deficit_of(a: Array, b: Array, x: Array, y: Array) -> Array:
+    """a·y - b·x for a point x and its complement y, which stays accurate near a huge mean."""
+    ay, bx = a * y, b * x
+    return patch(ay - bx, np.minimum(ay, bx) > _LARGE_PRODUCT, _exact_deficit, a, b, x, y)
 
 
 def _exact_deficit(a: Array, b: Array, x: Array, y: Array) -> Array:

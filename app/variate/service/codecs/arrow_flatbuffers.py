@@ -34,6 +34,10 @@ class Flatbuffer:
     def children(self, field: int) -> Iterator["Flatbuffer"]:
         return map(self._at, self._vector(field, 4))
 
+    def text(self, field: int) -> range:
+        """The positions of a string's bytes."""
+        return self._vector(field, 1)
+
     def structs(self, field: int, layout: str) -> Iterator[tuple[int, ...]]:
         span = self._vector(field, struct.calcsize(layout))
         return struct.iter_unpack(layout, self._table.Bytes[span.start : span.stop])

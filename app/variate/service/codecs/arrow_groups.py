@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from variate.algorithms.fitting.groups import Grouping
 from variate.runtime.errors import InvalidInput, shortened
 from variate.runtime.stopping import checkpoint
 from variate.runtime.tensors import Dense
+from variate.service.codecs.arrow_bins import as_intervals, decoded
 from variate.service.codecs.arrow_types import replace_types
 
 # Few of Arrow's kernels take views.
@@ -42,11 +44,18 @@ def _numbered(column: pa.ChunkedArray) -> NDArray[Any]:
         return _numbered(pa.chunked_array([chunk.storage for chunk in column.chunks]))
     if pa.types.is_dictionary(kind):
         # A dictionary may repeat a value or hold a null, so its entries are numbered in turn.
-        whole = _widened(column).unify_dictionaries()
-        entries = whole.chunk(0).dictionary
-        numbers = _numbered(pa.chunked_array([entries, pa.nulls(1, entries.type)]))
-        indices = pa.chunked_array([chunk.indices for chunk in whole.chunks]).cast(pa.int64())
-        return numbers[np.asarray(indices.fill_null(len(entries)), np.intp)]
+        entries = [chunk.dictionary for chunk in column.chunks]
+        numbers = _numbered(pa.chunked_array([*entries, pa.nulls(1, kind.value_type)]))
+        starts = np.cumsum([0, *map(len, entries)])
+        places = [
+            np.asarray(pc.add(chunk.indices.cast(pa.int64()), start).fill_null(-1))
+            for chunk, start in zip(column.chunks, starts.tolist(), strict=False)
+        ]
+        return np.take(numbers, np.concatenate(places))
+    if pa.types.is_struct(kind):
+        # Such as the intervals that `pandas.cut` gives.
+        fields = [column.is_null(), *column.flatten()]
+        return Grouping.of(list(map(_numbered, fields))).labels
     if pa.types.is_floating(kind):
         # Adding zero makes -0.0 the same key as 0.0.
         column = pc.add(column.cast(pa.float64()), 0.0)
@@ -61,7 +70,7 @@ def _widened(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def rows_of(keys: pa.Table, rows: NDArray[np.intp]) -> pa.Table:
     """Some rows of each key column, with its type and its metadata, which mark a polars Enum."""
     columns = [_widened(column).take(rows).cast(column.type) for column in keys.columns]
-    return pa.table(columns, schema=keys.schema.remove_metadata())
+    return as_intervals(pa.table(columns, schema=keys.schema.remove_metadata()))
 
 
 def encode_table(table: pa.Table, columns: Mapping[str, NDArray[Any]]) -> Iterator[bytes]:
@@ -78,8 +87,7 @@ def encode_table(table: pa.Table, columns: Mapping[str, NDArray[Any]]) -> Iterat
 def key_as_json(name: str, column: pa.ChunkedArray) -> list[Any] | Dense:
     """Numbers and booleans as they are, and any other key as the text that Arrow gives it."""
     if pa.types.is_dictionary(column.type):
-        column = _widened(column)
-        column = column.cast(column.type.value_type)
+        column = decoded(_widened(column))
     kind = column.type
     if pa.types.is_floating(kind):
         return Dense(np.array(column.cast(pa.float64())), np.array(column.is_null()))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from variate.numerics.checkpoints import before_long_step
 from variate.runtime.errors import InvalidInput, Unreadable, shortened, suggestion
 from variate.runtime.tensors import Tensor
+from variate.service.codecs.arrow_bins import has_bins, mask_bins
 from variate.service.codecs.arrow_framing import is_file, measure
 from variate.service.codecs.arrow_int128 import mask_int128
 from variate.service.codecs.arrow_runs import read_runs
@@ -41,16 +42,29 @@ class Table:
         self._buffer = pa.py_buffer(body)
         self._int128_columns: set[int] = set()
         with _as_unreadable():
-            try:
-                schema = self._open(self._buffer).schema
-            except pa.ArrowNotImplementedError:
-                before_long_step()
-                masked, self._int128_columns = mask_int128(body)
-                self._buffer = pa.py_buffer(masked)
-                schema = self._open(self._buffer).schema
+            schema = self._schema()
             self.names: list[str] = schema.names
         self._types = schema.types
         self.request: bytes | None = (schema.metadata or {}).get(b"request")
+
+    def _schema(self) -> pa.Schema:
+        """The schema, once any types that pyarrow cannot open have been masked."""
+        body: Any = self._body
+        # A table may need both masks.
+        for _ in range(2):
+            try:
+                if not has_bins(schema := self._open(self._buffer).schema):
+                    return schema
+                body = mask_bins(body)
+            except TypeError:
+                before_long_step()
+                body = mask_bins(body)
+            except pa.ArrowNotImplementedError:
+                before_long_step()
+                body, columns = mask_int128(body)
+                self._int128_columns |= columns
+            self._buffer = pa.py_buffer(body)
+        return self._open(self._buffer).schema
 
     @property
     def is_small(self) -> bool:
@@ -124,6 +138,7 @@ def _validate(column: pa.ChunkedArray) -> None:
 def _as_unreadable(subject: str = "The body") -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    # An extension type that the process has registered checks its metadata in its own way.
+    except (pa.ArrowException, OSError, TypeError, ValueError, LookupError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise Unreadable(f"{subject} is not valid Arrow: {reason}") from None
