@@ -6,6 +6,7 @@ matrix is done once, however many elements of the batch share it.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -35,6 +36,8 @@ _LONGEST_TILE_NS = 200_000_000
 # How many such arrays a kernel and its backward pass may hold at once.
 _TEMPORARIES = 24
 _TILE_NS = 200_000
+# BLAS starts no threads for arrays of fewer numbers than this.
+_FEW_NUMBERS = 4096
 
 
 @dataclass(kw_only=True)
@@ -154,7 +157,9 @@ class EventJob(Job):
         gpu = selection.gpu
         results = gpu.run_events(work, blocks) if gpu and gpu.takes_events(self) else None
         if results is None:
-            with single_threaded_blas(), np.errstate(all="ignore"):
+            width, shared = self._widths
+            is_small = max(tile.size * width, shared) < _FEW_NUMBERS
+            with nullcontext() if is_small else single_threaded_blas(), np.errstate(all="ignore"):
                 results = work(blocks)
         return results, ~usable | self._undefined(results[0]) if self.wrt else ~usable
 
@@ -177,6 +182,8 @@ class EventJob(Job):
 
 def part_of(tile: Tile, shape: Shape) -> Tile:
     """The tile of a tensor of this shape that a job's tile reads."""
+    if not tile.box or not shape:
+        return Tile(shape, (), 0, math.prod(shape))
     skipped = len(tile.whole) - len(shape)
     cuts = zip(tile.box[skipped:], shape, strict=False)
     box = tuple(cut if length > 1 else slice(0, 1) for cut, length in cuts)
@@ -215,20 +222,17 @@ def _width(tensor: Tensor) -> int:
 
 
 def _read_part(tensor: Tensor, tile: Tile) -> tuple[Array, Mask | None]:
-    part, event = part_of(tile, tensor.shape), tensor.event_shape
-
-    def shaped(x: Array, shape: Shape) -> Array:
-        is_whole = x.size == math.prod(shape)
-        return np.reshape(x, shape)[()] if is_whole else np.broadcast_to(np.squeeze(x), shape)
-
+    part = part_of(tile, tensor.shape)
     if type(tensor) is Dense:
-        values = tensor.values[part.box]
-        missing = None if tensor.missing is None else tensor.missing[part.box]
-    else:
-        values, missing = tensor.read(part)
-        values = shaped(values, part.extent + event)
-        missing = None if missing is None else shaped(missing, part.extent)
-    return values, missing
+        return tensor.values[part.box], None if tensor.missing is None else tensor.missing[part.box]
+    values, missing = tensor.read(part)
+    values = _shaped(values, part.extent + tensor.event_shape)
+    return values, None if missing is None else _shaped(missing, part.extent)
+
+
+def _shaped(x: Array, shape: Shape) -> Array:
+    is_whole = x.size == math.prod(shape)
+    return np.reshape(x, shape)[()] if is_whole else np.broadcast_to(np.squeeze(x), shape)
 
 
 def _with_stand_ins(blocks: Blocks, inputs: Mapping[str, Tensor], usable: Mask) -> Blocks:

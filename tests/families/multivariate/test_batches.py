@@ -9,6 +9,8 @@ from tests.oracles.multivariate_standard import leaves, with_leaves
 from tests.runtime.backends.gpu.backends import on_stand_in
 from variate import from_dict
 from variate.core.operations import POINTS, STATISTICS
+from variate.numerics.jit.background import wait_for_compiler
+from variate.numerics.multivariate import elementwise
 
 FAMILIES = [fields["family"] for fields, _ in TYPICAL]
 # Sizes on each side of the one at which loops run along an event, and not across the batch.
@@ -131,3 +133,19 @@ def test_the_same_code_runs_on_the_gpu(fields):
         for got, want in zip(everything(), expected, strict=True):
             close(got, want)
         assert device.traffic["launches"]
+
+
+@pytest.mark.parametrize("family", ["dirichlet", "multinomial", "multivariate_student_t"])
+def test_a_small_call_has_the_same_bits_once_its_formulas_are_compiled(family, monkeypatch):
+    distribution = from_dict(large_case(family, 3))
+
+    def everything(uses_before_compiling):
+        monkeypatch.setattr(elementwise, "_USES_BEFORE_COMPILING", uses_before_compiling)
+        draws = distribution.sample(2, seed=0)
+        result, gradient = distribution.gradient("log_prob", draws)
+        wait_for_compiler()
+        return [draws, result, *gradient.values()]
+
+    expected, _, found = map(everything, (np.inf, 0, 0))
+    for got, want in zip(found, expected, strict=True):
+        assert_array_equal(got, want)

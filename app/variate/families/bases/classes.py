@@ -9,7 +9,7 @@ from variate.core.constraints import below_infinity, non_negative
 from variate.core.declaration import Parameter
 from variate.core.multivariate import Multivariate
 from variate.families.bases.multivariate import common_size
-from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.array import Array, Mask, all_of
 from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import Chances, FromLogits, FromWeights
 from variate.numerics.multivariate.matrices import FLOAT32_TOLERANCE
@@ -56,9 +56,13 @@ class WithClasses(Multivariate):
         return (self.size,)
 
     def event_rules(self) -> list[Rule]:
+        def has_a_chance(x: Array) -> Mask:
+            # Usually the first class has, and the others need not be read.
+            return all_of(x[..., 0] != least) or ~every(x == least)
+
         least, name = (0, "0") if self.given_name == "probs" else (-inf, "-Infinity")
         demand = f"must not be {name} for every class"
-        return [Rule((self.given_name,), lambda x: ~every(x == least), demand)]
+        return [Rule((self.given_name,), has_a_chance, demand)]
 
     def derived_parameter(self, name: str) -> Array:
         return self.chances.probs() if name == "probs" else self.chances.log_probs()

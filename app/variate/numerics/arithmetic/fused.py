@@ -53,20 +53,23 @@ def fused(function: Function) -> Function:
 
     @wraps(function)
     def on_block(*arguments: Any) -> Any:
-        blocks: list[Array] = []
-        signature = _signature(arguments, blocks)
-        if not blocks or not all(map(_is_worth_compiling, blocks)):
-            return function(*arguments)
-        kind: type = type(blocks[0])
-        if (
-            compiled := _compiled((function.__code__, signature, kind), function, arguments, kind)
-        ) is None:
-            return function(*arguments)
-        *outputs, deferred = compiled.loop(*blocks, *compiled.scalars)
-        result = _replaced(compiled.template, _Output, lambda _: outputs.pop(0))
-        return patch(result, deferred, function, *arguments)
+        return as_loop(function, function.__code__, arguments, LEAST_BLOCK)
 
     return cast(Function, on_block)
+
+
+def as_loop(function: Callable[..., Any], name: Hashable, arguments: Any, least: int) -> Any:
+    """`function(*arguments)`. On blocks of `least` numbers it is a loop, kept under `name`."""
+    blocks: list[Array] = []
+    signature = _signature(arguments, blocks)
+    if not blocks or not all(_is_worth_compiling(x, least) for x in blocks):
+        return function(*arguments)
+    kind: type = type(blocks[0])
+    if (compiled := _compiled((name, signature, kind), function, arguments, kind)) is None:
+        return function(*arguments)
+    *outputs, deferred = compiled.loop(*blocks, *compiled.scalars)
+    result = _replaced(compiled.template, _Output, lambda _: outputs.pop(0))
+    return patch(result, deferred, function, *arguments)
 
 
 def subroutine(function: Function) -> Function:
@@ -151,9 +154,9 @@ def _signature(tree: Any, blocks: list[Array]) -> Hashable:
     return None
 
 
-def _is_worth_compiling(block: Array) -> bool:
+def _is_worth_compiling(block: Array, least: int) -> bool:
     if type(block) is np.ndarray:
-        return block.size >= LEAST_BLOCK and block.dtype == np.float64
+        return block.size >= least and block.dtype == np.float64
     # A GPU's block has its own compiler, and saving kernel launches pays at any size.
     return hasattr(type(block), "loop_for") and block.dtype == np.float64
 

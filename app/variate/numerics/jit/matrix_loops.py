@@ -13,7 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from variate.numerics.jit.native import REGISTER_WIDTH
-from variate.numerics.jit.nests import DOUBLE_BYTES, Code, Lanes, Value, Variable, View, gufunc
+from variate.numerics.jit.nests import (
+    CACHE_LINE,
+    DOUBLE_BYTES,
+    Code,
+    Lanes,
+    Value,
+    Variable,
+    View,
+    gufunc,
+)
 
 Matrices = NDArray[np.float64]
 # The entry of a matrix in a row and a column.
@@ -22,7 +31,6 @@ _Entry = Callable[[Value, Value], Value]
 # The sums of this many rows of the widest panel fill half of the registers.
 _ROWS = 4
 _PANEL_WIDTHS = 1, 4, REGISTER_WIDTH**2 // 2
-_CACHE_LINE = 64
 
 
 def product(a: Matrices, b: Matrices, *, is_lower: bool = False) -> Matrices:
@@ -56,8 +64,8 @@ class _Panel:
     """Some columns of a matrix, copied so that each of their rows is one aligned vector."""
 
     def __init__(self, code: Code, memory: View, width: int) -> None:
-        start = memory.address.converted("ptrtoint", "i64") + (_CACHE_LINE - 1)
-        address = (start & -_CACHE_LINE).converted("inttoptr", "ptr")
+        start = memory.address.converted("ptrtoint", "i64") + (CACHE_LINE - 1)
+        address = (start & -CACHE_LINE).converted("inttoptr", "ptr")
         self.rows = View(address, (), (width * DOUBLE_BYTES, DOUBLE_BYTES))
         self.code, self.width = code, width
 
@@ -154,7 +162,7 @@ def _new_result(a: Matrices, b: Matrices) -> Matrices:
 def _run(write: Callable[..., None], a: Matrices, b: Matrices, out: Matrices) -> Matrices:
     terms, columns = b.shape[-2:]
     width = next((x for x in _PANEL_WIDTHS if columns <= x), _PANEL_WIDTHS[-1])
-    memory = np.empty(terms * width + _CACHE_LINE // DOUBLE_BYTES)
+    memory = np.empty(terms * width + CACHE_LINE // DOUBLE_BYTES)
     _compiled(write, width)(a, b, memory, out)
     return out
 

@@ -1,7 +1,10 @@
 """Applies the scalar formulas to each number of vectors and matrices."""
 
-from collections.abc import Callable
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable
 from functools import partial
+from types import FunctionType
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +18,7 @@ from variate.numerics.arithmetic.extended_range import (
     needs_recompute,
     with_extended_range,
 )
+from variate.numerics.arithmetic.fused import LEAST_BLOCK, as_loop
 from variate.numerics.jit import exponentials
 from variate.numerics.multivariate.reverse import (
     Node,
@@ -24,6 +28,12 @@ from variate.numerics.multivariate.reverse import (
     times,
     with_pullbacks,
 )
+from variate.numerics.multivariate.rowwise import is_on_host
+
+# A formula that has met this many small blocks gets a loop for those too.
+_USES_BEFORE_COMPILING = 300
+
+_uses: Counter[Hashable] = Counter()
 
 
 def elementwise(formula: Callable[..., Array], *arguments: Array) -> Array:
@@ -33,14 +43,19 @@ def elementwise(formula: Callable[..., Array], *arguments: Array) -> Array:
     varying = [str(i) for i, x in enumerate(arguments) if type(x) is Node]
 
     def kernel(block: dict[str, Array]) -> list[Array]:
-        result = formula(*(Dual(x, {k: ONE}) if k in varying else x for k, x in block.items()))
+        numbers = tuple(Dual(x, {k: ONE}) if k in varying else x for k, x in block.items())
+        result = as_loop(formula, formula, numbers, 1) if is_looped else formula(*numbers)
         return [primal(result), *(tangents(result).get(name, 0.0) for name in varying)]
 
     # Flattening in the order of the memory saves a copy.
     order: Literal["C", "F"] = "F" if any(_is_by_columns(x, shape) for x in values) else "C"
     block = {str(i): _flat(x, shape, order) for i, x in enumerate(values)}
+    size = math.prod(shape)
+    if is_looped := size < LEAST_BLOCK and is_on_host(*values) and _is_common(formula, varying):
+        # A loop is traced anew for each value of a scalar, and serves any array.
+        block = {k: x if x.ndim else np.full(size, x) for k, x in block.items()}
     value, *derivatives = (
-        np.reshape(x, shape, order=order) if shape_of(x) else np.broadcast_to(x, shape)
+        np.reshape(x, shape, order=order)[()] if shape_of(x) else np.broadcast_to(x, shape)
         for x in _in_any_range(kernel, block)
     )
     pullbacks = [partial(_chained, derivative) for derivative in derivatives]
@@ -60,6 +75,14 @@ def exp(x: Array) -> Array:
 def sqrt(x: Array) -> Array:
     value = np.sqrt(constant(x))
     return with_pullbacks(value, (x, lambda g: times(g, 0.5 / value)))
+
+
+def _is_common(formula: Callable[..., Array], varying: list[str]) -> bool:
+    """Counts a use. Only a module's own function is sure to depend on its arguments alone."""
+    if not isinstance(formula, FunctionType) or "<" in formula.__qualname__:
+        return False
+    _uses[key := (formula, *varying)] += 1
+    return _uses[key] > _USES_BEFORE_COMPILING
 
 
 def _chained(derivative: Array, g: Array) -> Array:

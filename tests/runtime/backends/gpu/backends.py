@@ -39,7 +39,7 @@ def stand_in_installed(*, fusing):
                 del sys.modules[name]
                 _on_stand_in[name] = import_module(name)
         if not fusing:
-            patch.setattr(fused, "_is_worth_compiling", lambda _: False)
+            patch.setattr(fused, "_is_worth_compiling", lambda *_: False)
             patch.setattr(sys.modules[_MODULES[-1]].Gpu, "_loop", lambda *_: None)
         patch.setattr(backend, "gpu", None)
         patch.setattr(stand_in, "fault", None)
