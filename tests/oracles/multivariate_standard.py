@@ -81,20 +81,10 @@ class Problem:
             if path not in skipped and not path.endswith(FIXED):
                 yield from ((path, *move) for move in directions(path, x, self.family))
 
-    def _for_condition(self, gradient):
-        """What a low-rank covariance's condition allows, since no input is that matrix itself."""
-        w, own = (
-            next(x for k, x in self.numbers.items() if k.endswith(name))
-            for name in ("cov_factor", "cov_diag")
-        )
-        root = np.sqrt(np.diag(matrix := w @ w.T + np.diag(own)))
-        condition = np.linalg.cond(matrix / np.outer(root, root))
-        return ULPS * 2.0**-52 * condition * np.max(abs(gradient))
-
-    def check(self):
+    def check(self, digits=_DIGITS):
         """Returns whether the oracle has a finite answer, and so whether anything was checked."""
         # A copula's oracle searches for its scores, and cancels little.
-        with mp.workdps(80 if self.family == "copula" else _DIGITS):
+        with mp.workdps(80 if self.family == "copula" else digits):
             return self._checked()
 
     def _checked(self):
@@ -115,8 +105,6 @@ class Problem:
         for (path, index, direction), derivative in zip(moves, derivatives, strict=True):
             want, got = np.sum(cotangent * derivative), np.sum(gradient[path], where=direction > 0)
             allowed = GRADIENT_RTOL * np.sum(cotangent * abs(derivative)) + ATOL
-            if "cov_factor" in str(self.numbers.keys()):
-                allowed += self._for_condition(gradient[path])
             for (moved, _, way), ulp in zip(moves, ulps, strict=True):
                 if got == float(want) or abs(got - want) <= allowed:
                     break

@@ -18,7 +18,14 @@ from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import FromWeights
 from variate.numerics.multivariate.elementwise import exp, log, sqrt
 from variate.numerics.multivariate.reverse import concatenate, constant, replace, select, shape_of
-from variate.numerics.multivariate.vectors import entry, expand, inner, largest, running_total
+from variate.numerics.multivariate.vectors import (
+    expand,
+    inner,
+    largest,
+    one_hot,
+    running_total,
+    total,
+)
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Tensor
@@ -26,6 +33,7 @@ from variate.runtime.tiles import Shape
 
 # A component of weight 0 counts only in that weight's derivative, and must not overflow the sum.
 _LARGEST_EXPONENT = 700.0
+_EXTREME = 1e280
 
 
 @Mixture.implemented_for_events
@@ -105,7 +113,20 @@ class EventMixtureFormulas(EventComposed):
         )
 
     def stddev(self) -> Array:
-        return sqrt(self.variance())
+        value = constant(variance := self.variance())
+        if not any_of(is_extreme := (value < 1 / _EXTREME) | (value > _EXTREME)):
+            return sqrt(variance)
+        # The squares are taken in a unit that keeps them in range.
+        pairs = list(
+            zip((x.statistic("stddev") for x in self.components), self._gaps(), strict=True)
+        )
+        sizes = [np.maximum(constant(own), abs(constant(gap))) for own, gap in pairs]
+        unit = reduce(np.maximum, self._where_weighted(sizes, 0.0, self.event_rank))
+        is_extreme = is_extreme & (unit > 0) & (unit < inf)
+        unit = np.where(is_extreme, unit, 1.0)
+        squares = [(own / unit) * (own / unit) + (gap / unit) * (gap / unit) for own, gap in pairs]
+        scaled = unit * sqrt(self._average(squares, self.event_rank))
+        return select(is_extreme, scaled, sqrt(variance))
 
     def covariance(self) -> Array:
         pairs = zip(self.components, self._gaps(), strict=True)
@@ -134,8 +155,11 @@ class EventMixtureFormulas(EventComposed):
         """The first level picks the component, and its place within that share is used again."""
         first, shares = (..., *[0] * self.event_rank), self._chances.p
         choice = self._chances.draw(levels[first])
-        start = entry(running_total(shares) - shares, choice)
-        place = np.clip((levels[first] - start) / entry(shares, choice), 2.0**-53, 1 - 2.0**-53)
+        chosen = one_hot(choice, len(self.parts))
+        start, share = (
+            total(np.where(chosen, x, 0.0)) for x in (running_total(shares) - shares, shares)
+        )
+        place = np.minimum(np.maximum((levels[first] - start) / share, 2.0**-53), 1 - 2.0**-53)
         is_first = np.indices(self.whole.event_shape()).sum(axis=0) == 0
         own = np.where(is_first, expand(place, self.event_rank), levels)
         found = np.nan

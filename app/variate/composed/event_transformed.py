@@ -18,7 +18,8 @@ from variate.composed.transformed import Transformed, transform_rules
 from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Multivariate, Stream, Work
 from variate.core.support import Support
 from variate.families.bases.classes import all_but_last, is_on_simplex
-from variate.numerics.arithmetic.array import Array, Mask, all_of
+from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
+from variate.numerics.multivariate.matrices import symmetric_part
 from variate.numerics.multivariate.reverse import broadcast, constant, replace, select, shape_of
 from variate.numerics.multivariate.vectors import every, expand, total
 from variate.runtime.errors import InvalidInput
@@ -28,6 +29,7 @@ from variate.runtime.tensors import shape_of as batch_shape_of
 from variate.runtime.tiles import Shape
 
 _STEP_COST = 30
+_EXTREME = 1e140
 
 
 @Transformed.implemented_for_events
@@ -163,6 +165,17 @@ class EventTransformedFormulas(EventComposed):
 
     def statistic(self, name: str) -> Array:
         """Every step is affine."""
+        found = self._from_base(name)
+        if name != "variance":
+            return found
+        # The base's own variance may be out of range where this one is not.
+        own = constant(self.base.statistic(name))
+        if not any_of(is_extreme := (own < 1 / _EXTREME) | (own > _EXTREME)):
+            return found
+        stddev = self._from_base("stddev")
+        return select(is_extreme & (constant(stddev) > 0), stddev * stddev, found)
+
+    def _from_base(self, name: str) -> Array:
         found = self.base.statistic(name)
         if name in ("mean", "mode"):
             return self._forward(found)
@@ -171,7 +184,7 @@ class EventTransformedFormulas(EventComposed):
                 found = found + self._log_jacobian(number, np.float64(0))
             elif name == "covariance":
                 scale = self._spread(step.scale, number)
-                found = found * (expand(scale) * scale[..., None, :])
+                found = symmetric_part(found * expand(scale) * scale[..., None, :])
             else:
                 found = (
                     found

@@ -11,9 +11,15 @@ import numpy as np
 
 from variate.core.formulas import Formulas
 from variate.core.support import Support
-from variate.numerics.arithmetic.array import Array, Mask, all_of
+from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
 from variate.numerics.multivariate.elementwise import exp
-from variate.numerics.multivariate.reverse import constant, select
+from variate.numerics.multivariate.reverse import (
+    Node,
+    constant,
+    select,
+    with_gradient_of,
+    with_pullbacks,
+)
 from variate.numerics.multivariate.vectors import every, expand
 from variate.numerics.uniforms import Lane
 from variate.runtime.errors import InvalidInput
@@ -26,6 +32,8 @@ MOMENTS = ("mean", "variance", "stddev", "covariance")
 
 # Nanoseconds for each number of an event, in a formula of a few special functions.
 _NUMBER_COST = 40
+# A density below the first of these goes through the backward pass times the second.
+_LOG_TINY, _LOG_BOOST = -620.0, 680.0
 
 
 class Stream(NamedTuple):
@@ -135,7 +143,17 @@ class Multivariate(Formulas):
         raise NotImplementedError
 
     def at_point(self, operation: str, x: Array) -> Array:
-        return exp(self.log_prob(x)) if operation == "prob" else self.log_prob(x)
+        logs = self.log_prob(x)
+        if operation != "prob":
+            return logs
+        found, value = exp(logs), constant(logs)
+        if type(logs) is not Node or not any_of(is_tiny := (value < _LOG_TINY) & (value > -inf)):
+            return found
+        # A density can underflow where its derivatives do not. So that one goes back through the
+        # formula boosted, and is scaled down again only at the inputs.
+        damped = self.bind({name: _damped(block) for name, block in self.block.items()})
+        boosted = exp(select(is_tiny, damped.log_prob(_damped(x)), 0.0) + _LOG_BOOST)
+        return select(is_tiny, with_gradient_of(boosted, constant(found)), found)
 
     def support(self) -> Support:
         """The least and greatest value of each entry."""
@@ -174,6 +192,10 @@ class Multivariate(Formulas):
         return {}
 
 
+def _damped(x: Array) -> Array:
+    return with_pullbacks(constant(x), (x, lambda g: g * math.exp(-_LOG_BOOST)))
+
+
 def within_support(
     formula: Callable[[Array], Array], x: Array, inside: Mask, safe_point: Array, rank: int = 1
 ) -> Array:
@@ -184,9 +206,14 @@ def within_support(
     return select(inside, found, np.where(every(~np.isnan(constant(x)), rank), -inf, nan))
 
 
-def at_finite(formula: Callable[[Array], Array], x: Array, safe_point: Array) -> Array:
-    """`within_support` for a distribution on all vectors."""
+def at_finite(
+    formula: Callable[[Array], Array],
+    x: Array,
+    safe_point: Array,
+    slower: Callable[[Array], Array] | None = None,
+) -> Array:
+    """`within_support` for a distribution on all vectors. A `slower` formula overflows less."""
     # A point that is not finite shows in the result, which has fewer numbers to look through.
     if np.isfinite(np.sum(constant(found := formula(x)))):
         return found
-    return within_support(formula, x, every(np.isfinite(constant(x))), safe_point)
+    return within_support(slower or formula, x, every(np.isfinite(constant(x))), safe_point)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import variate
+from tests.runtime.backends.gpu.backends import on_stand_in
 from tests.servers import problem_of
 from variate import InvalidInput, LowRankMultivariateNormal, MultivariateStudentT
 from variate.numerics.sobol import scrambled
@@ -34,6 +35,8 @@ COMPOSED = {
     "independent": variate.Independent(variate.Gamma([[1, 2], [3, 4]], 1), 2),
     "independent_vectors": variate.Independent(variate.Dirichlet([[1, 2], [3, 4]]), 1),
     "mixture": variate.Mixture([(1, SERVED[5]), (0, SERVED[6]), (3, SERVED[7])]),
+    "stiff": LowRankMultivariateNormal([0, 1, 2], LOADINGS, [1e-20, 1, 0.1]),
+    "long_mixture": variate.Mixture([(k + 1, variate.Dirichlet([1, k + 1])) for k in range(9)]),
     "mixture_of_classes": variate.Mixture([(1, SERVED[0]), (2, variate.Poisson(3))]),
     "transformed": variate.Transformed(SERVED[5], [variate.Sigmoid()]),
     "logistic_normal": variate.Transformed(variate.Normal([0, 1], 1), [variate.StickBreaking()]),
@@ -56,6 +59,8 @@ PINNED = {
     "independent": -6.1937497087141,
     "independent_vectors": 0.25963141115824,
     "mixture": -8.8283672994222,
+    "stiff": 1.0487121331187,
+    "long_mixture": 0.12585402218265,
     "mixture_of_classes": 2.7217713780983,
     "transformed": -1.6954341293422,
     "logistic_normal": -0.76644392487067,
@@ -99,6 +104,22 @@ def test_a_job_splits_at_whole_points(distribution):
     assert_allclose(distribution.sample(4, offset=5, **SOBOL), whole[5:], rtol=1e-13)
 
 
+@every_family
+def test_the_same_code_runs_on_the_gpu(distribution):
+    def everything():
+        draws = distribution.sample(5, **SOBOL)
+        if distribution.discrete:
+            return [draws]
+        _, gradient = distribution.gradient("sample", 5, cotangent=draws, **SOBOL)
+        return [draws, *gradient.values()]
+
+    expected = everything()
+    with on_stand_in(fusing=False) as device:
+        for got, want in zip(everything(), expected, strict=True):
+            assert_allclose(got, want, rtol=1e-9, atol=1e-11)
+        assert device.traffic["launches"]
+
+
 def test_the_batch_comes_before_the_event_among_the_dimensions():
     normal = variate.MultivariateNormal(np.zeros((2, 3)), np.eye(3))
     expected = stats.norm.ppf(scrambled(7, 6, 8).points(0, 8)).reshape(8, 2, 3)
@@ -122,16 +143,16 @@ def test_extreme_parameters_give_no_nan():
     assert MultivariateStudentT(3, [0], [[1]]).sample(4, **SOBOL).shape == (4, 1)
 
 
-@pytest.mark.parametrize("own", [1, 1e-10])
+@pytest.mark.parametrize("own", [1, 1e-10, np.array([1e-30, 1, 1])])
 def test_a_low_rank_draw_has_the_length_of_its_normals(own):
-    variances = [0.5 * own, own, 0.1 * own]
+    variances = (own * np.array([0.5, 1, 0.1])).tolist()
     draws = LowRankMultivariateNormal([0, 0, 0], LOADINGS, variances).sample(16, **SOBOL)
     squares = np.sum(stats.norm.ppf(scrambled(7, 3, 16).points(0, 16)) ** 2, axis=1)
-    with mpmath.workdps(50):
+    with mpmath.workdps(80):
         loadings = mpmath.matrix(LOADINGS)
         precision = (loadings * loadings.T + mpmath.diag(variances)) ** -1
         found = [float((x.T * precision * x)[0]) for x in map(mpmath.matrix, draws.tolist())]
-    assert_allclose(found, squares, rtol=1e-8)
+    assert_allclose(found, squares, rtol=1e-9)
 
 
 def test_a_family_without_a_quantile_is_refused(client):

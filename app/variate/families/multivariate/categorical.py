@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import inf, nan
 from typing import Self
 
@@ -17,7 +17,7 @@ from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.elementary import log1p
 from variate.numerics.arithmetic.stable import log_add_exp
 from variate.numerics.caching import lazy_property
-from variate.numerics.multivariate.elementwise import elementwise, log, sqrt
+from variate.numerics.multivariate.elementwise import elementwise, exp, log, sqrt
 from variate.numerics.multivariate.reverse import (
     concatenate,
     constant,
@@ -30,6 +30,7 @@ from variate.numerics.multivariate.vectors import (
     count_below,
     expand,
     inner,
+    largest,
     look_up,
     running_total,
     total,
@@ -38,6 +39,8 @@ from variate.runtime.tiles import Shape
 
 # The logarithm of a tail below this is summed from the logarithms of its terms.
 _NEAR_UNDERFLOW = 1e-280
+# Below this variance, its powers and their derivatives would leave the range of doubles.
+_NEARLY_CERTAIN = 1e-100
 
 
 class Categorical(MultivariateFamily):
@@ -101,13 +104,33 @@ class CategoricalFormulas(WithClasses):
         return self._central_moment(2)
 
     def stddev(self) -> Array:
-        return sqrt(self.variance())
+        return self._of_moments(lambda second, _: sqrt(second), 2, 0.5)
 
     def skewness(self) -> Array:
-        return self._central_moment(3) / self.variance() / self.stddev()
+        return self._of_moments(lambda second, third: third / second / sqrt(second), 3, -0.5)
 
     def excess_kurtosis(self) -> Array:
-        return self._central_moment(4) / self.variance() / self.variance() - 3
+        return self._of_moments(lambda second, fourth: fourth / second / second, 4, -1.0) - 3
+
+    def _of_moments(
+        self, formula: Callable[[Array, Array], Array], order: int, power: float
+    ) -> Array:
+        """`formula(the variance, the central moment of this order)`, however small those are.
+
+        Scaling both by c must scale it by c to this power.
+        """
+        variance = self.variance()
+        found = formula(variance, variance if order == 2 else self._central_moment(order))
+        if not any_of(is_tiny := constant(variance) < _NEARLY_CERTAIN):
+            return found
+        # The mean is then the mode, and the other classes' chances are taken over their greatest.
+        offsets = self.indices - expand(self.mode())
+        logs = select(offsets == 0, -inf, self.chances.log_probs())
+        is_tiny = is_tiny & ((top := largest(logs)) > -inf)
+        top = np.where(is_tiny, top, 0.0)
+        shares = exp(logs - expand(top))
+        second, other = (inner(shares, offsets**n) for n in (2, order))
+        return select(is_tiny, formula(second, other) * exp(power * top), found)
 
     def mode(self) -> Array:
         return self.chances.likeliest() + 0.0

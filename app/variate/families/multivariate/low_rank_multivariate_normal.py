@@ -10,23 +10,20 @@ from variate.families.bases.multivariate import MultivariateFamily, common_size
 from variate.families.bases.scale_matrix import cubic_cost, elliptical_work
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.caching import lazy_property
-from variate.numerics.multivariate.elementwise import log, sqrt
+from variate.numerics.multivariate.elementwise import sqrt
+from variate.numerics.multivariate.low_rank import LowRank
 from variate.numerics.multivariate.matrices import (
-    cholesky,
     diagonal_matrix,
     gram,
     gram_less,
     product,
-    solve,
+    symmetric_part,
     transposed,
 )
 from variate.numerics.multivariate.positive_definite import Covariance, PositiveDefinite
-from variate.numerics.multivariate.reverse import constant, replace
-from variate.numerics.multivariate.vectors import expand, one_hot, squared_norm, total
+from variate.numerics.multivariate.reverse import concatenate
+from variate.numerics.multivariate.vectors import expand, length, squared_norm
 from variate.runtime.tiles import Shape
-
-# A variable is stiff if the factors give it this many times its own variance.
-_STIFF = 1000
 
 
 class LowRankMultivariateNormal(MultivariateFamily):
@@ -62,55 +59,6 @@ class _Dense(Covariance):
         return gram_less(self.loadings, other.loadings) + diagonal_matrix(self.own - other.own)
 
 
-class _Woodbury:
-    """The covariance W·Wᵀ + D, through matrices with a row for each factor.
-
-    Woodbury's identity cancels in a variable that is nearly all factor. So the stiffest variables,
-    at most one for each factor, are set apart, and their covariance given the others is formed.
-    """
-
-    def __init__(self, loadings: Array, own: Array) -> None:
-        self.loadings, self.own, self.picks = loadings, own, None
-        size, rank = loadings.shape[-2:]
-        self.is_apart = np.False_
-        if any_of(
-            is_stiff := (strength := squared_norm(constant(loadings)) / constant(own)) > _STIFF
-        ):
-            stiffest = np.argsort(-strength, axis=-1)[..., :rank]
-            self.picks = np.where(one_hot(stiffest, size) & is_stiff[..., None, :], 1.0, 0.0)
-            self.is_apart = np.sum(self.picks, axis=-2) > 0
-        self.weights = replace(1 / sqrt(own), self.is_apart, 0.0)
-        self.scaled = loadings * expand(self.weights)
-        # The precision of the factors, given the variables that are not apart.
-        self.capacitance = Covariance(np.eye(rank) + gram(transposed(self.scaled)))
-
-    @lazy_property
-    def _of_stiffest(self) -> Covariance:
-        """A place that no variable takes has a variance of 1, and so changes nothing."""
-        shared = transposed(self.capacitance.whiten(transposed(product(self.picks, self.loadings))))
-        own = product(self.picks, expand(self.own))[..., 0] + (1 - total(self.picks))
-        return Covariance(gram(shared) + diagonal_matrix(own))
-
-    def half_log_det(self) -> Array:
-        own = 0.5 * total(log(replace(self.own, self.is_apart, 1.0)))
-        found = own + self.capacitance.half_log_det()
-        return found if self.picks is None else found + self._of_stiffest.half_log_det()
-
-    def quadratic(self, x: Array) -> Array:
-        """The least of |(x - W·u)/√D|² + |u|² over the factors u: a sum that does not cancel."""
-        y = expand(x * self.weights)
-        # A minimum has no derivative in its own place, so u may be a constant unless it is reused.
-        plain = constant if self.picks is None else lambda node: node
-        triangle = plain(self.capacitance.triangle)
-        projected = solve(triangle, product(transposed(plain(self.scaled)), plain(y)))
-        u = solve(triangle, projected, transpose=True)
-        found = squared_norm((y - product(self.scaled, u))[..., 0]) + squared_norm(u[..., 0])
-        if self.picks is None:
-            return found
-        residuals = product(self.picks, expand(x) - product(self.loadings, u))[..., 0]
-        return found + self._of_stiffest.quadratic(residuals)
-
-
 @LowRankMultivariateNormal.implemented_by
 class LowRankMultivariateNormalFormulas(Gaussian):
     cov_factor: Array
@@ -128,37 +76,50 @@ class LowRankMultivariateNormalFormulas(Gaussian):
         return Work((30 + rank) * (size + rank), of_parameters, max(size, rank**2))
 
     @lazy_property
-    def _woodbury(self) -> _Woodbury:
-        return _Woodbury(self.cov_factor, self.cov_diag)
+    def scale(self) -> LowRank:
+        return LowRank(self.cov_factor, self.cov_diag)
 
     def dense(self) -> PositiveDefinite:
         return _Dense(self.cov_factor, self.cov_diag)
 
+    def is_too_stiff_to_form(self) -> bool:
+        return any_of(self.scale.is_stiff)
+
+    def root(self) -> Array:
+        return concatenate([self.cov_factor, diagonal_matrix(self.scale.roots)])
+
+    def whiten(self, b: Array) -> Array:
+        return self.scale.whiten(b)
+
+    def whitened_excess(self, p: Gaussian) -> Array:
+        """The difference stays in two parts, since their sum would round the diagonal away."""
+        if not isinstance(p, LowRankMultivariateNormalFormulas):
+            return super().whitened_excess(p)
+        rank = max(x.cov_factor.shape[-1] for x in (p, self))
+        theirs, own = (
+            concatenate([x.cov_factor, np.zeros(rank - x.cov_factor.shape[-1])]) for x in (p, self)
+        )
+        common = product(self.whiten(theirs - own), transposed(self.whiten(theirs + own)))
+        rest = self.whiten(transposed(self.whiten(diagonal_matrix(p.cov_diag - self.cov_diag))))
+        return symmetric_part(common + rest)
+
     def half_log_det(self) -> Array:
-        return self._woodbury.half_log_det()
+        return self.scale.half_log_det()
 
     def quadratic(self, x: Array) -> Array:
-        return self._woodbury.quadratic(x)
+        return self.scale.quadratic(x)
 
     def variance(self) -> Array:
         return squared_norm(self.cov_factor) + self.cov_diag
 
     def stddev(self) -> Array:
-        return sqrt(self.variance())
+        return length(concatenate([self.cov_factor, expand(sqrt(self.cov_diag))]))
 
     def covariance(self) -> Array:
         return gram(self.cov_factor) + diagonal_matrix(self.cov_diag)
 
     def from_levels(self, levels: Array) -> Array:
-        """With V = W/√D and L·Lᵀ = I + Vᵀ·V, a root of the covariance is √D + W·(I + L)⁻¹·Vᵀ."""
-        own, normals = sqrt(self.cov_diag), standard_normals(levels)
-        scaled, identity = (
-            transposed(self.cov_factor / expand(own)),
-            np.eye(self.cov_factor.shape[-1]),
-        )
-        triangle = identity + cholesky(identity + gram(scaled))
-        common = solve(triangle, product(scaled, expand(normals)))
-        return self.loc + (own * normals + product(self.cov_factor, common)[..., 0])
+        return self.loc + self.scale.colour(standard_normals(levels))
 
     def streams(self) -> list[Stream]:
         size, rank = self.cov_factor.event_shape

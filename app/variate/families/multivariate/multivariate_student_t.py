@@ -18,22 +18,24 @@ from variate.families.bases.scale_matrix import (
     tril_parameter,
 )
 from variate.families.continuous.student_t import StudentTFormulas
-from variate.numerics.arithmetic.array import Array, any_of
+from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import patch, where
 from variate.numerics.arithmetic.dual import primal, primitive
-from variate.numerics.arithmetic.elementary import exp, log1p, sqrt
+from variate.numerics.arithmetic.elementary import exp, log, log1p, sqrt
 from variate.numerics.arithmetic.fused import fused
 from variate.numerics.arithmetic.stable import log1pmx
+from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.multivariate.elementwise import elementwise
-from variate.numerics.multivariate.positive_definite import PositiveDefinite
+from variate.numerics.multivariate.positive_definite import Factor, PositiveDefinite
 from variate.numerics.multivariate.reverse import concatenate, constant, replace, select
-from variate.numerics.multivariate.vectors import expand, running_total
+from variate.numerics.multivariate.vectors import expand, largest, running_total
 from variate.numerics.special.gamma_differences import digamma_excess, log_gamma_excess
 from variate.numerics.special.normal import LOG_SQRT_2PI
 from variate.runtime.tiles import Shape
 
-# A point whose squared distance is past the limit is shrunk by this, until the square is in range.
-_SHRINKAGE, _FARTHEST = 2.0**-330, 2.0**700
+# Beyond these, a squared distance is taken in other units.
+_NEAREST, _FARTHEST = 2.0**-900, 2.0**100
+_SHRINKAGE, _LEAST_SHRINKAGE = 2.0**-200, 2.0**-1000
 
 
 class MultivariateStudentT(MultivariateFamily):
@@ -114,15 +116,53 @@ class MultivariateStudentTFormulas(WithScaleMatrix):
 
 def log_density(df: Array, scale: PositiveDefinite, x: Array, loc: Array) -> Array:
     """The log density at finite points."""
-    distance = scale.quadratic(x - loc)
-    unit: Array = np.float64(1)
-    for _ in range(3):
-        if not any_of(is_far := ~(constant(distance) < _FARTHEST)):
-            break
-        unit = np.where(is_far, unit * _SHRINKAGE, unit)
-        distance = scale.quadratic(x * expand(unit) - loc * expand(unit))
-    decay = elementwise(_scaled_log_decay, df, distance, unit, scale.size)
+    distance, shrinkage = scale.quadratic(x - loc), np.float64(1)
+    value = constant(distance)
+    if any_of(is_extreme := ~(value < _FARTHEST) | (value < _NEAREST) & (constant(df) < 1)):
+        distance, shrinkage = _shrunk_distance(df, scale, x, loc, is_extreme)
+    decay = elementwise(_scaled_log_decay, df, distance, shrinkage, scale.size)
     return decay + (elementwise(_log_peak, df, scale.size) - scale.half_log_det())
+
+
+def _shrunk_distance(
+    df: Array, scale: PositiveDefinite, x: Array, loc: Array, is_extreme: Mask
+) -> tuple[Array, Array]:
+    """The squared distance times h⁴, and h. All is scaled by powers of 2, which round nothing.
+
+    h⁴ is about (df + d)/(df + the squared distance). The log density's derivative in the scaled
+    distance is then about 1, so the backward pass stays in range too.
+    """
+    tril = scale.tril()
+    units = elementwise(_power_of_two, largest(abs(constant(tril))))
+    standard = Factor(tril / expand(units))
+    log_gap = largest(elementwise(_log_gap, constant(x), constant(loc), units))
+    h = np.where(is_extreme, elementwise(_shrinkage, constant(df), log_gap, scale.size), 1.0)
+    for _ in range(4):
+        shrinkage = h
+        distance = standard.quadratic(elementwise(_scaled_gap, x, loc, units, expand(h)))
+        # An ill-conditioned matrix makes the distance longer than any one gap.
+        if not any_of(is_far := ~(constant(distance) < inf)):
+            break
+        h = np.where(is_far, np.maximum(h * _SHRINKAGE, _LEAST_SHRINKAGE), h)
+    return distance, shrinkage
+
+
+def _power_of_two(x: Array) -> Array:
+    """The greatest that is at most x."""
+    return np.ldexp(0.5, np.frexp(narrow(x))[1])
+
+
+def _log_gap(x: Array, loc: Array, unit: Array) -> Array:
+    return log(abs(x - loc)) - log(unit)
+
+
+def _shrinkage(df: Array, log_gap: Array, size: Array) -> Array:
+    h = exp(0.25 * (log(df + size) - np.maximum(log(df), 2 * log_gap)))
+    return _power_of_two(np.maximum(h, _LEAST_SHRINKAGE))
+
+
+def _scaled_gap(x: Array, loc: Array, unit: Array, h: Array) -> Array:
+    return (x - loc) / unit * h * h
 
 
 def centred_draws(df: Array, scale: PositiveDefinite, uniforms: Sequence[Array]) -> Array:
@@ -135,7 +175,7 @@ def centred_quantiles(df: Array, scale: PositiveDefinite, levels: Array) -> Arra
 
     Each entry t stretches the later ones by √(1 + t²/its df).
     """
-    degrees = expand(df) + np.arange(levels.shape[-1])
+    degrees = expand(df) + np.arange(levels.shape[-1], like=levels)
     t = elementwise(_standard_quantile, degrees, levels)
     # The first stretch may be infinite, so it is applied last, and then meets no zero.
     first, first_df = t[..., :1], degrees[..., :1]
@@ -196,5 +236,5 @@ def _log_decay(df: Array, distance: Array, size: Array) -> Array:
 
 
 @fused
-def _scaled_log_decay(df: Array, distance: Array, unit: Array, size: Array) -> Array:
-    return _log_decay(df, distance / unit / unit, size)
+def _scaled_log_decay(df: Array, distance: Array, h: Array, size: Array) -> Array:
+    return _log_decay(df, distance / h / h / h / h, size)

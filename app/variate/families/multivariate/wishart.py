@@ -116,9 +116,9 @@ class WishartFormulas(WithScaleMatrix):
 
     def stddev(self) -> Array:
         own = self.scale.stddevs()
-        units = expand(own) * own[..., None, :]
-        correlation = self.scale.matrix() / units
-        return units * sqrt(expand(self.df, 2) * (1 + correlation * correlation))
+        correlation = self.scale.matrix() / expand(own) / own[..., None, :]
+        spread = sqrt(expand(self.df, 2) * (1 + correlation * correlation))
+        return spread * expand(own) * own[..., None, :]
 
     def mode(self) -> Array:
         excess = self.df - (self.scale.size + 1)

@@ -27,10 +27,10 @@ from variate.numerics.multivariate.reverse import (
     times,
     with_pullbacks,
 )
-from variate.numerics.multivariate.vectors import expand, squared_norm, total
+from variate.numerics.multivariate.vectors import expand, length, squared_norm, total
 
 # Two covariances count as close if their relative factor is within this of the identity, squared.
-_CLOSE = 0.01
+CLOSE = 0.01
 
 
 class PositiveDefinite(ABC):
@@ -76,9 +76,7 @@ class PositiveDefinite(ABC):
         return squared_norm(self.tril())
 
     def stddevs(self) -> Array:
-        # Scaled first, since a variance may be out of range where its root is not.
-        size = np.max(abs(constant(tril := self.tril())), axis=-1)
-        return size * sqrt(squared_norm(tril / expand(size)))
+        return length(self.tril())
 
     def precision(self) -> Array:
         return gram(transposed(self.whiten(np.eye(self.size))))
@@ -92,20 +90,17 @@ class PositiveDefinite(ABC):
 
         Both keep their digits as the two matrices approach each other.
         """
-        relative, identity = other.whiten(self.tril()), np.eye(self.size)
+        relative = other.whiten(self.tril())
         below = total(squares_below(relative))
         log_squares = 2 * log(diagonal(relative))
-        is_close = constant(below) + squared_norm(constant(log_squares)) < _CLOSE
+        is_close = constant(below) + squared_norm(constant(log_squares)) < CLOSE
         if not any_of(is_close):
             return below, log_squares
         # M is also the Cholesky factor of I + X, and X is known to full relative precision.
         x = symmetric_part(other.whiten(transposed(other.whiten(self.less(other)))))
         is_close = is_close & np.isfinite(total(constant(x), 2))
-        x = select(expand(is_close, 2), x, 0.0)
-        squares = squares_below(cholesky(identity + x))
-        excess = diagonal(x) - squares
-        near = excess + elementwise(log1pmx, excess)
-        return select(is_close, total(squares), below), select(expand(is_close), near, log_squares)
+        squares, near = near_identity(select(expand(is_close, 2), x, 0.0))
+        return select(is_close, squares, below), select(expand(is_close), near, log_squares)
 
     def _log_diagonal(self) -> Array:
         found = total(log(lapack.diagonal(self.factor)))
@@ -219,6 +214,13 @@ class Factor(PositiveDefinite):
         if not isinstance(other, Factor):
             return super().less(other)
         return gram_less(self.triangle, other.triangle)
+
+
+def near_identity(x: Array) -> tuple[Array, Array]:
+    """What `relative_to` gives for I + x against I, with all the digits of a small symmetric x."""
+    squares = squares_below(cholesky(np.eye(x.shape[-1]) + x))
+    excess = diagonal(x) - squares
+    return total(squares), excess + elementwise(log1pmx, excess)
 
 
 def squares_below(triangle: Array) -> Array:

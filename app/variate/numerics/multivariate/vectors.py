@@ -63,6 +63,12 @@ def squared_norm(x: Array) -> Array:
     return with_pullbacks(inner(a, a), (x, lambda g: times(expand(2 * g), a)))
 
 
+def length(x: Array) -> Array:
+    """The Euclidean norm of vectors that are not 0, also where its square is out of range."""
+    size = largest(abs(constant(x)))
+    return size * elementwise.sqrt(squared_norm(x / expand(size)))
+
+
 def largest(x: Array) -> Array:
     """The greatest entry, as a constant."""
     return _greatest(constant(x))

@@ -61,7 +61,7 @@ class Block(NDArrayOperatorsMixin):
         return _wrapped(self.array.max())
 
     def __getitem__(self, index: Any) -> Array:
-        return _wrapped(self.array[_bare(index)])
+        return _wrapped(self.array[map_arrays(_bare, index)])
 
     def __setitem__(self, index: Any, x: Array) -> None:
         self.array[_bare(index)] = _bare(x)
