@@ -26,6 +26,8 @@ class Oracle:
     pinned_draws = ()
     # The operations that the family integrates or sums, and so has to 1e-9.
     integrals = ()
+    # The same for sums and integrals that are short enough to be compiled.
+    series = ()
     # Whether `make test` runs only the core tests, on the first typical parameters.
     brief = False
     # The share of result / input below which the oracle cannot tell a derivative from 0.

@@ -163,6 +163,14 @@ class DensityOracle(DerivedOracle, InvertedOracle):
                 a, b = (left, b) if self.log_prob(left) < self.log_prob(right) else (a, right)
         return lower if a == lower else upper if b == upper else a
 
+    def peak_near(self, start):
+        """The mode by Newton's method on differences, which is far quicker from a good start."""
+        x, step = mp.mpf(float(start)), mp.ldexp(self.guide()[1], -mp.prec // 3)
+        for _ in range(3):
+            behind, here, ahead = (self.log_prob(x + n * step) for n in (-1, 0, 1))
+            x += step / 2 * (ahead - behind) / (2 * here - ahead - behind)
+        return x
+
     def _between(self, start, stop, function):
         def weighted(x):
             log_prob = self.log_prob(x)

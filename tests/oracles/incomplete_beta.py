@@ -6,6 +6,8 @@ from itertools import count
 import gmpy2
 from mpmath import mp
 
+from tests.oracles.mpfr import from_mpfr, to_mpfr
+
 
 def log_beta(a, b):
     return _log_beta(mp.mpf(a), mp.mpf(b), mp.prec)
@@ -50,7 +52,7 @@ def _by_fraction(a, b, x, y, bits):
     log_x, log_y = (mp.log(x), mp.log1p(-x)) if x < y else (mp.log1p(-y), mp.log(y))
     front = mp.exp(a * log_x + b * log_y - log_beta(a, b)) / a
     with gmpy2.context(precision=bits + 64):
-        a, b, x = _to_mpfr(a), _to_mpfr(b), _to_mpfr(x) if x < y else 1 - _to_mpfr(y)
+        a, b, x = to_mpfr(a), to_mpfr(b), to_mpfr(x) if x < y else 1 - to_mpfr(y)
         tolerance = gmpy2.exp2(-bits)
         # The leading denominator vanishes at one x, so perturb it slightly there.
         upper, lower = 1, 1 / (1 - (a + b) * x / (a + 1) or tolerance)
@@ -65,9 +67,4 @@ def _by_fraction(a, b, x, y, bits):
                 fraction *= upper * lower
             if abs(fraction - previous) <= tolerance * abs(fraction):
                 break
-    return front * mp.ldexp(*map(int, fraction.as_mantissa_exp()))
-
-
-def _to_mpfr(x):
-    mantissa, exponent = x.man_exp
-    return gmpy2.mpfr(mantissa) * gmpy2.exp2(max(exponent, -(10**8)))
+    return front * from_mpfr(fraction)

@@ -62,7 +62,7 @@ def shortfall(oracle, operation, inputs, got, wrt=None):
             return None
         error = abs(mp.mpf(float(got)) - want)
         tolerance = GRADIENT_RTOL if wrt else VALUE_RTOL
-        tolerance = INTEGRAL_RTOL if operation in oracle.integrals else tolerance
+        tolerance = INTEGRAL_RTOL if operation in oracle.integrals + oracle.series else tolerance
         if error <= max(tolerance * abs(want), ATOL) < mp.inf:
             return None
         if error <= _floor(oracle, operation, inputs, wrt) < mp.inf:
@@ -79,7 +79,11 @@ def shortfall(oracle, operation, inputs, got, wrt=None):
 
 def _floor(oracle, operation, inputs, wrt):
     """The absolute error that an integral leaves, in the family or in the oracle."""
-    share = FLAT if operation in oracle.integrals else oracle.resolution * (operation not in POINTS)
+    share = (
+        FLAT
+        if operation in oracle.integrals + oracle.series
+        else oracle.resolution * (operation not in POINTS)
+    )
     if not share:
         return 0
     size = abs(exact(oracle, operation, inputs)) + (operation in _UNITLESS)

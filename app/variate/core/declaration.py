@@ -9,6 +9,7 @@ import numpy as np
 
 from variate.core.constraints import Constraint
 from variate.core.equivalents import Equivalent
+from variate.numerics.arithmetic.array import Array, Mask
 from variate.runtime.conversion import LARGEST_COPIED_PARAMETER, as_tensor
 from variate.runtime.errors import InvalidInput
 from variate.runtime.rules import Rule
@@ -32,6 +33,8 @@ class Parameter:
     at_most: str | None = None
     # Two parameters that this one must lie between. It may equal either.
     between: tuple[str, str] | None = None
+    # A parameter that this one's absolute value must stay below.
+    within: str | None = None
     # A parameter that this one may replace. The one that is not given is None in the formulas.
     instead_of: str | None = None
     # A parameter that is the natural unit of this one. A fit takes its steps in that unit.
@@ -72,7 +75,14 @@ class Parameter:
             rules.append(Rule((self.name, low), np.greater_equal, f"must be at least {low}"))
         if high:
             rules.append(Rule((self.name, high), np.less_equal, f"must be at most {high}"))
+        if self.within:
+            demand = f"must be smaller than {self.within} in absolute value"
+            rules.append(Rule((self.name, self.within), _is_within, demand))
         return rules
+
+
+def _is_within(x: Array, bound: Array) -> Mask:
+    return abs(x) < bound
 
 
 class Declaration:

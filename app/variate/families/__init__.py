@@ -28,7 +28,10 @@ from variate.families.continuous.log_normal import LogNormal
 from variate.families.continuous.logistic import Logistic
 from variate.families.continuous.lomax import Lomax
 from variate.families.continuous.noncentral_chi2 import NoncentralChi2
+from variate.families.continuous.noncentral_f import NoncentralF
+from variate.families.continuous.noncentral_t import NoncentralT
 from variate.families.continuous.normal import Normal
+from variate.families.continuous.normal_inverse_gaussian import NormalInverseGaussian
 from variate.families.continuous.pareto import Pareto
 from variate.families.continuous.pert import Pert
 from variate.families.continuous.rayleigh import Rayleigh
@@ -90,7 +93,10 @@ __all__ = [
     "Lomax",
     "NegativeBinomial",
     "NoncentralChi2",
+    "NoncentralF",
+    "NoncentralT",
     "Normal",
+    "NormalInverseGaussian",
     "Pareto",
     "Pert",
     "Poisson",

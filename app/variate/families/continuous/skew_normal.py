@@ -16,9 +16,9 @@ from variate.families.bases.derived.continuous import DerivedContinuous
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, where
-from variate.numerics.arithmetic.dual import primal, primitive, with_partials
+from variate.numerics.arithmetic.dual import primal, with_partials
 from variate.numerics.arithmetic.elementary import LOG_2, exp, log, side, sqrt, square
-from variate.numerics.arithmetic.stable import polynomial
+from variate.numerics.arithmetic.stable import lean, polynomial
 from variate.numerics.special.mills import normal_hazard, normal_log_sf, positive_mills_ratio
 from variate.numerics.special.normal import (
     SQRT_2PI,
@@ -67,7 +67,7 @@ class SkewNormalFormulas(DerivedContinuous, Located):
     costs = dict.fromkeys(["log_prob", "score", "draw"], 30) | {"direct_tail": 80, "median": 700}
 
     def mean(self) -> Array:
-        return self.loc + self.scale * (_HALF_MEAN * _lean(self.slant))
+        return self.loc + self.scale * (_HALF_MEAN * lean(self.slant))
 
     def variance(self) -> Array:
         return square(self.scale) * (1 - 2 / pi + 2 / pi / (1 + square(self.slant)))
@@ -87,7 +87,7 @@ class SkewNormalFormulas(DerivedContinuous, Located):
         return branch(abs(primal(self.slant)) < _SLIGHT, by_series, DerivedContinuous.median, self)
 
     def _mean_over_stddev(self) -> Array:
-        return (2 / (pi - 2)) ** 0.5 * _lean(self.slant * (1 - 2 / pi) ** 0.5)
+        return (2 / (pi - 2)) ** 0.5 * lean(self.slant * (1 - 2 / pi) ** 0.5)
 
     def log_prob(self, x: Array) -> Array:
         z = (x - self.loc) / self.scale
@@ -133,21 +133,15 @@ class SkewNormalFormulas(DerivedContinuous, Located):
         stddev = data.deviation(mean)
         skewness = data.mean(lambda x, c, unit: (z := (x - c) / unit) * square(z), mean, stddev)
         ratio = np.cbrt(np.clip(abs(skewness), 0.02, 0.95) / (2 - pi / 2))
-        lean = side(skewness) * ratio / sqrt(1 + square(ratio)) / _HALF_MEAN
-        slant = fixed.get("slant", lean / sqrt(1 - square(lean)))
+        tilt = side(skewness) * ratio / sqrt(1 + square(ratio)) / _HALF_MEAN
+        slant = fixed.get("slant", tilt / sqrt(1 - square(tilt)))
 
         def matched(slant: Array) -> dict[str, Array]:
-            shift = _HALF_MEAN * _lean(slant)
+            shift = _HALF_MEAN * lean(slant)
             scale = stddev / sqrt(1 - square(shift))
             return {"loc": mean - scale * shift, "scale": scale, "slant": slant}
 
         return Estimate(matched(slant), others=lambda: [matched(-slant)])
-
-
-@primitive(lambda y, a: 1 / (1 + square(a)) / sqrt(1 + square(a)))
-def _lean(a: Array) -> Array:
-    """a / √(1 + a²)."""
-    return a / sqrt(1 + square(a))
 
 
 def _short_tail(z: Array, a: Array, wedge: Array) -> tuple[Array, Array, Array]:

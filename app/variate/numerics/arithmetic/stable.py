@@ -9,7 +9,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primitive
-from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, sqrt, square
 
 Function = Callable[..., Array]
 
@@ -53,6 +53,12 @@ def arctan(x: Array) -> Array:
     u = where(reduced, low - high, low) / where(reduced, low + high, high)
     angle = u + u * square(u) * polynomial(square(u), _ARCTAN_REMAINDER) + reduced * (math.pi / 4)
     return np.copysign(where(high > 1, math.pi / 2 - angle, angle), x)
+
+
+@primitive(lambda y, a: 1 / (1 + square(a)) / sqrt(1 + square(a)))
+def lean(a: Array) -> Array:
+    """a / √(1 + a²)."""
+    return a / sqrt(1 + square(a))
 
 
 def sigmoid_derivative(x: Array) -> Array:

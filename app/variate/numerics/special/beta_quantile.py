@@ -13,7 +13,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, mirrored_unless, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents
-from variate.numerics.arithmetic.elementary import exp, log, log1mexp, log1p, sqrt, square
+from variate.numerics.arithmetic.elementary import exp, log, log1p, sqrt, square
 from variate.numerics.arithmetic.fused import subroutine
 from variate.numerics.arithmetic.stable import log1prel
 from variate.numerics.arithmetic.wide import Wide, narrow
@@ -23,7 +23,7 @@ from variate.numerics.special.gamma import log_gamma_1p
 from variate.numerics.special.gamma_differences import log_gamma_difference
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.gamma_quantile import Scaled
-from variate.numerics.special.incomplete_beta import Tail, near_tail
+from variate.numerics.special.incomplete_beta import beta_tail, near_tail
 from variate.numerics.special.normal import normal_quantile
 
 ODDS_UNIFORMS = 2 * GAMMA_UNIFORMS
@@ -83,7 +83,7 @@ def _lower_quantile(a: Array, b: Array, p: Array, _: Array, guess: Array | None)
 def _with_derivatives(
     a: Array, b: Array, p: Array, _: Array, root: Array, *, relative: bool
 ) -> Array:
-    tail = _lower_tail(BetaPoint.at_log_ratio(a, b, root, relative=relative))
+    tail = beta_tail(BetaPoint.at_log_ratio(a, b, root, relative=relative))
     return implicit(root, tail.log - log(p), tail.rate)
 
 
@@ -156,7 +156,7 @@ def _root_step(
     changes exponentially, as it does far into the tail.
     """
     point = BetaPoint.at_log_ratio(a, b, log_ratio, relative=True)
-    log_tail, rate = _lower_tail(point)
+    log_tail, rate = beta_tail(point)
     residual = log_p - log_tail
     newton = residual / rate
     # The first two derivatives of log(rate).
@@ -175,13 +175,3 @@ def _root_step(
     # A bound is often very nearly the root, so a step that would pass one stops on it.
     cut = np.minimum(np.maximum(step, lower - log_ratio), upper - log_ratio)
     return where(~last & (cut * step > 0), cut, step), last
-
-
-def _lower_tail(point: BetaPoint) -> Tail:
-    def complement(log_upper: Array, rate: Array) -> Tail:
-        log_lower = log1mexp(log_upper)
-        return Tail(log_lower, -rate * exp(primal(log_upper) - primal(log_lower)))
-
-    near = near_tail(point)
-    tail: Tail = patch(near, np.signbit(near.rate), complement, *near)
-    return tail

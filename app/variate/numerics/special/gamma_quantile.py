@@ -39,6 +39,15 @@ class Scaled(NamedTuple):
         return log(self.factor) + self.exponent
 
 
+def rough_log_quantile(a: Array, z: Array) -> Array:
+    """About log(x / a) at the normal score z, to start a search from.
+
+    This is Wilson and Hilferty's (1931) cube root, continued by its tangent where it nears 0.
+    """
+    root = 1 + z / (3 * sqrt(a)) - 1 / (9 * a)
+    return 3 * log(np.maximum(root, 0.3)) + 10 * np.minimum(root - 0.3, 0.0)
+
+
 def gamma_icdf(a: Array, p: Array) -> Scaled:
     """The x with P(a, x) = p.
 

@@ -90,6 +90,18 @@ def near_tail(point: BetaPoint) -> Tail:
     return Tail(log_tail, where(is_lower, rate, -rate))
 
 
+def beta_tail(point: BetaPoint, upper: Mask = False) -> Tail:
+    """The lower tail, or else the `upper` one. Differentiable in the shapes only."""
+
+    def complement(log_near: Array, rate: Array) -> Tail:
+        log_far = log1mexp(log_near)
+        return Tail(log_far, -rate * exp(primal(log_near) - primal(log_far)))
+
+    near = near_tail(point)
+    tail: Tail = patch(near, np.signbit(near.rate) != upper, complement, *near)
+    return tail
+
+
 def _either_tail(point: BetaPoint) -> tuple[Array, Mask]:
     log_tail, rate = near_tail(point)
     return point.with_point_derivatives(log_tail, rate), ~np.signbit(rate)

@@ -37,6 +37,9 @@ class ParameterEntry(BaseModel):
     example: float | list[Any]
     event_rank: int = Field(description="0 for a number, 1 for a vector, 2 for a matrix.")
     above: str | None = Field(description="A parameter that this one must exceed.")
+    at_least: str | None = Field(description="A parameter that this one must not fall below.")
+    at_most: str | None = Field(description="A parameter that this one must not exceed.")
+    within: str | None = Field(description="A parameter that must exceed this one's magnitude.")
     between: list[str] | None = Field(description="Two parameters that this one must lie between.")
     instead_of: str | None = Field(description="A parameter that this one may replace.")
 
@@ -125,6 +128,9 @@ def _listed(parameters: Mapping[str, Parameter]) -> list[ParameterEntry]:
             example=parameter.example,
             event_rank=parameter.event_rank,
             above=parameter.above,
+            at_least=parameter.at_least,
+            at_most=parameter.at_most,
+            within=parameter.within,
             between=list(parameter.between) if parameter.between else None,
             instead_of=parameter.instead_of,
         )

@@ -12,7 +12,7 @@ from variate.core.support import Breakpoints, Centre, Point
 from variate.families.bases.continuous import Continuous, Located
 from variate.families.bases.derived.common import MOMENT_FLOOR, Derived, LogTail, costing
 from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.arithmetic.branching import branch, patch, where
+from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents, with_partials, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log
 from variate.numerics.arithmetic.wide import Wide, narrow
@@ -27,6 +27,7 @@ _LAST_RESIDUAL = 2.0**-28
 # Below this log density, a tail is the density times the distance over which it falls by e.
 _REMOTE_LOG = -1e10
 _NEAR_UNDERFLOW = 1e-300
+_STEPS_BEYOND = 3
 _LARGEST, _SMALLEST = np.finfo(float).max, np.finfo(float).smallest_subnormal
 # The central difference of order eight (Fornberg, 1988), and its step as a share of the width.
 _STENCIL, _STENCIL_STEP = (4 / 5, -1 / 5, 4 / 105, -1 / 280), 2.0**-6
@@ -66,6 +67,13 @@ class DerivedContinuous(Derived, Continuous):
         middle, width = self.rough_bulk()
         return middle + width * where(upper, -1.0, 1.0) * normal_quantile(level)
 
+    def curved_step(self, t: Array, step: Array) -> Array:
+        """Newton's `step` from `t`, taken along a coordinate in which the log tail is straighter.
+
+        Above 0 that is log t, in which a power law is a straight line.
+        """
+        return t * expm1(step / t) if self.bounds.lower == 0 else step
+
     @costing(icdf=1)
     def draw(self, uniforms: Sequence[Array]) -> Array:
         """An exact draw, by any method. It gets constants, and any `loc` is 0."""
@@ -92,7 +100,7 @@ class DerivedContinuous(Derived, Continuous):
     # Quadrature
 
     def bulk(self) -> Centre:
-        origin, centred = self._centred()
+        origin, centred = self.centred()
         middle, width = centred.detached().rough_bulk()
         return Centre(Point(origin, middle) if isinstance(self, Located) else Point(middle), width)
 
@@ -102,7 +110,7 @@ class DerivedContinuous(Derived, Continuous):
 
     @costing(log_prob=_INTEGRAL)
     def direct_tail(self, x: Array) -> LogTail:
-        origin, centred = self._centred()
+        origin, centred = self.centred()
         x = x - origin
         is_upper = x > centred.bulk().point.rounded()
         tail = Restricted.of(centred, where(is_upper, x, -inf), where(is_upper, inf, x))
@@ -116,7 +124,7 @@ class DerivedContinuous(Derived, Continuous):
 
     @costing(expectation=1)
     def entropy(self) -> Array:
-        return Restricted.of(self._centred()[1]).entropy()
+        return Restricted.of(self.centred()[1]).entropy()
 
     # Roots
 
@@ -136,7 +144,7 @@ class DerivedContinuous(Derived, Continuous):
 
     @costing(draw=1)
     def sample(self, uniforms: Sequence[Array]) -> Array:
-        origin, centred = self._centred()
+        origin, centred = self.centred()
         x = centred.detached().draw(uniforms)
         if centred._has_derivatives():
             log_tail, is_upper = centred.direct_tail(x)
@@ -155,7 +163,7 @@ class DerivedContinuous(Derived, Continuous):
             curvature = centred.detached().score(Dual(x, {_POINT: ONE})).tangents[_POINT]
             return implicit(x, centred.score(x), curvature)
 
-        origin, centred = self._centred()
+        origin, centred = self.centred()
         plain, (lower, upper, _) = centred.detached(), centred.support()
         ends = narrow(primal(lower)), narrow(primal(upper))
         x = solve(uphill, narrow(plain.bulk().point.rounded()), *ends, plain)
@@ -164,7 +172,7 @@ class DerivedContinuous(Derived, Continuous):
         end = where(is_lowest, lower, upper)
         return origin + patch(end, ~(is_lowest | is_highest), inside, centred, x)
 
-    def _centred(self) -> tuple[Array, Self]:
+    def centred(self) -> tuple[Array, Self]:
         """The location, and the same distribution without it."""
         if not isinstance(self, Located):
             return 0.0, self
@@ -182,7 +190,7 @@ class DerivedContinuous(Derived, Continuous):
             lower, top, _ = centred.support()
             return where(upper, top, lower)
 
-        origin, centred = self._centred()
+        origin, centred = self.centred()
         plain = centred.detached()
         x = branch(level > 0, type(self)._root, on_end, plain, primal(level), upper)
         if tangents(level) or centred._has_derivatives():
@@ -203,9 +211,9 @@ class DerivedContinuous(Derived, Continuous):
             guess, ~is_inside, lambda at, unit: narrow(at.rough_bulk()[0] / unit), self, unit
         )
         root = solve(_quantile_step, start, lower, top, self, unit, narrow(log(level)), upper)
-        # A root beyond the range of doubles leaves the search on the last of them.
-        root = where(abs(root) >= _LARGEST, root * inf, where(abs(root) <= _SMALLEST, 0.0, root))
-        return unit * root
+        # A root beyond the range of doubles leaves the search among the last of them.
+        is_beyond = (abs(root) > _LARGEST / 2) | (abs(root) < _NEAR_UNDERFLOW) & (lower == 0)
+        return unit * patch_rare(root, is_beyond, _beyond_doubles, root, self, unit, level, upper)
 
     def _keeping_tail(self, x: Array, log_tail: Array, upper: Mask, level: Array) -> Array:
         """The constant `x`, with the derivatives that keep its tail equal to `level`."""
@@ -233,6 +241,22 @@ class DerivedContinuous(Derived, Continuous):
         )
 
 
+def _beyond_doubles(
+    root: Array, family: DerivedContinuous, unit: Array, level: Array, upper: Mask
+) -> Array:
+    """Follows a power law in extended range, where the root's derivatives may yet be doubles."""
+    t = Wide(where(abs(root) > _SMALLEST, root, _NEAR_UNDERFLOW))
+    root = where(abs(root) >= _LARGEST, root * inf, where(abs(root) <= _SMALLEST, 0.0, root))
+    for _ in range(_STEPS_BEYOND):
+        x = unit * t
+        log_tail = family.direct_tail(x).log_probability(upper)
+        rate = where(upper, -x, x) * exp(family.log_prob(x) - log_tail)
+        t = t * exp((log(level) - log_tail) / rate)
+        root = where(np.isnan(t), root, t)
+    is_extended = any(isinstance(x, Wide) for x in (level, *family.block.values()))
+    return root if is_extended else narrow(root)
+
+
 def _quantile_step(
     t: Array, family: DerivedContinuous, unit: Array, log_level: Array, upper: Mask
 ) -> tuple[Array, Mask]:
@@ -240,10 +264,8 @@ def _quantile_step(
     x = unit * t
     log_tail = family.direct_tail(x).log_probability(upper)
     shortfall = narrow(where(upper, log_tail - log_level, log_level - log_tail))
-    step = shortfall * narrow(exp(log_tail - family.log_prob(x)) / unit)
-    if family.bounds.lower == 0:
-        # Take the step in log x, in which a power law is a straight line.
-        step = t * expm1(step / t)
+    step = shortfall * (exp(log_tail - family.log_prob(x)) / unit)
+    step = narrow(family.curved_step(Wide(t) if isinstance(step, Wide) else t, step))
     # Where the tail or the density has vanished, only the direction is known.
     is_usable = np.isfinite(step) & ((step != 0) | (shortfall == 0)) & (log_tail > _REMOTE_LOG)
     step = where(is_usable, step, where(shortfall > 0, inf, where(shortfall < 0, -inf, nan)))
