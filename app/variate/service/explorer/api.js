@@ -5,33 +5,61 @@ const KEY = "variate-api-key";
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const useKey = (key) => sessionStorage.setItem(KEY, key.trim());
 
-/** A reply that is not a 200, with the places in the request that it blames. */
+/** Something that the user can be told, with the places in the request that it blames. */
 export class Problem extends Error {
-  constructor({ status, detail, errors = [] }) {
+  constructor(detail, { status = 422, errors = [] } = {}) {
     super(detail);
-    this.status = status;
-    this.pointers = errors.map((error) => error.pointer);
+    Object.assign(this, { status, errors });
+  }
+
+  /** Whether the same request might succeed later. Status 0 is no reply at all. */
+  get mayPass() {
+    return this.status === 0 || this.status === 408 || this.status === 429 || this.status >= 500;
   }
 }
 
 const urlOf = (path) => new URL(`v1/${path}`, location.href).href;
 
-export async function get(path, options = {}) {
-  const headers = { "Content-Type": "application/json" };
-  if (hasKey()) headers.Authorization = `Bearer ${sessionStorage.getItem(KEY)}`;
-  const reply = await fetch(urlOf(path), { headers, ...options }).catch(() => {
-    throw new Problem({ detail: "The server cannot be reached." });
-  });
-  if (reply.ok) return reply.json();
-  // A proxy's error is no JSON.
-  const bare = { status: reply.status, detail: `The server answered ${reply.status}.` };
-  throw new Problem(await reply.json().catch(() => bare));
-}
+// Left alone, JSON would turn an infinity into null, which is a missing value.
+const spelled = (_, x) => (typeof x === "number" && !Number.isFinite(x) ? String(x) : x);
 
-/** The reply's fields, with the request that gave them. `Number` reads "-Infinity" and "NaN". */
-export async function post(path, body) {
-  const reply = await get(path, { method: "POST", body: JSON.stringify(body) });
-  return { ...reply, numbers: [reply.result ?? []].flat().map(Number), request: { path, body } };
+/** `get` and `post` for one task. Each request ends with `signal`, or after `seconds`. */
+export function connect(signal, seconds) {
+  async function send(path, options) {
+    const headers = { "Content-Type": "application/json" };
+    if (hasKey()) headers.Authorization = `Bearer ${sessionStorage.getItem(KEY)}`;
+    const timeout = AbortSignal.timeout(1000 * seconds);
+    try {
+      const either = AbortSignal.any([signal, timeout]);
+      const reply = await fetch(urlOf(path), { headers, signal: either, ...options });
+      return [reply, await reply.text()];
+    } catch {
+      const detail = timeout.aborted ? `gave no answer in ${seconds} seconds` : "cannot be reached";
+      throw new Problem(`The server ${detail}.`, { status: 0 });
+    }
+  }
+
+  async function get(path, options) {
+    const [reply, text] = await send(path, options);
+    signal.throwIfAborted();
+    // A proxy's error or login page is no JSON.
+    if (!reply.headers.get("Content-Type")?.includes("json")) {
+      const status = reply.ok ? 0 : reply.status;
+      throw new Problem(`The server answered ${reply.status}, without a result.`, { status });
+    }
+    const body = JSON.parse(text);
+    if (!reply.ok) throw new Problem(body.detail, { status: reply.status, errors: body.errors });
+    return body;
+  }
+
+  /** The reply's fields, with the request that gave them. `Number` reads "-Infinity" and "NaN". */
+  async function post(path, body) {
+    const reply = await get(path, { method: "POST", body: JSON.stringify(body, spelled) });
+    const numbers = [reply.result ?? []].flat(Infinity).map(Number);
+    return { ...reply, numbers, request: { path, body } };
+  }
+
+  return { get, post };
 }
 
 /** A list's text, with as many items on each line as fit the panel. */
@@ -43,7 +71,7 @@ function filled(list) {
 
 export function curlCommand({ path, body }) {
   const inShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-  const json = JSON.stringify(body, null, 2).replace(/\[[^\]]*\]/g, filled);
+  const json = JSON.stringify(body, spelled, 2).replace(/\[[^[\]{]*\]/g, filled);
   return [
     `curl ${inShell(urlOf(path))}`,
     "-H 'Content-Type: application/json'",
