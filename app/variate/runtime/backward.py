@@ -10,6 +10,7 @@ import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.multivariate.reverse import sum_to
+from variate.numerics.multivariate.rowwise import copy_vectors
 from variate.runtime.events import EventJob, part_of
 from variate.runtime.job import Job
 from variate.runtime.pool import parallel_map, threads
@@ -42,7 +43,11 @@ class Backward:
         job, inputs = self.job, [self.job.inputs[name] for name in self.wrt]
         shapes = [self.summed_shape or job.shape, *(x.shape for x in inputs)]
         events = [job.event_shape(job.outputs[0]), *(x.event_shape for x in inputs)]
-        totals = [np.zeros(shape + event) for shape, event in zip(shapes, events, strict=True)]
+        # A total that has one term is written whole, and needs no zeros first.
+        totals = [
+            (np.empty if math.prod(shape) == job.size else np.zeros)(shape + event)
+            for shape, event in zip(shapes, events, strict=True)
+        ]
         # How many of each sum's terms are missing.
         gaps: list[Doubles] = []
 
@@ -54,12 +59,13 @@ class Backward:
             else:
                 target = totals[0].reshape(job.size, *events[0])[tile.start : tile.stop]
             found, missing = self._on_tile(tile, target)
-            shared = {}
+            sums = dict(enumerate(found, 1))
             if self.summed_shape:
-                shared[0] = sum_to(target.reshape(tile.extent), part_of(tile, shapes[0]).extent)
-            for number, terms in enumerate(found, 1):
+                sums[0] = sum_to(target.reshape(tile.extent), part_of(tile, shapes[0]).extent)
+            shared = {}
+            for number, terms in sums.items():
                 if math.prod(shapes[number]) == job.size:
-                    np.add(terms, 0.0, out=_on(tile, totals[number], shapes[number]))
+                    copy_vectors(terms, _on(tile, totals[number], shapes[number]))
                 else:
                     shared[number] = terms
             return shared, missing

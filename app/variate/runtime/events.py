@@ -35,7 +35,7 @@ _TILE_NUMBERS, _MOST_TILE_NUMBERS = 2**18, 2**22
 _LONGEST_TILE_NS = 200_000_000
 # How many such arrays a kernel and its backward pass may hold at once.
 _TEMPORARIES = 24
-_TILE_NS = 200_000
+_TILE_NS, _FEW_TILES = 200_000, 16
 # BLAS starts no threads for arrays of fewer numbers than this.
 _FEW_NUMBERS = 4096
 
@@ -82,7 +82,10 @@ class EventJob(Job):
         size = max(_TILE_NUMBERS, 2 * shared) // width
         if (gpu := selection.gpu) and gpu.takes_events(self):
             size = max(size, _MOST_TILE_NUMBERS // width)
-        return max(min(size, _LONGEST_TILE_NS // self.cost), 1)
+        size = max(min(size, _LONGEST_TILE_NS // self.cost), 1)
+        # A few tiles of one size, as many as a power of two, keep the threads busy to the end.
+        count = 1 << (self.size // size).bit_length()
+        return -(-self.size // count) if size < self.size and count <= _FEW_TILES else size
 
     @property
     def nanoseconds(self) -> int:

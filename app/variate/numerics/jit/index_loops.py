@@ -5,6 +5,10 @@ from typing import Any
 
 from variate.numerics.jit.native import REGISTER_WIDTH
 from variate.numerics.jit.nests import Code, Value, Variable, View, gufunc
+from variate.numerics.jit.trace import bits_of
+
+# Adding this rounds to an integer, and leaves that integer in the low bits.
+_ROUNDER = 2.0**52
 
 
 @cache
@@ -15,7 +19,7 @@ def look_up_ufunc() -> Any:
         for lanes in code.vectors(places.shape[0], 2 * REGISTER_WIDTH):
             index, is_index = _as_index(place := places.read(lanes), vectors.shape[1])
             rows = code.constants(range(place.lanes))
-            found = vectors.starting_at(lanes.first).gathered(is_index & lanes.active, rows, index)
+            found = vectors.starting_at(lanes.first).gathered(lanes.active, rows, index)
             rest = place.equals(place).where(otherwise.read(lanes), place)
             out.write(lanes, is_index.where(found, rest))
 
@@ -28,12 +32,12 @@ def add_at_ufunc() -> Any:
 
     def loop(code: Code, places: View, terms: View, out: View) -> None:
         for row in code.range(0, out.shape[0]):
-            for n in code.range(0, places.shape[1]):
-                index, is_index = _as_index(places.at(row, n).load(), out.shape[1])
-                for holds in code.cases(is_index):
-                    if holds:
-                        entry = out.at(row, index)
-                        entry.store(entry.load() + terms.at(row, n).load())
+            for lanes in code.vectors(places.shape[1], REGISTER_WIDTH):
+                index, is_index = _as_index(places.at(row).read(lanes), out.shape[1])
+                counted = (is_index & lanes.active).where(terms.at(row).read(lanes), 0.0)
+                for lane in range(REGISTER_WIDTH):
+                    entry = out.at(row, index.lane(lane))
+                    entry.store(entry.load() + counted.lane(lane))
 
     return gufunc("(n),(n)->(k)", loop)
 
@@ -53,7 +57,9 @@ def running_sum_ufunc() -> Any:
 
 
 def _as_index(place: Value, length: Value) -> tuple[Value, Value]:
-    """The place as an integer, and whether it is one from 0 to `length` - 1."""
-    is_inside = (place > -1.0) & (place < length.converted("sitofp", "double"))
-    index = is_inside.where(place, 0.0).converted("fptosi", "i64")
-    return index, is_inside & index.converted("sitofp", "double").equals(place)
+    """An index from 0 to `length` - 1, and whether it is the place."""
+    last = place.like((length - 1).converted("sitofp", "double"))
+    raised = (place > 0.0).where(place, 0.0)
+    rounded = (raised < last).where(raised, last) + _ROUNDER
+    index = rounded.converted("bitcast", "i64") - bits_of(_ROUNDER)
+    return index, (rounded - _ROUNDER).equals(place)

@@ -12,7 +12,7 @@ import numpy as np
 
 from variate.numerics.jit.body import Inlined
 from variate.numerics.jit.expansion import expanded
-from variate.numerics.jit.nests import Code, Value, Variable, View, gufunc
+from variate.numerics.jit.nests import DOUBLE_BYTES, Code, Value, Variable, View, gufunc
 from variate.numerics.jit.program import Program
 from variate.numerics.jit.trace import Trace, Untraceable
 
@@ -95,6 +95,9 @@ def _across_rows(
     for lanes in code.vectors(inputs[0].shape[0], LANES):
         totals = _totals(code, outputs)
         for k in code.range(0, length):
+            for x in inputs:
+                # Rows that follow each other in memory are asked for in step with these.
+                View(x.at(lanes.first).address, (), (LANES * DOUBLE_BYTES,)).at(k).prefetch(LANES)
             entries = [x.transposed().at(k).read(lanes) for x in inputs]
             results = _results(program, entries, lanes.active)
             for n, (out, reduction) in enumerate(outputs):
