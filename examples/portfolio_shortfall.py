@@ -57,18 +57,13 @@ returns = draws(truth, 2000, seed=100)
 marginals = [call("fit", family="student_t", value=x.tolist())["distribution"] for x in returns.T]
 independent = {"family": "copula", "marginals": marginals, "correlation": np.eye(3).tolist()}
 
-# A t copula's correlation is sin(τ·π/2) for Kendall's τ, whatever its df. One call then gives the
-# likelihood of every candidate df.
-orders = np.array([np.sign(x[:, None] - x).ravel() for x in returns.T])
-model = independent | {"correlation": np.sin(np.corrcoef(orders) * np.pi / 2).tolist()}
-candidates = np.geomspace(2, 30, 25)[:, None]
-scores = call(
-    "log_likelihood", distribution=model | {"df": candidates.tolist()}, value=returns.tolist()
-)
-model["df"] = candidates[np.argmax(scores["result"])].item()
+# The marginals stay as they are. A start that has a df makes it a t copula.
+dependence = call("fit", start=independent | {"df": 10}, value=returns.tolist())
+model = dependence["distribution"]
 
 estimate, error = shortfall(model)
 print(f"the copula's df: {model['df']:.2f}")
+print(f"the df's standard error: {dependence['standard_error']['df']:.2f}")
 print(f"expected shortfall: {estimate:.4f}")
 print(f"its standard error: {error:.4f}")
 print(f"with random draws: {shortfall(model, 'random')[1]:.4f}")

@@ -105,8 +105,8 @@ def test_the_variational_fit_reaches_the_posterior(run):
 
 def test_a_portfolios_shortfall_is_found_and_needs_its_dependence(run):
     found = map(float, findings(run, "portfolio_shortfall.py").values())
-    df, estimate, error, random_error, truth, independent = found
-    assert 3 < df < 6
+    df, df_error, estimate, error, random_error, truth, independent = found
+    assert abs(df - 4) < 3 * df_error < 1.5
     assert estimate == pytest.approx(truth, rel=0.15)
     assert error < random_error
     assert independent < 0.75 * estimate

@@ -9,6 +9,7 @@
 """
 
 from variate import families
+from variate.algorithms.fitting.event_result import EventFit, EventFits
 from variate.algorithms.fitting.result import Fit, Fits
 from variate.backend_selection import set_backend
 from variate.composed.copula import Copula
@@ -52,6 +53,8 @@ __all__ = [
     "Dirichlet",
     "DirichletMultinomial",
     "Distribution",
+    "EventFit",
+    "EventFits",
     "Exp",
     "Family",
     "Fit",

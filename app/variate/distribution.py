@@ -8,7 +8,8 @@ import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
 from variate.algorithms.evaluate import evaluation, support_job
-from variate.algorithms.fitting.events import EventFit, EventFitPlan
+from variate.algorithms.fitting.event_result import EventFit, EventFits
+from variate.algorithms.fitting.events import EventFitPlan
 from variate.algorithms.fitting.groups import Keys
 from variate.algorithms.fitting.plan import FitKeywords, FitPlan
 from variate.algorithms.fitting.result import Fit, Fits
@@ -277,12 +278,12 @@ class Distribution(Computable):
         confidence: float | None = None,
         quantiles: Numbers | None = None,
         diagnostics: bool = False,
-    ) -> Fit[Self] | Fits[Self] | EventFit[Self]:
+    ) -> Fit[Self] | Fits[Self] | EventFit[Self] | EventFits[Self]:
         """The maximum likelihood estimates (MLE), with standard errors and confidence intervals.
 
         A row whose value is missing is left out. Data that have no maximum are refused with the
         reason. Leading axes of `value`, or `group_by`, make many fits, and each may fail alone.
-        A composition is fitted from a `start`. A family of vectors gives an `EventFit`.
+        A composition is fitted from a `start`. Vector parameters give `EventFit` or `EventFits`.
         """
         observed = {"weights": weights, "censored": censored, "value_upper": value_upper}
         observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}

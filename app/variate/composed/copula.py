@@ -200,6 +200,11 @@ class CopulaFormulas(EventComposed):
         is_lower = constant(lower) < constant(upper)
         return select(is_lower, lower, upper), np.where(is_lower, -1.0, 1.0)
 
+    @classmethod
+    def fit_cost(cls, size: int) -> int:
+        """A search at each of some twenty df, and standard errors that take d⁴ products."""
+        return 200_000_000 + size**4 // 4
+
     def estimate(self, data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
         """The marginals stay as they are. A start with a `df` makes it a t copula."""
         if data.values.shape[1:] != self.event_shape():

@@ -1,15 +1,15 @@
 """The correlation and df of greatest likelihood, for a copula whose marginals are given."""
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
 from variate.composed.copula_scores import normal_scores, student_scores
 from variate.core.multivariate import EventEstimate, Sample
-from variate.families.bases.elliptical_estimates import DF_RANGE, scatter
+from variate.families.bases.elliptical_estimates import DF_RANGE, Spread, scatter
 from variate.families.multivariate.multivariate_student_t import log_density
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.multivariate.elementwise import exp, sqrt
-from variate.numerics.multivariate.matrices import gram
+from variate.numerics.multivariate.matrices import gram, symmetric_part
 from variate.numerics.multivariate.positive_definite import Factor
 from variate.numerics.multivariate.reverse import Node, gradients
 from variate.numerics.multivariate.vectors import expand, largest, squared_norm, total
@@ -17,7 +17,9 @@ from variate.runtime.errors import InvalidInput
 from variate.runtime.stopping import checkpoint
 
 _SEARCH = {"ftol": 1e-15, "gtol": 1e-9, "maxiter": 2000, "maxcor": 30}
-_LOG_DF_TOLERANCE = 1e-6
+_LOG_DF_TOLERANCE, _LOG_DF_STEP = 1e-6, 0.01
+# A smaller variance is lost in the terms that it is the difference of.
+_ROUNDING = 1e-13
 
 
 def copula_estimate(
@@ -48,6 +50,9 @@ def copula_estimate(
         below = found.x
         return float(-found.fun - rest)
 
+    def correlation() -> Array:
+        return np.where(np.eye(size, dtype=bool), 1.0, gram(_unit_rows(_triangle(below, size))))
+
     if size < 2:
         raise InvalidInput(("start",), "has one marginal, and so no dependence to fit")
     if is_df_free:
@@ -61,11 +66,59 @@ def copula_estimate(
             why = gaussian if best.x > 0 else "the likelihood keeps rising as df falls"
             raise InvalidInput(("value",), f"has no maximum likelihood: {why}")
         df = np.exp(best.x)
-    profile(df)
-    correlation = gram(_unit_rows(_triangle(below, size)))
-    np.fill_diagonal(correlation, 1.0)
-    parameters = {"correlation": correlation} | ({} if df is None else {"df": np.asarray(df)})
-    return EventEstimate(parameters, {}, len(below) + is_df_free)
+    peak, found, of_df, drift = profile(df), correlation(), 0.0, np.zeros((size, size))
+    if is_df_free:
+        # The profile's curvature gives the variance of log df, which the correlations follow.
+        (ahead, first), (behind, second) = (
+            (profile(df * np.exp(step)), correlation()) for step in (_LOG_DF_STEP, -_LOG_DF_STEP)
+        )
+        of_df = _LOG_DF_STEP**2 / (2 * peak - ahead - behind)
+        drift = (first - second) / (2 * _LOG_DF_STEP)
+    spread = _CorrelationSpread(
+        found, Spread() if df is None else Spread.of_student(df, size, True)
+    )
+    parameters = {"correlation": found} | ({} if df is None else {"df": np.asarray(df)})
+    errors = {"correlation": np.sqrt((spread.of_each_entry() + of_df * drift**2) / data.n)}
+    errors |= {"df": df * np.sqrt(of_df / data.n)} if is_df_free else {}
+
+    def covariance() -> dict[tuple[str, str], Array]:
+        of_entries = spread.of_entries() + of_df * np.multiply.outer(drift, drift)
+        pairs = {("correlation", "correlation"): of_entries / data.n}
+        if is_df_free:
+            pairs["df", "df"] = errors["df"] ** 2
+            pairs["df", "correlation"] = df * of_df * drift / data.n
+        return pairs
+
+    return EventEstimate(parameters, errors, len(below) + is_df_free, covariance)
+
+
+class _CorrelationSpread:
+    """The `Spread` of a scale matrix's entries, given that its diagonal is known to be 1."""
+
+    def __init__(self, correlation: Array, free: Spread) -> None:
+        self._matrix, self._free = correlation, free
+        self._is_off_diagonal = ~np.eye(len(correlation), dtype=bool)
+        of_diagonal = 2 * free.inflation * correlation**2 + free.of_size
+        self._factor = linalg.cholesky(of_diagonal, lower=True)
+
+    def _explained(self, row: int) -> Array:
+        """A column for each entry of a row. Their inner products are what the diagonal explains."""
+        checkpoint()
+        matrix, free = self._matrix, self._free
+        with_diagonal = (
+            2 * free.inflation * matrix[:, row, None] * matrix + free.of_size * matrix[row]
+        )
+        return linalg.solve_triangular(self._factor, with_diagonal, lower=True)
+
+    def of_each_entry(self) -> Array:
+        explained = [np.sum(self._explained(row) ** 2, axis=0) for row in range(len(self._matrix))]
+        left = symmetric_part(self._free.of_each_entry(self._matrix) - explained)
+        return np.where(self._is_off_diagonal, np.where(left > _ROUNDING, left, np.nan), 0.0)
+
+    def of_entries(self) -> Array:
+        parts = np.array([self._explained(row) for row in range(len(self._matrix))])
+        left = self._free.of_entries(self._matrix) - np.einsum("imj,kml->ijkl", parts, parts)
+        return np.where(np.multiply.outer(self._is_off_diagonal, self._is_off_diagonal), left, 0.0)
 
 
 def _triangle(below: Array, size: int) -> Array:

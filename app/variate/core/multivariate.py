@@ -30,6 +30,9 @@ from variate.runtime.tiles import Shape
 COMMON_OPERATIONS = ("log_prob", "prob", "sample", "evaluate", "log_likelihood")
 MOMENTS = ("mean", "variance", "stddev", "covariance")
 
+# In a fit an index decides how many classes there are, so a huge one must not take all the memory.
+MOST_CLASSES = 2**20
+
 # Nanoseconds for each number of an event, in a formula of a few special functions.
 _NUMBER_COST = 40
 # A density below the first of these goes through the backward pass times the second.
@@ -93,11 +96,15 @@ class Sample(NamedTuple):
 
 
 class EventEstimate(NamedTuple):
-    """The maximum of a likelihood, and how many free numbers it has."""
+    """The maximum of a likelihood, and how many free numbers it has.
+
+    `covariance` computes that of each pair of estimates that has one, with the axes of both.
+    """
 
     parameters: dict[str, Array]
     standard_error: dict[str, Array]
     degrees_of_freedom: int
+    covariance: Callable[[], dict[tuple[str, str], Array]]
 
 
 class Multivariate(Formulas):
@@ -185,6 +192,11 @@ class Multivariate(Formulas):
     def input_rules(self) -> Sequence[Rule]:
         known = self.declaration.parameters
         return [*self.declaration.rules([x for x in self.block if x in known]), *self.event_rules()]
+
+    @classmethod
+    def fit_cost(cls, size: int) -> int:
+        """Nanoseconds for one fit of vectors of this length, apart from the work on its rows."""
+        return cls.costs.get("fit", 1_000_000) + _NUMBER_COST * size
 
     @classmethod
     def derived_inputs(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,5 +4,6 @@ A `plan` is the entry. Its `template` says what is free. The `data` are split in
 pass `screening`, and become `rows`. A family's `closed_form` is tried first. Otherwise the `search`
 runs `newton` on the `objective` from several `starts`, and steps along the `knots` of any
 parameter that `breaks` its smoothness. The `analysis` of a maximum gives its standard errors, with
-`profile` intervals and `diagnostics` on request, and the `result` holds them.
+`profile` intervals and `diagnostics` on request, and the `result` holds them. A family with
+vector parameters has its own estimator instead, which `events` runs and `event_result` holds.
 """

@@ -1,6 +1,7 @@
 """Maximum likelihood estimates of the multivariate normal and t."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -25,15 +26,44 @@ _SINGULAR = (
 )
 
 
+class Spread(NamedTuple):
+    """The inverse of one observation's expected information. The defaults are the normal's."""
+
+    # What multiplies the normal's covariances, and any further variance of the matrix's log size.
+    inflation: float = 1.0
+    of_size: float = 0.0
+    # The variance of df, and its covariance with that log size.
+    of_df: float = 0.0
+    between: float = 0.0
+
+    @classmethod
+    def of_student(cls, df: float, size: int, is_df_fixed: bool) -> "Spread":
+        """From Lange, Little and Taylor (1989). Of the matrix, only the size meets df."""
+        inflation = (df + size + 2) / (df + size)
+        of_size, both = size * df / (2 * (df + size + 2)), -size / ((df + size) * (df + size + 2))
+        if is_df_fixed:
+            return cls(inflation, 1 / of_size - 2 * inflation / size)
+        of_df = (special.polygamma(1, df / 2) - special.polygamma(1, (df + size) / 2)) / 4
+        of_df -= size * (df + size + 4) / (2 * df * (df + size) * (df + size + 2))
+        determinant = of_size * of_df - both**2
+        further = of_df / determinant - 2 * inflation / size
+        return cls(inflation, further, of_size / determinant, -both / determinant)
+
+    def of_each_entry(self, correlation: Array) -> Array:
+        """The variances of the entries of a matrix that has ones on its diagonal."""
+        return self.inflation * (1 + correlation**2) + self.of_size * correlation**2
+
+    def of_entries(self, matrix: Array) -> Array:
+        """The covariance of entry (i, j) with entry (k, l)."""
+        crossed = np.einsum("ik,jl->ijkl", matrix, matrix)
+        whole = self.of_size * np.multiply.outer(matrix, matrix)
+        return self.inflation * (crossed + np.swapaxes(crossed, 2, 3)) + whole
+
+
 def normal_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
     loc = _fixed_loc(data, fixed) if "loc" in fixed else _centre(data.values, data.weights)
     scale = scatter(data.values - loc, data.weights)
-    variances = np.diag(scale.given)
-    errors = {
-        "loc": np.sqrt(variances / data.n),
-        "covariance_matrix": _entry_errors(scale.given, data.n),
-    }
-    return _estimate({"loc": loc, "covariance_matrix": scale.given}, errors, fixed)
+    return _estimate({"loc": loc, "covariance_matrix": scale.given}, Spread(), data.n, fixed)
 
 
 def student_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
@@ -61,7 +91,7 @@ def student_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
         why = normal if df == DF_RANGE[1] else "the likelihood keeps rising as df falls"
         raise InvalidInput(("value",), f"has no maximum likelihood: {why}")
     parameters = {"df": np.asarray(df), "loc": loc, "scale_matrix": scale.given}
-    return _estimate(parameters, _student_errors(df, scale.given, data.n, "df" in fixed), fixed)
+    return _estimate(parameters, Spread.of_student(df, size, "df" in fixed), data.n, fixed)
 
 
 def scatter(gaps: Array, weights: Array) -> Covariance:
@@ -106,31 +136,26 @@ def _best_df(data: Sample, distances: Array) -> float:
     return float(np.exp(optimize.brentq(score, low, high, xtol=1e-13)))
 
 
-def _entry_errors(matrix: Array, n: float, inflation: float = 1, of_size: float = 0) -> Array:
-    """Standard errors of a matrix's entries. `of_size` is any further variance of its log size."""
+def _estimate(
+    parameters: dict[str, Array], spread: Spread, n: float, fixed: Mapping[str, Array]
+) -> EventEstimate:
+    *_, (name, matrix) = parameters.items()
     root = np.sqrt(np.diag(matrix))
-    squares = (matrix / np.outer(root, root)) ** 2
-    return np.outer(root, root) * np.sqrt((inflation * (1 + squares) + of_size * squares) / n)
-
-
-def _student_errors(df: float, matrix: Array, n: float, is_df_fixed: bool) -> dict[str, Array]:
-    """From the information of Lange, Little and Taylor (1989). Only the matrix's size meets df."""
-    size = len(matrix)
-    inflation = (df + size + 2) / (df + size)
-    of_size, between = size * df / (2 * (df + size + 2)), -size / ((df + size) * (df + size + 2))
-    of_df = (special.polygamma(1, df / 2) - special.polygamma(1, (df + size) / 2)) / 4
-    of_df -= size * (df + size + 4) / (2 * df * (df + size) * (df + size + 2))
-    size_variance = 1 / (of_size if is_df_fixed else of_size - between**2 / of_df)
-    return {
-        "df": np.sqrt(1 / (of_df - between**2 / of_size) / n),
-        "loc": np.sqrt(inflation * np.diag(matrix) / n),
-        "scale_matrix": _entry_errors(matrix, n, inflation, size_variance - 2 * inflation / size),
+    units = np.outer(root, root)
+    errors = {
+        "df": np.sqrt(spread.of_df / n),
+        "loc": root * np.sqrt(spread.inflation / n),
+        name: units * np.sqrt(spread.of_each_entry(matrix / units) / n),
     }
 
+    def covariance() -> dict[tuple[str, str], Array]:
+        return {
+            ("df", "df"): spread.of_df / n,
+            ("df", name): spread.between / n * matrix,
+            ("loc", "loc"): spread.inflation / n * matrix,
+            (name, name): spread.of_entries(matrix) / n,
+        }
 
-def _estimate(
-    parameters: dict[str, Array], errors: dict[str, Array], fixed: Mapping[str, Array]
-) -> EventEstimate:
-    free = {name: x for name, x in errors.items() if name not in fixed}
-    degrees = sum(len(x) * (len(x) + 1) // 2 if x.ndim == 2 else x.size for x in free.values())
-    return EventEstimate(parameters, free, degrees)
+    free = [x for key, x in parameters.items() if key not in fixed]
+    degrees = sum(len(x) * (len(x) + 1) // 2 if x.ndim == 2 else x.size for x in free)
+    return EventEstimate(parameters, errors, degrees, covariance)

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
-from variate.core.multivariate import EventEstimate, Sample
+from variate.core.multivariate import MOST_CLASSES, EventEstimate, Sample
 from variate.families.bases.classes import is_on_simplex
 from variate.numerics.arithmetic.array import Array
+from variate.numerics.multivariate.chances import share_covariance
 from variate.numerics.multivariate.elementwise import elementwise
 from variate.numerics.multivariate.vectors import others
 from variate.numerics.special.bregman import itakura_saito
@@ -16,16 +17,14 @@ from variate.numerics.special.gamma_differences import digamma_excess
 from variate.runtime.errors import InvalidInput
 from variate.runtime.stopping import checkpoint
 
-# An index decides how many classes there are, so a huge one must not take all the memory.
-_MOST_CLASSES = 2**20
 _NEWTON_STEPS, _NEWTON_TOLERANCE = 200, 1e-9
 
 
 def categorical_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
     """There are as many classes as the greatest index needs."""
     k = data.values
-    is_index = (k == np.floor(k)) & (k >= 0) & (k < _MOST_CLASSES)
-    data.require(is_index, f"must be a whole number from 0 to {_MOST_CLASSES - 1}")
+    is_index = (k == np.floor(k)) & (k >= 0) & (k < MOST_CLASSES)
+    data.require(is_index, f"must be a whole number from 0 to {MOST_CLASSES - 1}")
     return _shares(np.bincount(k.astype(np.intp), data.weights))
 
 
@@ -36,22 +35,30 @@ def one_hot_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
 def multinomial_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
     """Unless it is fixed, `total_count` is the sum of the first row."""
     count = fixed.get("total_count", data.values[0].sum())
-    if not (counts := _class_counts(data, count)).any():
+    advice = "" if fixed else ", as the first row does. Or fix a total_count for each row"
+    if not (counts := _class_counts(data, count, advice)).any():
         raise InvalidInput(("value",), "has no trials")
     found = _shares(counts)
     return found._replace(parameters={"total_count": np.asarray(count), **found.parameters})
 
 
-def _class_counts(data: Sample, count: Array) -> Array:
+def _class_counts(data: Sample, count: Array, advice: str = "") -> Array:
     data.require(data.values == np.floor(abs(data.values)), "must hold whole numbers, at least 0")
-    data.require(data.values.sum(-1) == count, f"must sum to {count:.0f}")
+    demand = "its total_count" if np.ndim(count) else f"{count:.0f}"
+    data.require(data.values.sum(-1) == count, f"must sum to {demand}{advice}")
     return data.weights @ data.values
 
 
 def _shares(counts: Array) -> EventEstimate:
     trials = counts.sum()
-    errors = np.sqrt(counts / trials * (others(counts) / trials) / trials)
-    return EventEstimate({"probs": counts / trials}, {"probs": errors}, len(counts) - 1)
+    shares = counts / trials
+    variances = shares * (others(counts) / trials)
+
+    def covariance() -> dict[tuple[str, str], Array]:
+        return {("probs", "probs"): share_covariance(shares, variances) / trials}
+
+    errors = {"probs": np.sqrt(variances / trials)}
+    return EventEstimate({"probs": shares}, errors, len(counts) - 1, covariance)
 
 
 def dirichlet_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimate:
@@ -77,9 +84,19 @@ def dirichlet_estimate(data: Sample, fixed: Mapping[str, Array]) -> EventEstimat
         step = (score + np.sum(score / bends) / slack) / bends
         a = np.maximum(a + step, a / 4)
         if np.max(abs(step) / a) < _NEWTON_TOLERANCE:
-            errors = np.sqrt((1 + 1 / (bends * slack)) / bends / data.n)
-            return EventEstimate({"concentration": a}, {"concentration": errors}, len(a))
+            return _concentrations(a, bends, slack, data.n)
     raise InvalidInput(("value",), "has no maximum likelihood that the search converges to")
+
+
+def _concentrations(a: Array, trigammas: Array, slack: Array, n: float) -> EventEstimate:
+    name, own = "concentration", 1 / trigammas
+
+    def covariance() -> dict[tuple[str, str], Array]:
+        return {(name, name): (np.diag(own) + np.outer(own, own / slack)) / n}
+
+    return EventEstimate(
+        {name: a}, {name: np.sqrt((1 + own / slack) * own / n)}, len(a), covariance
+    )
 
 
 def _shortfall(a: Array) -> Array:

@@ -1,5 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf, nan
+from typing import ClassVar
 
 import numpy as np
 
@@ -64,6 +65,7 @@ class MultivariateStudentTFormulas(WithScaleMatrix):
     operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "fit")
     estimate = staticmethod(student_estimate)
     fixable = ("df", "loc")
+    costs: ClassVar[Mapping[str, int]] = {"fit": 50_000_000}
     support_text = "all vectors"
 
     def event_shape(self) -> Shape:

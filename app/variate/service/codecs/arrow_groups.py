@@ -76,12 +76,20 @@ def rows_of(keys: pa.Table, rows: NDArray[np.intp]) -> pa.Table:
 def encode_table(table: pa.Table, columns: Mapping[str, NDArray[Any]]) -> Iterator[bytes]:
     """The table and further columns as a stream. Masked numbers are null, and objects are text."""
     for name, x in columns.items():
-        table = table.append_column(name, pa.array(x, pa.string() if x.dtype == object else None))
+        table = table.append_column(name, _as_column(x))
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())
     whole, size = sink.getvalue(), _PIECE_BYTES
     return (whole[at : at + size].to_pybytes() for at in range(0, len(whole), size))
+
+
+def _as_column(x: NDArray[Any]) -> pa.Array:
+    if x.ndim == 1:
+        return pa.array(x, pa.string() if x.dtype == object else None)
+    entries = _as_column(x.reshape(len(x) * x.shape[1], *x.shape[2:]))
+    is_null = np.ma.getmaskarray(x).all(axis=tuple(range(1, x.ndim)))
+    return pa.FixedSizeListArray.from_arrays(entries, x.shape[1], mask=pa.array(is_null))
 
 
 def key_as_json(name: str, column: pa.ChunkedArray) -> list[Any] | Dense:

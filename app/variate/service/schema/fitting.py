@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from variate.algorithms.fitting.event_result import EventFit, EventFits
 from variate.algorithms.fitting.events import EventFitPlan
 from variate.algorithms.fitting.groups import Grouping
 from variate.algorithms.fitting.plan import FitPlan
@@ -65,14 +66,16 @@ def fit(
     observed = {"value": value, **{field.name: fields.pop(field.name) for field in OBSERVATION}}
     tensors = {path: field.tensor for path, field in fixed.items()}
     plan = kind.fit_plan(start, observed, fixed=tensors, **fields)
-    if isinstance(plan, EventFitPlan):
-        skeleton = {"family": family} if start is None else start.to_dict()
-        return _event_job(plan, skeleton, group_by, limits)
     columns = [x for x in (*observed.values(), *tensors.values()) if x is not None and x.shape]
+    value = plan.value if isinstance(plan, EventFitPlan) else value
     request = _Request(plan, value, len(columns), limits)
     if group_by is None:
         skeleton = {"family": family} if start is None else start.to_dict()
-        return request.ungrouped(skeleton, fixed)
+        job = partial(request.ungrouped, skeleton, fixed)
+        if isinstance(plan, EventFitPlan) and not value.event_shape:
+            # How many classes there are is known only once the values are read.
+            return ReductionJob(job, value.size, 10 * value.size, 0, _BYTES_PER_COLUMN * value.size)
+        return job()
     if value.shape != (len(group_by.table),):
         raise InvalidInput(("value",), "must have one number for each row of the table")
     # How many groups there are, and so what they cost, is known only once they are found.
@@ -81,31 +84,8 @@ def fit(
     return ReductionJob(partial(request.grouped, group_by), value.size, nanoseconds, 0, memory)
 
 
-def _event_job(
-    plan: EventFitPlan[Any], skeleton: dict[str, Any], group_by: Keys | None, limits: Limits
-) -> ReductionJob:
-    def run() -> dict[str, Any]:
-        fitted = plan.run(group_by)
-        errors = {name: Dense(np.asarray(x)) for name, x in fitted.standard_error.items()}
-        measures = {name: getattr(fitted, name) for name in ("log_likelihood", "aic", "bic", "n")}
-        return {
-            "distribution": skeleton
-            | {k: Dense(np.asarray(x)) for k, x in fitted.parameters.items()},
-            "standard_error": errors,
-            # That of all the entries of a matrix would have d⁴ numbers.
-            "covariance": {},
-            **_as_json(measures),
-            "n_missing": fitted.n_missing,
-            "at_bound": [],
-        }
-
-    limits.check("max_event_size", plan.numbers, "The count of numbers in one estimate")
-    memory = (plan.rows * plan.width + plan.numbers) * _BYTES_PER_EVENT_NUMBER
-    return ReductionJob(run, plan.rows, _LEAST_NS + plan.nanoseconds, 2 * plan.numbers, memory)
-
-
 class _Request(NamedTuple):
-    plan: FitPlan[Any]
+    plan: FitPlan[Any] | EventFitPlan[Any]
     value: Tensor
     columns: int
     limits: Limits
@@ -138,30 +118,42 @@ class _Request(NamedTuple):
         grouping = Grouping.of(key_numbers(keys.table))
         count = len(grouping.first_rows)
         key_bytes = 3 * keys.table.nbytes * count // max(len(keys.table), 1)
-        job = self._job(run, count, keys.media)
+        job = self._job(run, count, keys.media, is_grouped=True)
         return job._replace(working_memory=job.working_memory + key_bytes + 16 * self.value.size)
 
-    def _job(self, run: Any, count: int, media: str) -> ReductionJob:
-        rows, numbers = self.value.size, count * self.plan.numbers_per_fit
+    def _job(self, run: Any, count: int, media: str, is_grouped: bool = False) -> ReductionJob:
+        plan, rows = self.plan, self.value.size
+        if isinstance(plan, EventFitPlan):
+            what = "The count of numbers in one estimate"
+            self.limits.check("max_event_size", plan.largest_estimate, what)
+            each = plan.numbers_per_fit(has_covariance=not is_grouped)
+        else:
+            each = plan.numbers_per_fit
+        numbers = count * each
         if media == JSON:
             what = "The count of numbers in the JSON reply (group_by and Arrow take more)"
-            self.limits.check(
-                "max_json_result", numbers if self.value.shape[1:] or count > 1 else 0, what
-            )
+            is_large = self.value.shape[1:] or count > 1 or isinstance(plan, EventFitPlan)
+            self.limits.check("max_json_result", numbers if is_large else 0, what)
         else:
             self.limits.check("max_arrow_result", numbers, "The count of numbers in the result")
-        options = self.plan.options
+        of_results = numbers * _BYTES_PER_NUMBER + count * _BYTES_PER_REASON
+        if isinstance(plan, EventFitPlan):
+            held = rows * math.prod(self.value.event_shape) + plan.largest_estimate
+            memory = held * _BYTES_PER_EVENT_NUMBER + of_results
+            return ReductionJob(run, rows, _LEAST_NS + plan.nanoseconds(count), 0, memory)
+        options = plan.options
         per_row = _BYTES_PER_ROW * (1 + options.diagnostics + (self.columns > 1))
         memory = rows * (per_row + _BYTES_PER_COLUMN * (self.columns - 1))
         searched = min(rows + count * _ROWS_PER_FIT, BLOCK_SIZE * min(threads(), count))
-        memory += searched * self.plan.bytes_per_searched_row
-        memory += numbers * _BYTES_PER_NUMBER + count * _BYTES_PER_REASON
-        nanoseconds = _LEAST_NS + (rows + count * _ROWS_PER_FIT) * self.plan.nanoseconds_per_row
+        memory += searched * plan.bytes_per_searched_row + of_results
+        nanoseconds = _LEAST_NS + (rows + count * _ROWS_PER_FIT) * plan.nanoseconds_per_row
         return ReductionJob(run, rows, nanoseconds, 0, memory)
 
 
 def _document(
-    fitted: Fit[Any] | Fits[Any], skeleton: dict[str, Any], fixed: Mapping[str, TensorField]
+    fitted: Fit[Any] | Fits[Any] | EventFit[Any] | EventFits[Any],
+    skeleton: dict[str, Any],
+    fixed: Mapping[str, TensorField],
 ) -> dict[str, Any]:
     # What differs by row is repeated as it was sent, so that it fits the same rows again.
     inputs = {path: x.sent if isinstance(x.sent, dict) else x.tensor for path, x in fixed.items()}
@@ -176,13 +168,13 @@ def _document(
         node[name] = numbers
     names = ["standard_error", "covariance", "log_likelihood", "aic", "bic", "n", "n_missing"]
     names += ["interval", "quantiles", "ks", "anderson_darling"]
-    fields = {name: x for name in names if (x := getattr(fitted, name)) is not None}
-    if isinstance(fitted, Fit):
+    fields = {name: x for name in names if (x := getattr(fitted, name, None)) is not None}
+    if isinstance(fitted, Fit | EventFit):
         return {"distribution": skeleton, **_as_json(fields), "at_bound": fitted.at_bound}
     if "interval" in fields:
         fields["interval"] = {k: np.ma.stack(ends, -1) for k, ends in fields["interval"].items()}
     at_bound = np.frompyfunc(lambda _: [], 1, 1)(np.empty(fitted.shape))
-    for path, flags in fitted.at_bound.items():
+    for path, flags in fitted.at_bound.items() if isinstance(fitted, Fits) else ():
         for paths in at_bound[flags]:
             paths.append(path)
     errors = [{"index": index, "detail": detail} for index, detail in fitted.errors]
