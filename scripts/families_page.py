@@ -2,7 +2,7 @@
 
 from inspect import getdoc
 
-from variate import FAMILIES, Distribution
+from variate import FAMILIES, MULTIVARIATE_FAMILIES, Copula, Distribution, Independent
 from variate.core.equivalents import SCIPY_OPERATIONS
 
 INTRODUCTION = """\
@@ -10,16 +10,25 @@ INTRODUCTION = """\
 
 # The families
 
-Every parameter is required, and of `probs` and `logits` exactly one. A family that
+Every parameter is required, and of those that stand in for each other exactly one. A family that
 torch.distributions has takes the same parameters here, with the same meanings. scipy.stats often
 differs, so its arguments are given in terms of ours. `GET /v1/distributions` lists the same
-families, and any of them can be truncated, transformed or mixed."""
+families. Any of them can be transformed or mixed, and one of a single number can be truncated."""
+
+OF_VECTORS = """\
+These have vectors or matrices. [Their page](multivariate.md) has their operations and shapes."""
+_AXES = ["", "a vector: each entry ", "a matrix: each entry "]
 
 
 def page() -> str:
     families = [FAMILIES[name] for name in sorted(FAMILIES)]
-    overview = _table(["Family", "scipy.stats", "torch.distributions"], map(_equivalents, families))
-    parts = [INTRODUCTION, overview, _operations(), *map(_section, families)]
+    of_vectors = [*MULTIVARIATE_FAMILIES.values(), Copula, Independent]
+    overviews = [
+        _table(["Family", "scipy.stats", "torch.distributions"], map(_equivalents, some))
+        for some in (families, of_vectors)
+    ]
+    parts = [INTRODUCTION, overviews[0], OF_VECTORS, overviews[1], _operations()]
+    parts += map(_section, families + of_vectors)
     return "\n\n".join(parts) + "\n"
 
 
@@ -31,10 +40,13 @@ def _table(headings, rows) -> str:
 def _equivalents(family: type[Distribution]) -> list[str]:
     name = family.family
     parameters = ", ".join(key for key, p in family.parameters.items() if not p.instead_of)
+    scipy, in_torch = getattr(family, "scipy", None), getattr(family, "in_torch", False)
+    if family is Independent:
+        parameters, in_torch = f"base, {parameters}", True
     return [
         f"[`{name}`](#{name})",
-        f"`{FAMILIES[name].scipy}`" if family.scipy else "none",
-        f"`{family.__name__}({parameters})`" if family.in_torch else "none",
+        f"`{scipy}`" if scipy else "none",
+        f"`{family.__name__}({parameters})`" if in_torch else "none",
     ]
 
 
@@ -48,12 +60,16 @@ def _operations() -> str:
 
 def _section(family: type[Distribution]) -> str:
     prose = " ".join(getdoc(family).partition(">>>")[0].split())
-    support = "the integers in " * family.discrete + str(family.formulas.bounds)
+    support = getattr(family, "support_text", None) or getattr(
+        family.formulas, "support_text", None
+    )
+    support = support or "the integers in " * family.discrete + str(family.formulas.bounds)
     rows = (
         [
             f"`{name}`" + (f", in place of `{p.instead_of}`" if p.instead_of else ""),
             p.description.replace("|", r"\|"),
-            "; ".join(rule.demand.removeprefix("must be ") for rule in p.rules()),
+            _AXES[p.event_rank]
+            + "; ".join(rule.demand.removeprefix("must be ") for rule in p.rules()),
         ]
         for name, p in family.parameters.items()
     )
