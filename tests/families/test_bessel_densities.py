@@ -10,8 +10,21 @@ from numpy.testing import assert_allclose
 from tests.families.draws import assert_fit_the_cdf
 from tests.oracles import ORACLES
 from tests.oracles.standard import shortfalls
-from variate import Chi2, NoncentralChi2, Normal, Rayleigh, Rice, Truncated, VonMises, kl_divergence
+from variate import (
+    Affine,
+    Chi2,
+    Mixture,
+    NoncentralChi2,
+    Normal,
+    Rayleigh,
+    Rice,
+    Transformed,
+    Truncated,
+    VonMises,
+    kl_divergence,
+)
 
+MOMENTS = ("mean", "variance", "skewness", "excess_kurtosis")
 # Each is a kind of fault that was reported: a Bessel function that overflows or underflows.
 REPORTED = [
     ("von_mises", (0, 800), "prob", 0.1),
@@ -78,6 +91,38 @@ def test_a_truncation_covers_one_turn():
     half = Truncated(VonMises(0, 2), lower=0)
     assert half.variance + half.mean**2 == pytest.approx(VonMises(0, 2).variance, rel=1e-9)
     assert half.prob(7) == 0
+
+
+@pytest.mark.parametrize(
+    "composed",
+    [
+        Mixture([(0.3, VonMises(3, 2)), (0.7, Normal(0, 2))]),
+        Transformed(VonMises(1, 0.5), Affine(0, 2)),
+    ],
+    ids=["mixture", "transformed"],
+)
+def test_a_composition_has_the_density_of_its_cdf(composed):
+    x = np.linspace(-11, 11, 12)
+    assert_allclose(composed.prob(x), composed.gradient("cdf", x).gradient["value"], rtol=1e-12)
+
+
+def test_a_mixture_of_angles_goes_round_the_circle():
+    mixture = Mixture([(0.5, VonMises(3, 4)), (0.5, VonMises(0.5, 9))])
+    x = np.array([-3, -1, 0.5, 3])
+    assert_allclose(mixture.log_prob(x + 2 * pi), mixture.log_prob(x), rtol=1e-13)
+    assert mixture.log_likelihood(x - 4 * pi) == pytest.approx(mixture.log_prob(x).sum(), rel=1e-13)
+    # Its quantiles are numbers, on which each component covers one turn.
+    points, gradient = mixture.gradient("icdf", [1e-9, 0.5, 0.999])
+    assert_allclose(gradient["value"] * mixture.gradient("cdf", points).gradient["value"], 1)
+
+
+@pytest.mark.parametrize("name", ["rice", "von_mises"])
+def test_fitted_moments_hold_over_their_whole_range(name):
+    oracle = ORACLES[name]
+    key = next(iter(oracle.typical[0].keys() - {"loc", "scale"}))
+    for size in [1e-3, 0.7, 4.0, 8.5, 13.0, 40.0, 1e3]:
+        parameters = oracle.typical[0] | {key: size}
+        assert [text for x in MOMENTS for text in shortfalls(oracle, x, parameters)] == []
 
 
 @pytest.mark.parametrize(

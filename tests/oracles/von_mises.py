@@ -29,7 +29,6 @@ class VonMisesOracle(RoomyOracle, DensityOracle):
     # SciPy's CDF is a normal approximation from 50 on.
     extreme = sets(VonMises, (0, 1e-9), (0, 60))
     magnitudes = {"loc": (1e-3, 1e3), "concentration": (1e-6, 100)}
-    integrals = ("variance", "stddev", "excess_kurtosis", "entropy")
     is_unitless = True
     pinned_draws = (0.2822442679933238, 0.740879012646527, -0.0013113768199861653)
 
@@ -85,6 +84,14 @@ class VonMisesOracle(RoomyOracle, DensityOracle):
 
     def skewness(self):
         return mp.zero
+
+    @remembered
+    def _powers(self, order):
+        """By the Fourier series of θ² and θ⁴, about loc."""
+        terms = [(-1) ** n * a for n, a in enumerate(_coefficients(self.concentration, mp.prec), 1)]
+        squares, fourths = (mp.fsum(a / n**p for n, a in enumerate(terms, 1)) for p in (2, 4))
+        fourth = mp.pi**4 / 5 + 8 * mp.pi**2 * squares - 48 * fourths
+        return [0, mp.pi**2 / 3 + 4 * squares, 0, fourth][:order]
 
     def entropy(self):
         kappa = self.concentration

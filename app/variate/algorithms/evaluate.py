@@ -43,7 +43,7 @@ def evaluation(
 
     def kernel(block: dict[str, Array]) -> list[Array]:
         bound = batch.bind(block)
-        at = bound.at_level if quantiles else bound.at_point
+        at = bound.at_level if quantiles else bound.at_observation
         return [
             bound.statistic(name) if name in _STATISTICS else at(name, block["value"])
             for name in outputs

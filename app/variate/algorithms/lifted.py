@@ -105,7 +105,7 @@ class Lifted(Multivariate):
         return (self._apply_to_constants if is_step else self.apply)(lambda at: at.statistic(name))
 
     def at_point(self, operation: str, x: Array) -> Array:
-        return self.apply(lambda at, x: at.at_point(operation, x), x)
+        return self.apply(lambda at, x: at.at_observation(operation, x), x)
 
     def log_prob(self, x: Array) -> Array:
         return self.at_point("log_prob", x)

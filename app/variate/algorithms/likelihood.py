@@ -150,7 +150,7 @@ def row_term(formulas: Any, row: Mapping[str, Array]) -> Array:
 
 
 def _exact_term(formulas: Formulas, x: Array) -> Array:
-    return formulas.at_point("log_prob", x)
+    return formulas.at_observation("log_prob", x)
 
 
 def _censored_term(formulas: Formulas, x: Array) -> Array:

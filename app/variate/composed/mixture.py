@@ -16,7 +16,7 @@ from variate.composed.statistics import Integrated
 from variate.core.constraints import non_negative
 from variate.core.declaration import Declaration, Parameter
 from variate.core.masses import log_weighted_sum
-from variate.core.operations import POINTS, QUANTILES
+from variate.core.operations import DENSITIES, POINTS, QUANTILES
 from variate.core.univariate import Univariate
 from variate.distribution import Distribution
 from variate.immutable import read_only
@@ -173,8 +173,20 @@ class MixtureFormulas(MixtureQuantiles, MixtureMoments):
         nearly_all = _NEARLY_ALL if tail == operation else _NEARLY_ALL - 1
         return patch(result, result > nearly_all, from_the_rest, self, x)
 
+    def takes_angles(self) -> bool:
+        return all(part.takes_angles() for part in self.parts.values())
+
+    def at_observation(self, operation: str, x: Array) -> Array:
+        if operation not in DENSITIES or not self.takes_angles():
+            return self.at_point(operation, x)
+        terms = [part.at_observation(operation, x) for part in self.parts.values()]
+        return self._combined(operation, x, terms)
+
     def _mixed(self, operation: str, x: Array) -> Array:
         terms = [part.at_point(operation, x) for part in self.parts.values()]
+        return self._combined(operation, x, terms)
+
+    def _combined(self, operation: str, x: Array, terms: list[Array]) -> Array:
         if not operation.startswith("log_"):
             return self.average(terms)
         # Each share has a derivative in every weight, so the total is taken out of the sum.

@@ -77,6 +77,14 @@ class Formulas(Parametric, ABC):
     def at_point(self, operation: str, x: Array) -> Array:
         """One of `POINTS` at any `x`: outside the support, on its ends, infinite or NaN."""
 
+    def at_observation(self, operation: str, x: Array) -> Array:
+        """`at_point` as a caller sees it. The density of an angle repeats beyond its support."""
+        return self.at_point(operation, x)
+
+    def takes_angles(self) -> bool:
+        """Whether `at_observation` has a density that repeats."""
+        return self.is_periodic
+
     @abstractmethod
     def sample(self, uniforms: Sequence[Array]) -> Array:
         """A draw for each element, from one uniform of each of the `lanes`."""

@@ -1,6 +1,7 @@
 """The names of the operations, by kind."""
 
-POINTS = ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf")
+DENSITIES = ("log_prob", "prob")
+POINTS = (*DENSITIES, "cdf", "sf", "log_cdf", "log_sf")
 QUANTILES = ("icdf", "isf")
 STATISTICS = (
     "mean", "variance", "stddev", "skewness", "excess_kurtosis", "mode", "median", "entropy",

@@ -17,6 +17,11 @@ from variate.numerics.arithmetic.elementary import log, sqrt, square
 from variate.numerics.special.marcum import noncentral_quantile_guess, noncentral_tail
 from variate.numerics.special.noncentral_gamma import noncentral_log_density, noncentral_score
 from variate.numerics.special.normal import normal_quantile
+from variate.numerics.special.rice_moments import (
+    rice_excess_kurtosis,
+    rice_skewness,
+    rice_variance_deficit,
+)
 
 _SHAPE = np.float64(1)
 
@@ -47,6 +52,19 @@ class RiceFormulas(DerivedContinuous):
         "direct_tail": 250,
         "draw": 30,
     }
+
+    def mean(self) -> Array:
+        deficit = rice_variance_deficit(self._energy(self.distance))
+        return sqrt(square(self.distance) + square(self.scale) * (1 + deficit))
+
+    def variance(self) -> Array:
+        return square(self.scale) * (1 - rice_variance_deficit(self._energy(self.distance)))
+
+    def skewness(self) -> Array:
+        return rice_skewness(self._energy(self.distance))
+
+    def excess_kurtosis(self) -> Array:
+        return rice_excess_kurtosis(self._energy(self.distance))
 
     def _energy(self, x: Array) -> Array:
         """Half the square in units of the scale, which has a noncentral gamma distribution."""

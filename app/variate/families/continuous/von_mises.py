@@ -11,6 +11,7 @@ from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
 from variate.core.estimate import Estimate, Fixed
+from variate.core.operations import DENSITIES
 from variate.core.support import Bounds, Support
 from variate.families.bases.continuous import Located
 from variate.families.bases.derived.common import LogTail
@@ -26,7 +27,7 @@ from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.special.bregman import bregman_from_curvature
 from variate.numerics.special.noncentral_gamma import noncentral_log_density
 from variate.numerics.special.normal import normal_quantile
-from variate.numerics.special.resultant import cosine_moments
+from variate.numerics.special.resultant import angle_excess_kurtosis, angle_variance, cosine_moments
 
 # What π exceeds its nearest double by.
 _PI_ERROR = 1.2246467991473532e-16
@@ -46,8 +47,9 @@ class VonMises(Family):
     """The bell curve of an angle, in radians.
 
     The density is exp(concentration·cos(x - loc)) / (2π·I₀(concentration)). Densities, fits and
-    the divergence between two of these take any angle modulo 2π. Everything else treats it as a
-    number in [loc - π, loc + π].
+    the divergence between two of these take any angle modulo 2π, and so do the densities and
+    fits of a mixture of nothing but these. Everything else, other compositions included, treats it
+    as a number in [loc - π, loc + π].
 
     >>> print(VonMises(0, 800).prob(0.1).round(9), VonMises(0.25, 2).log_prob(6).round(9))
     0.207327254 -0.939485774
@@ -70,6 +72,7 @@ class VonMisesFormulas(DerivedContinuous, Located):
         "log_prob": 40,
         "direct_tail": 250,
         "draw": 80,
+        "entropy": 100,
         "icdf": 1200,
         "isf": 1200,
     }
@@ -77,24 +80,37 @@ class VonMisesFormulas(DerivedContinuous, Located):
     def support(self) -> Support:
         return Support(self.loc - pi, self.loc + pi)
 
-    def at_point(self, operation: str, x: Array) -> Array:
-        if operation not in ("log_prob", "prob"):
-            return super().at_point(operation, x)
+    def at_observation(self, operation: str, x: Array) -> Array:
+        if operation not in DENSITIES:
+            return self.at_point(operation, x)
         formula = getattr(type(self), operation)
         return extend_to_boundary(formula, self, x, _LINE, OUTSIDE[operation])
 
     def shifted_log_prob(self, anchor: Array, offset: Array) -> Array:
-        """Integrals cover one turn only."""
-        is_inside = abs(primal((anchor - self.loc) + offset)) <= pi * (1 + 2.0**-50)
-        return where(is_inside, super().shifted_log_prob(anchor, offset), -inf)
+        """An end of the support is a rounded sum, so it may be a little over π from loc."""
+        angle = (anchor - self.loc) + offset
+        log_prob = self.centred()[1].at_observation("log_prob", angle)
+        return where(abs(primal(angle)) <= pi * (1 + 2.0**-50), log_prob, -inf)
 
     def mean(self) -> Array:
         return self.loc
 
     median = mode = mean
 
+    def variance(self) -> Array:
+        return angle_variance(self.concentration)
+
     def skewness(self) -> Array:
         return 0.0
+
+    def excess_kurtosis(self) -> Array:
+        return angle_excess_kurtosis(self.concentration)
+
+    def entropy(self) -> Array:
+        kappa = primal(self.concentration)
+        _, shortfall, variance = cosine_moments(kappa)
+        entropy = kappa * shortfall - self.detached()._log_peak()
+        return with_partials(entropy, (self.concentration, lambda: -kappa * variance))
 
     def rough_bulk(self) -> tuple[Array, Array]:
         return 0 * self.concentration, 1 / sqrt(self.concentration + 0.3)

@@ -45,6 +45,10 @@ def polynomial(x: Array, coefficients: Sequence[Array]) -> Array:
     return total
 
 
+def rational(x: Array, numerator: Sequence[float], denominator: Sequence[float]) -> Array:
+    return polynomial(x, numerator) / polynomial(x, denominator)
+
+
 @primitive(lambda y, x: 1 / (1 + square(x)))
 def arctan(x: Array) -> Array:
     """arctan(x). NumPy's own cannot be part of a compiled loop."""

@@ -8,7 +8,7 @@ from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.dual import primitive
 from variate.numerics.arithmetic.elementary import exp, log, log1p, sqrt, square
-from variate.numerics.arithmetic.stable import polynomial
+from variate.numerics.arithmetic.stable import polynomial, rational
 
 # Below 1, the series in y²/4 of DLMF 10.31.1 and 10.31.2.
 _TERMS = range(9)
@@ -45,7 +45,7 @@ def scaled_k1(y: Array) -> Array:
     return branch(
         y < 1,
         lambda y: exp(y) * (1 + _k1_excess(y)),
-        lambda y: sqrt(y) * _rational(1 / y, *_SCALED),
+        lambda y: sqrt(y) * rational(1 / y, *_SCALED),
         y,
     )
 
@@ -58,7 +58,7 @@ def log_k1_near_zero(y: Array) -> Array:
 
 def k_ratio_shortfall(y: Array) -> Array:
     """1 - K₀(y) / K₁(y), which is the derivative of log `scaled_k1`. It is differentiable too."""
-    return branch(y < 1, lambda y: 1 - _k_ratio(y), lambda y: _rational(1 / y, *_SHORTFALL) / y, y)
+    return branch(y < 1, lambda y: 1 - _k_ratio(y), lambda y: rational(1 / y, *_SHORTFALL) / y, y)
 
 
 def _k1_excess(y: Array) -> Array:
@@ -71,7 +71,3 @@ def _k_ratio(y: Array) -> Array:
     quarter = 0.25 * square(y)
     k0 = polynomial(quarter, _K0) - log(0.5 * y) * polynomial(quarter, _I0)
     return y * k0 / (1 + _k1_excess(y))
-
-
-def _rational(u: Array, above: tuple[float, ...], below: tuple[float, ...]) -> Array:
-    return polynomial(u, above) / polynomial(u, below)

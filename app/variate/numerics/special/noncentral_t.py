@@ -14,7 +14,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, iterate, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_partials
-from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, side, sqrt, square
+from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, sqrt, square
 from variate.numerics.arithmetic.fused import subroutine
 from variate.numerics.arithmetic.stable import log1pmx, log_add_exp, sigmoid
 from variate.numerics.arithmetic.wide import narrow
@@ -56,8 +56,8 @@ class _Peak(NamedTuple):
         sine = t / length
         pull = shift * sine
         # The positive root of r² - pull·r = power.
-        larger = 0.5 * (side(pull) * pull + sqrt(square(pull) + 4 * power))
-        r = where(side(pull) > 0, larger, power / larger)
+        radical = sqrt(square(pull) + 4 * power)
+        r = where(pull < 0, 2 * power / (radical - pull), 0.5 * (radical + pull))
         gap = sine * power / r - shift * (df / square(length))
         return cls(power, square(r), r / length, gap, sine * r)
 
