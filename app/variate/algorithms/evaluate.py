@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from variate.algorithms.differentiate import Wrt, chosen, differentiated, diverges
+from variate.algorithms.tabulated import tabulated
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas
 from variate.core.hints import operation_hint
@@ -65,7 +66,7 @@ def evaluation(
     )
     job = batch.adapted(job, outputs)
     if wrt == ():
-        return job
+        return tabulated(job, batch)
     offered = formulas.differentiable() + ["value"] * (value is not None and not formulas.discrete)
     is_undefined = np.isnan if points or quantiles else diverges
     return differentiated(job, chosen(wrt, offered, inputs), is_undefined)

@@ -170,6 +170,10 @@ class Multivariate(Formulas):
         ]
         return Support(ends[0], ends[1], self.discrete)
 
+    def class_count(self) -> int:
+        """Whole. K if every outcome is an index below K, and otherwise 0."""
+        return 0
+
     def free_entries(self) -> Mask:
         """Whole. The entries that a density is taken in. They determine the others."""
         return np.True_

@@ -62,7 +62,8 @@ class EventJob(Job):
     @classmethod
     def like(cls, job: Job, **own: Any) -> "EventJob":
         """The job with the fields of another, and with these of its own."""
-        return cls(**{f.name: getattr(job, f.name) for f in fields(job) if f.init} | own)
+        names = (f.name for f in fields(cls) if f.init and hasattr(job, f.name))
+        return cls(**{name: getattr(job, name) for name in names} | own)
 
     @lazy_property
     def _widths(self) -> tuple[int, int]:

@@ -171,3 +171,17 @@ def test_the_same_code_runs_on_the_gpu(operation):
         assert device.traffic["launches"]
     for x, y in zip((got, *found.values()), (want, *expected.values()), strict=True):
         assert_allclose(x, y, rtol=1e-10, atol=1e-14)
+
+
+@pytest.mark.parametrize("operation", ["log_prob", "prob"])
+@pytest.mark.parametrize(
+    "given",
+    [{"probs": [1, 0, 3]}, {"logits": [0, -inf, -900]}, {"probs": [1, None]}, {"probs": [1, -1]}],
+)
+def test_many_points_have_the_masses_of_a_few(operation, given):
+    """A large job reads them from a table."""
+    mass = getattr(Categorical(**given, validate_args=False), operation)
+    points = np.array([0, -0.0, 1, 2, 3, -1, 0.5, 1e300, inf, -inf, np.nan])
+    for few in (points, np.ma.masked_equal(points, 1)):
+        many = mass(np.tile(few, (7000, 1)))
+        assert_array_equal(np.ma.filled(many, 7), np.tile(np.ma.filled(mass(few), 7), (7000, 1)))

@@ -75,6 +75,9 @@ class CategoricalFormulas(WithClasses):
         scans = size.bit_length() if operation in ("log_cdf", "log_sf") else 1
         return Work(20 + 8 * size.bit_length(), 30 * size * scans)
 
+    def class_count(self) -> int:
+        return self.size
+
     def scalar_formulas(self) -> ClassTable:
         return ClassTable(self, self.block)
 

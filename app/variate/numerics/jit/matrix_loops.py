@@ -174,7 +174,8 @@ def _compiled(write: Callable[..., None], width: int) -> Any:
         for n in code.range(0, a.shape[0]):
             write(panel, a.at(n), b.at(n), out.at(n))
 
-    return gufunc("(m,k),(k,n),(p)->(m,n)", loop)
+    inner = "k" if write is _product else "m"
+    return gufunc(f"(m,{inner}),({inner},n),(p)->(m,n)", loop)
 
 
 @cache
