@@ -32,7 +32,7 @@ from variate.families.multivariate import multivariate_student_t as student
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch
 from variate.numerics.caching import lazy_property
-from variate.numerics.multivariate import lapack
+from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.elementwise import elementwise, exp
 from variate.numerics.multivariate.matrices import FLOAT32_TOLERANCE
 from variate.numerics.multivariate.positive_definite import Covariance, Factor
@@ -150,7 +150,7 @@ class CopulaFormulas(EventComposed):
 
     def own_rules(self) -> list[Rule]:
         def has_ones(matrices: Array) -> Mask:
-            return abs(lapack.diagonal(matrices) - 1) <= FLOAT32_TOLERANCE
+            return abs(linalg.diagonal(matrices) - 1) <= FLOAT32_TOLERANCE
 
         ones = Rule(("correlation",), has_ones, "must have 1 on its diagonal")
         return [

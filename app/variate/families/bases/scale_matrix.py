@@ -10,7 +10,7 @@ from variate.core.declaration import Parameter
 from variate.core.multivariate import Multivariate, Work
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.caching import lazy_property
-from variate.numerics.multivariate import lapack
+from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.matrices import symmetrised
 from variate.numerics.multivariate.positive_definite import (
     Covariance,
@@ -73,8 +73,8 @@ def square_size(name: str, matrices: Tensor) -> int:
 
 def is_definite(matrices: Array, factors: Array) -> Mask:
     """A pivot within the rounding of its own diagonal entry could as well be negative."""
-    noise = np.sqrt(lapack.diagonal(matrices)) * np.sqrt(matrices.shape[-1] * 2.0**-53)
-    return every(lapack.diagonal(factors) > noise)
+    noise = np.sqrt(linalg.diagonal(matrices)) * np.sqrt(matrices.shape[-1] * 2.0**-53)
+    return every(linalg.diagonal(factors) > noise)
 
 
 def factorised(matrices: Tensor, form: type[PositiveDefinite]) -> dict[str, Tensor]:
@@ -148,7 +148,7 @@ class WithScaleMatrix(Multivariate):
         names = (self.matrix_name,)
         return [
             Rule(names, is_upper_zero, "must be lower triangular: 0 above its diagonal"),
-            Rule(names, lambda x: lapack.diagonal(x) > 0, "must have a positive diagonal"),
+            Rule(names, lambda x: linalg.diagonal(x) > 0, "must have a positive diagonal"),
         ]
 
     def derived_parameter(self, name: str) -> Array:

@@ -14,7 +14,7 @@ from variate.families.bases.multivariate import MultivariateFamily
 from variate.families.bases.scale_matrix import is_upper_zero
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.elementary import LOG_2
-from variate.numerics.multivariate import lapack
+from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.elementwise import elementwise, exp, log, sqrt
 from variate.numerics.multivariate.matrices import FLOAT32_TOLERANCE, diagonal, from_triangle
 from variate.numerics.multivariate.reverse import concatenate, constant
@@ -95,12 +95,12 @@ class LKJCholeskyFormulas(Multivariate):
         normaliser = normaliser - math.log(math.pi) * np.sum(halves)
         point = constant(x)
         is_unit = abs(squared_norm(point) - 1) <= 2 * FLOAT32_TOLERANCE
-        inside = is_upper_zero(point) & every(is_unit & (lapack.diagonal(point) > 0))
+        inside = is_upper_zero(point) & every(is_unit & (linalg.diagonal(point) > 0))
         return within_support(formula, x, inside, np.eye(int(self.dim)), rank=2)
 
     def from_levels(self, levels: Array) -> Array:
         below = levels[(..., *np.tril_indices(int(self.dim), -1))]
-        return self.sample([below, lapack.diagonal(levels)[..., 1:]])
+        return self.sample([below, linalg.diagonal(levels)[..., 1:]])
 
     def streams(self) -> list[Stream]:
         size, _ = self.event_shape()

@@ -24,7 +24,7 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import LOG_2, log_ratio, square
 from variate.numerics.arithmetic.fused import fused
-from variate.numerics.multivariate import lapack
+from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.elementwise import elementwise, exp, log, sqrt
 from variate.numerics.multivariate.matrices import (
     cholesky,
@@ -137,8 +137,8 @@ class WishartFormulas(WithScaleMatrix):
     def log_prob(self, x: Array) -> Array:
         size, identity = self.scale.size, np.eye(self.scale.size)
         matrix, is_symmetric = symmetrised(constant(x))
-        factor = lapack.cholesky(matrix)
-        pivots = lapack.diagonal(factor)
+        factor = linalg.cholesky(matrix)
+        pivots = linalg.diagonal(factor)
         inside = is_symmetric & every((pivots > 0) & (pivots < inf))
 
         def formula(x: Array) -> Array:
@@ -159,7 +159,7 @@ class WishartFormulas(WithScaleMatrix):
 
     def from_levels(self, levels: Array) -> Array:
         below = levels[(..., *np.tril_indices(self.scale.size, -1))]
-        return self.sample([below, lapack.diagonal(levels)])
+        return self.sample([below, linalg.diagonal(levels)])
 
     def streams(self) -> list[Stream]:
         return [Stream((), (self.size * (self.size - 1) // 2,)), *gamma_streams((self.size,))]

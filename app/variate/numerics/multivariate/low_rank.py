@@ -11,7 +11,7 @@ import numpy as np
 
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.checkpoints import checkpoint
-from variate.numerics.multivariate import lapack
+from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.elementwise import log, sqrt
 from variate.numerics.multivariate.matrices import gram, product, solve, transposed
 from variate.numerics.multivariate.positive_definite import Covariance
@@ -116,12 +116,12 @@ class _Exchanged:
         inverse, places = transposed(table[..., size:, :]), transposed(self.picks)
 
         def from_table(g: Array) -> Array:
-            moved = lapack.product(np.where(expand(self.is_basic), 0.0, g), inverse)
-            found = moved - lapack.product(places, lapack.product(transposed(table), moved))
+            moved = linalg.product(np.where(expand(self.is_basic), 0.0, g), inverse)
+            found = moved - linalg.product(places, linalg.product(transposed(table), moved))
             return found[..., :size, :]
 
         def from_log_det(g: Array) -> Array:
-            return times(expand(g, 2), lapack.product(places[..., :size, :], inverse))
+            return times(expand(g, 2), linalg.product(places[..., :size, :], inverse))
 
         self.table = with_pullbacks(table, (whole.loadings, from_table))
         self.log_det = with_pullbacks(log_det, (whole.loadings, from_log_det))

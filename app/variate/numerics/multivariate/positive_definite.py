@@ -7,7 +7,7 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.arithmetic.stable import log1pmx
 from variate.numerics.caching import lazy_property
-from variate.numerics.multivariate import lapack
+from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.elementwise import elementwise, log, sqrt
 from variate.numerics.multivariate.matrices import (
     as_lower,
@@ -43,7 +43,7 @@ class PositiveDefinite(ABC):
 
     @staticmethod
     def factorised(given: Array) -> Array:
-        return lapack.cholesky(given)
+        return linalg.cholesky(given)
 
     @property
     @abstractmethod
@@ -103,7 +103,7 @@ class PositiveDefinite(ABC):
         return select(is_close, squares, below), select(expand(is_close), near, log_squares)
 
     def _log_diagonal(self) -> Array:
-        found = total(log(lapack.diagonal(self.factor)))
+        found = total(log(linalg.diagonal(self.factor)))
         return np.broadcast_to(found, shape_of(self.given)[:-2])
 
 
@@ -115,22 +115,22 @@ class Covariance(PositiveDefinite):
     def half_log_det(self) -> Array:
         def pullback(g: Array) -> Array:
             return times(
-                expand(0.5 * g, 2), symmetric_part(lapack.inverse_from_factor(self.factor))
+                expand(0.5 * g, 2), symmetric_part(linalg.inverse_from_factor(self.factor))
             )
 
         return with_pullbacks(self._log_diagonal(), (self.given, pullback))
 
     def quadratic(self, x: Array) -> Array:
-        z = lapack.solve(self.factor, expand(constant(x)))
+        z = linalg.solve(self.factor, expand(constant(x)))
         solved: list[Array] = []
 
         def solution() -> Array:
-            solved[:] = solved or [lapack.solve(self.factor, z, transpose=True)]
+            solved[:] = solved or [linalg.solve(self.factor, z, transpose=True)]
             return solved[0]
 
         def to_matrix(g: Array) -> Array:
             weighted = times(expand(-g, 2), solution())
-            return symmetric_part(lapack.outer(weighted, solution(), self.given.shape))
+            return symmetric_part(linalg.outer(weighted, solution(), self.given.shape))
 
         return with_pullbacks(
             _for_each_matrix(squared_norm(z[..., 0]), self.given),
@@ -153,16 +153,16 @@ class Precision(PositiveDefinite):
 
     @staticmethod
     def factorised(given: Array) -> Array:
-        return _reversed(lapack.transposed(lapack.cholesky(_reversed(given))))
+        return _reversed(linalg.transposed(linalg.cholesky(_reversed(given))))
 
     @lazy_property
     def triangle(self) -> Array:
-        known = _reversed(lapack.transposed(self.factor))
+        known = _reversed(linalg.transposed(self.factor))
         return _reversed(transposed(cholesky(_reversed(self.given), known)))
 
     def half_log_det(self) -> Array:
         def pullback(g: Array) -> Array:
-            return times(expand(-0.5 * g, 2), gram(lapack.solve(self.factor, np.eye(self.size))))
+            return times(expand(-0.5 * g, 2), gram(linalg.solve(self.factor, np.eye(self.size))))
 
         return with_pullbacks(-self._log_diagonal(), (self.given, pullback))
 
@@ -174,14 +174,14 @@ class Precision(PositiveDefinite):
 
     def quadratic(self, x: Array) -> Array:
         column = expand(constant(x))
-        z = lapack.product(self.factor, column, is_lower=True)
+        z = linalg.product(self.factor, column, is_lower=True)
 
         def to_matrix(g: Array) -> Array:
             weighted = times(expand(g, 2), column)
-            return symmetric_part(lapack.outer(weighted, column, self.given.shape))
+            return symmetric_part(linalg.outer(weighted, column, self.given.shape))
 
         def to_vector(g: Array) -> Array:
-            return times(expand(2 * g), lapack.product(lapack.transposed(self.factor), z)[..., 0])
+            return times(expand(2 * g), linalg.product(linalg.transposed(self.factor), z)[..., 0])
 
         value = _for_each_matrix(squared_norm(z[..., 0]), self.given)
         return with_pullbacks(value, (self.given, to_matrix), (x, to_vector))

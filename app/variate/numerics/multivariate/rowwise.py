@@ -49,7 +49,7 @@ def rowwise(*reductions: Reduction) -> Callable[[Formula], Formula]:
 def copy_vectors(x: Array, out: Array) -> None:
     """Copy between arrays on the host, whatever their layouts, and turn -0.0 into 0.0."""
     if np.shape(x) == out.shape and out.ndim > 1 and out.shape[-1] < SHORT_AXIS:
-        row_ufunc(_plus_zero, 1, (None,), is_short=True)(x, out)
+        row_ufunc(_plus_zero, 1, (None,), is_short=True)(x, out, order=_order(out.shape))
     else:
         np.add(x, 0.0, out=out)
 
@@ -67,11 +67,16 @@ def _in_one_pass(
     formula: Formula, reductions: tuple[Reduction, ...], arguments: Any, shape: tuple[int, ...]
 ) -> Any:
     is_short = shape[-1] < SHORT_AXIS
-    order: Literal["C", "F"] = "F" if is_short else "C"
     # NumPy makes the reduced outputs itself.
-    outputs = [None if reduction else np.empty(shape, order=order) for reduction in reductions]
+    outputs = [None if x else np.empty(shape, order="F" if is_short else "C") for x in reductions]
+    rows = [x if getattr(x, "ndim", 0) else [x] for x in arguments]
     loop = row_ufunc(formula, len(arguments), reductions, is_short)
-    return loop(*[x if getattr(x, "ndim", 0) else [x] for x in arguments], out=tuple(outputs))
+    return loop(*rows, out=tuple(outputs), order=_order(shape))
+
+
+def _order(shape: tuple[int, ...]) -> Literal["F", "K"]:
+    """The lanes run across a batch of small matrices, and not across the rows of each."""
+    return "F" if len(shape) > 2 and max(shape[-2:]) < SHORT_AXIS else "K"
 
 
 def _reduced(found: Any, reductions: tuple[Reduction, ...]) -> Any:
