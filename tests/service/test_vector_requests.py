@@ -78,6 +78,20 @@ def test_a_refusal_names_the_input_and_the_row(client, distribution, message):
     assert message in problem_of(reply, 422)["detail"]
 
 
+@pytest.mark.parametrize(
+    ("operation", "message"),
+    [
+        ("icdf", "has no icdf: its operations are log_prob"),
+        ("cdf", "has no cdf: its operations are log_prob"),
+        ("log_prob", "value must have at least 1 axis"),
+        ("log_likelihood", "value must have at least 1 axis"),
+    ],
+)
+def test_one_number_for_a_distribution_of_vectors(client, operation, message):
+    reply = client.post(f"/v1/{operation}", json={"distribution": NORMAL, "value": 0.5})
+    assert message in problem_of(reply, 422)["detail"]
+
+
 def test_without_validation_a_bad_entry_spoils_its_event(client):
     request = {"distribution": independent(scale=[[1, 1], [1, -1]]), "validate_args": False}
     assert client.post("/v1/stddev", json=request).json()["result"] == [[1, 1], ["NaN"] * 2]

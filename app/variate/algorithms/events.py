@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from variate.algorithms.cotangent import weighted
-from variate.algorithms.differentiate import Wrt, chosen, differentiated
+from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt, chosen, differentiated
 from variate.algorithms.lifted import Lifted
 from variate.algorithms.likelihood import Likelihood, row_cost, row_term
 from variate.algorithms.observations import ABSENT, Observations
@@ -19,9 +19,9 @@ from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.multivariate.reverse import constant, replace
 from variate.runtime.backward import Backward
 from variate.runtime.errors import InvalidInput
-from variate.runtime.events import EventJob
+from variate.runtime.events import EventJob, as_dense
 from variate.runtime.job import Job
-from variate.runtime.tensors import Dense, Tensor, shape_of
+from variate.runtime.tensors import Dense, Tensor, over_events, shape_of
 
 
 @dataclass(slots=True)
@@ -32,6 +32,13 @@ class EventLikelihood(Likelihood):
         outputs = Backward(self.terms, self.wrt, (*self.shape, 1)).run()
         total = outputs["log_likelihood"]
         missing = None if total.missing is None else total.missing[..., 0]
+        for name in self.observations.given.keys() & self.wrt:
+            own, key = as_dense(self.observations.given[name]), GRADIENT_PREFIX + name
+            if own.missing is not None:
+                values = np.where(
+                    over_events(own.missing, own.event_shape), np.nan, outputs[key].values
+                )
+                outputs[key] = Dense(values, own.missing, len(own.event_shape))
         return outputs | {"log_likelihood": Dense(total.values[..., 0], missing)}
 
 
@@ -62,7 +69,7 @@ def event_likelihood(
     shape, name = shape_of(inputs) or (1,), "log_likelihood"
     job = batch.adapted(Job(kernel, name, inputs, shape, [name], 1, unchecked), ["log_prob"])
     if lifted:
-        cost, passes = row_cost(lifted.scalar, limits), lifted.gradient_passes()
+        cost, passes = row_cost(lifted.scalar, limits), lifted.work("log_prob").passes
         job = EventJob.like(job, cost=cost, passes=passes)
     parameters = formulas.differentiable()
     smooth = [x for x in observations.given if x == "weights" or not formulas.discrete]

@@ -26,6 +26,8 @@ from variate.runtime.tiles import Shape
 
 # Nanoseconds for each entry of a vector parameter, to make the tables that its formulas read.
 _TABLE_COST = 300
+# For a discrete distribution these are step functions, whose derivatives are 0.
+_STEPS = ("mode", "median", "icdf", "isf")
 
 
 def on_numbers(
@@ -88,10 +90,10 @@ class Lifted(Multivariate):
         cost = self.scalar.cost_of_layer() if is_risk else self.scalar.cost(operation)
         entries = sum(self.vector_sizes.values())
         # The formulas are not compiled here. A mode looks at every entry of a vector.
-        return Work(20 + cost, _TABLE_COST * entries, 1 + entries * (operation == "mode"))
-
-    def gradient_passes(self) -> int:
-        return sum(self.vector_sizes.values()) or 1
+        width = 1 + entries * (operation == "mode")
+        return Work(
+            20 + cost, _TABLE_COST * entries, width, 1 if operation in _STEPS else entries or 1
+        )
 
     def differentiable(self) -> list[str]:
         of_scalars = self.scalar.differentiable()
@@ -101,7 +103,7 @@ class Lifted(Multivariate):
         return self.scalar.differentiable_in_draws(())
 
     def statistic(self, name: str) -> Array:
-        is_step = self.discrete and name in ("mode", "median")
+        is_step = self.discrete and name in _STEPS
         return (self._apply_to_constants if is_step else self.apply)(lambda at: at.statistic(name))
 
     def at_point(self, operation: str, x: Array) -> Array:

@@ -119,7 +119,13 @@ class IndependentFormulas(EventComposed):
         )
 
     def _repeated(self, work: Work) -> Work:
-        return Work(*(math.prod(self.axes) * amount for amount in work))
+        count = math.prod(self.axes)
+        return Work(
+            count * work.cost,
+            count * work.parameter_cost,
+            count * max(work.width, work.passes),
+            work.passes,
+        )
 
     def free_entries(self) -> Mask:
         return self.base.free_entries()

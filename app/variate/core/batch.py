@@ -84,5 +84,4 @@ class Batch(Generic[Kind]):
         if not isinstance(self.formulas, Multivariate):
             return job
         work = reduce(Work.plus, map(self.formulas.work, operations))
-        passes = self.formulas.gradient_passes()
-        return EventJob.like(job, parameter_shape=self.shape, passes=passes, **work._asdict())
+        return EventJob.like(job, parameter_shape=self.shape, **work._asdict())

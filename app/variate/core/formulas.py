@@ -127,12 +127,6 @@ class Formulas(Parametric, ABC):
         """On whole tensors: the `Univariate` formulas of a distribution of one number, or None."""
         return None
 
-    def gradient_passes(self) -> int:
-        """On whole tensors: how many times a backward pass computes each element again."""
-        return max(
-            (x.gradient_passes() for x in self.parts.values() if isinstance(x, Formulas)), default=1
-        )
-
     def may_have_gaps(self) -> bool:
         """Whether the support can fall into separate intervals, for some numbers in the block."""
         return False

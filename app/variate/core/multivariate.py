@@ -64,10 +64,12 @@ class Work(NamedTuple):
     parameter_cost: int = 0
     # The numbers that each element's temporaries have, beside those of the parameters.
     width: int = 1
+    # How many times a backward pass takes each element through the formulas.
+    passes: int = 1
 
     def plus(self, other: "Work") -> "Work":
         costs = self.cost + other.cost, self.parameter_cost + other.parameter_cost
-        return Work(*costs, max(self.width, other.width))
+        return Work(*costs, max(self.width, other.width), max(self.passes, other.passes))
 
 
 # A function of the formulas of p and of q, both on one block, and its work.

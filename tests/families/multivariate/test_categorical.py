@@ -72,6 +72,12 @@ def test_divergences_with_other_families(other):
     assert_like_a_binomial(lambda x: other.gradient("kl_divergence", x))
 
 
+def test_divergences_between_different_counts_of_classes():
+    three, four = Categorical([1, 2, 3]), Categorical([1, 2, 3, 6])
+    assert three.kl_divergence(four) == pytest.approx(np.log(2), rel=1e-14)
+    assert four.kl_divergence(three) == three.kl_divergence(Categorical([1])) == inf
+
+
 def test_divergences_between_vectors_of_indices():
     other = Independent(Poisson([3, 4]), 1)
     assert_like_a_binomial(lambda x: Independent(x, 1).gradient("kl_divergence", other))
@@ -91,6 +97,18 @@ def test_censored_and_truncated_rows(fields):
         assert_like_a_binomial(
             lambda x, compose=compose: compose(x).gradient("log_likelihood", [[3, 4]], **fields)
         )
+
+
+def test_a_missing_row_has_no_derivative():
+    rows = {"value": [1, None], "weights": [2, None], "censored": [1, None]}
+    _, found = Categorical([1, 3]).gradient("log_likelihood", **rows, wrt=["weights"])
+    assert found["weights"].tolist() == [pytest.approx(np.log(0.75)), None]
+
+
+def test_a_gradient_is_priced_by_its_classes(client):
+    p, q = Categorical(np.ones(50_000)).to_dict(), Poisson(3).to_dict()
+    assert client.post("/v1/kl_divergence", json={"p": p, "q": q}).status_code == 200
+    assert client.post("/v1/kl_divergence/gradient", json={"p": p, "q": q}).status_code == 413
 
 
 def test_draws():

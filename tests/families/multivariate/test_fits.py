@@ -122,6 +122,9 @@ def test_over_json(client):
     assert_allclose(reply["distribution"]["covariance_matrix"], np.cov(value.T, bias=True))
     assert reply["log_likelihood"] == from_dict(reply["distribution"]).log_likelihood(value)
     assert (reply["n"], np.shape(reply["standard_error"]["loc"])) == (50, (3,))
+    centred = client.post("/v1/fit", json=request | {"fixed": {"loc": [0, 0, 0]}}).json()
+    assert_allclose(centred["distribution"]["covariance_matrix"], value.T @ value / 50)
+    assert [*centred["standard_error"], *centred["covariance"]] == ["covariance_matrix"] * 2
     start = {"start": copula(None)[0], "value": value[:, :2].tolist()}
     fitted = client.post("/v1/fit", json=start).json()["distribution"]
     assert fitted["marginals"] == start["start"]["marginals"]

@@ -3,7 +3,7 @@
 from variate.algorithms.divergence.methods import method_for
 from variate.algorithms.lifted import Lifted, applied
 from variate.core.formulas import Formulas
-from variate.core.multivariate import Multivariate, PairMethod, Work
+from variate.core.multivariate import Multivariate, PairMethod
 from variate.numerics.arithmetic.array import Array
 
 
@@ -23,5 +23,5 @@ def pair_method(p: Formulas, q: Formulas) -> PairMethod | None:
     def divergence(p: Formulas, q: Formulas) -> Array:
         return applied(formula, [first.bind(p.block), second.bind(q.block)], ())
 
-    tables = (side.work("log_prob").parameter_cost for side in (first, second))
-    return divergence, Work(20 + cost, sum(tables))
+    tables = first.work("log_prob").plus(second.work("log_prob"))
+    return divergence, tables._replace(cost=20 + cost)

@@ -37,8 +37,7 @@ def divergence_job(p: Batch[Univariate], q: Batch[Univariate], *, wrt: Wrt = ())
         kernel, identity, inputs, shape_of(inputs), ["kl_divergence"], cost, unchecked, rules=rules
     )
     if work:
-        passes = p.formulas.gradient_passes() + q.formulas.gradient_passes() - 1
-        job = EventJob.like(job, parameter_shape=job.shape, passes=passes, **work._asdict())
+        job = EventJob.like(job, parameter_shape=job.shape, **work._asdict())
     offered = [at + path for at, side in sides for path in side.formulas.differentiable()]
     return differentiated(job, chosen(wrt, offered, inputs), diverges)
 

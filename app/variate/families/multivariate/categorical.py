@@ -6,7 +6,7 @@ import numpy as np
 
 from variate.core.boundaries import OUTSIDE
 from variate.core.declaration import Parameter
-from variate.core.multivariate import Stream, Work
+from variate.core.multivariate import Multivariate, PairMethod, Stream, Work
 from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Support
 from variate.families.bases.class_table import ClassTable
@@ -143,6 +143,11 @@ class CategoricalFormulas(WithClasses):
 
     def entropy(self) -> Array:
         return self.chances.entropy()
+
+    def divergence_method(self, q: Multivariate) -> PairMethod | None:
+        """With another count of classes, it is a sum as for any other discrete family."""
+        is_alike = isinstance(q, CategoricalFormulas) and q.size == self.size
+        return super().divergence_method(q) if is_alike else None
 
     def divergence(self, q: Self) -> Array:
         return self.chances.divergence(q.chances)

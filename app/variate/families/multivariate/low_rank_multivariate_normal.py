@@ -70,7 +70,7 @@ class LowRankMultivariateNormalFormulas(Gaussian):
     def work(self, operation: str) -> Work:
         size, rank = self.cov_factor.event_shape
         if operation in ("kl_divergence", "covariance"):
-            cost, of_parameters, _ = elliptical_work(operation, size)
+            cost, of_parameters, *_ = elliptical_work(operation, size)
             return Work(cost, of_parameters + size**2 * rank // 4, size**2)
         of_parameters = size * rank * (rank // 4 + 20) + cubic_cost(rank)
         return Work((30 + rank) * (size + rank), of_parameters, max(size, rank**2))

@@ -46,11 +46,14 @@ class TensorFields:
                     mark_taken_axes(node)
         if "distribution" in fields:
             rank = event_rank(fields["distribution"])
-            if "value" in fields:
+            if "value" in fields and operation not in (*QUANTILES, "expected_shortfall"):
                 fields["value"].event_rank = rank
         elif (start := fields.get("start")) or fields.get("family") in MULTIVARIATE_FAMILIES:
             kind = MULTIVARIATE_FAMILIES.get(fields["family"])
             fields["value"].event_rank = kind.formulas.event_rank if kind else event_rank(start)
+            for name, field in (fields["fixed"] or {}).items():
+                if kind and name in kind.parameters:
+                    field.event_rank = kind.parameters[name].event_rank
         # A column of cotangents has a row for each event of the result.
         self._result_rank = rank * (2 if operation == "covariance" else operation in EVENT_SHAPED)
         found = list(_fields_in(request, ()))
@@ -132,7 +135,9 @@ class TensorFields:
         else:
             read = read_text if isinstance(sent, TensorText) else read_lists
             tensor = read(sent, self._limits, booleans=self._takes_booleans(field))
-            field.tensor = tensor.with_event_rank(field.event_rank)
+            # The operation refuses a value with too few axes, unless it is not offered at all.
+            is_short = path == ("value",) and len(tensor.shape) < field.event_rank
+            field.tensor = tensor if is_short else tensor.with_event_rank(field.event_rank)
             shape = field.tensor.shape[: max(len(field.tensor.shape) - field.taken_axes, 0)]
             self._event_sizes += field.tensor.event_shape[:1]
             self.parsed_values += field.tensor.values.size
