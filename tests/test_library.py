@@ -290,6 +290,11 @@ Truncated(Bernoulli(logits=0), 0).cdf([1.0]).round()
 Normal.fit([1.0, 2.0]).distribution.loc.sum()
 import decimal, numpy
 normal.cdf([decimal.Decimal(1), None]) + normal.sample(numpy.int64(2), seed=numpy.int64(1))
+Normal.fit([[1.0, 2.0], [3.0, None]]).parameters["loc"].sum()
+windows = numpy.ones((2, 3))
+Normal.fit(windows).errors
+Normal.fit(normal.sample(3)[:, 0]).log_likelihood.hex()
+Normal.fit(numpy.ones(3)).errors  # error
 class Mine(Normal): ...
 Mine(0, 1).loc.sum()
 Mine(0, 1).loc = 5  # error

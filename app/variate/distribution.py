@@ -8,10 +8,11 @@ import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
 from variate.algorithms.evaluate import evaluation, support_job
+from variate.algorithms.fitting.compiled import compiled_fit, count_use
 from variate.algorithms.fitting.event_result import EventFit, EventFits
 from variate.algorithms.fitting.events import EventFitPlan
 from variate.algorithms.fitting.groups import Keys
-from variate.algorithms.fitting.plan import FitKeywords, FitPlan
+from variate.algorithms.fitting.plan import DataSets, FitKeywords, FitPlan
 from variate.algorithms.fitting.result import Fit, Fits
 from variate.algorithms.jobs import GRADIENT_JOBS
 from variate.algorithms.sample import Generator, Integer, checked_draws, sampling
@@ -238,6 +239,29 @@ class Distribution(Computable):
         observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}
         return self._call("log_likelihood", (value,), observed, wrt=())["log_likelihood"]
 
+    # An array of unknown rank matches the first of these, and so counts as one data set.
+    @overload
+    @classmethod
+    def fit(
+        cls,
+        value: np.ndarray[tuple[int], Any],
+        *,
+        group_by: None = None,
+        start: Self | None = None,
+        **keywords: Unpack[FitKeywords],
+    ) -> Fit[Self]: ...
+
+    @overload
+    @classmethod
+    def fit(  # type: ignore[overload-overlap]
+        cls,
+        value: DataSets,
+        *,
+        group_by: None = None,
+        start: Self | None = None,
+        **keywords: Unpack[FitKeywords],
+    ) -> Fits[Self]: ...
+
     @overload
     @classmethod
     def fit(
@@ -285,12 +309,25 @@ class Distribution(Computable):
         reason. Leading axes of `value`, or `group_by`, make many fits, and each may fail alone.
         A composition is fitted from a `start`. Vector parameters give `EventFit` or `EventFits`.
         """
+        is_plain = (
+            weights is censored is value_upper is truncated_below is truncated_above is None
+            and (group_by is None and start is None and free is None and bounds is None)
+            and (confidence is None and quantiles is None)
+            and diagnostics is False
+            and hasattr(cls, "formulas")
+        )
+        if is_plain and (
+            fit := compiled_fit(cls.formulas, partial(_constructed, cls), value, fixed)
+        ):
+            return fit
         observed = {"weights": weights, "censored": censored, "value_upper": value_upper}
         observed |= {"truncated_below": truncated_below, "truncated_above": truncated_above}
         options = {"confidence": confidence, "quantiles": quantiles, "diagnostics": diagnostics}
         plan = cls.fit_plan(
             start, {"value": value, **observed}, fixed=fixed, free=free, bounds=bounds, **options
         )
+        if is_plain:
+            count_use(cls.formulas, fixed)
         return plan.run(group_by)
 
     @classmethod

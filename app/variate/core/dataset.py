@@ -21,7 +21,7 @@ from variate.runtime.tiles import BLOCK_SIZE
 Outcome = TypeVar("Outcome")
 
 # Approximate quantiles use an evenly spaced subsample of at most this size.
-_THINNED_SIZE = 8192
+THINNED_SIZE = 8192
 # Larger data are first split at a pivot, so that no single sort runs long without a check for
 # cancellation.
 _MAX_SORT_SIZE = 2**21
@@ -54,13 +54,13 @@ class Dataset:
         return self.ends[1]
 
     def mean(self, function: Callable[..., Array] | None = None, *statistics: Array) -> Array:
-        """The weighted mean of the values, or of each row of `function(values, *statistics)`.
+        """The weighted mean of the values, or of `function(values, *statistics)`: maybe a tuple.
 
         A function must take statistics as arguments, so that `Grouped` can line them up with rows.
         """
 
         def tile_sum(x: Array, weights: Array) -> Array:
-            terms = x if function is None else function(x, *statistics)
+            terms = x if function is None else np.asarray(function(x, *statistics))
             return np.add.reduce(terms if weights is None else terms * weights, axis=-1)
 
         first, *others = self._each(tile_sum)
@@ -70,10 +70,13 @@ class Dataset:
         """The root mean square distance from `centre`, rescaled where squares would overflow."""
         least, greatest = self.ends
         radius = abs(greatest - centre) + abs(centre - least)
-        if all_of((radius > 1e-100) & (radius < 1e100)):
-            return np.sqrt(self.mean(lambda x, c: np.square(gap := x - c, out=gap), centre))
+        is_plain = (radius > 1e-100) & (radius < 1e100)
+        plain = np.sqrt(self.mean(lambda x, c: np.square(gap := x - c, out=gap), centre))
+        if all_of(is_plain):
+            return plain
         unit = where(radius > 0, np.maximum(abs(greatest - centre), abs(centre - least)), 1.0)
-        return unit * np.sqrt(self.mean(lambda x, c, u: np.square((x - c) / u), centre, unit))
+        scaled = np.sqrt(self.mean(lambda x, c, u: np.square((x - c) / u), centre, unit))
+        return where(is_plain, plain, unit * scaled)
 
     def quantile(self, level: Array) -> Array:
         """The weighted quantile at `level`. If a whole interval qualifies, its midpoint."""
@@ -141,9 +144,9 @@ class Dataset:
 
     @lazy_property
     def thinned(self) -> "Dataset":
-        if self.size <= _THINNED_SIZE:
+        if self.size <= THINNED_SIZE:
             return Dataset(self.values, self.weights)
-        cut = slice(None, None, self.size // _THINNED_SIZE + 1)
+        cut = slice(None, None, self.size // THINNED_SIZE + 1)
         return Dataset(self.values[cut], None if self.weights is None else self.weights[cut])
 
     def _of(self, parts: list[tuple[Array, Array]]) -> "Dataset":
@@ -178,9 +181,12 @@ class Grouped(Dataset):
         return reduce(np.minimum, self.values), reduce(np.maximum, self.values)
 
     def mean(self, function: Callable[..., Array] | None = None, *statistics: Array) -> Array:
+        def averaged(terms: Array) -> Array:
+            weighted = terms if self.weights is None else terms * self.weights
+            return self.groups.reduce(np.add, weighted) / self.total
+
         terms = self.values if function is None else self._of_rows(function, statistics)
-        weighted = terms if self.weights is None else terms * self.weights
-        return self.groups.reduce(np.add, weighted) / self.total
+        return list(map(averaged, terms)) if isinstance(terms, tuple) else averaged(terms)
 
     def value_reaching(self, weight: Array) -> Array:
         groups = self.groups

@@ -222,7 +222,7 @@ def test_a_batch_of_mixtures():
         ({"fixed": {WEIGHT: np.full(300, 0.5)}}, "must be one number from 0 to 1"),
         ({"bounds": {WEIGHT: [2, 3]}}, "is a share of 1"),
         ({"bounds": {WEIGHT: [0.6, 1], "components.1.weight": [0.6, 1]}}, "add up to 1"),
-        ({"bounds": {WEIGHT: [0.6, 1]}, "free": [WEIGHT]}, "all of a mixture's weights"),
+        ({"bounds": {WEIGHT: [0.6, 1]}, "free": [WEIGHT]}, "every other weight"),
         ({"start": Normal([0, 1], 1)}, "start.loc must be one number"),
         ({"start": None}, "start is required"),
         ({"start": Truncated(Normal(0, 1), lower=4)}, "outside the support"),

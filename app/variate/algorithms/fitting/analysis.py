@@ -7,7 +7,12 @@ import numpy as np
 from scipy import special
 
 from variate.algorithms.fitting.breaks import breaks_of
-from variate.algorithms.fitting.closed_form import information_at, inverse_root
+from variate.algorithms.fitting.closed_form import (
+    derivatives_at,
+    information_at,
+    inverse_root,
+    standard_errors,
+)
 from variate.algorithms.fitting.corners import is_in_corner
 from variate.algorithms.fitting.curvature import accurate_curvature
 from variate.algorithms.fitting.diagnostics import goodness_of_fit
@@ -19,7 +24,7 @@ from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.targets import Target, parameter_target, quantile_target
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate, Matrix
-from variate.numerics.arithmetic.array import all_of
+from variate.numerics.arithmetic.array import Array, Mask, all_of
 from variate.numerics.caching import lazy_property
 from variate.runtime.tensors import Doubles, Flags
 
@@ -65,6 +70,15 @@ class Analysis:
 
     @lazy_property
     def standard_error(self) -> Doubles:
+        rows, is_held = self._rows, self._is_held
+        if all_of(rows.is_complete):
+            held_axes = list(is_held[self._each].T)
+            found = standard_errors(
+                self._template, self._estimate, self._values, held_axes, rows.data.total
+            )
+            errors = self._stacked([found])[:, 0]
+            if ((errors > 0) | is_held).all():
+                return errors
         jacobian, root = self._reported
         errors = abs(jacobian) * np.sqrt(np.square(root).sum(2))
         return np.where(errors > 0, errors, np.nan)
@@ -128,21 +142,34 @@ class Analysis:
         return found
 
     @lazy_property
+    def _is_held(self) -> Flags:
+        found: Flags = self.at_bound | self._on_edge
+        return found
+
+    @property
+    def _each(self) -> int | slice:
+        """The index that gives a number for each group, which for a lone group is a scalar."""
+        return 0 if self._rows.count == 1 else slice(None)
+
+    @lazy_property
+    def _values(self) -> dict[str, Array]:
+        estimates = zip(self._template.free, self._point[self._each].T, strict=True)
+        return self._rows.fixed | dict(estimates)
+
+    @lazy_property
     def _root(self) -> Doubles:
         """A square root of the covariance in the coordinates, which keeps a thin ridge's width.
 
         Its row is 0 for a parameter that is held by a bound or a jump.
         """
         template, rows, point = self._template, self._rows, self._point
-        is_held, is_kinked = self.at_bound | self._on_edge, np.zeros(rows.count, bool)
+        is_held, is_kinked = self._is_held, np.zeros(rows.count, bool)
         for each in breaks_of(template):
             if each.is_kink:
                 is_kinked |= self._knots.is_among_exact_rows(each, point) & ~is_held[:, each.axis]
         n = rows.each(rows.data.total)[:, None, None]
-        lone = 0 if rows.count == 1 else slice(None)
-        values = rows.fixed | template.named(point[lone])
-        in_one_row = information_at(template, self._estimate, values, has_kink=is_kinked.any())
-        root = self._stacked(in_one_row and inverse_root(in_one_row, list(is_held[lone].T)))
+        in_one_row = self._information(has_kink=is_kinked.any())
+        root: Doubles = self._stacked(inverse_root(in_one_row, list(is_held[self._each].T)))
         root /= np.sqrt(n)
         is_open = np.isnan(root).any((1, 2))
         if not all_of(rows.is_complete):
@@ -169,10 +196,19 @@ class Analysis:
             root[index] = self._stacked(found, len(index))
         return np.where(is_held[:, :, None], 0.0, root)
 
-    def _stacked(self, matrix: Matrix | None, count: int | None = None) -> Doubles:
-        rank = len(self._template.free)
-        stack = np.full((count or self._rows.count, rank, rank), np.nan)
-        for row, entries in enumerate(matrix or ()):
+    def _information(self, *, has_kink: Mask) -> Matrix:
+        """The information in one complete row, in the coordinates of the search, or else NaN."""
+        template, rank = self._template, len(self._template.free)
+        matrix = information_at(template, self._estimate, self._values, has_kink=has_kink)
+        if matrix is None:
+            return [[np.nan] * rank] * rank
+        own = zip(self._jacobian[self._each].T, derivatives_at(template, self._values), strict=True)
+        ratios = [np.where(ours == theirs, 1.0, ours / theirs) for ours, theirs in own]
+        return [[matrix[a][b] * ratios[a] * ratios[b] for b in range(rank)] for a in range(rank)]
+
+    def _stacked(self, matrix: Matrix, count: int | None = None) -> Doubles:
+        stack = np.empty((count or self._rows.count, len(matrix), len(self._template.free)))
+        for row, entries in enumerate(matrix):
             for column, x in enumerate(entries):
                 stack[:, row, column] = x
         return stack

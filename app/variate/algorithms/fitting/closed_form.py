@@ -10,7 +10,8 @@ import numpy as np
 
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.template import Template
-from variate.core.estimate import Estimate, Matrix
+from variate.core.dataset import Dataset
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import where
 from variate.runtime.stopping import checkpoint
@@ -31,22 +32,30 @@ def family_estimate(template: Template, rows: Rows) -> Estimate | None:
 
 def closed_form(template: Template, rows: Rows, estimate: Estimate) -> tuple[Doubles, Mask]:
     """A point for each group, and where that is the maximum. The point may be invalid elsewhere."""
-    values = {**estimate.parameters, **rows.fixed}
-    is_solved = rows.is_complete & estimate.is_exact
+    values, is_solved = solved(template, estimate, rows.data, rows.fixed, rows.is_complete)
+    return as_points(template, rows, values), is_solved
+
+
+def solved(
+    template: Template, estimate: Estimate, data: Dataset, fixed: Fixed, is_complete: Mask
+) -> tuple[dict[str, Array], Mask]:
+    """The same by path, for numbers of any kind."""
+    values = {**estimate.parameters, **fixed}
+    is_solved = is_complete & estimate.is_exact
     if not all(path in values for path in template.free):
         values, is_solved = dict.fromkeys(template.free, np.nan) | values, np.False_
-    elif estimate.equations and any_of(is_open := rows.is_complete & ~is_solved):
+    elif estimate.equations and any_of(is_open := is_complete & ~is_solved):
         roots, is_root = _roots(template, estimate, values, is_open)
-        values = {k: where(is_root, roots[k], x) for k, x in values.items()}
+        values |= {path: where(is_root, roots[path], values[path]) for path in template.free}
         # With other peaks to look at, the root is only the first start.
         is_solved = is_solved | (is_root & (estimate.others is None))
     is_solved = is_solved & template.holds(values)
     if len(template.free) > 1 and not template.formulas.discrete:
         # Rounding in the mean can give constant data a tiny spread.
-        is_solved = is_solved & (rows.data.least < rows.data.greatest)
+        is_solved = is_solved & (data.least < data.greatest)
     for path, (lower, upper) in template.bounds.items():
         is_solved = is_solved & (values[path] >= lower) & (values[path] <= upper)
-    return as_points(template, rows, values), is_solved
+    return values, is_solved
 
 
 def as_points(template: Template, rows: Rows, values: Mapping[str, Array]) -> Doubles:
@@ -54,6 +63,32 @@ def as_points(template: Template, rows: Rows, values: Mapping[str, Array]) -> Do
     for axis, path in enumerate(template.free):
         point[:, axis] = values.get(path, np.nan)
     return point
+
+
+def standard_errors(
+    template: Template,
+    estimate: Estimate | None,
+    values: Mapping[str, Array],
+    is_held: Sequence[Mask],
+    total: Array,
+) -> list[Array]:
+    """Those of complete rows. One is NaN where it is held, or where the family does not tell."""
+    if (information := information_at(template, estimate, values, has_kink=False)) is None:
+        return [np.nan] * len(template.free)
+    errors = []
+    rows = zip(derivatives_at(template, values), inverse_root(information, is_held), strict=True)
+    for derivative, row in rows:
+        error = abs(derivative) * np.sqrt(_dot(row, row) / total)
+        errors.append(where(error > 0, error, np.nan))
+    return errors
+
+
+def derivatives_at(template: Template, values: Mapping[str, Array]) -> list[Array]:
+    """Each free parameter's derivative in the coordinate that a family's information is in."""
+    return [
+        each.derivative(values[path], values.get(unit, 1.0))
+        for path, each, unit in zip(template.free, template.bijections, template.units, strict=True)
+    ]
 
 
 def information_at(
@@ -106,7 +141,6 @@ def _roots(
     assert estimate.equations
     names, values = list(estimate.parameters), dict(values)
     axes = list(map(names.index, template.free))
-    units = [template.inputs[path].unit or "" for path in template.free]
     is_root = np.False_
     for _ in range(_MOST_STEPS):
         checkpoint()
@@ -115,7 +149,7 @@ def _roots(
         length = sum(map(abs, steps))
         if any_of(length > 1):
             steps = [step / np.maximum(length, 1.0) for step in steps]
-        moves = zip(template.free, template.bijections, steps, units, strict=True)
+        moves = zip(template.free, template.bijections, steps, template.units, strict=True)
         values |= {
             path: where(is_open, each.move(values[path], step, values.get(unit, 1.0)), values[path])
             for path, each, step, unit in moves

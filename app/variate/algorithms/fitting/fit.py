@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +50,8 @@ def fit_one(template: Template, data: Data, options: Options, make: Maker[Fitted
             analysis = _analysis(template, rows, estimate, point)
             measures = {"n": screened.n, "n_missing": screened.n_missing}
             by_row = {path: data.tensors[path] for path, x in rows.varies.items() if x}
-            return Fit(template, make, measures | _asked_for(analysis, options), by_row, analysis)
+            measures |= _asked_for(analysis, options)
+            return Fit(template, make, measures, by_row, partial(getattr, analysis))
     raise InvalidInput(*data.fault(refusals[0], refusals[0].row))
 
 

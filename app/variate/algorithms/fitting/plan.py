@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypedDict
+from typing import Any, Generic, TypeAlias, TypedDict
+
+import numpy as np
 
 from variate.algorithms.fitting.breaks import breaks_of
 from variate.algorithms.fitting.data import Data
@@ -19,6 +21,12 @@ from variate.runtime.tensors import Numbers
 # A typical search takes about this many gradients of the likelihood, and a profile this many more.
 _SEARCH_PASSES, _PROFILE_PASSES = 8, 40
 _BYTES_WITH_KNOTS, _BYTES_WITHOUT_KNOTS = 2000, 700
+
+# A `value` that a type checker can tell is a batch of data sets.
+DataSets: TypeAlias = (
+    Sequence[Sequence[Any] | np.ndarray[Any, Any]]
+    | np.ndarray[tuple[int, int, *tuple[int, ...]], Any]
+)
 
 
 class FitKeywords(TypedDict, total=False):

@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from variate.algorithms.fitting.analysis import Analysis
-from variate.algorithms.fitting.template import Template
+from variate.algorithms.fitting.template import Layout, Template
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.caching import lazy_property
 from variate.runtime.tensors import Dense, Doubles, Flags
@@ -36,12 +35,10 @@ class FitError(NamedTuple):
 class _Results(Generic[Fitted, Number, Optional]):
     """The fields of a fit's reply. Each read makes a new object, so none can change the fit."""
 
-    def __init__(
-        self, template: Template, make: Maker[Fitted], measures: Measures, by_row: dict[str, Dense]
-    ) -> None:
-        self._paths, self._free = list(template.inputs), template.free
-        self._degrees, self._has_bounds = template.degrees_of_freedom, bool(template.bounds)
-        self._make, self._measures, self._by_row = make, measures, by_row
+    _layout: Layout
+    _make: Maker[Fitted]
+    _measures: Measures
+    _by_row: dict[str, Dense]
 
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
@@ -60,18 +57,19 @@ class _Results(Generic[Fitted, Number, Optional]):
     def _optional(self, x: Array) -> Optional:
         raise NotImplementedError
 
+    def _optionals(self, paths: list[str], x: Array) -> dict[str, Optional]:
+        return dict(zip(paths, map(self._optional, x.T), strict=True))
+
     @property
     def parameters(self) -> dict[str, Number]:
         """By path, the estimates and whatever was fixed, unless that differs by row."""
-        pairs = zip(self._paths, self._measure("parameters").T, strict=True)
+        pairs = zip(self._layout.paths, self._measure("parameters").T, strict=True)
         return {path: self._number(x) for path, x in pairs if path not in self._by_row}
 
     @property
     def standard_error(self) -> dict[str, Optional]:
         """For each free parameter. An estimate on a bound or on the edge of the data has none."""
-        return dict(
-            zip(self._free, map(self._optional, self._measure("standard_error").T), strict=True)
-        )
+        return self._optionals(self._layout.free, self._measure("standard_error"))
 
     @property
     @np.errstate(all="ignore")
@@ -83,8 +81,8 @@ class _Results(Generic[Fitted, Number, Optional]):
             errors[:, None] * errors[:, :, None] * correlation,
         )
         return {
-            a: dict(zip(self._free, map(self._optional, row), strict=True))
-            for a, row in zip(self._free, matrix.T, strict=True)
+            a: dict(zip(self._layout.free, map(self._optional, row), strict=True))
+            for a, row in zip(self._layout.free, matrix.T, strict=True)
         }
 
     @property
@@ -93,12 +91,12 @@ class _Results(Generic[Fitted, Number, Optional]):
 
     @property
     def aic(self) -> Number:
-        return self._number(2 * (self._degrees - self._measure("log_likelihood")))
+        return self._number(2 * (self._layout.degrees_of_freedom - self._measure("log_likelihood")))
 
     @property
     @np.errstate(all="ignore")
     def bic(self) -> Number:
-        penalty = self._degrees * np.log(self._measure("n"))
+        penalty = self._layout.degrees_of_freedom * np.log(self._measure("n"))
         return self._number(penalty - 2 * self._measure("log_likelihood"))
 
     @property
@@ -111,7 +109,7 @@ class _Results(Generic[Fitted, Number, Optional]):
         """Each free parameter's profile likelihood interval, if `confidence` was given."""
         if (ends := self._measures.get("interval")) is None:
             return None
-        pairs = zip(self._free, *ends.T, strict=True)
+        pairs = zip(self._layout.free, *ends.T, strict=True)
         return {path: (self._number(lower), self._number(upper)) for path, lower, upper in pairs}
 
     @property
@@ -142,6 +140,7 @@ class Fit(_Results[Fitted, float, float | None]):
         "correlation",
         "at_bound",
     )
+    _analysis: Callable[[str], Array]
 
     def __init__(
         self,
@@ -149,24 +148,42 @@ class Fit(_Results[Fitted, float, float | None]):
         make: Maker[Fitted],
         measures: Measures,
         by_row: dict[str, Dense],
-        analysis: Analysis,
+        analysis: Callable[[str], Array],
     ) -> None:
-        super().__init__(template, make, measures, by_row)
-        self._analysis = analysis
+        """`analysis` gives any measure that is not among `measures` yet."""
+        # A small fit takes less time than a call of `__setattr__` for each of these would.
+        state = vars(self)
+        state["_layout"], state["_make"] = template.layout, make
+        state["_measures"], state["_by_row"], state["_analysis"] = measures, by_row, analysis
+
+    @classmethod
+    def from_loop(
+        cls, template: Template, make: Maker[Fitted], row: Doubles, refit: "Callable[[], Fit[Any]]"
+    ) -> "Fit[Fitted]":
+        """`row` has the inputs and the standard errors. Other measures come from `refit()`."""
+        count, whole = len(template.inputs), None
+
+        def analysis(name: str) -> Array:
+            nonlocal whole
+            whole = whole or refit()
+            return whole._measure(name)
+
+        measures = {"parameters": row[:, :count], "standard_error": row[:, count:]}
+        return cls(template, make, measures, {}, analysis)
 
     def __repr__(self) -> str:
         return f"Fit({self.distribution!r}, n={self.n:g})"
 
     def __getstate__(self) -> dict[str, Any]:
         """The numbers alone: neither the data nor the formulas have to travel."""
-        for name in self.MEASURED:
+        for name in (*self.MEASURED, "n", "n_missing"):
             self._measure(name)
         return {name: x for name, x in vars(self).items() if name != "_analysis"}
 
     def _measure(self, name: str) -> Array:
         if name not in self._measures:
             with np.errstate(all="ignore"):
-                self._measures[name] = getattr(self._analysis, name)
+                self._measures[name] = self._analysis(name)
         return self._measures[name]
 
     def _number(self, x: Array) -> float:
@@ -175,6 +192,13 @@ class Fit(_Results[Fitted, float, float | None]):
     def _optional(self, x: Array) -> float | None:
         number = float(x[0])
         return number if number == number else None
+
+    def _optionals(self, paths: list[str], x: Array) -> dict[str, float | None]:
+        # The same as the general method, in a third of the time.
+        found = {}
+        for place, number in enumerate(x.tolist()[0]):
+            found[paths[place]] = number if number == number else None
+        return found
 
     @lazy_property
     def distribution(self) -> Fitted:
@@ -188,7 +212,11 @@ class Fit(_Results[Fitted, float, float | None]):
     @property
     def at_bound(self) -> list[str]:
         """The estimates that are on one of the `bounds`, or on an end of their range."""
-        return [path for path, x in zip(self._free, self._measure("at_bound")[0], strict=True) if x]
+        return [
+            path
+            for path, x in zip(self._layout.free, self._measure("at_bound")[0], strict=True)
+            if x
+        ]
 
     @property
     def quantiles(self) -> dict[str, list[float | None]] | None:
@@ -219,7 +247,8 @@ class Fits(_Results[Fitted, Doubles, Doubles]):
         levels: Sequence[float],
     ) -> None:
         """`owners` has the group of each row, if there are groups and anything in `by_row`."""
-        super().__init__(template, make, measures, by_row)
+        self._layout, self._make = template.layout, make
+        self._measures, self._by_row = measures, by_row
         self._shape, self._errors, self._keys = shape, errors, keys
         self._owners, self._levels = owners, levels
 
@@ -261,7 +290,7 @@ class Fits(_Results[Fitted, Doubles, Doubles]):
     @property
     def at_bound(self) -> dict[str, Flags]:
         """For each free parameter, where it is on one of the `bounds` or an end of its range."""
-        pairs = zip(self._free, self._measure("at_bound").T, strict=True)
+        pairs = zip(self._layout.free, self._measure("at_bound").T, strict=True)
         return {path: x.reshape(self._shape).copy() for path, x in pairs}
 
     @property
@@ -280,7 +309,7 @@ class Fits(_Results[Fitted, Doubles, Doubles]):
         table["error"] = np.full(self._shape, None)
         for index, detail in self._errors:
             table["error"][index] = detail
-        if self._has_bounds:
+        if self._layout.has_bounds:
             table |= {f"at_bound_{path}": x for path, x in self.at_bound.items()}
         for path, (lower, upper) in (self.interval or {}).items():
             table |= {f"lower_{path}": lower, f"upper_{path}": upper}

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from inspect import getattr_static
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,15 @@ class Input:
         return self.parameter.unit and self.prefix + self.parameter.unit
 
 
+class Layout(NamedTuple):
+    """What a result keeps of its template."""
+
+    paths: list[str]
+    free: list[str]
+    degrees_of_freedom: int
+    has_bounds: bool
+
+
 class Template:
     """`formulas` is bound to one valid number for each input, and `free` has the paths to estimate.
 
@@ -57,6 +67,7 @@ class Template:
         self.inputs = inputs_of(formulas)
         self.fixed = [path for path in self.inputs if path not in free]
         self.parameters = [self.inputs[path].parameter for path in free]
+        self.units = [self.inputs[path].unit or "" for path in free]
         self.is_whole = bool(free) and all(p.constraint.integer for p in self.parameters)
         self.bijections: list[Bijection] = [p.constraint.bijection for p in self.parameters]
         self.example: Doubles = np.array([formulas.block[path] for path in free])
@@ -119,6 +130,10 @@ class Template:
     @property
     def degrees_of_freedom(self) -> int:
         return len(self.free) - len(self.simplices)
+
+    @lazy_property
+    def layout(self) -> Layout:
+        return Layout(list(self.inputs), self.free, self.degrees_of_freedom, bool(self.bounds))
 
     def named(self, points: Doubles) -> dict[str, Array]:
         return {path: points[..., axis] for axis, path in enumerate(self.free)}

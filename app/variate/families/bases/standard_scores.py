@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from variate.core.dataset import Dataset
 from variate.core.estimate import Matrix
 from variate.numerics.arithmetic.array import Array
@@ -40,7 +38,7 @@ class StandardScore(NamedTuple):
         def terms(x: Array, loc: Array, scale: Array) -> Array:
             z = (x - loc) / scale
             first, second = self.derivatives(z)
-            return np.array([first, first * z, second, (second := second * z), second * z])
+            return first, first * z, second, (second := second * z), second * z
 
         in_loc, in_scale, loc_loc, loc_scale, scale_scale = data.mean(terms, loc, scale)
         return [in_loc, in_scale - 1], [[loc_loc, loc_scale], [loc_scale, scale_scale + 1]]

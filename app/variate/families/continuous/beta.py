@@ -216,8 +216,8 @@ class BetaFormulas(OnUnitInterval, Centred):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         def equations(a: Array, b: Array) -> tuple[list[Array], Matrix]:
-            shapes = np.array([a, b, a + b])
-            (psi_a, psi_b, psi), (of_a, of_b, of_sum) = special.psi(shapes), special.zeta(2, shapes)
+            psi_a, psi_b, psi = map(special.psi, (a, b, a + b))
+            of_a, of_b, of_sum = (special.zeta(2, x) for x in (a, b, a + b))
             psi = where(a + b < _MOST_PLAIN_SHAPES, psi, np.nan)
             cross = -a * b * of_sum
             return (
@@ -225,7 +225,7 @@ class BetaFormulas(OnUnitInterval, Centred):
                 [[a * a * (of_a - of_sum), cross], [cross, b * b * (of_b - of_sum)]],
             )
 
-        mean, log_x, log_rest = data.mean(lambda x: np.array([x, log(x), log1p(-x)]))
+        mean, log_x, log_rest = data.mean(lambda x: (x, log(x), log1p(-x)))
         size = mean * (1 - mean) / square(data.deviation(mean)) - 1
         # No search resolves so sharp a peak, but there the size is 1 / (2·mean divergence).
         is_exact = (np.minimum(mean, 1 - mean) * size > _LEAST_EXACT_SHAPE) & (not fixed)

@@ -135,13 +135,13 @@ class FisherSnedecorFormulas(Continuous, Centred):
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         def terms(x: Array, ratio: Array) -> Array:
             odds = ratio * x
-            return np.array([log1p(odds), share := odds / (1 + odds), share / (1 + odds)])
+            return log1p(odds), (share := odds / (1 + odds)), share / (1 + odds)
 
         def equations(df1: Array, df2: Array) -> tuple[list[Array], Matrix]:
             a, b = df1 / 2, df2 / 2
             log_rest, share, variance = data.mean(terms, a / b)
-            shapes = np.array([a, b, a + b])
-            (psi_a, psi_b, psi), (of_a, of_b, of_sum) = special.psi(shapes), special.zeta(2, shapes)
+            psi_a, psi_b, psi = map(special.psi, (a, b, a + b))
+            of_a, of_b, of_sum = (special.zeta(2, x) for x in (a, b, a + b))
             # The digamma functions cancel for large shapes, which are left to the search.
             psi = where(a + b < _MOST_PLAIN_SHAPES, psi, np.nan)
             tilt, shared = a - (a + b) * share, (a + b) * variance

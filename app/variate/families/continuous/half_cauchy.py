@@ -1,8 +1,6 @@
 from math import inf, nan, pi
 from typing import Self
 
-import numpy as np
-
 from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
@@ -103,7 +101,7 @@ class HalfCauchyFormulas(Standardised):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         def shares(x: Array, scale: Array) -> Array:
-            return np.array([share := 1 / (1 + square(x / scale)), share * share])
+            return (share := 1 / (1 + square(x / scale))), share * share
 
         def equations(scale: Array) -> tuple[list[Array], Matrix]:
             share, squared = data.mean(shares, scale)

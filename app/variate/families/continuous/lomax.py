@@ -1,7 +1,5 @@
 from math import inf
 
-import numpy as np
-
 from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
@@ -106,7 +104,7 @@ class LomaxFormulas(Standardised):
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         def terms(x: Array, scale: Array) -> Array:
             z = x / scale
-            return np.array([log1p(z), share := z / (1 + z), share / (1 + z)])
+            return log1p(z), (share := z / (1 + z)), share / (1 + z)
 
         def equations(scale: Array, alpha: Array) -> tuple[list[Array], Matrix]:
             mean_log, share, variance = data.mean(terms, scale)

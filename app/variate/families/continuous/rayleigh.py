@@ -78,3 +78,6 @@ class RayleighFormulas(Continuous):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         return Estimate({"scale": data.deviation(0 * data.least) * 0.5**0.5}, is_exact=True)
+
+    def fisher_information(self) -> list[list[Array]]:
+        return [[4]]

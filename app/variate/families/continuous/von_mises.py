@@ -10,7 +10,7 @@ from variate.core.constraints import positive, real
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.core.operations import DENSITIES
 from variate.core.support import Bounds, Support
 from variate.families.bases.continuous import Located
@@ -209,11 +209,19 @@ class VonMisesFormulas(DerivedContinuous, Located):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         """The mean direction, and Banerjee's (2005) concentration from the resultant's length."""
-        loc = fixed.get("loc", np.arctan2(data.mean(np.sin), data.mean(np.cos)))
-        spread = np.minimum(data.mean(lambda x, loc: _versine(x - loc), loc), 0.999)
-        squared_rest = spread * (2 - spread)
-        concentration = (1 - spread) * (1 + squared_rest) / squared_rest
-        return Estimate({"loc": loc, "concentration": concentration})
+
+        def equations(mu: Array, kappa: Array) -> tuple[list[Array], Matrix]:
+            _, shortfall, variance = cosine_moments(kappa)
+            # A free loc stays at the mean direction, where its score is 0.
+            score = [0 * mu, kappa * (shortfall - spread)]
+            return score, [[kappa * (1 - spread), 0.0], [0.0, kappa * (kappa * variance)]]
+
+        loc = fixed["loc"] if "loc" in fixed else np.arctan2(data.mean(np.sin), data.mean(np.cos))
+        spread = data.mean(lambda x, loc: _versine(x - loc), loc)
+        bounded = np.minimum(spread, 0.999)
+        squared_rest = bounded * (2 - bounded)
+        concentration = (1 - bounded) * (1 + squared_rest) / squared_rest
+        return Estimate({"loc": loc, "concentration": concentration}, equations=equations)
 
 
 @primitive(lambda y, angle: np.sin(angle))

@@ -87,7 +87,8 @@ class Body:
         if isinstance(operation, np.ufunc):
             return pointer(shared_address(callout_assembly, operation, self._width))
         if not operation.limit:
-            return pointer(shared_address(_routine_assembly, operation, self._width))
+            writer = operation.writer or _routine_assembly
+            return pointer(shared_address(writer, operation, self._width))
         name = f"{self._name}.loop{position}"
         self.definitions.append(_routine_assembly(operation, self._width, name))
         return f"@{name}"

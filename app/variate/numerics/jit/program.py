@@ -1,6 +1,6 @@
 """The form in which a traced formula is handed to the compilers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -58,11 +58,14 @@ class Routine:
     The first result of a loop's body says whether the element is done. The last `carried` results
     replace as many first inputs for the next round. An element's outputs are the other results, as
     its last round left them.
+
+    A `writer` gives the assembly of a routine that is neither, from the routine and a width.
     """
 
     program: Program
     limit: int = 0
     carried: int = 0
+    writer: "Callable[[Routine, int], str] | None" = None
     _hash: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
