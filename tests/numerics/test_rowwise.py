@@ -1,6 +1,7 @@
 """The compiled loops along vectors, against NumPy."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -55,3 +56,12 @@ def test_only_an_index_reads_an_entry(batch):
     assert_array_equal(found.value, np.where(np.isnan(places), np.nan, expected))
     counts = is_picked.reshape(math.prod(batch), -1, 4).sum(1)
     assert_array_equal(gradient, counts.reshape(table.shape))
+
+
+@pytest.mark.parametrize("batch", [(20,), (30, 20)])
+def test_threads_sum_long_rows_side_by_side(batch):
+    """The loop releases the GIL, which NumPy holds for the first batch and not for the second."""
+    x = np.broadcast_to(np.arange(20.0)[:, None] + np.ones(2000), (*batch, 2000))
+    with ThreadPoolExecutor(3) as pool:
+        for found in pool.map(total, [x] * 12):
+            assert_array_equal(found, 2000 * x[..., 0])

@@ -3,8 +3,9 @@
 from functools import cache
 from typing import Any
 
+from variate.numerics.jit.gufuncs import gufunc
 from variate.numerics.jit.native import REGISTER_WIDTH
-from variate.numerics.jit.nests import Code, Value, Variable, View, gufunc
+from variate.numerics.jit.nests import Code, Value, Variable, View
 from variate.numerics.jit.trace import bits_of
 
 # Adding this rounds to an integer, and leaves that integer in the low bits.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from variate.numerics.jit.gufuncs import gufunc
 from variate.numerics.jit.native import REGISTER_WIDTH
 from variate.numerics.jit.nests import (
     CACHE_LINE,
@@ -21,7 +22,6 @@ from variate.numerics.jit.nests import (
     Value,
     Variable,
     View,
-    gufunc,
 )
 
 Matrices = NDArray[np.float64]

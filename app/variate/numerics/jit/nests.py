@@ -1,18 +1,14 @@
-"""Writes loops over the axes of vectors and matrices in Python, and compiles them into gufuncs.
+"""Writes loops over the axes of vectors and matrices in Python, as LLVM's assembly language.
 
 A traced formula sees one number at a time. A function here indexes whole arrays instead. It runs
 once, while it is compiled: arithmetic on a `Value` writes an instruction, and the body of
 `for i in code.range(n)` writes the body of a loop.
 """
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from variate.numerics.checkpoints import before_long_step
-from variate.numerics.jit.native import optimised
 from variate.numerics.jit.trace import bits_of
-from variate.numerics.jit.ufuncs import from_assembly
 
 DOUBLE_BYTES, CACHE_LINE = 8, 64
 _PREFETCH_BYTES = 2048
@@ -247,34 +243,6 @@ class Code:
             yield holds
             self.lines.append(f"br label %{name}.end")
         self.lines.append(f"{name}.end:")
-
-
-def gufunc(layout: str, write: Callable[..., None]) -> Any:
-    """The gufunc of doubles with this signature, whose loop is `write(code, *inputs, *outputs)`.
-
-    Each view has one more axis than the signature says. It is the first, and runs over the batch.
-    """
-    before_long_step()
-    code = Code()
-
-    def item(array: str, index: int, kind: str = "i64") -> Value:
-        address = code.value(f"getelementptr {kind}, ptr %{array}, i64 {index}", "ptr")
-        return code.value(f"load {kind}, {address}", kind)
-
-    operands = [re.findall(r"\w+", axes) for axes in re.findall(r"\(.*?\)", layout)]
-    names = dict.fromkeys(re.findall(r"\w+", layout))
-    lengths = {name: item("dimensions", n) for n, name in enumerate(["", *names])}
-    views, next_stride = [], len(operands)
-    for number, axes in enumerate(operands):
-        places = [number, *range(next_stride, next_stride := next_stride + len(axes))]
-        shape, strides = [lengths[x] for x in ["", *axes]], [item("strides", n) for n in places]
-        views.append(View(item("arguments", number, "ptr"), tuple(shape), tuple(strides)))
-    write(code, *views)
-
-    head = "define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {"
-    text = "\n".join([head, *code.slots, *code.lines, "ret void\n}", *code.definitions])
-    inputs, outputs = ("d" * side.count("(") for side in layout.split("->"))
-    return from_assembly(optimised(text), "nest", inputs, outputs, layout)
 
 
 def _type(kind: str, lanes: int) -> str:

@@ -12,7 +12,8 @@ import numpy as np
 
 from variate.numerics.jit.body import Inlined
 from variate.numerics.jit.expansion import expanded
-from variate.numerics.jit.nests import DOUBLE_BYTES, Code, Value, Variable, View, gufunc
+from variate.numerics.jit.gufuncs import gufunc
+from variate.numerics.jit.nests import DOUBLE_BYTES, Code, Value, Variable, View
 from variate.numerics.jit.program import Program
 from variate.numerics.jit.trace import Trace, Untraceable
 
