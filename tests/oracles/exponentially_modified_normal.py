@@ -12,7 +12,7 @@ class ExponentiallyModifiedNormalOracle(RoomyOracle, DensityOracle):
     # scipy has given NaN, 0 and negative tails once scale·rate is 40 or more.
     extreme = sets(family, (0, 1, 40), (0, 1, 1e11), (0, 1e-9, 1), (1e9, 0.5, 3))
     magnitudes = {"loc": (1e-6, 1e6), "scale": (1e-6, 1e6), "rate": (1e-6, 1e6)}
-    integrals = ("entropy",)
+    series = ("entropy",)
     pinned_draws = (1.495770364247011, 2.6439619498577227, 3.3679959374016306)
 
     def sizes(self, x):

@@ -12,7 +12,7 @@ def log_choose(n, k):
 class FiniteCountOracle(MassOracle):
     """A subclass writes `log_prob`, `support`, `ratio` of P(k + 1) to P(k), and `has_one_peak`."""
 
-    integrals = ("entropy",)
+    series = ("entropy",)
     digits = 90
 
     def skewness(self):

@@ -19,16 +19,16 @@ class JohnsonSuOracle(RawMoments):
     magnitudes = {
         "loc": (1e-9, 1e9),
         "scale": (1e-9, 1e9),
-        "gamma": (1e-6, 30),
-        "delta": (0.05, 1e6),
+        "gamma": (1e-6, 1e3),
+        "delta": (1e-3, 1e6),
     }
-    integrals = ("entropy",)
+    series = ("entropy",)
     pinned_draws = (2.2416754139956963, 0.9524392203027869, 0.18493491031342868)
 
     @classmethod
-    def arranged(cls, parameters):
-        # Below its `magnitudes`, gamma moves the skewness by less than these digits can show.
-        return parameters | {"delta": max(parameters["delta"], cls.magnitudes["delta"][0])}
+    def digits_for(cls, inputs):
+        # A difference must see gamma move the moments by a share of exp(-1/delta²) or so.
+        return max(super().digits_for(inputs), int(min(3 / inputs["delta"] ** 2, 6000)))
 
     def marks(self):
         return [self.loc]

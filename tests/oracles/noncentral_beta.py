@@ -1,7 +1,5 @@
 """A Poisson mixture of beta tails, term by term."""
 
-from itertools import count
-
 import gmpy2
 from mpmath import mp
 
@@ -39,10 +37,9 @@ def _upward(a, b, m, x, y, first):
     with gmpy2.context(precision=mp.prec + 32):
         a, b, m, x, tail = map(to_mpfr, (a, b, m, x, tail))
         total, weight, step, tolerance = tail, 1, 1, gmpy2.exp2(-mp.prec)
-        for n in count():
+        n, term = 0, total
+        while abs(term) > tolerance * total:
             weight, tail = weight * m / (n + 1 + first), tail + step
             step = step * x * (a + b + n) / (a + n + 1)
-            total += (term := weight * tail)
-            if abs(term) <= tolerance * total:
-                return factor * from_mpfr(total)
-    return None
+            n, total = n + 1, total + (term := weight * tail)
+    return factor * from_mpfr(total)

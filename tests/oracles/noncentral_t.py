@@ -16,8 +16,7 @@ class NoncentralTOracle(RoomyOracle, DensityOracle):
     typical = sets(NoncentralT, (8, 2), (0.7, -0.5), (18, -25))
     extreme = sets(NoncentralT, (5, 0), (4.5, 1e-9), (0.02, 3), (1e5, 4), (1000, 23))
     magnitudes = {"df": (1e-2, 1e5), "noncentrality": (1e-6, 100)}
-    integrals = ("entropy",)
-    series = (*POINTS, *QUANTILES, "median", "mode")
+    series = (*POINTS, *QUANTILES, "median", "entropy", "mode")
     is_unitless = True
     pinned_draws = (2.4776379621946085, 2.927855827875069, 2.385715916915702)
 
@@ -27,10 +26,10 @@ class NoncentralTOracle(RoomyOracle, DensityOracle):
         return mp.nint(self.noncentrality / width * 4) * width / 4, width
 
     def marks(self):
-        return [mp.zero, self.guide()[0]]
+        return [mp.zero] * (self.df < 3) + [self.guide()[0]]
 
     def sizes(self, x):
-        return [x]
+        return [x**2]
 
     def _lost_bits(self, t):
         """How far the halves of a series cancel, where t and the noncentrality differ in sign."""

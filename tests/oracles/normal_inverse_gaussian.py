@@ -1,4 +1,3 @@
-from itertools import count
 from math import copysign
 
 import gmpy2
@@ -16,12 +15,14 @@ def _bessel_integral(y, factor):
     step = 1 / mp.sqrt(50 + 4 * y)
     with gmpy2.context(precision=mp.prec + 32):
         y_, half, total = to_mpfr(y), to_mpfr(step) / 2, 0
-        for n in count():
-            c = 2 * gmpy2.sinh((n + 0.5) * half) ** 2
+        # sinh(τ/2) at the midpoints, by its three-term recurrence.
+        growth, sine = 2 * gmpy2.cosh(half), gmpy2.sinh(half / 2)
+        before = -sine
+        while True:
+            c, sine, before = 2 * sine**2, growth * sine - before, sine
             total += gmpy2.exp(-y_ * c) * factor(c)
             if y_ * c > 75:
                 return from_mpfr(total) * step, step
-    return None
 
 
 class NormalInverseGaussianOracle(RoomyOracle, DensityOracle):
@@ -33,8 +34,7 @@ class NormalInverseGaussianOracle(RoomyOracle, DensityOracle):
         *[(3e-150, 1e-150, 2e150, -1e150), (0, 1, 0.1, 1e-9)],
     )
     magnitudes = {"scale": (1e-4, 1e4), "tailweight": (1e-4, 1e4), "slant": (1e-6, 1e4)}
-    integrals = ("entropy",)
-    series = (*POINTS[2:], *QUANTILES, "median")
+    series = (*POINTS[2:], *QUANTILES, "median", "entropy")
     unit_powers = {"tailweight": -1, "slant": -1}
     pinned_draws = (2.3466053424525124, 2.104430282081435, 1.818644313348126)
 
@@ -52,7 +52,8 @@ class NormalInverseGaussianOracle(RoomyOracle, DensityOracle):
         return self.loc + self.slant * middle, spread
 
     def marks(self):
-        return [self.loc, self.guide()[0]]
+        middle, width = self.guide()
+        return [self.loc, middle] if abs(middle - self.loc) > width else [self.loc]
 
     def sizes(self, x):
         return [x**2, 1 + abs(x - self.loc) * self.tailweight]

@@ -127,7 +127,7 @@ class JohnsonSuFormulas(Standardised, DerivedContinuous, Located):
     def restore(self, z: Array) -> Array:
         return self.loc + self.scale * sinh((z - self.gamma) / self.delta)
 
-    def entropy(self) -> Array:
+    def integrated_entropy(self) -> Array:
         """That of the normal variable, plus the mean logarithm of the map's derivative."""
         normal = NormalFormulas(loc=-self._omega(), scale=1 / self.delta)
         bend = Centre(Point(np.float64(0)), np.float64(1))
@@ -137,9 +137,6 @@ class JohnsonSuFormulas(Standardised, DerivedContinuous, Located):
             .mean(lambda t: _log_cosh(t.rounded()), floor=LOG_FLOOR)
         )
         return normal.entropy() + log(self.scale) + stretch
-
-    def cost(self, operation: str) -> int:
-        return super().cost("expectation" if operation == "entropy" else operation)
 
     def sharp_points(self) -> list[Centre]:
         return [Centre(Point(self.loc), self.scale)]

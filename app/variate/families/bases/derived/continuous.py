@@ -11,6 +11,7 @@ from variate.algorithms.integration.driver import NODES_PER_BREAKPOINT
 from variate.core.support import Breakpoints, Centre, Point
 from variate.families.bases.continuous import Continuous, Located
 from variate.families.bases.derived.common import MOMENT_FLOOR, Derived, LogTail, costing
+from variate.families.bases.derived.entropy import density_entropy
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents, with_partials, with_value
@@ -42,7 +43,8 @@ class DerivedContinuous(Derived, Continuous):
     | the four tails | quadrature | `direct_tail` |
     | quantiles | Newton's method on the tail | `quantile_guess` |
     | draws | the quantile | `draw` |
-    | moments, entropy | quadrature | |
+    | moments | quadrature | |
+    | entropy | a compiled rule, or quadrature where that falls short | |
     | mode | Newton's method on the score, for a density with one peak | `score` |
 
     A family with a location also inherits from `Located`, after this class. All of the above then
@@ -124,6 +126,14 @@ class DerivedContinuous(Derived, Continuous):
 
     @costing(expectation=1)
     def entropy(self) -> Array:
+        centred = self.centred()[1]
+        lower, upper, text = self.bounds
+        if self.kinks() or lower not in (0, -inf) or upper != inf or text:
+            return self.integrated_entropy()
+        entropy = density_entropy(centred, *centred.detached().rough_bulk())
+        return patch_rare(entropy, np.isnan(primal(entropy)), type(self).integrated_entropy, self)
+
+    def integrated_entropy(self) -> Array:
         return Restricted.of(self.centred()[1]).entropy()
 
     # Roots

@@ -1,7 +1,7 @@
 """Derives a discrete family's formulas from its masses, by summation and searches."""
 
 from collections.abc import Callable
-from math import inf
+from math import inf, nan
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,10 @@ from variate.algorithms.integration.evaluator import Term
 from variate.algorithms.integration.sums import add_up
 from variate.core.support import Centre, Point
 from variate.families.bases.derived.common import MOMENT_FLOOR, Derived, LogTail, costing
+from variate.families.bases.derived.entropy import mass_entropy
 from variate.families.bases.discrete import Discrete
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, log, sqrt, square
 from variate.numerics.arithmetic.wide import narrow
@@ -25,6 +26,8 @@ from variate.numerics.special.normal import normal_quantile
 _SUM = 8 * TERMS_PER_STRIDE
 # A sum stops where the masses have fallen by this much, in logarithm, from its first.
 _LOG_NEGLIGIBLE = -90.0
+# Up to this width, an entropy is quicker term by term than in strides.
+_NARROW = 12
 
 
 class DerivedDiscrete(Derived, Discrete):
@@ -99,6 +102,11 @@ class DerivedDiscrete(Derived, Discrete):
 
     @costing(log_prob=_SUM)
     def regular_entropy(self) -> Array:
+        (middle, _), width = self.bulk()
+        entropy = patch(nan, width < _NARROW, mass_entropy, self, middle)
+        return patch_rare(entropy, np.isnan(primal(entropy)), type(self)._entropy_in_strides, self)
+
+    def _entropy_in_strides(self) -> Array:
         def term(k: Point, self: Self, _: Any) -> list[Term]:
             log_mass = self.log_prob(k.anchor)
             mass = exp(log_mass)
