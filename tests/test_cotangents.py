@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import variate
+from tests.profiles import is_thorough
+from tests.runtime.backends.gpu.backends import on_stand_in
 from tests.servers import problem_of
 from variate import Gamma, InvalidInput, Mixture, MultivariateNormal, Normal, Pareto, set_threads
 
@@ -97,3 +100,25 @@ def test_over_json(client):
     )
     assert refusal["detail"].startswith("cotangent has shape [3]")
     problem_of(client.post("/v1/sample", json=request), 422)
+
+
+@pytest.mark.parametrize("fusing", [False, True] if is_thorough() else [False])
+def test_the_same_code_runs_on_the_gpu(fusing):
+    weights = np.array([1.0, 0, -2])
+
+    def everything():
+        gamma, classes = variate.Gamma([[1.5], [4]], 2), variate.Categorical([1, 2, 3, 4])
+        found = [
+            gamma.gradient("cdf", [0.5, 1, 3], cotangent=weights),
+            gamma.gradient("kl_divergence", variate.Gamma([1, 2, 3], 1), cotangent=weights),
+            gamma.gradient("log_likelihood", [0.5, 1, 3], cotangent=weights[::2]),
+            gamma.gradient("sample", 4, seed=0, generator="sobol", cotangent=2),
+            classes.gradient("log_likelihood", [0, 1, 2], censored=[0, 1, 1], cotangent=2),
+        ]
+        return [x for result, gradient in found for x in (result, *gradient.values())]
+
+    expected = everything()
+    with on_stand_in(fusing=fusing) as device:
+        for got, want in zip(everything(), expected, strict=True):
+            np.testing.assert_allclose(got, want, rtol=1e-11, strict=True)
+        assert device.traffic["launches"]

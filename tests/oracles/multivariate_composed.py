@@ -130,6 +130,9 @@ class Transformed(Oracle):
         self.steps, self.free = transforms, slice(-1 if base["family"] == "dirichlet" else None)
         self.loc, self.scale = transforms[0].get("loc"), transforms[0].get("scale")
 
+    def kl_divergence(self, q):
+        return self.base.kl_divergence(q.base)
+
     def mean(self):
         return self.base.mean() * self.scale + self.loc
 
@@ -210,7 +213,10 @@ ORACLES = plain.ORACLES | {kind.__name__.lower(): kind for kind in _KINDS}
 
 
 def _of_classes(fields):
-    """A mixture of categoricals is a categorical. None for anything else."""
+    """A truncation or a mixture of categoricals is a categorical. None for anything else."""
+    if fields["family"] == "truncated":
+        p, lower, upper = oracle_of(fields["base"]).p, fields["lower"], fields["upper"]
+        return plain.Categorical(probs=p * [lower <= k <= upper for k in range(len(p))])
     parts = fields.get("components", [])
     if parts and parts[0]["distribution"]["family"] == "categorical":
         return plain.Categorical(

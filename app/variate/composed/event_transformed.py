@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from variate.algorithms.divergence.events import pair_method
 from variate.algorithms.lifted import on_numbers
 from variate.composed.event_base import EventComposed
 from variate.composed.independent import IndependentFormulas
@@ -15,7 +16,14 @@ from variate.composed.maps import AffineMap, PowerMap
 from variate.composed.monotone import Map
 from variate.composed.stick_breaking import StickBreakingMap
 from variate.composed.transformed import Transformed, transform_rules
-from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Multivariate, Stream, Work
+from variate.core.multivariate import (
+    COMMON_OPERATIONS,
+    MOMENTS,
+    Multivariate,
+    PairMethod,
+    Stream,
+    Work,
+)
 from variate.core.support import Support
 from variate.families.bases.classes import all_but_last, is_on_simplex
 from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
@@ -36,7 +44,7 @@ _EXTREME = 1e140
 class EventTransformedFormulas(EventComposed):
     """The last axes of a transform's parameters face the event, and may have length 1."""
 
-    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy")
+    operations = (*COMMON_OPERATIONS, *MOMENTS, "mode", "entropy", "kl_divergence")
 
     def __init__(self, parts: Mapping[str, Any], inputs: Mapping[str, Tensor]) -> None:
         base = parts["base."]
@@ -54,7 +62,10 @@ class EventTransformedFormulas(EventComposed):
         for number, step in enumerate(self.steps):
             self._add_step(number, step)
         is_affine = all(isinstance(step, AffineMap) for step in self.steps)
-        self.offer(base.operations if is_affine else COMMON_OPERATIONS)
+        offered = {*(base.operations if is_affine else COMMON_OPERATIONS)} - {"kl_divergence"}
+        if not any(step.block for step in self.steps):
+            offered |= {"kl_divergence"} & {*base.operations}
+        self.offer(list(offered))
 
     def _add_step(self, number: int, step: Any) -> None:
         shape, free, at = self.shapes[-1], self.frees[-1], f"transforms.{number}."
@@ -192,6 +203,16 @@ class EventTransformedFormulas(EventComposed):
                     * (step.scale if name == "variance" else np.sign(constant(step.scale)))
                 )
         return found
+
+    def divergence_method(self, q: Multivariate) -> PairMethod | None:
+        """One map without parameters, applied to both sides, leaves the divergence as it was."""
+        if not isinstance(q, EventTransformedFormulas) or any(step.block for step in self.steps):
+            return None
+        is_same_map = list(map(type, self.steps)) == list(map(type, q.steps))
+        if not is_same_map or (method := pair_method(self.base, q.base)) is None:
+            return None
+        formula, work = method
+        return lambda p, q: formula(p.base, q.base), work
 
     def from_levels(self, levels: Array) -> Array:
         # Breaking a stick adds an entry, whose level is not needed.

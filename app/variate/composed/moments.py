@@ -22,7 +22,7 @@ from variate.composed.monotone import Map
 from variate.composed.pieces import Piece, Pieces, is_needed, swap_where
 from variate.composed.shifted import difference, image_of
 from variate.composed.window import Window
-from variate.core.masses import weighted_sum
+from variate.core.masses import log_between, weighted_sum
 from variate.core.support import Point, Span
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
@@ -53,7 +53,9 @@ class _Counts(NamedTuple):
         if plain.irregular_count():
             first, last = (narrow(primal(x)) for x in (piece.first, piece.last))
             median = narrow(window.quantile(np.float64(0.5), upper=False))
-            return cls(piece.family, first, last, Point(median), window.log_mass)
+            return cls(
+                piece.family, first, last, Point(median), log_between(piece.family, first, last)
+            )
         least, most = (window.quantile(_NEGLIGIBLE, upper) for upper in (False, True))
         first = narrow(np.maximum(least - 2, window.lower))
         last = narrow(np.minimum(most + 2, window.upper))

@@ -13,7 +13,7 @@ from variate.core.masses import NARROW_INTERVAL
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import branch, patch, patch_uncommon, where
+from variate.numerics.arithmetic.branching import branch, patch, patch_rare, patch_uncommon, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_value
 from variate.numerics.arithmetic.elementary import exp, log, log1mexp, log1p
 from variate.numerics.arithmetic.stable import log_add_exp
@@ -57,7 +57,13 @@ class Window(NamedTuple):
             return share + 0 * self.log_mass if self.base.discrete else share
         if operation == "log_prob":
             log_prob = self.base.at_point(operation, x)
-            return where(log_prob == -inf, -inf, log_prob - self.log_mass)
+            log_prob = where(log_prob == -inf, -inf, log_prob - self.log_mass)
+            if not self.base.discrete:
+                return log_prob
+            is_nearly_certain = (log_prob > _LOG_NEARLY_ALL) & (self.lower < self.upper)
+            return patch_rare(
+                log_prob, is_nearly_certain, Window._log_all_but_tails, self, x, log_prob
+            )
         upper = operation == "log_sf"
         log_tail = self._log_tail(x, upper)
         return patch(log_tail, log_tail > _LOG_NEARLY_ALL, Window._log_rest, self, x, not upper)
@@ -90,6 +96,11 @@ class Window(NamedTuple):
 
     def _log_rest(self, x: Array, upper: bool) -> Array:
         return log1mexp(self._log_tail(x, upper))
+
+    def _log_all_but_tails(self, k: Array, rough: Array) -> Array:
+        """The logarithm of a mass that is nearly 1, from the two tails beside it."""
+        rest = log_add_exp(self._log_tail(k - 1, upper=False), self._log_tail(k, upper=True))
+        return where(rest > -inf, log1mexp(rest), rough)
 
     def _constant_quantile(self, share: Array, upper: bool) -> Array:
         """The base's quantile at the matching level, refined where that level rounds the share."""

@@ -124,6 +124,7 @@ def test_the_same_code_runs_on_the_gpu(fields):
         whole, one = from_dict(batch_of(fields, 2)[1]), from_dict(fields)
         draws = one.sample((3, 1), seed=0)
         found = [whole.gradient(x, *rest, cotangent=1) for x, rest in calls(whole, draws, one)]
+        found.append(one.gradient("log_likelihood", draws[:, 0], weights=[1, 0, 2]))
         if not one.discrete:
             found.append(one.gradient("sample", 3, seed=0, cotangent=draws[:, 0]))
         return [draws, *(x for result, gradient in found for x in (result, *gradient.values()))]

@@ -1,5 +1,6 @@
 """A categorical within compositions, divergences and likelihoods, as any discrete family."""
 
+from itertools import product
 from math import inf
 
 import mpmath as mp
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.oracles.multivariate_standard import Problem
 from tests.profiles import is_thorough
 from tests.runtime.backends.gpu.backends import on_stand_in
 from variate import (
@@ -57,9 +59,10 @@ def assert_like_a_binomial(call, form="probs"):
         assert_allclose(own, y, rtol=1e-9, atol=1e-12, err_msg=name)
 
 
-@pytest.mark.parametrize("form", ["probs", "logits"] if is_thorough() else ["logits"])
-@pytest.mark.parametrize("operation", CALLS)
-@pytest.mark.parametrize("kind", COMPOSITIONS)
+EVERY_USE = list(product(COMPOSITIONS, CALLS, ["probs", "logits"]))
+
+
+@pytest.mark.parametrize(("kind", "operation", "form"), EVERY_USE[:: 1 if is_thorough() else 7])
 def test_compositions(kind, operation, form):
     compose = COMPOSITIONS[kind]
     if operation != "mode" or kind in ("truncated", "reflected"):
@@ -172,12 +175,31 @@ def test_a_divergence_at_weights_of_zero():
     assert_allclose(in_p[[0, 2, 3, 5]], expected["p.probs"][[0, 2, 3, 5]], rtol=1e-10)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [{"logits": [-3, -60, 0, -50, -2]}, {"probs": [1, 1e-200, 2e-200, 3e-200, 1]}][
+        : 1 + is_thorough()
+    ],
+    ids=str,
+)
+def test_a_truncation_keeps_the_digits_of_a_nearly_certain_class(form):
+    fields = {
+        "family": "truncated",
+        "base": {"family": "categorical", **form},
+        "lower": 1,
+        "upper": 3,
+    }
+    for operation in ("log_prob", "log_cdf", "variance", "entropy"):
+        assert Problem(operation, fields, 2 if operation in POINTS else None).check()
+    assert Truncated(Poisson(1e-20), 1).log_prob(1) == pytest.approx(-5e-21, rel=1e-12, abs=0)
+
+
 def test_a_mixture_keeps_a_tail_next_to_one():
     both = Mixture([(1, Categorical([1, 1e-30])), (1, Categorical(logits=[0, -80]))])
     assert_allclose(both.log_cdf(0), float(-(mp.mpf(10) ** -30 + mp.exp(-80)) / 2), rtol=1e-13)
 
 
-@pytest.mark.parametrize("operation", CALLS if is_thorough() else ["log_cdf", "icdf", "mean"])
+@pytest.mark.parametrize("operation", CALLS if is_thorough() else ["icdf"])
 def test_the_same_code_runs_on_the_gpu(operation):
     def call():
         kind = "truncated" if operation == "mode" else "nested"

@@ -131,7 +131,7 @@ def test_over_json(client):
     problem_of(client.post("/v1/fit", json=request | {"family": "wishart"}), 422)
 
 
-@pytest.mark.parametrize("truth", TRUTHS[:-1], ids=lambda x: x.family)
+@pytest.mark.parametrize("truth", TRUTHS[: -1 : 1 if is_thorough() else 4], ids=lambda x: x.family)
 def test_a_batch_or_groups_are_their_single_fits(truth):
     value = np.ma.array(truth.sample((3, 60), seed=2))
     value[0, 50:], value[1, 7] = np.ma.masked, np.inf

@@ -9,7 +9,7 @@ from variate.core.declaration import Parameter
 from variate.core.multivariate import Multivariate, PairMethod, Stream, Work
 from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Support
-from variate.families.bases.class_table import ClassTable
+from variate.families.bases.class_formulas import ClassFormulas
 from variate.families.bases.classes import WithClasses, logits_parameter, probs_parameter
 from variate.families.bases.multivariate import MultivariateFamily, common_size
 from variate.families.bases.vector_estimates import categorical_estimate
@@ -78,8 +78,8 @@ class CategoricalFormulas(WithClasses):
     def class_count(self) -> int:
         return self.size
 
-    def scalar_formulas(self) -> ClassTable:
-        return ClassTable(self, self.block)
+    def scalar_formulas(self) -> ClassFormulas:
+        return ClassFormulas(self, self.block)
 
     @property
     def indices(self) -> Array:

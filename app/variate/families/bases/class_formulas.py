@@ -4,7 +4,7 @@ Truncations, transforms, mixtures, censored rows and sums all run on such formul
 results from tables, which are made once for each block of vectors.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Self
 
@@ -12,93 +12,22 @@ import numpy as np
 
 from variate.core.multivariate import Vectors
 from variate.core.support import Bounds, Breakpoints, Centre, Point, Span, Support
+from variate.families.bases.class_tables import ClassTables
 from variate.families.bases.classes import WithClasses
 from variate.families.bases.discrete import Discrete
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import primal, tangents, with_partials
-from variate.numerics.arithmetic.elementary import LOG_2, exp, log, log1mexp
+from variate.numerics.arithmetic.elementary import LOG_2, exp, log1mexp
 from variate.numerics.arithmetic.stable import log_add_exp
 from variate.numerics.arithmetic.wide import Wide, narrow
-from variate.numerics.multivariate.reverse import Node, gradients
-from variate.numerics.multivariate.runs import Runs, looked_up
+from variate.numerics.multivariate.runs import looked_up
 from variate.runtime.rules import Rule
 
 _LOOKUP_COST = 100
 
 
-class _Tables:
-    """What the family gives for a block of vectors, with a row for each. None is made unasked."""
-
-    def __init__(self, family: WithClasses, vectors: Array) -> None:
-        self.name, self.size = family.given_name, vectors.shape[-1]
-        self.given = np.reshape(vectors, (-1, self.size))
-        self.family = family.bind({self.name: self.given})
-        self._made: dict[Hashable, Array] = {}
-
-    def _once(self, key: Hashable, make: Callable[[], Array]) -> Array:
-        if key not in self._made:
-            self._made[key] = make()
-        return self._made[key]
-
-    def points(self, operation: str) -> Array:
-        """A point operation at each class."""
-        classes = np.arange(float(self.size), like=self.given)[:, None]
-        return self._once(
-            operation, lambda: np.swapaxes(self.family.at_point(operation, classes), 0, 1)
-        )
-
-    def statistic(self, name: str) -> Array:
-        return self._once(name, lambda: self.family.statistic(name))
-
-    def gradient(self, name: str) -> Array:
-        def make() -> Array:
-            given = Node(self.given)
-            found = self.family.bind({self.name: given}).statistic(name)
-            return gradients(found, np.zeros_like(self.given[:, 0]) + 1, {name: given})[name]
-
-        return self._once((name, "gradient"), make)
-
-    def log_sums(self, operation: str) -> Runs:
-        """Those of any run of a point operation's results, by their logarithms."""
-        runs: Runs = self._once(
-            (operation, "runs"), lambda: Runs(self.points(operation), log_add_exp, -inf)
-        )
-        return runs
-
-    def possible(self, sign: float) -> Runs:
-        """The greatest of sign·index, among the classes of a run that are not masked."""
-
-        def make() -> Runs:
-            indices = sign * np.arange(float(self.size))
-            return Runs(np.where(self.family.chances.is_masked, -inf, indices), np.maximum, -inf)
-
-        runs: Runs = self._once(("possible", sign), make)
-        return runs
-
-    def ends(self) -> Sequence[Array]:
-        ends: Sequence[Array] = self._once(
-            "ends", lambda: [end + 0.0 for end in self.family.support()[:2]]
-        )
-        return ends
-
-    def running_weights(self) -> Array:
-        return self._once("running", lambda: np.cumsum(self.family.chances.weights, axis=-1))
-
-    def log_rates(self) -> Array:
-        """How fast each entry of a vector adds to its own class's chance, before normalising."""
-
-        def make() -> Array:
-            logs = self.points("log_prob")
-            if self.name == "logits":
-                return logs
-            log_share, weight = (np.max(x, axis=-1)[:, None] for x in (logs, self.given))
-            return np.broadcast_to(log_share - log(weight), logs.shape)
-
-        return self._once("rates", make)
-
-
-class ClassTable(Discrete):
+class ClassFormulas(Discrete):
     """The one input is the place of an entry among the block's `Vectors`.
 
     That tells the element's row of the tables, and the class that its derivatives are taken in.
@@ -108,7 +37,7 @@ class ClassTable(Discrete):
     layer_cost_in_tails = 50
 
     def __init__(
-        self, family: WithClasses, block: Mapping[str, Array], tables: _Tables | None = None
+        self, family: WithClasses, block: Mapping[str, Array], tables: ClassTables | None = None
     ) -> None:
         """`family` holds the whole tensors."""
         self._family, self._bound_tables = family, tables
@@ -118,7 +47,7 @@ class ClassTable(Discrete):
     def bind(self, block: Mapping[str, Array]) -> Self:
         given = block[self._family.given_name]
         is_new = isinstance(given, Vectors)
-        tables = _Tables(self._family, given.numbers) if is_new else self._bound_tables
+        tables = ClassTables(self._family, given.numbers) if is_new else self._bound_tables
         return type(self)(self._family, block, tables)
 
     def input_rules(self) -> Sequence[Rule]:
@@ -137,7 +66,7 @@ class ClassTable(Discrete):
     # Reading the tables
 
     @property
-    def _tables(self) -> _Tables:
+    def _tables(self) -> ClassTables:
         assert self._bound_tables is not None
         return self._bound_tables
 
