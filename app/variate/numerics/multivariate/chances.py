@@ -210,11 +210,7 @@ class FromLogits(Chances):
         super().__init__(logits, weights, summed, np.float64(1))
 
     def _log_of(self, given: Array) -> Array:
-        log_total = either(
-            self.rest_is_small,
-            lambda: elementwise(log1p, self.rest),
-            lambda: elementwise(log, self.total),
-        )
+        log_total = either(self.rest_is_small, lambda: log1p(self.rest), lambda: log(self.total))
         return _less_both(given, self._top, log_total)
 
     def _from_probs(self, g: Array) -> Array:
