@@ -47,6 +47,26 @@ def test_a_faulty_link_is_named_and_left_as_it_is(explorer):
     assert explorer.statistics()["mean"] == "2"
 
 
+def test_a_link_may_have_a_query_in_place_of_its_fragment(explorer):
+    go = "url => { history.replaceState(null, '', url); dispatchEvent(new Event('hashchange')); }"
+    for url, mean in [("/?family=pareto&alpha=2", "2"), ("/?utm=1", "1.5"), ("/", "1.5")]:
+        explorer.page.evaluate(go, url)
+        assert explorer.statistics()["mean"] == mean
+
+
+def test_an_optional_parameter_is_added_and_left_out(explorer):
+    explorer.visit("family=copula")
+    gaussian = explorer.statistics()["entropy"]
+    assert '"df"' not in explorer.text("#request pre")
+    explorer.press("text=add df")
+    assert '"df": 4' in explorer.text("#request pre")
+    assert explorer.page.url.endswith("&df=4")
+    assert explorer.statistics()["entropy"] != gaussian
+    explorer.press("text=leave out df")
+    assert explorer.statistics()["entropy"] == gaussian
+    assert "df=" not in explorer.page.url
+
+
 def test_a_box_without_a_valid_number_is_marked_until_it_is_mended(explorer):
     explorer.visit("family=uniform&low=3&high=2")
     box = explorer.page.locator("#box-high")

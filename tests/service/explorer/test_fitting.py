@@ -142,3 +142,28 @@ def test_counts_are_compared_with_both_kinds_on_one_scale(explorer):
     assert ranking["Normal"][1] == f"{rounded.aic:.1f}"
     assert "It needs total_count from you" in explorer.rows("#left-out")["Binomial"][0]
     assert "rate" in explorer.rows("#estimated")
+    estimate, error, interval = explorer.rows("#percentiles")["50th percentile"]
+    assert (estimate, error, interval) == ("3", "–", "3 to 3")
+
+
+@pytest.mark.usefixtures("few_families")
+def test_multiples_of_a_step_are_compared_as_rounded_to_it(explorer):
+    losses = 500 * np.round(np.random.default_rng(1).exponential(3, 100))
+    explorer.visit("family=normal")
+    explorer.fit(str(losses.tolist()), "#rank")
+    rounded = Normal.fit(losses - 250, value_upper=losses + 250)
+    assert explorer.rows("#fitted")["Normal"][1] == f"{rounded.aic:.1f}"
+    assert "multiples of 500" in explorer.text("#left-out tr:has-text('Poisson')")
+    assert "rounded to a multiple of 500" in explorer.text("#remark")
+    bars, _ = explorer.traces("overlay")
+    assert set(np.mod(bars["x"], 500)) == {250}
+
+
+@pytest.mark.usefixtures("few_families")
+def test_the_best_of_bad_fits_is_not_passed_off_as_good(explorer):
+    values = Normal(0, 1).sample(200, seed=1)
+    explorer.visit("family=normal")
+    for gap, is_bad in [(0, False), (20, True)]:
+        explorer.fit(str((values + np.tile([0, gap], 100)).tolist()), "#rank")
+        for place in ("#kinds", "#remark"):
+            assert ("than chance explains" in explorer.text(place)) == is_bad

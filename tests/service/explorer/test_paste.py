@@ -51,6 +51,22 @@ CLEAR = [
     (FRANCE, "1,5 2,5", [1.5, 2.5]),
     (SWITZERLAND, "CHF 1’234.50\nCHF -2.00\nCHF 0.25", THREE),
     (INDIA, "₹12,34,567\n₹950", [1234567, 950]),
+    (INDIA, "Rs.1,200\nRs. 950\nRs 12,500", CLAIMS),
+    (US, " $1,200.00 \n $-   \n $ (2.00)", [1200, 0, -2]),
+    (GERMANY, " 1.200,50 € \n -   € \n13,- €", [1200.5, 0, 13]),
+    (SWITZERLAND, "Fr. 12.50\nFr. 13.–\nFr. -2.–", [12.5, 13, -2]),
+    (US, " [1] 10 20 30\n [4] 40 50 60\n", [10, 20, 30, 40, 50, 60]),
+    (GERMANY, "[1] 1234.50   -2.00\n[3]    0.25", THREE),
+    (US, "c(1234.5, -2,\n0.25)", THREE),
+    (US, "array([ 1.2345e+03, -2.0000e+00,\n        2.5000e-01], dtype=float32)", THREE),
+    (US, "[np.float64(1234.5), np.int64(-2), np.float64(0.25)]", THREE),
+    # Neither a total nor a heading.
+    (US, "1\n2\n3", [1, 2, 3]),
+    (US, "0\n0\n0\n0", [0, 0, 0, 0]),
+    (US, "1, 2, 3, 6", [1, 2, 3, 6]),
+    (US, "2023\n2019\n2021", [2023, 2019, 2021]),
+    (US, "2023\n1500\n3100", [2023, 1500, 3100]),
+    (US, "Total loss\n1200\n950\n12500", CLAIMS),
 ]
 # The readings that are offered.
 AMBIGUOUS = [
@@ -74,6 +90,11 @@ AMBIGUOUS = [
     (US, "Ann\t12\nBob\t15", [[12, 15]]),
     (US, 'day,loss\n2024-01-31,"1,200.50"\n2024-02-01,7', [[1200.5, 7]]),
     (GERMANY, "Jahr;Schaden\n2019;1,5\n2020;2,5", [[2019, 2020], [1.5, 2.5]]),
+    (US, "0    1.5\n1    2.5\nName: loss, dtype: float64", [[0, 1], [1.5, 2.5]]),
+    (US, "loss\n$10.10\n$20.20\n$5.05\n$35.36", [[10.1, 20.2, 5.05], [10.1, 20.2, 5.05, 35.36]]),
+    (US, "60\n10\n20\n30", [[10, 20, 30], [60, 10, 20, 30]]),
+    (US, "2023\n10.5\n20.1", [[10.5, 20.1], [2023, 10.5, 20.1]]),
+    (US, "2023\n1200\n950", [[1200, 950], [2023, 1200, 950]]),
 ]
 UNREADABLE = [
     (US, "1\n\nn/a\n3", "Line 3, “n/a”, is not a number."),
@@ -90,6 +111,10 @@ UNREADABLE = [
     (US, "1.5\n2,5", "Line 2, “2,5”, is not a number with a decimal point."),
     (US, "1, 2, three", "Line 1, “three”, is not a number."),
     (US, "1;2\n3;4;5", "Line 2, “3;4;5”, does not have 2 columns"),
+    (US, "$10\n20\n€30", "Line 3, “€30”, is not in $, as line 1 is."),
+    (US, "1\n-\n2", "Line 2"),
+    (US, "array([1, 2, ..., 9])", "“...”, is not a number"),
+    (US, "[1] 1 2\n[3] NA 4", "Line 2, “NA”"),
     (US, "[]", "There are no numbers"),
     (US, "1" * 100_000 + "x", "Line 1"),
 ]
@@ -131,6 +156,22 @@ def test_a_question_is_answered_and_the_fit_goes_on(explorer):
     assert explorer.text("#reading output") == "1200; 950; 12500"
     assert explorer.rows("#estimated")["loc"][0] == "4883"
     assert explorer.page.input_value("#format").startswith("1.234,5")
+
+
+def test_a_tables_heading_and_summary_rows_are_not_fitted_unasked(explorer):
+    explorer.visit("family=normal")
+    rows = ["shop\t2023", *(f"shop {x}\t{x}" for x in range(1, 8)), "closed\t"]
+    explorer.fit("\n".join([*rows, "Total\t28", "Average\t4"]))
+    explorer.press("#readings button")
+    assert "“2023”, may be a year that heads the column. 2 more" in explorer.text("#question")
+    assert not explorer.shows("#estimates")
+    explorer.press("#readings button:has-text('leave them out')")
+    assert explorer.text("#estimates h2") == "Normal, fitted to 7 numbers"
+    assert explorer.text("#reading output") == "1; 2; 3; 4; …; 7"
+    assert "Empty cells skipped: 1. Lines left out: 1, 10 and 11." in explorer.text("#reading")
+    explorer.fit("1\n2\n3\n6")
+    explorer.press("#readings button:has-text('keep it')")
+    assert explorer.text("#estimates h2") == "Normal, fitted to 4 numbers"
 
 
 def test_the_format_can_be_chosen_and_a_question_goes_with_its_text(explorer):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.profiles import is_thorough
-from variate import FAMILIES, LogNormal, Multinomial, Pareto
+from variate import FAMILIES, BetaBinomial, LogNormal, Multinomial, Pareto, Zipf
 from variate.registry import DISTRIBUTIONS
 
 EXTREMES = [
@@ -29,6 +29,7 @@ PICTURES_OF_VECTORS = [
     ({"family": "dirichlet"}, "exact"),
     ({"family": "dirichlet", "concentration": [1, 1, 1]}, "flat"),
     ({"family": "dirichlet", "concentration": [2, 3]}, "curve"),
+    ({"family": "dirichlet", "concentration": [0.05, 0.05, 0.05]}, "curve"),
     ({"family": "multivariate_normal", "loc": [0], "covariance_matrix": [[1]]}, "single"),
     ({"family": "low_rank_multivariate_normal"}, "exact"),
     ({"family": "multivariate_student_t"}, "exact"),
@@ -126,6 +127,31 @@ def test_a_wide_distribution_is_no_spike(explorer):
     assert "log scale" in explorer.text("#density .chart")
     bars, _ = explorer.traces("draws")
     assert np.dot(bars["y"][:-1], np.diff(np.log(bars["x"]))) == pytest.approx(1, abs=0.01)
+
+
+def test_wide_counts_keep_their_peaks(explorer):
+    explorer.visit("family=zipf&power=1.3")
+    (mass,) = explorer.traces("density")
+    assert max(mass["y"]) == Zipf(1.3).prob(1)
+    explorer.visit("family=beta_binomial&total_count=5000&concentration1=0.3&concentration0=0.3")
+    (mass,) = explorer.traces("density")
+    ends = [-1, 0, 1, 4999, 5000, 5001]
+    drawn = dict(zip(mass["x"], mass["y"], strict=True))
+    assert [drawn[x] for x in ends] == BetaBinomial(5000, 0.3, 0.3).prob(ends).tolist()
+
+
+def test_a_pole_does_not_flatten_the_rest_of_a_curve(explorer):
+    explorer.visit("family=generalized_pareto&concentration=-1.5")
+    for chart in ("density", "draws", "gradient"):
+        heights = np.abs([y for y in explorer.traces(chart)[-1]["y"] if y])
+        assert heights.max() < 1e4 * np.median(heights), chart
+
+
+def test_a_curve_that_is_narrower_than_its_points_says_so(explorer):
+    explorer.visit("family=normal&loc=1e15&scale=0.01")
+    assert explorer.text("#density h2") == "Density too narrow to draw to scale"
+    explorer.visit("family=normal&loc=1e9&scale=0.01")
+    assert explorer.text("#density h2") == "Density"
 
 
 @pytest.mark.parametrize(("loc", "scale"), [("101325.72", "0.28"), ("1000000000.5", "1e-4")])

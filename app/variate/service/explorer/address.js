@@ -32,8 +32,11 @@ const OPTIONS = {
 
 /** Shows what the address says. It is never rewritten here, even if it is wrong. */
 export function openAddress() {
+  // A link that was typed may have ? in place of #.
+  const query = new URLSearchParams(location.search).has("family") ? location.search : "";
+  const text = (location.hash || query).slice(1);
   // The plus of 1e+5 would be taken for a space.
-  const fields = new URLSearchParams(location.hash.slice(1).replace(/(\de)\+/gi, "$1%2B"));
+  const fields = new URLSearchParams(text.replace(/(\de)\+/gi, "$1%2B"));
   const name = fields.get("family") ?? FIRST_FAMILY;
   const family = named(name) ?? named(FIRST_FAMILY);
   const given = family.parameters

@@ -40,10 +40,16 @@ export function alternativesTo(parameter, family) {
   return family.parameters.filter((p) => p !== parameter && usual(p) === usual(parameter));
 }
 
-/** The family's parameters: those given, and the catalogue's examples for the rest. */
+/** Whether a parameter may be left out with nothing in its place, such as a copula's `df`. */
+export const isOptional = (parameter, family) =>
+  !parameter.isPart && !parameter.required && !alternativesTo(parameter, family).length;
+
+/** The family's parameters: those given, and the catalogue's examples for the others it needs. */
 export function parametersOf(family, given = {}) {
   const isGiven = ({ name }) => given[name] !== undefined;
-  const isUsed = (p) => isGiven(p) || !(p.instead_of || alternativesTo(p, family).some(isGiven));
+  const isUsed = (p) =>
+    isGiven(p) ||
+    !(p.instead_of || isOptional(p, family) || alternativesTo(p, family).some(isGiven));
   const entry = (p) => [p.name, isGiven(p) ? given[p.name] : p.example];
   return Object.fromEntries(family.parameters.filter(isUsed).map(entry));
 }

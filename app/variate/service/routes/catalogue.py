@@ -1,6 +1,5 @@
 """The routes that list the families, the transforms and the settings in force."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field
 
 from variate.composed.composition import Composition
-from variate.core.declaration import Parameter
+from variate.core.declaration import Declaration
 from variate.core.hints import family_hint
 from variate.core.multivariate import Multivariate
 from variate.distribution import Distribution
@@ -33,6 +32,7 @@ class ParameterEntry(BaseModel):
     name: str
     description: str
     constraint: str
+    required: bool = Field(description="false if it may be left out, or another may replace it.")
     differentiable: bool
     example: float | list[Any]
     event_rank: int = Field(description="0 for a number, 1 for a vector, 2 for a matrix.")
@@ -99,7 +99,7 @@ def add_catalogue(router: APIRouter, settings: Settings) -> None:
 async def list_distributions() -> Catalogue:
     """Every family, with its parameters, its support and its operations."""
     transforms = [
-        TransformEntry(type=name, summary=kind.__doc__ or "", parameters=_listed(kind.parameters))
+        TransformEntry(type=name, summary=kind.__doc__ or "", parameters=_listed(kind.declaration))
         for name, kind in TRANSFORMS.items()
     ]
     names = [*sorted(FAMILIES), *sorted(MULTIVARIATE_FAMILIES), *sorted(COMPOSITIONS)]
@@ -118,12 +118,13 @@ async def get_distribution(
     return _entry(found)
 
 
-def _listed(parameters: Mapping[str, Parameter]) -> list[ParameterEntry]:
+def _listed(declaration: Declaration) -> list[ParameterEntry]:
     return [
         ParameterEntry(
             name=name,
             description=parameter.description,
             constraint=parameter.constraint.name,
+            required=name in declaration.required,
             differentiable=not parameter.constraint.integer,
             example=parameter.example,
             event_rank=parameter.event_rank,
@@ -134,7 +135,7 @@ def _listed(parameters: Mapping[str, Parameter]) -> list[ParameterEntry]:
             between=list(parameter.between) if parameter.between else None,
             instead_of=parameter.instead_of,
         )
-        for name, parameter in parameters.items()
+        for name, parameter in declaration.parameters.items()
     ]
 
 
@@ -149,7 +150,7 @@ def _entry(family: type[Distribution]) -> FamilyEntry:
         family=family.family,
         class_name=family.__name__,
         summary=family.summary(),
-        parameters=_listed(family.parameters),
+        parameters=_listed(family.declaration),
         support=support,
         discrete=None if composed else formulas.discrete,
         composed=composed,

@@ -6,6 +6,7 @@ import {
   alternativesTo,
   drawsVectors,
   isNumber,
+  isOptional,
   parametersOf,
   titleOf,
 } from "../catalogue.js";
@@ -78,8 +79,25 @@ function swapButton(from, to, refusal) {
   return button(swap, `use ${to.name}`);
 }
 
+/** Adds an optional parameter, or leaves it out. */
+function optionButton({ name, example }) {
+  const isUsed = name in state.parameters;
+  function toggle() {
+    set({ [name]: isUsed ? undefined : example });
+    find(`#option-${name}`).focus();
+  }
+  const node = button(toggle, isUsed ? `leave out ${name}` : `add ${name}`);
+  return Object.assign(node, { id: `option-${name}` });
+}
+
+const about = ({ name, description }) =>
+  element("p", { id: `about-${name}`, className: "note" }, description.replaceAll("`", ""));
+
+const unusedRow = (parameter) =>
+  element("div", { className: "parameter" }, optionButton(parameter), about(parameter));
+
 function row(parameter, position) {
-  const { name, description } = parameter;
+  const { name } = parameter;
   const inputs = isNumber(parameter) ? [box(parameter), slider(parameter)] : [box(parameter)];
   const refusal = element("p", { className: "problem", role: "alert" });
   const alternatives = alternativesTo(parameter, state.family).filter(isConvertible);
@@ -91,8 +109,9 @@ function row(parameter, position) {
     { className: "parameter" },
     element("label", { htmlFor: `box-${name}` }, name),
     ...inputs.map((input) => input.node),
-    element("p", { id: `about-${name}`, className: "note" }, description.replaceAll("`", "")),
+    about(parameter),
     ...swaps,
+    ...(isOptional(parameter, state.family) ? [optionButton(parameter)] : []),
     refusal,
   );
   node.style.setProperty("--series", `var(${seriesColour(position)})`);
@@ -113,7 +132,9 @@ function showFamily({ family, unknownFamily }) {
   find("#summary").textContent = family.summary.replaceAll("`", "");
   find("#support").textContent = (isCounted ? "the integers in " : "") + family.support;
   rows = activeParameters(state).map(row);
-  find("#parameters").replaceChildren(...rows.map(({ node }) => node));
+  const isUnused = (p) => isOptional(p, family) && !(p.name in state.parameters);
+  const unused = family.parameters.filter(isUnused).map(unusedRow);
+  find("#parameters").replaceChildren(...rows.map(({ node }) => node), ...unused);
 }
 
 export function setUpControls() {

@@ -3,7 +3,7 @@
 import { titleOf } from "../catalogue.js";
 import { fillList, find, small, tableRow } from "../dom.js";
 import { digitsFor, formatCount, formatNumber, formatScore } from "../format.js";
-import { hasIntervals } from "./fit.js";
+import { hasIntervals, isRejected } from "./fit.js";
 
 // For an estimate whose uncertainty is not known.
 const MANY_DIGITS = 10;
@@ -38,12 +38,17 @@ function parameterRows({ distribution, standard_error, interval, at_bound }, fix
   });
 }
 
-function quantileRows({ quantiles, request }) {
+/** A count's quantile moves in whole steps, which its interval shows and a standard error cannot. */
+function countCells(estimate, _, interval) {
+  const format = (x) => formatNumber(Number(x ?? NaN), MANY_DIGITS);
+  return [format(estimate), "–", interval.map(format).join(" to ")];
+}
+
+function quantileRows({ quantiles, request }, { discrete }) {
   const row = (level, i) => {
-    const cells = estimateCells(quantiles.result[i], quantiles.standard_error[i], [
-      quantiles.lower[i],
-      quantiles.upper[i],
-    ]);
+    const { result, standard_error, lower, upper } = quantiles;
+    const cellsOf = discrete ? countCells : estimateCells;
+    const cells = cellsOf(result[i], standard_error[i], [lower[i], upper[i]]);
     return tableRow(`${100 * level}th percentile`, ...cells);
   };
   return quantiles ? request.body.quantiles.map(row) : [];
@@ -52,13 +57,13 @@ function quantileRows({ quantiles, request }) {
 export function showEstimates(fit) {
   find("#estimates").hidden = !fit;
   if (!fit) return;
-  const { family, restriction, isRounded, isWrapped } = fit;
+  const { family, restriction, rounding, isWrapped } = fit;
   const reply = fit.intervals ?? fit.reply;
   find("#estimates h2").textContent =
     `${titleOf(family)}, fitted to ${formatCount(reply.n)} ${reply.n > 1 ? "numbers" : "number"}`;
   find("#estimates th:has(select)").hidden = !hasIntervals(family);
   find("#estimated").replaceChildren(...parameterRows(reply, restriction.fixed));
-  find("#percentiles").replaceChildren(...quantileRows(reply));
+  find("#percentiles").replaceChildren(...quantileRows(reply, family));
   const scores = [
     ["log likelihood", reply.log_likelihood],
     ["AIC", reply.aic],
@@ -75,7 +80,10 @@ export function showEstimates(fit) {
       .map(([name, x]) => [name, formatNumber(Number(x), 3, true)]),
   ]);
   find("#remark").textContent = [
-    isRounded && "Each value is taken as rounded to a whole number.",
+    isRejected(fit) &&
+      "This fit is further from your data than chance explains, and the intervals assume that it is right. See the Q-Q plot.",
+    rounding &&
+      `Each value is taken as rounded to ${rounding > 1 ? `a multiple of ${rounding}` : "a whole number"}.`,
     isWrapped &&
       "Your values are taken as angles. They span more than one turn, so the Q-Q plot and the two distances do not apply.",
   ]

@@ -21,23 +21,26 @@ function inUsersTerms(message, cells) {
     .replace(/(?<![.?])$/, ".");
 }
 
-/** Whole numbers as the intervals that round to them: a row for each distinct one. */
-function asRounded({ values, cells }) {
+/** Multiples of `step` as the intervals that round to them: a row for each distinct one. */
+function asRounded({ values, cells }, step) {
   const groups = [...Map.groupBy(values.keys(), (row) => values[row])];
   return {
     cells: groups.map(([, [row]]) => cells[row]),
-    value: groups.map(([x]) => x - 0.5),
-    value_upper: groups.map(([x]) => x + 0.5),
+    value: groups.map(([x]) => x - step / 2),
+    value_upper: groups.map(([x]) => x + step / 2),
     weights: groups.map(([, rows]) => rows.length),
   };
 }
 
-/** The fit of a family to the data. A refusal is a Problem whose status is 422. */
-export async function fitFamily(api, family, data, restriction, isRounded = false) {
-  const { cells, ...rows } = isRounded
-    ? asRounded(data)
+/**
+ * The fit of a family to the data, as rounded to multiples of `rounding` unless that is 0.
+ * A refusal is a Problem whose status is 422.
+ */
+export async function fitFamily(api, family, data, restriction, rounding = 0) {
+  const { cells, ...rows } = rounding
+    ? asRounded(data, rounding)
     : { cells: data.cells, value: data.values };
-  const options = family.discrete || isRounded ? {} : { diagnostics: true };
+  const options = family.discrete || rounding ? {} : { diagnostics: true };
   const body = { family: family.family, ...fieldsFor(family, restriction), ...options, ...rows };
   const reply = await api.post("fit", body).catch((error) => {
     throw error.status === 422 ? new Problem(inUsersTerms(error.message, cells)) : error;
@@ -45,7 +48,7 @@ export async function fitFamily(api, family, data, restriction, isRounded = fals
   checkValues({ family, parameters: reply.distribution });
   const isWrapped =
     reply.anderson_darling === "Infinity" && (await isOutside(api, reply.distribution, data));
-  return { family, restriction, isRounded, isWrapped, reply };
+  return { family, restriction, rounding, isWrapped, reply };
 }
 
 /** Whether a value lies outside the fitted support. Only a family of angles allows that. */
@@ -54,6 +57,13 @@ async function isOutside(api, distribution, { values }) {
   const slack = 1e-9 * (upper - lower);
   return values.some((x) => x < lower - slack || x > upper + slack);
 }
+
+/**
+ * Whether the Kolmogorov-Smirnov test rejects the fit at the 1% level. Its critical value is for
+ * known parameters, so with fitted ones it rejects less often than that.
+ */
+export const isRejected = ({ reply, isWrapped }) =>
+  !isWrapped && reply.ks * Math.sqrt(reply.n) > 1.63;
 
 export const hasIntervals = (family) => family.parameters.every(isNumber);
 

@@ -2,9 +2,10 @@
 
 const SPACES = " \u00a0\u202f\u2009";
 const CURRENCY = new RegExp(
-  `[A-Z]{0,2}\\p{Sc}|${Intl.supportedValuesOf("currency").join("|")}|kr\\.?|zł|Kč|Fr\\.`,
+  `[A-Z]{0,2}\\p{Sc}|${Intl.supportedValuesOf("currency").join("|")}|kr\\.?|zł|Kč|Fr\\.|Rs\\.?`,
   "u",
 );
+const PLAIN = /^[-+]?[\d.,]+$/;
 const LONGEST_CELL = 400;
 
 function format(name, decimal, thousands, meaning) {
@@ -28,16 +29,22 @@ export const FORMATS = [
 export const formatOfLocale = (locale) =>
   FORMATS[Number((0.5).toLocaleString(locale).includes(","))];
 
-/** Without what is there for show: a currency, a long minus, an accountant's brackets. */
+export const currencyOf = (cell) =>
+  PLAIN.test(cell) ? undefined : CURRENCY.exec(cell)?.[0].replace(".", "");
+
+/** Without what is there for show: a currency, a long minus, an accountant's brackets and dashes. */
 function bare(cell) {
-  if (/^[-+]?[\d.,]+$/.test(cell)) return cell;
+  if (PLAIN.test(cell)) return cell;
   const [before, after = ""] = cell
     .replace(/[−–]/, "-")
     .split(CURRENCY, 3)
     .map((part) => part.trim());
   const isOutside = /^[-+(]?$/.test(before) || /^\)?$/.test(after);
   const isSingle = cell.split(CURRENCY, 3).length < 3;
-  return isOutside && isSingle ? (before + after).replace(/^\((\d[^()]*)\)$/, "-$1") : cell;
+  if (!isOutside || !isSingle) return cell;
+  // $ - is zero, though a dash alone may be a missing value. Fr. 13.– has no cents.
+  if (before + after === "-" && currencyOf(cell)) return "0";
+  return (before + after).replace(/^\((\d[^()]*)\)$/, "-$1").replace(/(?<=\d[.,])[-–]$/, "00");
 }
 
 /** The cell's number, or NaN if it is none in this format. */

@@ -3,6 +3,7 @@
 
 import { quoted } from "../format.js";
 import { FORMATS, readCell } from "./formats.js";
+import { unwrapped } from "./printouts.js";
 
 const MOST_COLUMNS = 50;
 const MISSING = /^(-?(nan|inf|infinity)|n\/?a|null|none|true|false|#\S+[!?]|#n\/?[av])$/i;
@@ -31,32 +32,34 @@ function isHeading({ text }) {
 }
 
 /** Every series that the text may be. One that cannot be right has a `fault`. */
-export function seriesIn(text) {
-  const isBracketed = /^\[[^[\]]*\]$/.test(text.trim());
-  const lines = (isBracketed ? text.replace(/[[\]]/g, "") : text)
-    .split(/\r\n?|\n/)
+export function seriesIn(pasted) {
+  const { text, isList } = unwrapped(pasted);
+  const allLines = text.split(/\r\n?|\n/);
+  const lines = allLines
     .map((text, index) => ({ text, line: index + 1 }))
     .filter(({ text }) => text.trim());
   if (!lines.length) return [];
-  return separatorsFor(lines, isBracketed).flatMap((separator) => {
+  return separatorsFor(lines, isList).flatMap((separator) => {
     const cellsOf = ({ text, line }) => {
       const cells = separator.split(separator === TABS ? text : text.trim());
       const unquoted = (cell) => cell.trim().replace(/^"(.*)"$/, "$1");
       return cells.map((cell) => ({ text: unquoted(cell), line }));
     };
-    return seriesOf(lines.map(cellsOf), lines, isBracketed).map((series) => ({
+    return seriesOf(lines.map(cellsOf), lines, isList).map((series) => ({
       ...series,
       separator: separator.name,
+      lines: allLines,
+      isList,
     }));
   });
 }
 
-function separatorsFor(lines, isBracketed) {
+function separatorsFor(lines, isList) {
   // A heading may hold any punctuation, so it has no say.
   const body = lines.length > 1 && isHeading(lines[0]) ? lines.slice(1) : lines;
   const has = (pattern) => body.some(({ text }) => pattern.test(text.trim()));
   if (has(/;/) && !has(/\t/)) return [SEMICOLONS];
-  if (isBracketed) return [has(/,/) ? COMMAS : SPACES];
+  if (isList) return [has(/,/) ? COMMAS : SPACES];
   if (has(/\t/) || lines.some(({ text }) => text.includes("\t"))) return [TABS];
   // The commas of 1,00 and 2,05 would leave numbers that start with a zero. Only a CSV file has such.
   const isCsv = body !== lines && lines[0].text.includes(",");
@@ -67,7 +70,7 @@ function separatorsFor(lines, isBracketed) {
 
 const filled = (cells) => cells.filter((cell) => cell?.text);
 
-function seriesOf(rows, lines, isBracketed) {
+function seriesOf(rows, lines, isList) {
   const hasHeading = rows.length > 1 && filled(rows[0]).some(isHeading);
   const body = hasHeading ? rows.slice(1) : rows;
   const heading = hasHeading ? { text: lines[0].text.trim(), line: lines[0].line } : null;
@@ -77,7 +80,7 @@ function seriesOf(rows, lines, isBracketed) {
   const isOneColumn =
     filled(rows[0]).length < 2 &&
     body.every((row) => row.every(({ text }, i) => !text || i === place));
-  if (isBracketed || isOneColumn || (body.length === 1 && !isNamed)) {
+  if (isList || isOneColumn || (body.length === 1 && !isNamed)) {
     return [{ cells: filled(body.flat()), heading }];
   }
   const ragged = body.find((row) => row.length !== body[0].length);
@@ -97,8 +100,10 @@ function columnOf(rows, index, heading) {
   const isAligned = rows[0].length === body[0].length;
   const hasHeading = heading && (!isAligned || rows[0].some(isAboveNumbers));
   const title = hasHeading && isAligned ? rows[0][index].text : "";
+  const cells = (hasHeading ? body : rows).map((row) => row[index]);
   return {
-    cells: filled((hasHeading ? body : rows).map((row) => row[index])),
+    cells: filled(cells),
+    emptyCount: cells.length - filled(cells).length,
     heading: hasHeading ? heading : null,
     column: `Column ${index + 1}${title && `, ${quoted(title)}`}`,
     isNamed: Boolean(title),

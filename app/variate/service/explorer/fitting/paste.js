@@ -1,7 +1,8 @@
 // Reads pasted text as numbers. It takes a reading only if that is the one clear reading.
 
 import { quoted } from "../format.js";
-import { FORMATS, isDoubtful, readCell } from "./formats.js";
+import { withExtrasChecked } from "./extras.js";
+import { FORMATS, currencyOf, isDoubtful, readCell } from "./formats.js";
 import { seriesIn } from "./layouts.js";
 
 const areEqual = (a, b) => a.length === b.length && a.every((x, i) => x === b[i]);
@@ -19,7 +20,15 @@ function read(series, format) {
     }
     values.push(value);
   }
-  return { ...series, values, format };
+  const fault = otherCurrencyIn(series.cells);
+  return fault ? { fault, progress: values.length } : { ...series, values, format };
+}
+
+function otherCurrencyIn(cells) {
+  const [first, ...rest] = cells.filter(({ text }) => currencyOf(text));
+  const currency = first && currencyOf(first.text);
+  const other = rest.find(({ text }) => currencyOf(text) !== currency);
+  return other && { ...other, complaint: `is not in ${currency}, as line ${first.line} is` };
 }
 
 /** Whether a reading is what a user with this format expects, and so needs no question. */
@@ -49,8 +58,8 @@ export function readPaste(text, format, isSure = false) {
   if (!readings.length) return text.trim() ? { problem: explain(attempts) } : {};
   const expected = readings.filter((reading) => isExpected(reading, readings, format, isSure));
   const isCsv = readings.some(({ isNamed, separator }) => isNamed && separator === "commas");
-  if (expected.length === 1 && !isCsv) return { data: expected[0] };
-  if (readings.length === 1 && !readings[0].column) return { data: readings[0] };
+  if (expected.length === 1 && !isCsv) return withExtrasChecked(expected[0]);
+  if (readings.length === 1 && !readings[0].column) return withExtrasChecked(readings[0]);
   return { question: questionOn(readings), readings };
 }
 

@@ -3,6 +3,7 @@
 import { titleOf } from "../catalogue.js";
 import { button, element, find, findAll, small, tableRow } from "../dom.js";
 import { formatNumber, formatScore } from "../format.js";
+import { isRejected } from "./fit.js";
 import { describe } from "./restrictions.js";
 
 const statistic = (x) => (x === undefined ? "–" : formatNumber(Number(x), 3, true));
@@ -34,21 +35,33 @@ function reasonRow([reason, members]) {
   return row;
 }
 
-function remarkOn({ fits, leftOut, isWhole, isRounded }) {
-  if (!fits.length) return "No family fits these numbers.";
-  const kinds = isWhole
-    ? "Your values are whole numbers, so discrete and continuous families both compete."
-    : "Your values are not all whole numbers, so the continuous families compete.";
-  const rounding = isRounded
+function whoCompetes({ isWhole, step, rounding }) {
+  if (!isWhole) return "Your values are not all whole numbers, so the continuous families compete.";
+  if (step > 1) {
+    const how = rounding ? ", fitted as if rounded to those" : "";
+    return `Your values are all multiples of ${step}, so the continuous families compete${how}.`;
+  }
+  const how = rounding
     ? " The continuous ones are fitted as if rounded, to put all on one scale."
     : "";
-  return `${kinds}${rounding} The table ranks ${fits.length}, and ends with the reasons why ${leftOut.length} are left out.`;
+  return `Your values are whole numbers, so discrete and continuous families both compete.${how}`;
+}
+
+function remarkOn(ranking) {
+  const { fits, leftOut } = ranking;
+  if (!fits.length) return ["No family fits these numbers."];
+  const counts = `The table ranks ${fits.length}, and ends with the reasons why ${leftOut.length} are left out.`;
+  const warning = "Even the best is further from your data than chance explains. ";
+  return [
+    isRejected(fits[0]) ? element("strong", {}, warning) : "",
+    `${whoCompetes(ranking)} ${counts}`,
+  ];
 }
 
 export function showRanking(ranking, choose) {
   find("#ranking").hidden = !ranking;
   const { fits = [], leftOut = [] } = ranking ?? {};
-  find("#kinds").textContent = ranking && remarkOn(ranking);
+  find("#kinds").replaceChildren(...(ranking ? remarkOn(ranking) : []));
   find("#fitted").replaceChildren(...fits.map((fit) => fitRow(fit, fits[0], choose)));
   const reasons = [...Map.groupBy(leftOut, ({ reason }) => reason)].sort(
     ([, a], [, b]) => a.length - b.length,

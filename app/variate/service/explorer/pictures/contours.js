@@ -25,6 +25,10 @@ export function enclosedShares(logDensities, atDraws) {
   });
 }
 
+/** Whether enough cells lie within the outermost contour for the grid to resolve it. */
+export const hasContours = (shares) =>
+  shares.filter((share) => share !== null && share < SHARES.at(-1)).length > CELLS / 2;
+
 export const asRows = (cells) =>
   Array.from({ length: CELLS }, (_, i) => cells.slice(i * CELLS, (i + 1) * CELLS));
 

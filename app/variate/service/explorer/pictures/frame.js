@@ -36,7 +36,9 @@ export function frameAround(quantiles, { discrete, mayBeLog = !discrete }) {
   if (from - lower < width / 3) from = lower;
   if (upper - to < width / 3) to = upper;
   const margin = Math.max(discrete ? 0.6 : 0, width / 25);
-  return { from: from - margin, to: to + margin, discrete, isLog };
+  // The points are rounded to 15 digits.
+  const isTooNarrow = !discrete && !isLog && right - left < 1e-14 * Math.abs(left);
+  return { from: from - margin, to: to + margin, discrete, isLog, isTooNarrow };
 }
 
 export const frameOf = (ascending, options) =>
@@ -46,6 +48,15 @@ export const frameOf = (ascending, options) =>
   );
 
 const wholeStep = ({ from, to }) => Math.ceil((to - from) / 120);
+
+/** Whether the frame has few enough whole numbers for a bar or a dot at each. */
+export const showsEachCount = (frame) => frame.discrete && wholeStep(frame) === 1;
+
+/** Whole numbers from `x` to a `step` away, closest together near `x`, where a mass changes most. */
+function countsAround(x, step) {
+  const distances = Array.from({ length: 12 }, (_, i) => Math.round(step ** (i / 12)));
+  return [x, ...distances.flatMap((distance) => [x - distance, x + distance])];
+}
 
 /** Round numbers across the frame. Each `corner` joins them, so that jumps and peaks are sharp. */
 export function pointsIn(frame, corners = []) {
@@ -57,8 +68,20 @@ export function pointsIn(frame, corners = []) {
   const grid = Array.from({ length }, (_, i) => at((first + i) * step));
   const isInside = ([x]) => positionOf(x, frame) >= from && positionOf(x, frame) <= to;
   const beside = ([x, side]) => (side ? [x, at(positionOf(x, frame) + (side * step) / 100)] : [x]);
-  const extra = discrete ? [] : corners.filter(isInside).flatMap(beside);
+  const extra = corners
+    .filter(isInside)
+    .flatMap(discrete ? ([x]) => (step > 1 ? countsAround(x, step) : []) : beside);
   return [...sorted(new Set([...grid, ...extra]))];
+}
+
+const greatestDivisor = (a, b) => (b ? greatestDivisor(b, a % b) : Math.abs(a));
+
+/** The step between whole numbers: 1, or a common divisor that is most unlikely to be by chance. */
+export function stepOf(values) {
+  const distinct = [...new Set(values)].filter(Boolean);
+  if (distinct.length < 3 || !distinct.every(Number.isSafeInteger)) return 1;
+  const step = distinct.reduce(greatestDivisor);
+  return step ** -distinct.length < 1e-6 ? step : 1;
 }
 
 /** The width of a bin, and the position of one edge. */
@@ -67,7 +90,9 @@ function binsFor(values, frame, lower) {
   if (discrete) return [wholeStep(frame), -0.5];
   const width = roundStep((to - from) / Math.min(Math.max(2 * Math.sqrt(values.length), 10), 60));
   // Narrower bins would leave gaps between rounded values.
-  if (!isLog && width < 10 && values.every(Number.isInteger)) return [Math.max(width, 1), -0.5];
+  const step = stepOf(values);
+  if (!isLog && width < 10 * step && values.every(Number.isInteger))
+    return [Math.ceil(width / step) * step, -step / 2];
   // An edge at the support's end, or the first bar would be half empty.
   return [width, positionOf(lower, frame) >= from ? positionOf(lower, frame) : 0];
 }

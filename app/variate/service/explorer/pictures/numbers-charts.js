@@ -1,9 +1,10 @@
 // Draws the panels of a distribution of single numbers.
 
 import { activeParameters } from "../catalogue.js";
-import { find } from "../dom.js";
+import { find, small } from "../dom.js";
 import { formatCount } from "../format.js";
 import { frameHolding } from "./axes.js";
+import { showsEachCount } from "./frame.js";
 import { bars, dots, line, plot, seriesColour } from "./plot.js";
 import { drawStatistics } from "./statistics.js";
 
@@ -26,22 +27,35 @@ const densityAxis = ({ isLog }) => ({
 });
 const across = (frame) => ({ frame, title: frame.isLog ? "x, on a log scale" : undefined });
 
-export function drawNumbers({ frame, panels }, state) {
+/**
+ * A curve with a gap at a pole. An end of the support may round to just inside it, where the curve
+ * is finite, but so high that the rest would look flat.
+ */
+function withoutPoles(x, y, ends) {
+  const isEnd = (i) => ends.some((end) => Math.abs(x[i] - end) <= 1e-15 * Math.abs(end));
+  const rest = y.filter((height, i) => Number.isFinite(height) && !isEnd(i));
+  const limit = 10 * Math.max(...rest.map(Math.abs));
+  return y.map((height, i) => (isEnd(i) && limit > 0 && Math.abs(height) > limit ? NaN : height));
+}
+
+export function drawNumbers({ frame, ends, panels }, state) {
+  const bounded = ({ x, numbers }) => ({ x, numbers: withoutPoles(x, numbers, ends) });
   drawStatistics(panels.statistics, frame.isLog ? NaN : frame.to - frame.from);
-  drawDensity(panels.density, frame);
+  drawDensity(bounded(panels.density), frame);
   drawCdf(panels.cdf, frame);
   drawTail(panels.tail, frame);
-  drawGradient(panels.gradient, frame, state);
-  drawHistogram("draws", panels.draws.bars, frame, panels.density);
+  drawGradient(panels.gradient, frame, ends, state);
+  drawHistogram("draws", panels.draws.bars, frame, bounded(panels.density));
   if (!panels.qq) return;
-  drawHistogram("overlay", panels.overlay.bars, panels.overlay.frame, panels.overlay);
+  drawHistogram("overlay", panels.overlay.bars, panels.overlay.frame, bounded(panels.overlay));
   drawQq(panels.qq);
 }
 
 function drawDensity({ x, numbers }, frame) {
   find("#density h2").textContent = frame.discrete ? "Mass" : "Density";
+  if (frame.isTooNarrow) find("#density h2").append(" ", small("too narrow to draw to scale"));
   const name = frame.isLog ? "x · prob" : "prob";
-  const trace = (frame.discrete ? bars : line)(x, asArea(x, numbers, frame), {
+  const trace = (showsEachCount(frame) ? bars : line)(x, asArea(x, numbers, frame), {
     name,
     filled: true,
   });
@@ -49,7 +63,7 @@ function drawDensity({ x, numbers }, frame) {
 }
 
 function drawCdf({ x, numbers }, frame) {
-  const trace = line(x, numbers, { name: "cdf", shape: frame.discrete ? "hv" : "linear" });
+  const trace = line(x, numbers, { name: "cdf", shape: showsEachCount(frame) ? "hv" : "linear" });
   plot(chart("cdf"), [trace], { x: across(frame), y: { range: [-0.02, 1.02] } });
 }
 
@@ -63,16 +77,16 @@ function drawTail({ x, numbers, origin }, frame) {
   });
 }
 
-function drawGradient({ x, gradient }, frame, state) {
+function drawGradient({ x, gradient }, frame, ends, state) {
   const isArea = frame.isLog && state.gradient === "prob";
   const trace = (name, derivatives, position) => {
-    const y = asArea(x, derivatives.map(Number), { isLog: isArea });
+    const y = asArea(x, withoutPoles(x, derivatives.map(Number), ends), { isLog: isArea });
     const dash = position > 3 ? "dot" : undefined;
     return line(x, y, {
       name: `∂/∂${name}`,
       colour: seriesColour(position),
       dash,
-      dots: frame.discrete,
+      dots: showsEachCount(frame),
     });
   };
   const traces = activeParameters(state).flatMap(({ name, event_rank }, position) => {
@@ -99,9 +113,8 @@ export function drawHistogram(id, { x, y, width, outside }, frame, density) {
   const traces = [bars(x, y, { name: "observed", opacity: density ? 0.35 : 0.6, width })];
   if (density) {
     const curve = asArea(density.x, density.numbers, frame);
-    traces.push(
-      line(density.x, curve, { name: frame.isLog ? "x · prob" : "prob", dots: frame.discrete }),
-    );
+    const name = frame.isLog ? "x · prob" : "prob";
+    traces.push(line(density.x, curve, { name, dots: showsEachCount(frame) }));
   }
   plot(chart(id), traces, { x: across(frame), y: densityAxis(frame) });
 }

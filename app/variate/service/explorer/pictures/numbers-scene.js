@@ -42,7 +42,8 @@ export async function loadNumbers(api, state, heldFrame) {
     state.fit && loadComparison(curve, state.data.values, discrete, corners),
   ]);
   draws.bars = histogram(draws.numbers, frame, lower);
-  return { frame, panels: { statistics, density, cdf, tail, draws, gradient, ...comparison } };
+  const panels = { statistics, density, cdf, tail, draws, gradient, ...comparison };
+  return { frame, ends: discrete ? [] : [lower, upper], panels };
 }
 
 async function loadTail(curve) {

@@ -4,7 +4,7 @@ import { Problem } from "../api.js";
 import { distributionOf } from "../catalogue.js";
 import { formatCount } from "../format.js";
 import { MOST_ENTRIES } from "../values.js";
-import { enclosedShares, estimatedShares, gridIn, lieOnCurve } from "./contours.js";
+import { enclosedShares, estimatedShares, gridIn, hasContours, lieOnCurve } from "./contours.js";
 import { frameOf, histogram, sorted } from "./frame.js";
 import { loadStatistics } from "./statistics.js";
 
@@ -93,5 +93,6 @@ async function loadJoint(logProb, draws, pair, discrete) {
   if (Math.max(...atDraws.numbers) - Math.min(...atDraws.numbers) < 1e-9) return { kind: "flat" };
   const grid = gridIn(up.frame).flatMap((y) => gridIn(across.frame).map((x) => complete(x, y)));
   const density = await logProb(grid);
-  return { kind: "exact", shares: enclosedShares(density.numbers, atDraws.numbers) };
+  const shares = enclosedShares(density.numbers, atDraws.numbers);
+  return hasContours(shares) ? { kind: "exact", shares } : { kind: "curve" };
 }
