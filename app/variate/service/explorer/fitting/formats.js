@@ -69,6 +69,6 @@ export function isDoubtful(cells, { decimal, thousands }) {
     marked.some((cell) => CURRENCY.test(cell)) ||
     padded.length === marked.length ||
     (padded.length > 0 && marked.length < cells.length);
-  const isTakenAsDecimal = marked.some((cell) => cell.includes(decimal));
+  const isTakenAsDecimal = marked.some((cell) => /\d([.,])\d/.exec(cell)[1] === decimal);
   return isTakenAsDecimal ? looksGrouped : thousands === "." && !looksGrouped;
 }
