@@ -88,6 +88,12 @@ def test_a_huge_noncentrality_leaves_only_the_denominator(shift):
         assert_allclose(in_log[1:], (power * 7 / x**2 * gradient["value"])[1:], rtol=1e-9)
 
 
+@pytest.mark.parametrize("unit", [2.0**-900, 2.0**900])
+def test_the_mode_follows_any_unit(unit):
+    scaled = NormalInverseGaussian(0, 2 * unit, 1.5 / unit, 0.5 / unit)
+    assert scaled.mode / unit == pytest.approx(NormalInverseGaussian(0, 2, 1.5, 0.5).mode, 1e-13)
+
+
 def test_the_slant_stays_within_the_tailweight():
     with pytest.raises(InvalidInput, match=r"slant\[1\] must be smaller than tailweight"):
         NormalInverseGaussian(0, 1, 2, [1.9, -2])

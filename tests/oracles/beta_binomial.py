@@ -17,7 +17,7 @@ class BetaBinomialOracle(FiniteCountOracle):
         BetaBinomial, (30, 1e15, 3e15), (1, 2, 3), (9, 1, 1), (40, 1e-12, 1e-7), (15, 1e9, 1e-3)
     )
     slow = sets(BetaBinomial, (2500, 3, 0.5))
-    magnitudes = {"total_count": (1, 200)}
+    magnitudes = {"total_count": (1, 2000)}
     pinned_draws = (14.0, 10.0, 6.0)
 
     def support(self):

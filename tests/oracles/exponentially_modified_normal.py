@@ -11,7 +11,7 @@ class ExponentiallyModifiedNormalOracle(RoomyOracle, DensityOracle):
     typical = sets(family, (0, 1, 0.5), (-3.25, 0.02, 200), (400, 17, 0.004))
     # scipy has given NaN, 0 and negative tails once scale·rate is 40 or more.
     extreme = sets(family, (0, 1, 40), (0, 1, 1e11), (0, 1e-9, 1), (1e9, 0.5, 3))
-    magnitudes = {"loc": (1e-6, 1e6), "scale": (1e-6, 1e6), "rate": (1e-6, 1e6)}
+    magnitudes = {"loc": (1e-12, 1e12), "scale": (1e-12, 1e12), "rate": (1e-12, 1e12)}
     series = ("entropy",)
     pinned_draws = (1.495770364247011, 2.6439619498577227, 3.3679959374016306)
 

@@ -15,7 +15,7 @@ class GeneralizedGammaOracle(RoomyOracle, RawMoments):
     brief = True
     typical = sets(family, (1, 1.5, 2), (0.7, 0.5, 0.75), (250, 24, 1))
     extreme = sets(family, (1, 1e-4, 1e4), (1e-100, 300, 0.05), (2, 3, 1e6))
-    magnitudes = {"scale": (1e-30, 1e30), "concentration": (1e-3, 1e4), "power": (1e-2, 1e4)}
+    magnitudes = {"scale": (1e-300, 1e300), "concentration": (1e-3, 1e6), "power": (1e-2, 1e6)}
     pinned_draws = (1.824827515222179, 1.3485720309334686, 0.943515904613114)
 
     def support(self):

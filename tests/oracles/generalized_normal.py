@@ -13,7 +13,7 @@ class GeneralizedNormalOracle(EdgedOracle, RawMoments):
     brief = True
     typical = sets(family, (0, 1, 2.5), (-3.25, 0.02, 0.6), (40, 17, 1))
     extreme = sets(family, (0, 1, 1e5), (3e-30, 1e-30, 0.05), (1e9, 0.5, 2))
-    magnitudes = {"loc": (1e-6, 1e6), "scale": (1e-6, 1e6), "power": (3e-2, 1e4)}
+    magnitudes = {"loc": (1e-100, 1e100), "scale": (1e-100, 1e100), "power": (1e-3, 1e6)}
     pinned_draws = (-1.3700872605537178, 0.08983355010401345, -0.24317126351405244)
 
     @classmethod

@@ -11,7 +11,7 @@ class GompertzOracle(RoomyOracle, DensityOracle):
     typical = sets(Gompertz, (0.2, 1), (1, 40), (6, 0.03))
     # scipy's entropy has overflowed from a concentration of 700 on.
     extreme = sets(Gompertz, (1e10, 1), (1e-30, 1e-100), (2.9, 1e100))
-    magnitudes = {"concentration": (1e-12, 1e12), "rate": (1e-12, 1e12)}
+    magnitudes = {"concentration": (1e-12, 1e12), "rate": (1e-300, 1e300)}
     integrals = ("variance", "stddev", "skewness", "excess_kurtosis")
     pinned_draws = (2.5786167629267505, 1.9424717659631392, 1.2445769673829863)
 
@@ -41,6 +41,10 @@ class GompertzOracle(RoomyOracle, DensityOracle):
 
     def isf(self, q):
         return mp.log1p(-mp.log(q) / self.concentration) / self.rate
+
+    def entropy(self):
+        c = self.concentration
+        return 1 - mp.log(c * self.rate) - mp.exp(c) * mp.e1(c)
 
     def mode(self):
         return max(-mp.log(self.concentration), 0) / self.rate

@@ -11,7 +11,7 @@ class InverseGaussianOracle(RoomyOracle, DensityOracle):
     typical = sets(InverseGaussian, (1, 3), (40, 0.5), (0.02, 3))
     # scipy's tails have been NaN for a narrow one, where exp(2·concentration / loc) overflows.
     extreme = sets(InverseGaussian, (1e-9, 1), (1e12, 1), (1e-200, 3e-200))
-    magnitudes = {"loc": (1e-8, 1e8), "concentration": (1e-8, 1e8)}
+    magnitudes = {"loc": (1e-10, 1e10), "concentration": (1e-10, 1e10)}
     unit_powers = {"concentration": 1}
     pinned_draws = (0.46569420909423914, 1.3461966923592046, 1.1747948643334873)
 

@@ -17,8 +17,8 @@ class JohnsonSuOracle(RawMoments):
         JohnsonSu, (0, 1, 0, 1e6), (1, 1e-9, -30, 1), (1e9, 0.5, 1e-6, 0.1), (0, 1, -3, 0.2)
     )
     magnitudes = {
-        "loc": (1e-9, 1e9),
-        "scale": (1e-9, 1e9),
+        "loc": (1e-300, 1e300),
+        "scale": (1e-300, 1e300),
         "gamma": (1e-6, 1e3),
         "delta": (1e-3, 1e6),
     }

@@ -10,7 +10,7 @@ class NoncentralChi2Oracle(RoomyOracle, DensityOracle):
     family = NoncentralChi2
     typical = sets(NoncentralChi2, (3, 4), (0.7, 1.5), (25, 90))
     extreme = sets(NoncentralChi2, (2.5, 1e-12), (0.01, 1e-4), (900, 1e-3))
-    magnitudes = {"df": (1e-2, 1e3), "noncentrality": (1e-6, 300)}
+    magnitudes = {"df": (1e-3, 1e6), "noncentrality": (1e-9, 5e3)}
     series = ("entropy",)
     is_unitless = True
     pinned_draws = (16.831941226669862, 7.117308686705615, 3.243591452510841)

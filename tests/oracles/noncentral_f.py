@@ -12,7 +12,7 @@ class NoncentralFOracle(RoomyOracle, DensityOracle):
     family = NoncentralF
     typical = sets(NoncentralF, (4, 20, 9), (0.7, 1.5, 1.25), (30, 11, 400))
     extreme = sets(NoncentralF, (2.5, 9, 1e-12), (0.02, 0.03, 1e-4), (3, 1e5, 50), (2e4, 12, 3))
-    magnitudes = {"df1": (1e-2, 1e5), "df2": (1e-2, 1e5), "noncentrality": (1e-6, 5e3)}
+    magnitudes = {"df1": (1e-3, 1e6), "df2": (1e-3, 1e6), "noncentrality": (1e-6, 5e3)}
     series = (*POINTS, *QUANTILES, "median", "entropy", "mode")
     is_unitless = True
     pinned_draws = (2.0539294299922237, 0.7193377175328335, 4.028103206009391)

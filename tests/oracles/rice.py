@@ -10,7 +10,7 @@ class RiceOracle(RoomyOracle, DensityOracle):
     family = Rice
     typical = sets(Rice, (3, 1.5), (0.01, 0.02), (400, 40))
     extreme = sets(Rice, (0, 2), (3e-200, 1e-200))
-    magnitudes = {"distance": (1e-3, 10), "scale": (0.5, 1e3)}
+    magnitudes = {"distance": (1e-6, 30), "scale": (0.3, 1e6)}
     series = ("entropy",)
     unit_powers = {"distance": 1}
     pinned_draws = (5.5111468728332955, 3.822185712122411, 2.9766669143487503)

@@ -14,7 +14,7 @@ class SkellamOracle(MassOracle):
     family = Skellam
     typical = sets(Skellam, (4, 6.5), (0.3, 0.05), (70, 41))
     extreme = sets(Skellam, (1e-9, 3e-12), (1e-20, 300))
-    magnitudes = dict.fromkeys(Skellam.parameters, (1e-6, 300))
+    magnitudes = dict.fromkeys(Skellam.parameters, (1e-12, 3e3))
     series = ("entropy",)
     pinned_draws = (-3.0, 0.0, -1.0)
 

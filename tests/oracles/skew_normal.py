@@ -28,7 +28,7 @@ class SkewNormalOracle(RoomyOracle, DensityOracle):
     typical = sets(SkewNormal, (0, 1, 3), (-3.25, 0.02, -0.6), (40, 17, 12))
     # Boost's lower tail has cancelled to 0 at slant 1, and its quantile has been 1e142 at 500.
     extreme = sets(SkewNormal, (0, 1, 1), (0, 1, 500), (1e9, 0.5, -1e6), (1e-290, 1e-290, 1e-5))
-    magnitudes = {"loc": (1e-6, 1e6), "scale": (1e-6, 1e6), "slant": (1e-6, 1e6)}
+    magnitudes = {"loc": (1e-9, 1e9), "scale": (1e-9, 1e9), "slant": (1e-9, 1e8)}
     series = ("entropy",)
     pinned_draws = (1.7593357462002317, 0.3643458802778129, -0.04762708032953098)
 

@@ -13,7 +13,7 @@ class TwoPieceStudentTOracle(EdgedOracle, RawMoments):
     brief = True
     typical = sets(family, (5, 0, 1, 1.5), (0.7, -3.25, 0.02, 0.3), (90, 40, 17, 1.1))
     extreme = sets(family, (6, 0, 1, 1e6), (2.5, 1e9, 0.5, 1e-3), (1e6, 0, 1, 3))
-    magnitudes = {"loc": (1e-6, 1e6), "scale": (1e-6, 1e6), "skew": (1e-4, 1e4)}
+    magnitudes = {"loc": (1e-100, 1e100), "scale": (1e-100, 1e100), "skew": (1e-9, 1e9)}
     pinned_draws = (0.6334638923886822, 0.6172973988127018, -0.8812735615712161)
 
     def sizes(self, x):
@@ -25,6 +25,8 @@ class TwoPieceStudentTOracle(EdgedOracle, RawMoments):
         return self.scale * stretch, stretch**2 / (1 + stretch**2)
 
     def log_density(self, x):
+        # The curvature jumps at loc, and a difference across it would see that as a derivative.
+        x = self.loc if abs(x - self.loc) < abs(self.loc) * 2**-60 else x
         scale, mass = self._half(x > self.loc)
         return mp.log(2 * mass) + StudentTOracle(df=self.df, loc=self.loc, scale=scale).log_density(
             x

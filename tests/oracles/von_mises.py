@@ -28,7 +28,7 @@ class VonMisesOracle(RoomyOracle, DensityOracle):
     typical = sets(VonMises, (0.25, 2), (-2, 0.1), (7, 17))
     # SciPy's CDF is a normal approximation from 50 on.
     extreme = sets(VonMises, (0, 1e-9), (0, 60))
-    magnitudes = {"loc": (1e-3, 1e3), "concentration": (1e-6, 100)}
+    magnitudes = {"loc": (1e-6, 1e6), "concentration": (1e-9, 1e4)}
     is_unitless = True
     pinned_draws = (0.2822442679933238, 0.740879012646527, -0.0013113768199861653)
 

@@ -123,27 +123,29 @@ class VonMisesFormulas(DerivedContinuous, Located):
         return self._log_peak() - self.concentration * _versine(x - self.loc)
 
     def direct_tail(self, x: Array) -> LogTail:
-        def from_centre(self: Self, angle: Array) -> tuple[Array, Array]:
-            peak, kappa = exp(self._log_peak()), self.concentration
-            tail = 0.5 - peak * _arc(kappa, 0.0, 1.0, angle)
-            return log(tail), primal(peak * exp(-kappa * _versine(angle)) / tail)
-
-        def to_end(self: Self, angle: Array) -> tuple[Array, Array]:
-            rest = (pi - angle) + _PI_ERROR
-            sine, cosine = _sine(0.5 * angle), _sine(0.5 * rest)
-            # Where sin²(t/2) has risen by this much, the density has become negligible.
-            rise = 0.5 * _NEGLIGIBLE_FALL / primal(self.concentration)
-            spare = np.maximum(square(cosine) - rise, 0.0)
-            length = 2 * arctan(rise / (sqrt((square(sine) + rise) * spare) + sine * cosine))
-            area = _arc(self.concentration, sine, cosine, where(spare > 0, length, rest))
-            log_density = self._log_peak() - 2 * self.concentration * square(sine)
-            return log_density + log(area), 1 / primal(area)
-
-        sign = side(x - self.loc)
+        sign, kappa = side(x - self.loc), self.concentration
         turn = sign * (x - self.loc)
         angle = np.minimum(narrow(primal(turn)), pi)
+        rest = (pi - angle) + _PI_ERROR
+        sine, cosine = _sine(0.5 * angle), _sine(0.5 * rest)
+        # Where sin²(t/2) has risen by this much, the density has become negligible.
+        rise = 0.5 * _NEGLIGIBLE_FALL / primal(kappa)
+        spare = np.maximum(square(cosine) - rise, 0.0)
+        length = 2 * arctan(rise / (sqrt((square(sine) + rise) * spare) + sine * cosine))
+        # Near the centre the arc runs from there to the point, and elsewhere from the point on.
         is_central = angle < 0.5 * self.detached().rough_bulk()[1]
-        log_tail, hazard = branch(is_central, from_centre, to_end, self, angle)
+        start = where(is_central, 0.0, sine), where(is_central, 1.0, cosine)
+        area = _arc(kappa, *start, where(is_central, angle, where(spare > 0, length, rest)))
+
+        def from_centre(log_peak: Array, fall: Array, area: Array) -> tuple[Array, Array]:
+            tail = 0.5 - exp(log_peak) * area
+            return log(tail), primal(exp(log_peak - fall) / tail)
+
+        def to_end(log_peak: Array, fall: Array, area: Array) -> tuple[Array, Array]:
+            return log_peak - fall + log(area), 1 / primal(area)
+
+        parts = self._log_peak(), 2 * kappa * square(sine), area
+        log_tail, hazard = branch(is_central, from_centre, to_end, *parts)
         return LogTail(log_tail + with_partials(0.0, (turn, lambda: -hazard)), sign > 0)
 
     def icdf(self, p: Array) -> Array:

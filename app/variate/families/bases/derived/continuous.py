@@ -15,7 +15,7 @@ from variate.families.bases.derived.entropy import density_entropy
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch, patch_rare, where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents, with_partials, with_value
-from variate.numerics.arithmetic.elementary import exp, expm1, log
+from variate.numerics.arithmetic.elementary import exp, expm1, log, side
 from variate.numerics.arithmetic.wide import Wide, narrow
 from variate.numerics.solvers.approximation import map_components
 from variate.numerics.solvers.roots import implicit, solve
@@ -27,7 +27,7 @@ _INTEGRAL = 12 * NODES_PER_BREAKPOINT
 _LAST_RESIDUAL = 2.0**-28
 # Below this log density, a tail is the density times the distance over which it falls by e.
 _REMOTE_LOG = -1e10
-_NEAR_UNDERFLOW = 1e-300
+_NEAR_UNDERFLOW, _NEAR_OVERFLOW = 1e-300, 1.79e308
 _STEPS_BEYOND = 3
 _LARGEST, _SMALLEST = np.finfo(float).max, np.finfo(float).smallest_subnormal
 # The central difference of order eight (Fornberg, 1988), and its step as a share of the width.
@@ -164,12 +164,13 @@ class DerivedContinuous(Derived, Continuous):
     @costing(score=30)
     def mode(self) -> Array:
         def uphill(x: Array, plain: Self) -> tuple[Array, Mask]:
-            score = plain.score(Dual(x, {_POINT: ONE}))
+            score = plain.score(Dual(x * plain._one(), {_POINT: ONE}))
             step = narrow(score.value / abs(score.tangents[_POINT]))
             step = where((abs(step) > 0) | (score == 0), step, narrow(score.value) * inf)
             return step, (score == 0) | (abs(step) < 2.0**-50 * abs(x))
 
         def inside(centred: Self, x: Array) -> Array:
+            x = x * plain._one()
             curvature = centred.detached().score(Dual(x, {_POINT: ONE})).tangents[_POINT]
             return implicit(x, centred.score(x), curvature)
 
@@ -222,7 +223,7 @@ class DerivedContinuous(Derived, Continuous):
         )
         root = solve(_quantile_step, start, lower, top, self, unit, narrow(log(level)), upper)
         # A root beyond the range of doubles leaves the search among the last of them.
-        is_beyond = (abs(root) > _LARGEST / 2) | (abs(root) < _NEAR_UNDERFLOW) & (lower == 0)
+        is_beyond = (abs(root) > _NEAR_OVERFLOW) | (abs(root) < _NEAR_UNDERFLOW) & (lower == 0)
         return unit * patch_rare(root, is_beyond, _beyond_doubles, root, self, unit, level, upper)
 
     def _keeping_tail(self, x: Array, log_tail: Array, upper: Mask, level: Array) -> Array:
@@ -256,7 +257,7 @@ def _beyond_doubles(
 ) -> Array:
     """Follows a power law in extended range, where the root's derivatives may yet be doubles."""
     t = Wide(where(abs(root) > _SMALLEST, root, _NEAR_UNDERFLOW))
-    root = where(abs(root) >= _LARGEST, root * inf, where(abs(root) <= _SMALLEST, 0.0, root))
+    root = where(abs(root) > _NEAR_OVERFLOW, root * inf, where(abs(root) <= _SMALLEST, 0.0, root))
     for _ in range(_STEPS_BEYOND):
         x = unit * t
         log_tail = family.direct_tail(x).log_probability(upper)
@@ -280,6 +281,10 @@ def _quantile_step(
     is_usable = np.isfinite(step) & ((step != 0) | (shortfall == 0)) & (log_tail > _REMOTE_LOG)
     step = where(is_usable, step, where(shortfall > 0, inf, where(shortfall < 0, -inf, nan)))
     # Quadrature fails among the subnormal numbers, where the root is as good as 0.
-    has_underflowed = np.isnan(shortfall) & (abs(t) < _NEAR_UNDERFLOW)
-    is_last = has_underflowed | is_usable & (abs(shortfall) < _LAST_RESIDUAL)
-    return where(has_underflowed, -t, step), is_last
+    has_underflowed = (np.isnan(shortfall) | (step == -t)) & (abs(t) < _NEAR_UNDERFLOW)
+    # Bisection would take sixty steps to reach the end of the doubles.
+    leaves = (abs(t) > 1) & (side(t) * step > _LARGEST - abs(t)) & (log_tail > _REMOTE_LOG)
+    has_overflowed = leaves & (abs(t) > _NEAR_OVERFLOW)
+    step = where(leaves, np.copysign(1.001 * _NEAR_OVERFLOW, t) - t, step)
+    is_last = has_underflowed | has_overflowed | is_usable & (abs(shortfall) < _LAST_RESIDUAL)
+    return where(has_underflowed, -t, where(has_overflowed, 0.0, step)), is_last
