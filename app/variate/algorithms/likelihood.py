@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, pi
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, with_value
+from variate.numerics.arithmetic.elementary import log
 from variate.numerics.solvers.integers import MIN_BLOCK_SIZE
 from variate.runtime.errors import InvalidInput
 from variate.runtime.events import COTANGENT
@@ -185,7 +186,25 @@ def _interval_term(formulas: Univariate, first: Array, last: Array) -> Array:
     if formulas.discrete:
         first, last = np.ceil(first), np.floor(last)
     is_empty = first > last if formulas.discrete else first >= last
-    return branch(is_empty, lambda *_: -inf, log_between, formulas, first, last)
+    between = _log_arc if formulas.is_periodic else log_between
+    return branch(is_empty, lambda *_: -inf, between, formulas, first, last)
+
+
+def _log_arc(formulas: Univariate, first: Array, last: Array) -> Array:
+    """A finite interval of angles is an arc, on whichever turn it is given."""
+
+    def wrapped(formulas: Univariate, first: Array, last: Array) -> Array:
+        lower, upper = map(primal, formulas.support()[:2])
+        shift = 2 * pi * np.floor((primal(first) - lower) / (2 * pi))
+        first, last = first - shift, last - shift
+        return branch(last > upper, across_the_end, log_between, formulas, first, last)
+
+    def across_the_end(formulas: Univariate, first: Array, last: Array) -> Array:
+        return log(formulas.at_point("sf", first) + formulas.at_point("cdf", last - 2 * pi))
+
+    length = primal(last) - primal(first)
+    found = branch(length < 2 * pi, wrapped, log_between, formulas, first, last)
+    return where((length >= 2 * pi) & (length < inf), 0.0, found)
 
 
 def _zero_weight_term(weight: Array, term: Array) -> Array:

@@ -191,7 +191,7 @@ class Grouped(Dataset):
     def value_reaching(self, weight: Array) -> Array:
         groups = self.groups
         if self.weights is None:
-            rank = np.nan_to_num(weight).astype(np.intp)
+            rank = np.fmax(weight, 0).astype(np.intp)
         else:
             rank = groups.reduce(np.add, (self.running_weights < groups.expand(weight)) * 1)
         return self.values[groups.starts + np.minimum(rank, groups.counts - 1)]
@@ -213,9 +213,10 @@ class Grouped(Dataset):
 
     @lazy_property
     def ordered(self) -> "Grouped":
+        if self.weights is None:
+            return Grouped(self.groups.sorted(self.values), None, self.groups)
         order = self.groups.argsort(self.values)
-        weights = None if self.weights is None else self.weights[order]
-        return Grouped(self.values[order], weights, self.groups)
+        return Grouped(self.values[order], self.weights[order], self.groups)
 
     @lazy_property
     def running_weights(self) -> Doubles:

@@ -26,8 +26,8 @@ class Estimate:
     parameters: Mapping[str, Array]
     # Where this is the maximum itself, given the fixed parameters. Elsewhere a search starts here.
     is_exact: Array = False
-    # A shortcut for a family whose equations have just one root. The shared Newton iteration solves
-    # them, and they give the standard errors.
+    # The shared Newton iteration solves these, and they give the standard errors. Their root is the
+    # fit, unless there are `others`: then it is the first peak of the search.
     equations: Equations | None = None
     # Whether the likelihood has one peak under any censoring, as with a log-concave density.
     has_one_peak: bool = False

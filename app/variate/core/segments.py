@@ -1,6 +1,9 @@
 """Consecutive runs of one array, such as the rows of each group."""
 
+from itertools import pairwise
+
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from variate.numerics.arithmetic.array import Array
@@ -8,7 +11,8 @@ from variate.numerics.caching import lazy_property
 
 Index = NDArray[np.intp]
 
-_RADIX_BITS = 16
+# Runs of this mean length are sorted faster one by one than all together.
+_LONG_RUN = 24
 
 
 class Segments:
@@ -41,15 +45,25 @@ class Segments:
     def reduce(self, ufunc: np.ufunc, x: Array) -> Array:
         return ufunc.reduceat(x, self.starts, -1)
 
-    def select(self, runs: Index) -> tuple["Segments", Index]:
+    def select(self, runs: Index) -> tuple["Segments", Index | slice]:
         """These runs, which may repeat, and where their elements are in the array."""
         chosen = Segments(self.counts[runs])
+        if len(runs) and (runs[1:] == runs[:-1] + 1).all():
+            return chosen, slice(start := self.starts[runs[0]], start + chosen.size)
         return chosen, np.arange(chosen.size) + chosen.expand(self.starts[runs] - chosen.starts)
 
     def argsort(self, x: Array) -> Index:
         """The order that sorts each run."""
         order: Index = np.argsort(x)
         return order[stable_order(self.labels[order], len(self))] if len(self) > 1 else order
+
+    def sorted(self, x: Array) -> Array:
+        if self.size < _LONG_RUN * len(self):
+            return x[self.argsort(x)]
+        x = x.copy()
+        for start, stop in pairwise(self.offsets.tolist()):
+            x[start:stop].sort()
+        return x
 
     def argmin(self, x: Array) -> Index:
         """Where each run first has its least value."""
@@ -80,9 +94,9 @@ class Segments:
 def stable_order(labels: Index, count: int) -> Index:
     """A stable argsort of labels below `count`, in linear time.
 
-    NumPy sorts 16-bit integers by radix, so this sorts by 16 bits at a time, the lowest first.
+    Transposing a sparse matrix is a counting sort. Here each element is a column with one entry.
     """
-    order = np.argsort(labels.astype(np.uint16), kind="stable")
-    for shift in range(_RADIX_BITS, (count - 1).bit_length(), _RADIX_BITS):
-        order = order[np.argsort((labels >> shift).astype(np.uint16)[order], kind="stable")]
+    size = len(labels)
+    entries = np.ones(size, bool), labels, np.arange(size + 1)
+    order: Index = scipy.sparse.csc_array(entries, shape=(count, size)).tocsr().indices
     return order

@@ -95,6 +95,9 @@ def _moved(family, truth, name, step):
         return 1 / (1 + (1 - x) / x * np.exp(-step))
     if constraint != "real":
         return x * np.exp(step)
+    if family.formulas.is_periodic:
+        # A whole turn away, a censored row would say nothing.
+        return x + np.pi * np.tanh(step / np.pi)
     if name == "concentration":
         return np.maximum(x + step / 3, -0.999)
     unit = (

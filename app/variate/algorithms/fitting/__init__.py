@@ -6,4 +6,7 @@ runs `newton` on the `objective` from several `starts`, and steps along the `kno
 parameter that `breaks` its smoothness. The `analysis` of a maximum gives its standard errors, with
 `profile` intervals and `diagnostics` on request, and the `result` holds them. A family with
 vector parameters has its own estimator instead, which `events` runs and `event_result` holds.
+
+A mixture's weights lie on a `simplex`, and its `components` give further starts. Parameters that
+are `integers` have a search of their own. A closed form that is used often is `compiled`.
 """

@@ -5,6 +5,7 @@ Numbers here are scalars for a single data set, which keeps a small fit to micro
 
 from collections.abc import Mapping, Sequence
 from operator import mul
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,32 +31,43 @@ def family_estimate(template: Template, rows: Rows) -> Estimate | None:
     return template.formulas.estimate(rows.sample(template.formulas), rows.fixed)
 
 
-def closed_form(template: Template, rows: Rows, estimate: Estimate) -> tuple[Doubles, Mask]:
-    """A point for each group, and where that is the maximum. The point may be invalid elsewhere."""
-    values, is_solved = solved(template, estimate, rows.data, rows.fixed, rows.is_complete)
-    return as_points(template, rows, values), is_solved
+class Solved(NamedTuple):
+    """A value for each input, which may be invalid unless it is a peak."""
+
+    values: dict[str, Array]
+    is_peak: Mask
+    # Where there is no other peak to look at.
+    is_final: Mask
+    is_cut_short: Mask
 
 
-def solved(
-    template: Template, estimate: Estimate, data: Dataset, fixed: Fixed, is_complete: Mask
-) -> tuple[dict[str, Array], Mask]:
-    """The same by path, for numbers of any kind."""
-    values = {**estimate.parameters, **fixed}
-    is_solved = is_complete & estimate.is_exact
-    if not all(path in values for path in template.free):
-        values, is_solved = dict.fromkeys(template.free, np.nan) | values, np.False_
-    elif estimate.equations and any_of(is_open := is_complete & ~is_solved):
-        roots, is_root = _roots(template, estimate, values, is_open)
+def closed_form(
+    template: Template,
+    estimate: Estimate | None,
+    data: Dataset,
+    fixed: Fixed,
+    is_complete: Mask,
+    stragglers: int = 0,
+) -> Solved:
+    """Newton's steps end once no more groups than `stragglers` are still going."""
+    values = {**(estimate.parameters if estimate else {}), **fixed}
+    if estimate is None or not all(path in values for path in template.free):
+        return Solved(
+            dict.fromkeys(template.free, np.nan) | values, np.False_, np.False_, np.False_
+        )
+    is_cut_short = np.False_
+    is_exact = is_peak = is_complete & estimate.is_exact
+    if estimate.equations and any_of(is_open := is_complete & ~is_exact):
+        roots, is_root, is_cut_short = _roots(template, estimate, values, is_open, stragglers)
         values |= {path: where(is_root, roots[path], values[path]) for path in template.free}
-        # With other peaks to look at, the root is only the first start.
-        is_solved = is_solved | (is_root & (estimate.others is None))
-    is_solved = is_solved & template.holds(values)
+        is_peak = is_peak | is_root
+    is_peak = is_peak & template.holds(values)
     if len(template.free) > 1 and not template.formulas.discrete:
         # Rounding in the mean can give constant data a tiny spread.
-        is_solved = is_solved & (data.least < data.greatest)
+        is_peak = is_peak & (data.least < data.greatest)
     for path, (lower, upper) in template.bounds.items():
-        is_solved = is_solved & (values[path] >= lower) & (values[path] <= upper)
-    return values, is_solved
+        is_peak = is_peak & (values[path] >= lower) & (values[path] <= upper)
+    return Solved(values, is_peak, is_peak & is_exact if estimate.others else is_peak, is_cut_short)
 
 
 def as_points(template: Template, rows: Rows, values: Mapping[str, Array]) -> Doubles:
@@ -135,9 +147,13 @@ def _dot(first: Sequence[Array], second: Sequence[Array]) -> Array:
 
 
 def _roots(
-    template: Template, estimate: Estimate, values: Mapping[str, Array], is_open: Mask
-) -> tuple[dict[str, Array], Mask]:
-    """Plain Newton steps. A group in which they do not converge is left to the search."""
+    template: Template,
+    estimate: Estimate,
+    values: Mapping[str, Array],
+    is_open: Mask,
+    stragglers: int,
+) -> tuple[dict[str, Array], Mask, Mask]:
+    """Plain Newton steps: where they end, where that is a peak, and where they were cut short."""
     assert estimate.equations
     names, values = list(estimate.parameters), dict(values)
     axes = list(map(names.index, template.free))
@@ -155,19 +171,23 @@ def _roots(
             for path, each, step, unit in moves
         }
         is_root = is_root | (is_open & (is_peak & (length <= _TOLERANCE)))
-        if not any_of(is_open := is_open & (length > _TOLERANCE)):
+        is_open = is_open & (length > _TOLERANCE)
+        if not any_of(is_open) or (stragglers and np.count_nonzero(is_open) <= stragglers):
             break
-    return values, is_root
+    return values, is_root, is_open
 
 
 def _solved(matrix: Matrix, side: Sequence[Array], axes: list[int]) -> tuple[list[Array], Mask]:
-    """Gaussian elimination on some axes, and where the matrix is positive definite on them."""
+    """Gaussian elimination on some axes, and where the matrix is positive definite on them.
+
+    A negative pivot has its sign changed, so that the solution is always a step uphill.
+    """
     rows = [[*[matrix[a][b] for b in axes], side[a]] for a in axes]
     is_definite = np.True_
     for at, axis in enumerate(axes):
         pivot = rows[at][at]
         is_definite = is_definite & (pivot > _LEAST_PIVOT * abs(matrix[axis][axis]))
-        lead = rows[at] = [x / pivot for x in rows[at]]
+        lead = rows[at] = [x / abs(pivot) for x in rows[at]]
         for other, row in enumerate(rows):
             if other != at:
                 rows[other] = [x - row[at] * y for x, y in zip(row, lead, strict=True)]

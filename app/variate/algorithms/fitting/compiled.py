@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from variate.algorithms.fitting.breaks import breaks_of
-from variate.algorithms.fitting.closed_form import solved, standard_errors
+from variate.algorithms.fitting.closed_form import closed_form, standard_errors
 from variate.algorithms.fitting.data import Data
 from variate.algorithms.fitting.fit import fit_one
 from variate.algorithms.fitting.request import Options, template_of
@@ -127,7 +127,7 @@ def _record(
     estimate = template.formulas.estimate(data, fixed)
     if not (estimate and _may_be_final(template, estimate)):
         raise Untraceable
-    values, is_usual = solved(template, estimate, data, fixed, np.True_)
+    values, _, is_usual, _ = closed_form(template, estimate, data, fixed, np.True_)
     is_usual = is_usual & _passes_screening(template, data, fixed)
     is_held: list[Mask] = [np.False_] * len(template.free)
     for each in breaks_of(template):

@@ -8,28 +8,46 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from variate.algorithms.fitting.newton import Contest, Peaks, maximize
 from variate.algorithms.fitting.objective import Objective, Problems
-from variate.algorithms.fitting.rows import Rows
+from variate.algorithms.fitting.rows import Rows, data_edge
 from variate.algorithms.fitting.template import Template
 from variate.runtime.tensors import Doubles, Flags
 
 
-def corners(objective: Objective, problems: Problems) -> Iterator[Problems]:
-    """The searches again, each time with such a pair of parameters held together."""
+def try_corners(objective: Objective, problems: Problems, peaks: Peaks) -> None:
+    """Improves the peaks by searches with such a pair of parameters held together."""
     template, fixed = objective.template, objective.fixed_at(problems.group)
+    loose = objective.problems().take(problems.group)
+    searches, places = [], []
     for inner, end, is_upper in _pairs(template):
-        if end in fixed:
-            place = fixed[end]
-        elif inner in fixed:
-            place = fixed[inner]
+        axes = [template.free.index(path) for path in (inner, end) if path in template.free]
+        if end in fixed or inner in fixed:
+            place = near = fixed[end if end in fixed else inner]
         else:
-            # The end comes as near to the data as they allow.
-            place = (problems.lower if is_upper else problems.upper)[:, template.free.index(end)]
-        if axes := [template.free.index(path) for path in (inner, end) if path in template.free]:
-            cornered = problems
-            for axis in axes:
-                cornered = cornered.within(axis, place, place)
-            yield cornered
+            # The end comes as near to the data as they allow, though its search stops just short.
+            near = (problems.lower if is_upper else problems.upper)[:, axes[1]]
+            edge = data_edge(objective.rows, is_upper)[problems.group]
+            place = loose.within(axes[1], edge, edge).point[:, axes[1]]
+        if axes:
+            searches.append(_held_at(problems, axes, near))
+            places.append(_held_at(loose, axes, place))
+    if searches:
+        owners = np.arange(len(problems.group)).repeat(len(searches))
+        found = maximize(objective, _interleaved(searches), Contest(peaks.take(owners), owners))
+        found = found._replace(point=_interleaved(places).starting_at(found.point).point)
+        peaks.improve(owners, found, on_ties=True)
+
+
+def _held_at(problems: Problems, axes: list[int], place: Doubles) -> Problems:
+    for axis in axes:
+        problems = problems.within(axis, place, place)
+    return problems
+
+
+def _interleaved(parts: list[Problems]) -> Problems:
+    fields = (np.stack(x, 1) for x in zip(*parts, strict=True))
+    return Problems._make(x.reshape(len(x) * len(parts), *x.shape[2:]) for x in fields)
 
 
 def is_in_corner(template: Template, rows: Rows, point: Doubles) -> Flags:

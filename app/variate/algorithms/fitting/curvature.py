@@ -265,7 +265,8 @@ class _Stencil:
 
 def _solve(matrices: Doubles, sides: Doubles) -> Doubles:
     """NaN for a singular matrix, where NumPy would raise an error for the whole stack."""
-    is_singular = np.linalg.slogdet(matrices)[0] == 0
-    if is_singular.any():
-        matrices = select(is_singular, np.full(matrices.shape, np.nan), matrices)
-    return np.linalg.solve(matrices, sides).astype(float, copy=False)
+    try:
+        return np.linalg.solve(matrices, sides).astype(float, copy=False)
+    except np.linalg.LinAlgError:
+        is_singular = np.linalg.slogdet(matrices)[0] == 0
+        return _solve(select(is_singular, np.full(matrices.shape, np.nan), matrices), sides)

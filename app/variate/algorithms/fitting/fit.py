@@ -16,7 +16,7 @@ from variate.algorithms.fitting.request import Options, template_of
 from variate.algorithms.fitting.result import Fit, FitError, Fits, Fitted, Maker, Measures
 from variate.algorithms.fitting.rows import Rows, gathered
 from variate.algorithms.fitting.screening import Refusal, screen
-from variate.algorithms.fitting.search import solve
+from variate.algorithms.fitting.search import DEFERRED, solve
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index, Segments
@@ -57,6 +57,7 @@ def fit_one(template: Template, data: Data, options: Options, make: Maker[Fitted
 
 class _Chunk(NamedTuple):
     errors: dict[int, str]
+    deferred: list[int]
     varying: list[str]
 
 
@@ -80,35 +81,44 @@ def fit_many(
     measures = _blank_measures(template, options, len(groups))
 
     @np.errstate(all="ignore")
-    def fit_chunk(cut: slice) -> _Chunk:
-        first, stop = groups.offsets[cut.start], groups.offsets[cut.stop]
-        index: Array = slice(first, stop) if order is None else order[first:stop]
+    def fit_chunk(may_defer: bool, chosen: Index) -> _Chunk:
+        runs, places = groups.select(chosen)
+        index: Array = places if order is None else order[places]
         absent = None if data.absent is None else data.absent[index]
-        columns, runs = gathered(data.columns, index), Segments(groups.counts[cut])
-        rows, passed, n, n_missing, refusals = screen(template, columns, absent, runs)
-        measures["n"][cut], measures["n_missing"][cut] = n, n_missing
+        rows, passed, n, n_missing, refusals = screen(
+            template, gathered(data.columns, index), absent, runs
+        )
+        measures["n"][chosen], measures["n_missing"][chosen] = n, n_missing
         varying = []
         if rows is not None:
             varying = [path for path, x in rows.varies.items() if np.any(x)]
-            fitted, found, unfitted = _fit_rows(template, rows, options)
+            fitted, found, unfitted = _fit_rows(template, rows, options, may_defer)
             refusals |= {int(passed[group]): refusal for group, refusal in unfitted.items()}
             for name, x in found.items():
-                measures[name][cut.start + passed[fitted]] = x
-        errors = {}
+                measures[name][chosen[passed[fitted]]] = x
+        chunk = _Chunk({}, [], varying)
         for group, refusal in refusals.items():
+            if refusal is DEFERRED:
+                chunk.deferred.append(int(chosen[group]))
+                continue
             row = refusal.row
             if row is not None:
-                row = int(first + row if order is None else index[row])
-            errors[cut.start + group] = str(data.fault(refusal, row))
-        return _Chunk(errors, varying)
+                row = int(index.start + row if isinstance(index, slice) else index[row])
+            chunk.errors[int(chosen[group])] = str(data.fault(refusal, row))
+        return chunk
 
-    most = max(_MOST_CURVATURES // max(len(template.free), 1) ** 2, 1)
-    cuts = (
-        slice(start, min(start + most, cut.stop))
-        for cut in groups.batches(BLOCK_SIZE)
-        for start in range(cut.start, cut.stop, most)
-    )
-    chunks = parallel_map(fit_chunk, cuts)
+    def in_chunks(chosen: Index, *, may_defer: bool) -> list[_Chunk]:
+        most = max(_MOST_CURVATURES // max(len(template.free), 1) ** 2, 1)
+        parts = (
+            chosen[start : min(start + most, cut.stop)]
+            for cut in Segments(groups.counts[chosen]).batches(BLOCK_SIZE)
+            for start in range(cut.start, cut.stop, most)
+        )
+        return parallel_map(partial(fit_chunk, may_defer), parts)
+
+    chunks = in_chunks(np.arange(len(groups)), may_defer=True)
+    deferred = sorted(group for chunk in chunks for group in chunk.deferred)
+    chunks += in_chunks(np.array(deferred, np.intp), may_defer=False)
     details = sorted(item for chunk in chunks for item in chunk.errors.items())
     failed = np.array([group for group, _ in details], np.intp)
     places = zip(*(axis.tolist() for axis in np.unravel_index(failed, shape)), strict=True)
@@ -124,11 +134,11 @@ def fit_many(
 
 
 def _fit_rows(
-    template: Template, rows: Rows, options: Options
+    template: Template, rows: Rows, options: Options, may_defer: bool
 ) -> tuple[Index, Measures, dict[int, Refusal]]:
     """The groups that have a fit, their measures, and the reasons of the others."""
     estimate = family_estimate(template, rows)
-    point, refusals = solve(template, rows, estimate)
+    point, refusals = solve(template, rows, estimate, may_defer=may_defer)
     fitted = np.delete(np.arange(rows.count), list(refusals))
     if not len(fitted):
         return fitted, {}, refusals

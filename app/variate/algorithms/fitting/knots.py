@@ -9,8 +9,9 @@ from math import inf
 import numpy as np
 
 from variate.algorithms.fitting.breaks import Break, breakpoint_at, breaks_of, knots_at
-from variate.algorithms.fitting.newton import Peaks, Status, held, maximize
+from variate.algorithms.fitting.newton import Contest, Peaks, Status, held, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
+from variate.algorithms.fitting.rows import data_edge
 from variate.core.dataset import Dataset
 from variate.core.segments import Index, Segments
 from variate.numerics.arithmetic.array import Array
@@ -46,18 +47,22 @@ class Knots:
     def problems(self) -> Problems:
         """One for each group, within the caller's bounds and those that the data set."""
         rows, problems = self._objective.rows, self._objective.problems()
+        # An end that a peak lies within stays one double clear of the data, since the density is 0
+        # on it, and far slower to compute. Where the peak is on that end too, it is a corner.
+        has_peak = any(each.between for each in self._objective.template.parameters)
         for each in self._breaks:
-            if each.side < 0:
-                problems = problems.within(each.axis, -inf, rows.reduce(np.minimum, rows.upper))
-            elif each.side > 0:
-                problems = problems.within(each.axis, rows.data.greatest, inf)
+            if each.side:
+                edge = data_edge(rows, each.side > 0)
+                edge = np.nextafter(edge, each.side * inf) if has_peak else edge
+                problems = problems.within(
+                    each.axis, *(edge, inf) if each.side > 0 else (-inf, edge)
+                )
         return problems
 
     def is_on_knot(self, each: Break, group: Index, point: Doubles) -> Flags:
         x, rows = point[:, each.axis], self._objective.rows
         if each not in self._searched:
-            edge = rows.data.greatest if each.side > 0 else rows.reduce(np.minimum, rows.upper)
-            return np.asarray(x == rows.each(edge)[group])
+            return np.asarray(x == data_edge(rows, each.side > 0)[group])
         knots, runs = self._table(each)
         first = runs.starts[group]
         return np.asarray(x == knots[first + _rank(knots, first, runs.counts[group], x)])
@@ -72,10 +77,17 @@ class Knots:
         found: Flags = (least <= place) & (place <= greatest)
         return found
 
-    def maximize(self, function: Function, problems: Problems, *, everywhere: bool) -> Peaks:
+    def maximize(
+        self,
+        function: Function,
+        problems: Problems,
+        contest: Contest | None = None,
+        *,
+        everywhere: bool,
+    ) -> Peaks:
         """Like Newton's `maximize`. With `everywhere`, a kink is tried all over the data."""
         if not self._searched:
-            return maximize(function, problems)
+            return maximize(function, problems, contest)
         axes = np.arange(problems.point.shape[1])
         is_knotted = np.isin(axes, [each.axis for each in self._searched])
         peaks = maximize(function, held(problems, is_knotted))
@@ -123,7 +135,7 @@ class Knots:
             owner, rank = owner[is_new], rank[is_new]
             place = knots[first[owner] + rank]
             tried = problems._replace(point=start).take(owner).within(axis, place, place)
-            found = maximize(function, tried)
+            found = maximize(function, tried, Contest(peaks.take(owner), owner))
             improved = peaks.improve(owner, found)
 
             tries = Segments(np.bincount(owner)[running])
@@ -174,9 +186,11 @@ class Knots:
         if each.is_kink:
             # Where the likelihood is level between two knots, the fit is their midpoint.
             inner = np.flatnonzero(outward == 0)
-            found = maximize(function, tried.within(axis, middle, middle).take(inner))
+            contest = Contest(peaks.take(owner[inner]), owner[inner])
+            found = maximize(function, tried.within(axis, middle, middle).take(inner), contest)
             peaks.improve(owner[inner], found, on_ties=True)
-        peaks.improve(owner, maximize(function, tried.within(axis, lower, upper)))
+        contest = Contest(peaks.take(owner), owner)
+        peaks.improve(owner, maximize(function, tried.within(axis, lower, upper), contest))
 
     def _table(self, each: Break) -> tuple[Doubles, Segments]:
         """Each group's distinct knots, in rising order."""
@@ -192,7 +206,7 @@ class Knots:
             other = groups.reduce(np.fmax, np.where(np.isfinite(x), x, np.nan))
             other = np.nan_to_num(other, nan=self._objective.template.example[each.axis])
             x = np.where(np.isfinite(x), x, groups.expand(other))
-            x = Dataset(x).ordered.values if rows.count == 1 else x[groups.argsort(x)]
+            x = Dataset(x).ordered.values if rows.count == 1 else groups.sorted(x)
             is_new = x != np.roll(x, 1)
             is_new[groups.starts] = True
             self._tables[each.axis] = x[is_new], Segments(groups.reduce(np.add, is_new * 1))

@@ -51,6 +51,9 @@ _RELEASE_STEP = 1e-3
 _COARSEST_RESOLUTION = 0.02
 # A search that comes this near an end of a parameter's range tries the end itself.
 _NEAR_END = 1e-6
+# A search has lost if it is behind by this many times what its next step promises, and by more than
+# noise. It has found a known peak again if that step foretells the place and height to this share.
+_HOPELESS, _CLEAR_GAP, _SAME_PEAK = 20.0, 1e-8, 0.2
 
 
 class Status(IntEnum):
@@ -101,11 +104,24 @@ class Peaks(NamedTuple):
         return which[wins]
 
 
-def maximize(function: Function, problems: Problems) -> Peaks:
-    """A local maximum from each problem's point, or else where the search gave up."""
+class Contest(NamedTuple):
+    """For searches that only matter if they beat a known peak: that peak of each one.
+
+    With `owners`, the searches that share an owner also compete with one another.
+    """
+
+    peaks: Peaks
+    owners: Index | None = None
+
+
+def maximize(function: Function, problems: Problems, contest: Contest | None = None) -> Peaks:
+    """A local maximum from each problem's point, or else where the search gave up.
+
+    A search that has plainly lost its `contest` stops there, and counts as levelled.
+    """
     template = function.objective.template
     is_on_end = (problems.point == template.ends[0]) | (problems.point == template.ends[1])
-    peaks = _iterate(function, held(problems, is_on_end) if is_on_end.any() else problems)
+    peaks = _iterate(function, held(problems, is_on_end) if is_on_end.any() else problems, contest)
     if (peaks.status == Status.CONVERGED).all():
         return peaks
     # A bijection never reaches an end of its range, such as a probability of 0.
@@ -138,9 +154,11 @@ class _Step(NamedTuple):
     reach: Doubles
     # The greatest score of a parameter that is not held by a bound.
     steepness: Doubles
+    # What the full Newton step would gain, or ∞ with the distance.
+    gain: Doubles
 
 
-def _iterate(function: Function, problems: Problems) -> Peaks:
+def _iterate(function: Function, problems: Problems, contest: Contest | None = None) -> Peaks:
     template, (count, rank) = function.objective.template, problems.point.shape
     problems = problems._replace(point=_feasible(template, problems, problems.point))
     whole, running = problems, np.arange(count)
@@ -150,25 +168,33 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
     radius, reach = np.full(count, _FIRST_RADIUS), np.zeros(count)
     idle, is_best = np.zeros(count, np.intp), np.ones(count, bool)
     stride_gain = np.full(count, inf)
+    referee = contest and _Referee(template, contest)
     for steps in range(1, _MOST_STEPS + 1):
         plan = _newton_step(here, problems, radius, template.is_linear)
         point = _feasible(template, problems, template.move(here.point, plan.step, here.units))
         is_close = plan.distance < _TOLERANCE
         is_stuck = (idle >= _MOST_IDLE_STEPS) | (radius < _LEAST_RADIUS) | (here.value == -inf)
         is_stuck |= here.resolution > _COARSEST_RESOLUTION
-        is_done = (is_close | is_stuck) & is_best | (steps == _MOST_STEPS)
+        has_lost = (
+            referee.has_lost(running, here, plan, point) & ~is_close if referee else np.False_
+        )
+        is_done = (is_close | is_stuck | has_lost) & is_best | (steps == _MOST_STEPS)
         if is_done.any():
-            is_peak = is_best & (plan.distance < _LOOSE_TOLERANCE) & (here.value > -inf)
+            is_peak = is_best & (plan.distance < _LOOSE_TOLERANCE) & (here.value > -inf) & ~has_lost
             is_level = (plan.steepness < _level(function, problems)) | (stride_gain < _LEVEL_GAIN)
             # A scale that has shrunk to the spacing of the doubles makes a peak of rounding error.
             spacing = (np.spacing(abs(here.point)) / here.units).max(
                 1, where=template.is_linear, initial=0
             )
             is_peak, is_level = (x & (spacing < _COARSEST_RESOLUTION) for x in (is_peak, is_level))
-            status = np.where(is_peak, Status.CONVERGED, is_level & (best.value > -inf))
+            status = np.where(
+                is_peak, Status.CONVERGED, (is_level | has_lost) & (best.value > -inf)
+            )
             ended = Peaks(select(is_peak & is_close, point, best.point), best.value, status)
             index = running[is_done]
             peaks.put(index, ended.take(is_done))
+            if referee:
+                referee.record(running[is_done & is_peak], best.value[is_done & is_peak])
             sizes = here.sizes
             is_clear = is_close & (sizes[:, 0] > CLEARLY_CURVED * np.maximum(sizes[:, -1], 1))
             is_doubtful[index] = (is_peak & ~is_clear)[is_done]
@@ -204,6 +230,30 @@ def _iterate(function: Function, problems: Problems) -> Peaks:
     return peaks
 
 
+class _Referee:
+    """Tells which searches of a contest need not go on."""
+
+    def __init__(self, template: Template, contest: Contest) -> None:
+        self._template, self._known, self._owners = template, contest.peaks, contest.owners
+        self._top = np.where(self._known.status == Status.CONVERGED, self._known.value, -inf)
+
+    def record(self, searches: Index, values: Doubles) -> None:
+        if self._owners is not None:
+            best = np.full(self._owners.max() + 1, -inf)
+            np.maximum.at(best, self._owners[searches], values)
+            self._top = np.maximum(self._top, best[self._owners])
+
+    def has_lost(self, searches: Index, here: Probe, plan: _Step, target: Doubles) -> Flags:
+        """Where a search is near a peak that is too low, or is stepping onto the known one."""
+        gap = self._top[searches] - here.value
+        is_low: Flags = _HOPELESS * plan.gain + _CLEAR_GAP < gap
+        if self._owners is not None:
+            return is_low
+        miss = abs(self._template.distance(self._known.point[searches], target, here.units)).max(1)
+        is_same = (miss < _SAME_PEAK * np.minimum(plan.reach, 0.5)) & (gap > _CLEAR_GAP)
+        return is_low | (is_same & (abs(plan.gain - gap) < _SAME_PEAK * gap))
+
+
 def _feasible(template: Template, problems: Problems, point: Doubles) -> Doubles:
     point = np.minimum(np.maximum(point, problems.lower), problems.upper)
     for simplex in template.constrained:
@@ -227,6 +277,7 @@ def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Fl
     along = (score[:, None] @ axes.vectors)[:, 0]
     lengths, limit = abs(along) / (abs(axes.sizes) + 1e-300), radius[:, None]
     distance = (lengths * np.sqrt(np.maximum(axes.sizes, 1))).max(1)
+    gain = (lengths * abs(along)).sum(1) / 2
     # Steps of a few ulps are all that rounding allows.
     distance -= 4 * rounding(here.resolution, axes.sizes)
     if not (is_peaked := axes.sizes > 0).all():
@@ -245,4 +296,4 @@ def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Fl
         longest = abs(step).max(1, where=~is_linear, initial=_LONGEST_LOG_STEP)
         shrink = _LONGEST_LOG_STEP / longest
         step, reach = step * shrink[:, None], reach * shrink
-    return _Step(step, distance, reach, abs(score).max(1))
+    return _Step(step, distance, reach, abs(score).max(1), np.where(distance < inf, gain, inf))

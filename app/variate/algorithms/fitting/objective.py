@@ -25,6 +25,9 @@ from variate.runtime.tiles import BLOCK_SIZE
 # scalars, so work on them alone is done once.
 _ROWS_FOR_OWN_PASS = 2048
 
+# Some of the problems, the runs of their rows, and the columns.
+_Batch = tuple[slice, Segments, dict[str, Tensor]]
+
 
 class Problems(NamedTuple):
     """Searches that run side by side. Several may share a group, from different points.
@@ -71,7 +74,7 @@ class Objective:
 
     def __init__(self, template: Template, rows: Rows) -> None:
         self.template, self.rows = template, rows
-        self._last: tuple[Index, list[tuple[slice, Segments, dict[str, Tensor]]]] | None = None
+        self._last: tuple[Index, int, list[_Batch]] | None = None
 
     @property
     def objective(self) -> "Objective":
@@ -197,26 +200,29 @@ class Objective:
                 inputs = dict(zip(names, scalars, strict=True)) | self._tensors
                 sums[:, problem, place] = summed(inputs, self._tensors["value"].shape, None)[:, 0]
         else:
-            for cut, runs, columns in self._batches(group):
-                inputs = dict(zip(names, map(Dense, runs.expand(points[cut].T)), strict=True))
-                found = summed(
-                    inputs | columns, (width, runs.size), runs.offsets if len(runs) > 1 else None
-                )
-                sums[:, cut] = found.swapaxes(1, 2)
+            for cut, runs, columns in self._batches(group, width):
+                numbers = runs.expand(points[cut].T.reshape(len(names), len(runs)))
+                inputs = dict(zip(names, map(Dense, numbers), strict=True))
+                found = summed(inputs | columns, (runs.size,), runs.offsets)
+                sums[:, cut] = found.reshape(len(sums), width, -1).swapaxes(1, 2)
         return sums if is_valid else np.where(valid, sums, np.nan)
 
-    def _batches(self, group: Index) -> Iterator[tuple[slice, Segments, dict[str, Tensor]]]:
-        """The rows of each problem, copied out in batches that fit a tile with all their points."""
-        if self._last and self._last[0] is group:
-            yield from self._last[1]
+    def _batches(self, group: Index, width: int) -> Iterator[_Batch]:
+        """The rows of each problem, once for each of its points, in batches that fit a tile."""
+        if self._last and self._last[0] is group and self._last[1] == width:
+            yield from self._last[2]
             return
         every, kept = Segments(self.rows.groups.counts[group]), []
-        for cut in every.batches(BLOCK_SIZE // (len(self.template.free) + 1)):
+        for cut in every.batches(BLOCK_SIZE // width):
             runs, index = self.rows.groups.select(group[cut])
-            columns = gathered(self.rows.columns, index).items()
-            tensors: dict[str, Tensor] = {name: Dense(np.asarray(x)) for name, x in columns}
-            yield cut, runs, tensors
+            if width > 1:
+                runs = Segments(np.concatenate([runs.counts] * width))
+            columns: dict[str, Tensor] = {
+                name: Dense(np.concatenate([x] * width) if x.ndim and width > 1 else np.asarray(x))
+                for name, x in gathered(self.rows.columns, index).items()
+            }
+            yield cut, runs, columns
             if every.size <= BLOCK_SIZE:
-                kept.append((cut, runs, tensors))
+                kept.append((cut, runs, columns))
         if kept:
-            self._last = group, kept
+            self._last = group, width, kept

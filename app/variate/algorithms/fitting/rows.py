@@ -172,5 +172,13 @@ class Rows:
         return Grouped(values, weights, self.groups)
 
 
+def data_edge(rows: Rows, is_upper: bool) -> Doubles:
+    """For each group, how near an end of the support may come."""
+    edge: Doubles = rows.each(
+        rows.data.greatest if is_upper else rows.reduce(np.minimum, rows.upper)
+    )
+    return edge
+
+
 def gathered(columns: Columns, index: Array) -> dict[str, Array]:
     return {name: x[index] if x.ndim else x for name, x in columns.items()}

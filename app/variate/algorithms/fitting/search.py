@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from variate.algorithms.fitting.closed_form import closed_form, family_estimate
+from variate.algorithms.fitting.closed_form import Solved, as_points, closed_form, family_estimate
 from variate.algorithms.fitting.components import has_twins, is_spurious, separated_starts
-from variate.algorithms.fitting.corners import corners
+from variate.algorithms.fitting.corners import try_corners
 from variate.algorithms.fitting.integers import solve_whole
 from variate.algorithms.fitting.knots import Knots
-from variate.algorithms.fitting.newton import Peaks, Status, maximize
+from variate.algorithms.fitting.newton import Contest, Peaks, Status
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.refusals import after_search, all_censored, without_search
 from variate.algorithms.fitting.rows import Rows
@@ -19,7 +19,7 @@ from variate.algorithms.fitting.starts import first_start, past_inflections, riv
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
-from variate.numerics.arithmetic.array import all_of, any_of
+from variate.numerics.arithmetic.array import Mask, all_of, any_of
 from variate.runtime.tensors import Doubles
 
 # A data set this large is explored on a subsample. Only the peaks found there are refined on it.
@@ -28,6 +28,9 @@ _MOST_EXPLORED, _SUBSAMPLE = 65_536, 8192
 _CLOSE_PEAKS = 0.05
 # A smaller gain for each row may be only a step further along a plateau, which is no new peak.
 _CLEAR_GAIN = 1e-7
+# A step costs as much for one group as for many, so up to one in this many may be put off.
+_GROUPS_PER_STRAGGLER = 16
+DEFERRED = Refusal("value", "is to be fitted with other groups that take many steps")
 
 
 class Solution(NamedTuple):
@@ -37,7 +40,10 @@ class Solution(NamedTuple):
     refusals: dict[int, Refusal]
 
 
-def solve(template: Template, rows: Rows, estimate: Estimate | None) -> Solution:
+def solve(
+    template: Template, rows: Rows, estimate: Estimate | None, *, may_defer: bool = False
+) -> Solution:
+    """If it `may_defer`, a few groups that would hold up the others are refused as `DEFERRED`."""
     if not template.free:
         every, point = np.arange(rows.count), np.empty((rows.count, 0))
         is_impossible = Objective(template, rows).log_likelihood(every, point) == -inf
@@ -47,10 +53,16 @@ def solve(template: Template, rows: Rows, estimate: Estimate | None) -> Solution
         unsolved = all_censored(rows, np.arange(rows.count)) if not template.bounds else {}
         point, refusals = solve_whole(template, rows)
         return Solution(point, refusals | unsolved)
-    point, is_solved = _closed_or_start(template, rows, estimate)
-    if all_of(is_solved):
+    stragglers = rows.count // _GROUPS_PER_STRAGGLER if may_defer else 0
+    point, (_, is_peak, is_final, is_cut_short) = _closed_or_start(
+        template, rows, estimate, stragglers
+    )
+    if all_of(is_final):
         return Solution(point, {})
-    groups = np.flatnonzero(~rows.each(is_solved))
+    is_deferred = ~rows.each(is_peak)
+    if np.count_nonzero(is_deferred) > 4 * stragglers:
+        is_deferred = rows.each(is_cut_short & (stragglers > 0))
+    groups = np.flatnonzero(~rows.each(is_final) & ~is_deferred)
     if (
         template.formulas.discrete
         and estimate
@@ -60,8 +72,9 @@ def solve(template: Template, rows: Rows, estimate: Estimate | None) -> Solution
         # However the rows were observed, nothing beats an estimate that makes them certain.
         groups = groups[Objective(template, rows).log_likelihood(groups, point[groups]) < 0]
     refusals = without_search(template, rows, estimate, point, groups)
+    refusals |= dict.fromkeys(np.flatnonzero(is_deferred).tolist(), DEFERRED)
     if len(groups := np.setdiff1d(groups, list(refusals)) if refusals else groups):
-        search = _Search(template, rows, estimate, point, groups)
+        search = _Search(template, rows, estimate, point, is_peak, groups)
         peaks = search.from_subsample() or search.explore()[0]
         point[groups] = peaks.point
         if (peaks.status < Status.CONVERGED).any():
@@ -70,38 +83,49 @@ def solve(template: Template, rows: Rows, estimate: Estimate | None) -> Solution
 
 
 def _closed_or_start(
-    template: Template, rows: Rows, estimate: Estimate | None
-) -> tuple[Doubles, np.bool_]:
-    if estimate is not None:
-        return closed_form(template, rows, estimate)
-    return np.full((rows.count, len(template.free)), np.nan), np.False_
+    template: Template, rows: Rows, estimate: Estimate | None, stragglers: int = 0
+) -> tuple[Doubles, Solved]:
+    solved = closed_form(template, estimate, rows.data, rows.fixed, rows.is_complete, stragglers)
+    return as_points(template, rows, solved.values), solved
 
 
 class _Search:
+    """`point` is where each group starts, and where `is_peak` its first search is done already."""
+
     def __init__(
         self,
         template: Template,
         rows: Rows,
         estimate: Estimate | None,
         point: Doubles,
+        is_peak: Mask,
         groups: Index,
     ) -> None:
         self.objective, self._estimate = Objective(template, rows), estimate
         self._knots = Knots(self.objective)
         start = np.tile(template.example, (len(groups), 1)) if template.has_start else point[groups]
         self.problems = first_start(self.objective, self._knots.problems.take(groups), start)
+        self._is_peak = rows.each(is_peak)[groups] & (not template.has_start and not self._knots)
 
-    def explore(self) -> tuple[Peaks, Peaks]:
-        """The best peak of each problem, and all the peaks that were compared."""
+    def explore(self, *, keeps_losers: bool = False) -> tuple[Peaks, Peaks]:
+        """The best peak of each problem, and all the peaks that were compared.
+
+        Unless it `keeps_losers`, a search stops as soon as it is plain that it will not win.
+        """
         template, rows, problems = self.objective.template, self.objective.rows, self.problems
         everywhere = not template.formulas.is_composed
-        peaks = self._maximize(problems, everywhere=everywhere)
+        count = len(problems.group)
+        peaks = Peaks(problems.point.copy(), np.empty(count), np.full(count, Status.CONVERGED))
+        if len(index := np.flatnonzero(self._is_peak)):
+            peaks.value[index] = self.objective.value(problems.group[index], problems.point[index])
+        if len(index := np.flatnonzero(~self._is_peak)):
+            peaks.put(index, self._maximize(problems.take(index), everywhere=everywhere))
         if len(index := np.flatnonzero(peaks.value == -inf)):
             repaired = scanned(self.objective, problems.take(index))
             problems.point[index] = repaired.point
             peaks.put(index, self._maximize(repaired, everywhere=everywhere))
-        for cornered in corners(self.objective, problems) if everywhere else ():
-            peaks.improve(np.arange(len(problems.group)), maximize(self.objective, cornered))
+        if everywhere:
+            try_corners(self.objective, problems, peaks)
 
         # A caller's start says which peak is meant, and the knots have been compared already.
         is_meant = template.has_start and not has_twins(template)
@@ -114,12 +138,13 @@ class _Search:
         owners, starts = rival_starts(
             self.objective, problems.take(index), peaks.take(index), self._estimate
         )
-        compared = [peaks.take(np.arange(len(problems.group)))]
+        compared = [peaks.take(np.arange(count))]
 
         def improved_by(owners: Index, starts: Problems, least_gain: float = -inf) -> Index:
             if not len(owners):
                 return owners
-            compared.append(found := self._maximize(starts))
+            contest = None if keeps_losers else Contest(peaks.take(owners))
+            compared.append(found := self._maximize(starts, contest))
             is_kept = ~(found.value < peaks.value[owners] + least_gain)
             return peaks.improve(owners[is_kept], found.take(is_kept))
 
@@ -145,8 +170,9 @@ class _Search:
             return None
         few = rows.thinned(_SUBSAMPLE)
         estimate = family_estimate(template, few)
-        point, _ = _closed_or_start(template, few, estimate)
-        _, found = _Search(template, few, estimate, point, self.problems.group).explore()
+        point, solved = _closed_or_start(template, few, estimate)
+        search = _Search(template, few, estimate, point, solved.is_peak, self.problems.group)
+        _, found = search.explore(keeps_losers=True)
         found = found.take(found.status == Status.CONVERGED)
         if not len(found.value):
             return None
@@ -160,8 +186,10 @@ class _Search:
         best = peaks.take([np.argmax(peaks.merit)])
         return best if best.status[0] == Status.CONVERGED else None
 
-    def _maximize(self, problems: Problems, *, everywhere: bool = False) -> Peaks:
-        peaks = self._knots.maximize(self.objective, problems, everywhere=everywhere)
+    def _maximize(
+        self, problems: Problems, contest: Contest | None = None, *, everywhere: bool = False
+    ) -> Peaks:
+        peaks = self._knots.maximize(self.objective, problems, contest, everywhere=everywhere)
         template = self.objective.template
         is_on_floor = (peaks.point <= template.floors + 1e-6) & (template.box[0] < template.floors)
         peaks.status[is_on_floor.any(1)] = Status.FAILED

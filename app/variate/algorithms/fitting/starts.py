@@ -9,9 +9,10 @@ from variate.algorithms.fitting.closed_form import as_points
 from variate.algorithms.fitting.curvature import CLEARLY_CURVED, first_probe
 from variate.algorithms.fitting.newton import Peaks, Status
 from variate.algorithms.fitting.objective import Objective, Problems
+from variate.algorithms.fitting.rows import Rows
 from variate.core.estimate import Estimate
 from variate.core.segments import Index, Segments
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Doubles, Flags
 
 _SCAN_STEPS = np.array([sign * 2.0**power for power in range(-2, 6) for sign in (1, -1)])
 _SCAN_SWEEPS = 3
@@ -21,6 +22,8 @@ _OFF_END = 1e-3
 # all, and so much more for each row.
 _MARGIN, _MARGIN_BY_ROW = 12.0, 0.02
 _FEW_ROWS = 100
+# A start this near a peak is on its slope, if the likelihood rises through these shares of the way.
+_LONGEST_SLOPE, _SLOPE_SHARES = 6.0, (0.7, 0.35)
 # How far to either side of a possible inflection the search starts again.
 _PAST_INFLECTION = 0.7
 _MILD_SHAPE = 0.7
@@ -42,8 +45,28 @@ def first_start(objective: Objective, problems: Problems, point: Doubles) -> Pro
             )
         x[x == low], x[x == high] = low + _OFF_END, high - _OFF_END
     problems = problems.starting_at(point)
+    if template.formulas.is_periodic and not template.has_start:
+        problems = _on_own_turn(objective, problems)
     if len(index := np.flatnonzero(is_guessed)):
         problems.point[index] = scanned(objective, problems.take(index)).point
+    return problems
+
+
+def _on_own_turn(objective: Objective, problems: Problems) -> Problems:
+    """Keeps a direction within half a turn of the data, if a row is limited on one side only.
+
+    Such a limit is no arc, and a whole turn away it would say nothing or be impossible.
+    """
+    template, rows = objective.template, objective.rows
+    floor, ceiling = (rows.columns.get(f"truncated_{x}", np.nan) for x in ("below", "above"))
+    is_open = np.isinf(rows.upper - rows.columns["value"])
+    is_open |= np.isfinite(floor) != np.isfinite(ceiling)
+    is_open = rows.each(rows.reduce(np.logical_or, is_open))[problems.group]
+    median = rows.each(rows.sample(template.formulas).near(0.5))[problems.group]
+    for axis in np.flatnonzero(template.is_linear).tolist():
+        point, reach = problems.point.copy(), np.where(is_open, np.pi, inf)
+        point[:, axis] += 2 * np.pi * np.rint((median - point[:, axis]) / (2 * np.pi)) * is_open
+        problems = problems._replace(point=point).within(axis, median - reach, median + reach)
     return problems
 
 
@@ -96,7 +119,30 @@ def rival_starts(
     _, counts = np.unique(owners[order] * len(sources) + source[order], return_counts=True)
     quota = np.array([most for _, _, most in sources])[source[order]]
     chosen = order[(Segments(counts).positions < quota) & (value > least[owners])[order]]
-    return owners[chosen], tried.take(chosen)
+    owners, tried, value = owners[chosen], tried.take(chosen), value[chosen]
+    is_apart = _is_vague(objective.rows)[tried.group] | (peaks.status[owners] < Status.CONVERGED)
+    if len(index := np.flatnonzero(~is_apart)):
+        ends = tried.take(index), value[index], peaks.take(owners[index])
+        is_apart[index] = ~_rises_to_peak(objective, *ends)
+    return owners[is_apart], tried.take(is_apart)
+
+
+def _is_vague(rows: Rows) -> Flags:
+    """Which groups say so little that the likelihood's peaks may be broad and close together."""
+    found: Flags = rows.each(rows.is_truncated | (rows.groups.counts <= _FEW_ROWS))
+    return found
+
+
+def _rises_to_peak(objective: Objective, starts: Problems, value: Doubles, peaks: Peaks) -> Flags:
+    """Where no valley lies between a start and a peak nearby: Ursem's (1999) hill-valley test."""
+    template, units = objective.template, objective.units(starts.group, peaks.point)
+    way = template.distance(peaks.point, starts.point, units)
+    rises = abs(way).max(1) < _LONGEST_SLOPE
+    for share in _SLOPE_SHARES:
+        between = objective.value(starts.group, template.move(peaks.point, share * way, units))
+        rises, value = rises & (between >= value), between
+    found: Flags = rises & (peaks.value >= value)
+    return found
 
 
 def past_inflections(
@@ -123,7 +169,7 @@ def _candidates(
     every, units = np.arange(count), objective.units(problems.group, problems.point)
     has_failed = peaks.status < Status.CONVERGED
     # With many rows, a long step from the start loses far more than the margin.
-    is_vague = rows.each(rows.is_truncated | (rows.groups.counts <= _FEW_ROWS))[problems.group]
+    is_vague = _is_vague(rows)[problems.group]
     for length, mask in ((2.0, has_failed | is_vague), (0.7, has_failed)):
         whose = np.flatnonzero(mask)
         steps = np.tile(length * np.vstack([np.eye(rank), -np.eye(rank)]), (len(whose), 1))

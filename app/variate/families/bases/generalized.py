@@ -1,13 +1,14 @@
 """The shape parameter ξ of extreme value theory, with formulas that are smooth through ξ = 0."""
 
 from abc import abstractmethod
+from functools import partial
 from math import inf
 
 import numpy as np
 
 from variate.core.boundaries import OUTSIDE, extend_to_boundary
 from variate.core.dataset import Dataset
-from variate.core.estimate import Estimate, Fixed, positive_or
+from variate.core.estimate import Estimate, Fixed, Matrix, positive_or
 from variate.core.support import Support
 from variate.families.bases.standardised import LocationScale
 from variate.numerics.arithmetic.array import Array, Mask, any_of
@@ -15,6 +16,7 @@ from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.compensated import two_product, two_sum
 from variate.numerics.arithmetic.dual import primal, primitive, with_value
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, square
+from variate.numerics.arithmetic.fused import fused
 from variate.numerics.arithmetic.stable import (
     NEAR_ZERO,
     exprel,
@@ -28,6 +30,8 @@ _NEAR_END = -1 + 2.0**-8
 _LARGE_SHAPE = 2.0**10
 # How far clear of the data a fit starts with the end of the support.
 _MARGIN = 1.1
+# Nearer to 0 than this, the likelihood equations cancel, and a fit is left to the search.
+_LEAST_PLAIN_SHAPE = 1e-4
 
 
 class Generalized(LocationScale):
@@ -143,7 +147,44 @@ class Generalized(LocationScale):
             scale = where(grows, scale + shortage, scale)
         elif not is_threshold:
             loc = where(shortage > 0, loc - shortage / _MARGIN / xi, loc)
-        return Estimate({"loc": loc, "scale": scale, "concentration": xi})
+        return Estimate(
+            {"loc": loc, "scale": scale, "concentration": xi},
+            equations=partial(_equations, data, cls.bounds.lower != "loc"),
+            # There may be other peaks, though no start is known for them.
+            others=list,
+        )
+
+
+def _equations(
+    data: Dataset, is_gumbel: bool, loc: Array, scale: Array, xi: Array
+) -> tuple[list[Array], Matrix]:
+    """For the Gumbel law, or for the exponential, whose loc stays on the edge of the data."""
+    xi = where((abs(xi) > _LEAST_PLAIN_SHAPE) & (xi > -1), xi, np.nan)
+    means = data.mean(lambda *at: _fit_terms(*at, is_gumbel), loc, scale, xi)
+    in_scale, in_xi, scale_scale, scale_xi, xi_xi, *of_loc = means
+    in_loc, loc_loc, loc_scale, loc_xi = of_loc or (0.0, 1.0, 0.0, 0.0)
+    return [in_loc, in_scale - 1, in_xi], [
+        [loc_loc, loc_scale, loc_xi],
+        [loc_scale, scale_scale, scale_xi],
+        [loc_xi, scale_xi, xi_xi],
+    ]
+
+
+@fused
+def _fit_terms(x: Array, loc: Array, scale: Array, xi: Array, is_gumbel: bool) -> tuple[Array, ...]:
+    """One row's score and information, by the chain rule through h = log(1 + ξ·z) / ξ."""
+    z, inverse = (x - loc) / scale, 1 / xi
+    h, h_z = log1p(xi * z) * inverse, 1 / (1 + xi * z)
+    h_xi = ((bounded := z * h_z) - h) * inverse
+    tail = exp(-h) if is_gumbel else 0.0
+    # These are the derivatives of minus the log density.
+    in_h = 1 + xi - tail
+    in_z, z_z = in_h * h_z, (tail - in_h * xi) * square(h_z)
+    z_xi = (1 + tail * h_xi - in_h * bounded) * h_z
+    xi_xi = (2 + tail * h_xi) * h_xi - in_h * (square(bounded) + 2 * h_xi) * inverse
+    cross = in_z + z * z_z
+    terms = z * in_z, -h - in_h * h_xi, z * cross, -z * z_xi, xi_xi
+    return (*terms, in_z, z_z, cross, -z_xi) if is_gumbel else terms
 
 
 def _to_standard_derivative(h: Array, z: Array, xi: Array) -> Array:

@@ -18,6 +18,7 @@ from variate.family import Family
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, where
 from variate.numerics.arithmetic.elementary import expm1, log, log1p
+from variate.numerics.arithmetic.fused import fused
 
 
 class Lomax(Family):
@@ -102,12 +103,8 @@ class LomaxFormulas(Standardised):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        def terms(x: Array, scale: Array) -> Array:
-            z = x / scale
-            return log1p(z), (share := z / (1 + z)), share / (1 + z)
-
         def equations(scale: Array, alpha: Array) -> tuple[list[Array], Matrix]:
-            mean_log, share, variance = data.mean(terms, scale)
+            mean_log, share, variance = data.mean(_fit_terms, scale)
             cross = -alpha * share
             score = [(alpha + 1) * share - 1, 1 - alpha * mean_log]
             return score, [[(alpha + 1) * variance, cross], [cross, alpha * mean_log]]
@@ -121,3 +118,10 @@ class LomaxFormulas(Standardised):
 
         scale = fixed["scale"] if "scale" in fixed else positive_or(2 * data.near(0.5), data.mean())
         return Estimate(at_scale(scale), "scale" in fixed, equations, others=others)
+
+
+@fused
+def _fit_terms(x: Array, scale: Array) -> tuple[Array, ...]:
+    """The terms whose means make up the likelihood equations."""
+    weight = 1 / (1 + (z := x / scale))
+    return log1p(z), (share := z * weight), share * weight

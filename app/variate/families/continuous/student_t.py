@@ -3,12 +3,13 @@ from collections.abc import Sequence
 from math import inf, nan
 
 import numpy as np
+from scipy import special
 
 from variate.core.constraints import positive, real
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.core.univariate import SpecialCases
 from variate.families.bases.continuous import Located
 from variate.families.bases.tail_areas import Centred
@@ -18,6 +19,7 @@ from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import branch, patch, where
 from variate.numerics.arithmetic.dual import primal, primitive, tangents, with_value
 from variate.numerics.arithmetic.elementary import LOG_2, exp, expm1, log, log1p, side, sqrt, square
+from variate.numerics.arithmetic.fused import fused
 from variate.numerics.arithmetic.stable import log1pmx, polynomial
 from variate.numerics.special.beta import BetaPoint
 from variate.numerics.special.beta_quantile import beta_quantile, with_beta_quantile_derivatives
@@ -27,6 +29,8 @@ from variate.numerics.special.normal import LOG_SQRT_2PI, normal_quantile
 
 # Above these degrees of freedom the quantiles are the normal's, and their derivative underflows.
 _NORMAL_DF = 1e200
+# Above these the likelihood equations cancel, and a fit is left to the search.
+_MOST_PLAIN_DF = 200
 
 
 class StudentT(Family):
@@ -132,6 +136,21 @@ class StudentTFormulas(Located, Centred):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        def equations(df: Array, loc: Array, scale: Array) -> tuple[list[Array], Matrix]:
+            logs, share, spread, pull, damped = data.mean(_fit_terms, df, loc, scale)
+            a, more = 0.5 * where(df < _MOST_PLAIN_DF, df, nan), df + 1
+            first = a * (special.psi(a + 0.5) - special.psi(a))
+            second = a * a * (special.zeta(2, a + 0.5) - special.zeta(2, a))
+            score = [first - 0.5 - a * logs + 0.5 * more * share, more * pull, more * share - 1]
+            in_df = a * logs - df * share + 0.5 * more * spread - first - second
+            df_loc, df_scale = more * damped - df * pull, more * spread - df * share
+            loc_scale = 2 * more * damped
+            return score, [
+                [in_df, df_loc, df_scale],
+                [df_loc, more / df * (1 - share - 2 * spread), loc_scale],
+                [df_scale, loc_scale, 2 * more * spread],
+            ]
+
         def others() -> list[dict[str, Array]]:
             # Heavy tails around one cluster of the values, and light tails around all of them.
             mean = data.mean()
@@ -139,7 +158,17 @@ class StudentTFormulas(Located, Centred):
             return [{"df": 0.6, "loc": median, "scale": scale / 4}, light]
 
         median, scale = data.near(0.5), data.spread() / 1.5
-        return Estimate({"df": 4.0, "loc": median, "scale": scale}, others=others)
+        start = {"df": np.float64(4), "loc": median, "scale": scale}
+        return Estimate(start, equations=equations, others=others)
+
+
+@fused
+def _fit_terms(x: Array, df: Array, loc: Array, scale: Array) -> tuple[Array, ...]:
+    """The terms whose means make up the likelihood equations."""
+    z = (x - loc) / scale
+    weight = 1 / (1 + (odds := z * (reduced := z / df)))
+    share, pull = odds * weight, reduced * weight
+    return log1p(odds), share, share * weight, pull, pull * weight
 
 
 def _log_peak_density(df: Array) -> Array:
