@@ -6,13 +6,13 @@ ridge is measured as accurately as a round hill. The curvature stays in that bas
 the parameters, the rounding of its steep part would swamp the rest.
 """
 
-from math import inf
+from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
 
 from variate.algorithms.fitting.objective import Function, Problems
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, all_of, any_of
 from variate.runtime.tensors import Doubles
 
 _FORWARD_STEP, _LONGEST_FORWARD_STEP = 1e-6, 1e-2
@@ -111,13 +111,14 @@ def probe(
 ) -> Probe:
     """The value, the score and a curvature good to about six digits, as a rule in one pass."""
     stencil = _Stencil(function, problems, point, axes)
-    length = np.sqrt(rounding(stencil.resolution, axes.sizes))
-    steps = stencil.steps(length.clip(_FORWARD_STEP, _LONGEST_FORWARD_STEP)[:, None])
+    length = np.maximum(np.sqrt(rounding(stencil.resolution, axes.sizes)), _FORWARD_STEP)
+    steps = stencil.steps(np.minimum(length, _LONGEST_FORWARD_STEP)[:, None])
     values, scores, moved = stencil.scores(np.concatenate([0 * steps[:, :1], steps], 1))
     score = np.where(problems.lower < problems.upper, scores[:, 0], 0.0)
     curvature = stencil.curvature(moved[:, 1:], scores[:, :1] - scores[:, 1:])
     value = values[:, 0]
-    if not (is_fine := np.isfinite(values.sum(1) + score.sum(1) + curvature.sum((1, 2)))).all():
+    if not isfinite(values.sum() + score.sum() + curvature.sum()):
+        is_fine = np.isfinite(values.sum(1) + score.sum(1) + curvature.sum((1, 2)))
         # A step left the support. Trusting no direction more than another keeps the search moving.
         value = np.where(np.isfinite(score.sum(1)), value, -inf)
         score = np.where(value[:, None] > -inf, score, 0.0)
@@ -127,7 +128,7 @@ def probe(
         point, value, score, sizes, axes.vectors @ turn, stencil.units, stencil.resolution
     )
     met = abs(curvature.diagonal(0, 1, 2))
-    if tries > 1 and (is_unexpected := met > _UNEXPECTED * stencil.expected).any():
+    if tries > 1 and any_of(is_unexpected := met > _UNEXPECTED * stencil.expected):
         least = _RESOLVED_SHARE * met.max(1, where=is_unexpected, initial=0.0, keepdims=True)
         is_unresolved = abs(sizes) < least
         if len(index := np.flatnonzero(is_unresolved.any(1))):
@@ -165,18 +166,20 @@ def accurate_curvature(function: Function, problems: Problems, axes: Axes | None
             return rough
         running = np.flatnonzero(~is_accurate)
         problems = problems.take(running)
-        best, axes = rough, first_probe(function, problems).axes
+        best, axes = rough, rough.take(running)
+        if not (axes.sizes[:, 0] > axes.sizes[:, -1] / _UNEXPECTED**2).all():
+            axes = first_probe(function, problems).axes
     best.sizes[running] = np.nan
     for length in _CENTRAL_STEPS:
         stencil = _Stencil(function, problems, problems.point, axes)
         noise = rounding(np.spacing(1.0), axes.sizes)
         steps = stencil.steps((_LEAST_NOISES * noise).clip(length, _LONGEST_CENTRAL_STEP)[:, None])
-        far, near = (stencil.central(share * steps) for share in (1, 0.5))
+        far, near = stencil.central(steps)
         is_finite, found, error = _compared(axes, near + (near - far) / 3, near - far)
         # The least eigenvalue must also be more than rounding in the scores that it comes from.
         diagonal = (np.square(found.vectors) * found.sizes[:, None]).sum(2)
         entries = (np.square(found.vectors[:, :, 0]) * diagonal).sum(1)
-        least = _LEAST_SHARE * np.minimum(entries, np.sqrt(entries) / 1000) + _LEAST_CURVATURE
+        least = np.minimum(_LEAST_SHARE * entries, CLEARLY_CURVED) + _LEAST_CURVATURE
         error = np.where(error < _LEAST_AGREEMENT + _LEAST_NOISES * noise, error, inf)
         is_better = (error < errors[running]) & (found.sizes[:, 0] > least)
         best.put(running[is_better], found.take(is_better))
@@ -226,7 +229,7 @@ class _Stencil:
         self.units = function.objective.units(problems.group, point)
         self.expected: Doubles = np.maximum(abs(axes.sizes), 1.0)
         moves = (point > problems.lower) & (point < problems.upper)
-        self._moves, self._all_move = moves[:, None], bool(moves.all())
+        self._moves, self._all_move = moves[:, None], all_of(moves)
         ulps = np.spacing(abs(point)) / self._template.jacobian(point, self.units)
         self.resolution: Doubles = np.fmin(ulps.max(1, where=moves, initial=0.0), 1.0)
 
@@ -239,10 +242,11 @@ class _Stencil:
     def scores(self, steps: Doubles) -> tuple[Doubles, Doubles, Doubles]:
         """The values and scores at these steps, and the steps as rounding has left them."""
         template, units = self._template, self.units[:, None]
-        points = template.move(self._point, steps * self._moves, units)
+        points = template.move(self._point, steps if self._all_move else steps * self._moves, units)
         values, gradients = self._function.gradient(self._problems, points)
         moved = template.distance(self._point, points, units)
-        moved = np.where(self._moves & np.isfinite(moved), moved, steps)
+        if not (self._all_move and isfinite(moved.sum())):
+            moved = np.where(self._moves & np.isfinite(moved), moved, steps)
         return values, gradients * template.jacobian(points, units), moved
 
     def curvature(self, moved: Doubles, falls: Doubles) -> Doubles:
@@ -256,11 +260,15 @@ class _Stencil:
             found = free @ found + held
         return (found + found.swapaxes(1, 2)) / 2
 
-    def central(self, steps: Doubles) -> Doubles:
-        rank = steps.shape[1]
-        values, scores, moved = self.scores(np.concatenate([-steps, steps], 1))
-        falls = select(np.isfinite(values.sum(1)), scores[:, :rank] - scores[:, rank:], np.nan)
-        return self.curvature(moved[:, rank:] - moved[:, :rank], falls)
+    def central(self, steps: Doubles) -> tuple[Doubles, Doubles]:
+        """By central differences over these steps, and over half of them."""
+        count, rank, _ = steps.shape
+        found = self.scores(np.concatenate([share * steps for share in (-1, 1, -0.5, 0.5)], 1))
+        values, scores, moved = (x.reshape(count, 2, 2, rank, *x.shape[2:]) for x in found)
+        is_finite = np.isfinite(values.sum((2, 3)))[..., None, None]
+        falls = np.where(is_finite, scores[:, :, 0] - scores[:, :, 1], np.nan)
+        spans = moved[:, :, 1] - moved[:, :, 0]
+        return self.curvature(spans[:, 0], falls[:, 0]), self.curvature(spans[:, 1], falls[:, 1])
 
 
 def _solve(matrices: Doubles, sides: Doubles) -> Doubles:

@@ -38,6 +38,10 @@ class Knots:
         has_intervals = "value_upper" in rows.columns or "truncated_above" in rows.columns
         # Up to the outermost value, the likelihood is smooth in an end of the support.
         self._searched = [each for each in breaks if not each.side or has_intervals]
+        # An end that a peak lies within stays one double clear of the data, since the density is 0
+        # on it, and far slower to compute. Where the peak is on that end too, it is a corner.
+        has_peak = any(each.between for each in objective.template.parameters)
+        self._clear_ends = [each.axis for each in breaks if each.side and has_peak]
         self._tables: dict[int, tuple[Doubles, Segments]] = {}
 
     def __bool__(self) -> bool:
@@ -47,13 +51,12 @@ class Knots:
     def problems(self) -> Problems:
         """One for each group, within the caller's bounds and those that the data set."""
         rows, problems = self._objective.rows, self._objective.problems()
-        # An end that a peak lies within stays one double clear of the data, since the density is 0
-        # on it, and far slower to compute. Where the peak is on that end too, it is a corner.
-        has_peak = any(each.between for each in self._objective.template.parameters)
         for each in self._breaks:
             if each.side:
                 edge = data_edge(rows, each.side > 0)
-                edge = np.nextafter(edge, each.side * inf) if has_peak else edge
+                edge = (
+                    np.nextafter(edge, each.side * inf) if each.axis in self._clear_ends else edge
+                )
                 problems = problems.within(
                     each.axis, *(edge, inf) if each.side > 0 else (-inf, edge)
                 )
@@ -126,6 +129,7 @@ class Knots:
         stride = -(-count // (2 * window if everywhere else 512))
         start, running = problems.point.copy(), np.arange(len(count))
         leaders = np.zeros((len(count), _REFINED), np.intp)
+        on_leaders = np.empty((*leaders.shape, start.shape[1]))
         for _ in range(_MOST_ROUNDS):
             tries = Segments(2 * window[running] + 1)
             owner = running[tries.labels]
@@ -143,17 +147,30 @@ class Knots:
             top = order[
                 tries.starts[:, None] + np.minimum(range(_REFINED), tries.counts[:, None] - 1)
             ]
-            leaders[running], best = rank[top], top[:, 0]
+            leaders[running], on_leaders[running], best = rank[top], found.point[top], top[:, 0]
             is_on_rim = abs(rank[best] - centre[running]) >= (stride * window)[running]
             goes_on = is_on_rim & np.isin(running, improved) & (count > 2 * window + 1)[running]
-            is_good = found.status[best] > Status.FAILED
+            # An end of the support that has met the data would be a poor start at any other knot.
+            ends = found.point[best]
+            is_stuck = (ends == problems.lower[running]) | (ends == problems.upper[running])
+            is_good = (found.status[best] > Status.FAILED) & ~is_stuck[:, self._clear_ends].any(1)
             centre[running], start[running[is_good]] = rank[best], found.point[best[is_good]]
             running, goes_on = (x[goes_on | (stride[running] > 1)] for x in (running, goes_on))
             if not len(running):
                 break
             finer = -(-stride[running] // np.where(is_wide[running], 8, 4))
             stride[running] = np.where(goes_on, stride[running], finer)
-        self._between(function, problems._replace(point=start), peaks, each, leaders, everywhere)
+
+        # Stretch r lies between the knots of rank r - 1 and r.
+        stretches = np.hstack([leaders, leaders + 1])
+        is_complete = self._objective.rows.each(self._objective.rows.is_complete)[problems.group]
+        if everywhere and is_complete.any():
+            stretches[is_complete[:, None] & _falls_away(function, problems, axis, on_leaders)] = -1
+        if everywhere:
+            # A peak between two ends has its corners, which beat any place beyond complete data.
+            is_needless = (is_complete & bool(self._clear_ends))[:, None]
+            stretches = np.hstack([stretches, np.where(is_needless, -1, np.outer(count, [0, 1]))])
+        self._between(function, problems._replace(point=start), peaks, each, stretches)
 
     def _between(
         self,
@@ -161,16 +178,15 @@ class Knots:
         problems: Problems,
         peaks: Peaks,
         each: Break,
-        leaders: Index,
-        everywhere: bool,
+        stretches: Index,
     ) -> None:
-        """Improves the peaks by the stretches next to the best knots, and beyond the data."""
+        """Improves the peaks by each problem's row of stretches between knots. -1 is none."""
         knots, runs = self._table(each)
         first, count = runs.starts[problems.group, None], runs.counts[problems.group, None]
-        # Stretch r lies between the knots of rank r - 1 and r.
-        stretches = np.hstack([leaders, leaders + 1, *([0 * count, count] if everywhere else [])])
         stretches.sort(1)
         owner, column = np.nonzero(np.diff(stretches, prepend=-1))
+        if not len(owner):
+            return
         rank, first, count = stretches[owner, column], first[owner, 0], count[owner, 0]
         below, above = (
             knots[first + np.maximum(rank - 1, 0)],
@@ -211,6 +227,17 @@ class Knots:
             is_new[groups.starts] = True
             self._tables[each.axis] = x[is_new], Segments(groups.reduce(np.add, is_new * 1))
         return self._tables[each.axis]
+
+
+def _falls_away(function: Function, problems: Problems, axis: int, points: Doubles) -> Flags:
+    """Whether the function plainly falls below each of a problem's knots, and then above each."""
+    sides = np.repeat([-1.0, 1.0], points.shape[1])
+    points = np.tile(points, (1, 2, 1))
+    points[..., axis] = np.nextafter(points[..., axis], sides * inf)
+    values, gradients = function.gradient(problems, points)
+    units = function.objective.units(problems.group, points[:, 0])[:, axis, None]
+    found: Flags = (values == -inf) | (sides * gradients[..., axis] * units < -_LEAST_RISE)
+    return found
 
 
 def _still_rises(function: Function, problems: Problems, is_knotted: Flags) -> Flags:

@@ -25,12 +25,12 @@ from variate.algorithms.fitting.curvature import (
 from variate.algorithms.fitting.objective import Function, Problems
 from variate.algorithms.fitting.template import Template
 from variate.core.segments import Index, Segments
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, all_of, any_of
 from variate.runtime.tensors import Doubles, Flags
 
 _MOST_STEPS = 300
 # A step this short is the last. It is taken, and leaves an error of about its square.
-_TOLERANCE = 1e-6
+_TOLERANCE = 5e-6
 # Where rounding keeps the steps from getting that short, one below this may still be the last.
 _LOOSE_TOLERANCE = 2e-3
 # The share of a value that may be rounding error.
@@ -179,7 +179,7 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
             referee.has_lost(running, here, plan, point) & ~is_close if referee else np.False_
         )
         is_done = (is_close | is_stuck | has_lost) & is_best | (steps == _MOST_STEPS)
-        if is_done.any():
+        if any_of(is_done):
             is_peak = is_best & (plan.distance < _LOOSE_TOLERANCE) & (here.value > -inf) & ~has_lost
             is_level = (plan.steepness < _level(function, problems)) | (stride_gain < _LEVEL_GAIN)
             # A scale that has shrunk to the spacing of the doubles makes a peak of rounding error.
@@ -190,7 +190,9 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
             status = np.where(
                 is_peak, Status.CONVERGED, (is_level | has_lost) & (best.value > -inf)
             )
-            ended = Peaks(select(is_peak & is_close, point, best.point), best.value, status)
+            is_final = is_peak & is_close
+            value = best.value + np.where(is_final & (plan.gain < _CLEAR_GAP), plan.gain, 0.0)
+            ended = Peaks(select(is_final, point, best.point), value, status)
             index = running[is_done]
             peaks.put(index, ended.take(is_done))
             if referee:
@@ -213,7 +215,7 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
         is_accepted = gain >= -noise
         stride_gain = np.where(is_accepted & (reach > _STRIDE), gain, stride_gain)
         idle = np.where(gain > noise, 0, idle + is_accepted)
-        if is_accepted.all():
+        if all_of(is_accepted):
             here = best = trial
             radius, is_best = np.maximum(radius, 2 * reach), is_accepted
             continue
@@ -238,7 +240,7 @@ class _Referee:
         self._top = np.where(self._known.status == Status.CONVERGED, self._known.value, -inf)
 
     def record(self, searches: Index, values: Doubles) -> None:
-        if self._owners is not None:
+        if self._owners is not None and len(searches):
             best = np.full(self._owners.max() + 1, -inf)
             np.maximum.at(best, self._owners[searches], values)
             self._top = np.maximum(self._top, best[self._owners])
@@ -247,11 +249,12 @@ class _Referee:
         """Where a search is near a peak that is too low, or is stepping onto the known one."""
         gap = self._top[searches] - here.value
         is_low: Flags = _HOPELESS * plan.gain + _CLEAR_GAP < gap
-        if self._owners is not None:
+        is_foretold = (abs(plan.gain - gap) < _SAME_PEAK * gap) & (gap > _CLEAR_GAP)
+        if self._owners is not None or not any_of(is_foretold):
             return is_low
         miss = abs(self._template.distance(self._known.point[searches], target, here.units)).max(1)
-        is_same = (miss < _SAME_PEAK * np.minimum(plan.reach, 0.5)) & (gap > _CLEAR_GAP)
-        return is_low | (is_same & (abs(plan.gain - gap) < _SAME_PEAK * gap))
+        found: Flags = is_low | (is_foretold & (miss < _SAME_PEAK * np.minimum(plan.reach, 1.0)))
+        return found
 
 
 def _feasible(template: Template, problems: Problems, point: Doubles) -> Doubles:
@@ -271,7 +274,7 @@ def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Fl
     score, axes = here.score, here.axes
     is_low, is_high = here.point <= problems.lower, here.point >= problems.upper
     is_bound = is_low | is_high
-    if has_bounds := is_bound.any():
+    if has_bounds := any_of(is_bound):
         is_released = is_low & (score > NOISE) | is_high & (score < -NOISE)
         score = np.where(is_bound, 0.0, score)
     along = (score[:, None] @ axes.vectors)[:, 0]
@@ -280,7 +283,7 @@ def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Fl
     gain = (lengths * abs(along)).sum(1) / 2
     # Steps of a few ulps are all that rounding allows.
     distance -= 4 * rounding(here.resolution, axes.sizes)
-    if not (is_peaked := axes.sizes > 0).all():
+    if not all_of(is_peaked := axes.sizes > 0):
         # On a saddle or in a trough the score may be 0, and either way is up.
         lengths = np.where(is_peaked, lengths, np.maximum(lengths, limit / 4))
         distance[~is_peaked[:, 0]] = inf
@@ -292,7 +295,7 @@ def _newton_step(here: Probe, problems: Problems, radius: Doubles, is_linear: Fl
         step = np.where(is_bound, np.copysign(release, here.score), step)
         reach, score = np.maximum(reach, release.max(1)), np.where(is_released, here.score, score)
         distance[is_released.any(1)] = inf
-    if reach.max() > _LONGEST_LOG_STEP / 2:
+    if any_of(reach > _LONGEST_LOG_STEP / 2):
         longest = abs(step).max(1, where=~is_linear, initial=_LONGEST_LOG_STEP)
         shrink = _LONGEST_LOG_STEP / longest
         step, reach = step * shrink[:, None], reach * shrink

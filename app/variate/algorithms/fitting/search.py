@@ -15,7 +15,13 @@ from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.refusals import after_search, all_censored, without_search
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.screening import Refusal
-from variate.algorithms.fitting.starts import first_start, past_inflections, rival_starts, scanned
+from variate.algorithms.fitting.starts import (
+    first_start,
+    past_inflections,
+    rival_starts,
+    scanned,
+    smooth_peaks,
+)
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
@@ -118,7 +124,12 @@ class _Search:
         peaks = Peaks(problems.point.copy(), np.empty(count), np.full(count, Status.CONVERGED))
         if len(index := np.flatnonzero(self._is_peak)):
             peaks.value[index] = self.objective.value(problems.group[index], problems.point[index])
-        if len(index := np.flatnonzero(~self._is_peak)):
+        is_open = ~self._is_peak
+        if self._knots and self._estimate and not template.has_start:
+            index, smooth = smooth_peaks(self.objective, problems, self._estimate)
+            peaks.put(index, smooth)
+            is_open[index] = False
+        if len(index := np.flatnonzero(is_open)):
             peaks.put(index, self._maximize(problems.take(index), everywhere=everywhere))
         if len(index := np.flatnonzero(peaks.value == -inf)):
             repaired = scanned(self.objective, problems.take(index))

@@ -7,7 +7,7 @@ import numpy as np
 
 from variate.algorithms.fitting.closed_form import as_points
 from variate.algorithms.fitting.curvature import CLEARLY_CURVED, first_probe
-from variate.algorithms.fitting.newton import Peaks, Status
+from variate.algorithms.fitting.newton import Peaks, Status, maximize
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.rows import Rows
 from variate.core.estimate import Estimate
@@ -24,6 +24,8 @@ _MARGIN, _MARGIN_BY_ROW = 12.0, 0.02
 _FEW_ROWS = 100
 # A start this near a peak is on its slope, if the likelihood rises through these shares of the way.
 _LONGEST_SLOPE, _SLOPE_SHARES = 6.0, (0.7, 0.35)
+# A smooth peak needs this lead over the starts on kinks, and so many rows, to be trusted.
+_KINK_MARGIN, _FEWEST_FOR_SMOOTH = 1.5, 30
 # How far to either side of a possible inflection the search starts again.
 _PAST_INFLECTION = 0.7
 _MILD_SHAPE = 0.7
@@ -143,6 +145,31 @@ def _rises_to_peak(objective: Objective, starts: Problems, value: Doubles, peaks
         rises, value = rises & (between >= value), between
     found: Flags = rises & (peaks.value >= value)
     return found
+
+
+def smooth_peaks(
+    objective: Objective, problems: Problems, estimate: Estimate
+) -> tuple[Index, Peaks]:
+    """For a family with kinks: the problems that have a peak which no kink could rival, and those.
+
+    The estimate's `others` must stand for the peaks on kinks. Without them, there are none.
+    """
+    template, rows = objective.template, objective.rows
+    is_usable = rows.each(rows.is_complete & (rows.groups.counts >= _FEWEST_FOR_SMOOTH))
+    index = np.flatnonzero(is_usable[problems.group] & (estimate.others is not None))
+    if len(index) and estimate.others:
+        others = np.stack([as_points(template, rows, x) for x in estimate.others()], 1)
+        tried = problems.take(index.repeat(others.shape[1]))
+        tried = tried.starting_at(np.concatenate(others[problems.group[index]]))
+        rival = objective.value(tried.group, tried.point).reshape(len(index), -1).max(1)
+        rival += _KINK_MARGIN / rows.groups.counts[problems.group[index]]
+        # Newton's method is slow to give up on a kink, so the start itself must be ahead.
+        index = index[objective.value(problems.group[index], problems.point[index]) > rival]
+    if not len(index):
+        return index, Peaks(problems.point[index], np.empty(0), index)
+    peaks = maximize(objective, problems.take(index))
+    is_peak = peaks.status == Status.CONVERGED
+    return index[is_peak], peaks.take(is_peak)
 
 
 def past_inflections(

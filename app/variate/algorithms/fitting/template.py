@@ -15,7 +15,7 @@ from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.caching import lazy_property
 from variate.runtime.rules import Rule
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Doubles, Flags
 
 
 class Input:
@@ -139,23 +139,29 @@ class Template:
         return {path: points[..., axis] for axis, path in enumerate(self.free)}
 
     def move(self, points: Doubles, steps: Doubles, units: Doubles) -> Doubles:
-        moved = np.empty(steps.shape)
-        for axis, each in enumerate(self.bijections):
-            moved[..., axis] = each.move(points[..., axis], steps[..., axis], units[..., axis])
-        return moved
+        return self._by_kind("move", points, steps, units)
 
     def distance(self, points: Doubles, others: Doubles, units: Doubles) -> Doubles:
-        steps = np.empty(others.shape)
-        for axis, each in enumerate(self.bijections):
-            steps[..., axis] = each.distance(points[..., axis], others[..., axis], units[..., axis])
-        return steps
+        return self._by_kind("distance", points, others, units)
 
     def jacobian(self, points: Doubles, units: Doubles) -> Doubles:
         """The derivative of each parameter in its own coordinate."""
-        derivatives = np.empty(points.shape)
-        for axis, each in enumerate(self.bijections):
-            derivatives[..., axis] = each.derivative(points[..., axis], units[..., axis])
-        return derivatives
+        if len(self._kinds) == 1 and self.is_linear.all():
+            return np.broadcast_to(units, points.shape)
+        return self._by_kind("derivative", points, units)
+
+    def _by_kind(self, function: str, *arguments: Doubles) -> Doubles:
+        """A function of each axis's bijection. It is quicker to apply each kind to all the axes."""
+        (first, _), *others = self._kinds
+        found: Doubles = getattr(first, function)(*arguments)
+        for each, is_own in others:
+            found = np.where(is_own, getattr(each, function)(*arguments), found)
+        return found
+
+    @lazy_property
+    def _kinds(self) -> list[tuple[Bijection, Flags]]:
+        kinds = dict.fromkeys(self.bijections or [onto_reals])
+        return [(each, np.array([each is x for x in self.bijections])) for each in kinds]
 
 
 def inputs_of(formulas: Parametric) -> dict[str, Input]:

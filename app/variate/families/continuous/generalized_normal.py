@@ -153,9 +153,15 @@ class GeneralizedNormalFormulas(DerivedContinuous, Located, Centred):
         # A rough inverse of the ratio of the first two absolute moments, which is ¾ in the limit.
         ratio = np.minimum(square(size / data.deviation(loc)), 0.73)
         power = fixed.get("power", np.maximum(np.sqrt(0.6 * ratio / (0.75 - ratio)), 0.3))
-        moment = data.mean(lambda x, loc, size, p: (abs(x - loc) / size) ** p, loc, size, power)
-        scale = size * (power * moment) ** (1 / power)
-        return Estimate({"loc": loc, "scale": scale, "power": power})
+
+        def at(loc: Array, power: Array) -> dict[str, Array]:
+            moment = data.mean(lambda x, loc, size, p: (abs(x - loc) / size) ** p, loc, size, power)
+            return {"loc": loc, "scale": size * (power * moment) ** (1 / power), "power": power}
+
+        def cusps() -> list[dict[str, Array]]:
+            return [at(loc, 0.75), *(at(data.near(x), 0.5) for x in (0.1, 0.3, 0.5, 0.7, 0.9))]
+
+        return Estimate(at(loc, power), others=cusps)
 
     def fisher_information(self) -> list[list[Array]]:
         """The information on loc is infinite for a power of ½ or less."""
