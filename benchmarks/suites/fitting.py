@@ -18,12 +18,16 @@ from variate import FAMILIES
 
 # Those that scipy fits without iterating.
 _CLOSED = {"exponential", "half_normal", "laplace", "log_normal", "normal", "pareto", "uniform"}
+_CLOSED |= {"inverse_gaussian", "rayleigh"}
 # Those that have no scale, which scipy must be told is 1.
-_UNSCALED = {"beta", "chi2", "fisher_snedecor"}
+_UNSCALED = {"beta", "chi2", "fisher_snedecor", "von_mises"}
+_UNSCALED |= {"noncentral_chi2", "noncentral_f", "noncentral_t"}
+_WARM_UP = 100
 _SIZES = (10**3, 10**6)
 _CONTINUOUS = [name for name in EQUIVALENTS if not FAMILIES[name].discrete]
-# Some of those for which scipy runs a general optimiser.
+# Some of those for which scipy runs a general optimiser, and one for which it solves an equation.
 _GROUPED = (
+    "gamma",
     "weibull",
     "log_logistic",
     "cauchy",
@@ -48,7 +52,7 @@ def fits(only="", share=1.0):
         line = "closed fits" if name in _CLOSED else "iterated fits"
         repeats = 20 if size < 10**4 else 1
         # A small job is compiled only after it has been used many times.
-        _repeated(ours, repeats - 1)()
+        _repeated(ours, _WARM_UP if repeats > 1 else 0)()
         times = best_times({OURS: _repeated(ours, repeats), "scipy": _repeated(theirs, repeats)})
         row = against_fastest(line, label, size * repeats, times)
         yield row._replace(ratio=1e-9) if shortfall > 1e-12 * size else row
@@ -63,7 +67,7 @@ def small_fits(only="", share=1.0):
         while family.fit([data], fixed=fixed).errors:
             family, peer, data, fixed, held = _contest(name, 50)
         ours, theirs = partial(_errors, family, data, fixed), partial(peer.fit, data, **held)
-        _repeated(ours, 100)()
+        _repeated(ours, _WARM_UP)()
         times = best_times({OURS: _repeated(ours, 10), "scipy": _repeated(theirs, 10)})
         yield against_fastest("50-row fits", label, 10, times)
 
@@ -92,7 +96,7 @@ def _contest(name, size):
     data = family(**Case(name, "fit", False, False, size).filled().inputs).sample(size)
     fixed = {"loc": data.min()} if name == "generalized_pareto" else {}
     held = {"fscale": 1} if name in _UNSCALED else {}
-    if fixed or family.formulas.bounds.lower == 0 or name == "pareto":
+    if fixed or family.formulas.bounds.lower == 0 or name in ("pareto", "noncentral_t"):
         held["floc"] = fixed.get("loc", 0)
     return family, peer, data, fixed, held
 

@@ -25,7 +25,9 @@ from variate import (
     Poisson,
     SkewNormal,
     StudentT,
+    Triangular,
     Uniform,
+    VonMises,
     Weibull,
 )
 from variate.core.univariate import Univariate
@@ -219,3 +221,32 @@ def test_an_inflection_is_not_taken_for_a_peak(kind, slant, order):
     fit = SkewNormal.fit(**rows)
     assert fit.log_likelihood >= SkewNormal.fit(**rows, fixed={"slant": slant}).log_likelihood
     assert_stationary(fit, rows)
+
+
+def test_a_triangle_whose_peak_is_on_the_least_value():
+    value = Triangular(0, 0, 1).sample(12, seed=3)
+    fit = Triangular.fit(value)
+    assert fit.parameters["low"] == fit.parameters["peak"] == value.min()
+    assert (fit.at_bound, fit.standard_error["low"]) == (["peak"], None)
+
+
+def test_binned_directions_are_arcs_on_any_turn():
+    angles = VonMises(0.2, 1.5).sample(200, seed=1)
+    width = np.pi / 8
+    first = np.floor(angles / width) * width
+    fit = VonMises.fit(first % (2 * np.pi), value_upper=first % (2 * np.pi) + width)
+    law = stats.vonmises(fit.parameters["concentration"], fit.parameters["loc"])
+    assert fit.log_likelihood == pytest.approx(
+        np.log(law.cdf(first + width) - law.cdf(first)).sum()
+    )
+    assert fit.parameters == pytest.approx(VonMises.fit(angles).parameters, abs=0.05)
+
+
+@pytest.mark.parametrize("turns", [-1, 1])
+def test_censored_directions_stay_on_their_own_turn(turns):
+    angles = VonMises(2, 4).sample(40, seed=1)
+    value, censored = np.minimum(angles, 2.3), angles > 2.3
+    want = VonMises.fit(value, censored=censored)
+    fit = VonMises.fit(value + 2 * np.pi * turns, censored=censored)
+    assert fit.parameters["loc"] == pytest.approx(want.parameters["loc"] + 2 * np.pi * turns)
+    assert fit.log_likelihood == pytest.approx(want.log_likelihood)

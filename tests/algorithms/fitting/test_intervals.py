@@ -29,15 +29,22 @@ DROP = stats.chi2.ppf(0.95, 1) / 2
 EDGE_DROP = stats.chi2.ppf(0.95, 2) / 2
 
 
-@pytest.mark.parametrize("is_censored", [False, True])
+NARROW = [
+    (Gamma, 7.3, 1e-6),
+    (Gamma, 1e18, 1e-12),
+    (Beta, 0.3, 1e-8),
+    (InverseGamma, 1e-3, 1e-10),
+    (NegativeBinomial, 4e12, 1e-6),
+]
+
+
 @pytest.mark.parametrize(
-    ("family", "mean", "variation"),
+    ("family", "mean", "variation", "is_censored"),
     [
-        (Gamma, 7.3, 1e-6),
-        (Gamma, 1e18, 1e-12),
-        (Beta, 0.3, 1e-8),
-        (InverseGamma, 1e-3, 1e-10),
-        (NegativeBinomial, 4e12, 1e-6),
+        (*case, is_censored)
+        for case in NARROW
+        for is_censored in (False, True)
+        if is_thorough() or not is_censored or case == NARROW[0]
     ],
 )
 def test_a_narrow_fit_has_the_intervals_of_its_normal_limit(family, mean, variation, is_censored):

@@ -11,7 +11,7 @@ import pytest
 from tests.algorithms.fitting.rivals import KINDS, make_case
 from tests.algorithms.fitting.test_sweep import FITTED
 from tests.profiles import is_thorough
-from variate import Binomial, Gamma, InvalidInput, Laplace, Normal, Poisson, Weibull
+from variate import Binomial, Gamma, InvalidInput, Laplace, Lomax, Normal, Poisson, Weibull
 
 
 @pytest.mark.parametrize(
@@ -143,3 +143,17 @@ def test_fits_are_immutable_and_pickle():
     assert fits.aic.tolist() == pickle.loads(pickle.dumps(fits)).aic.tolist() == want
     with pytest.raises(AttributeError, match="immutable"):
         fits.aic = 0
+
+
+def test_slow_groups_that_are_put_off_get_what_single_fits_get():
+    value = Lomax(1, 2.5).sample((64, 120), seed=1)
+    # Tails as light as these have no maximum, which a search takes many steps to find out.
+    value[[5, 40]] = Weibull(1, 1.2).sample((2, 120), seed=2)
+    value[7, 3] = -1
+    fits = Lomax.fit(value)
+    assert [error.index for error in fits.errors] == [(5,), (7,), (40,)]
+    assert "fit exponential" in fits.errors[2].detail
+    assert "value[7][3]" in fits.errors[1].detail
+    for index in np.flatnonzero(~fits.log_likelihood.mask):
+        alone = Lomax.fit(value[index])
+        assert fits.parameters["alpha"][index] == pytest.approx(alone.parameters["alpha"])

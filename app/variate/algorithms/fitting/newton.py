@@ -30,7 +30,7 @@ from variate.runtime.tensors import Doubles, Flags
 
 _MOST_STEPS = 300
 # A step this short is the last. It is taken, and leaves an error of about its square.
-_TOLERANCE = 5e-6
+_TOLERANCE = 1e-6
 # Where rounding keeps the steps from getting that short, one below this may still be the last.
 _LOOSE_TOLERANCE = 2e-3
 # The share of a value that may be rounding error.

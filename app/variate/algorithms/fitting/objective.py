@@ -203,7 +203,9 @@ class Objective:
             for cut, runs, columns in self._batches(group, width):
                 numbers = runs.expand(points[cut].T.reshape(len(names), len(runs)))
                 inputs = dict(zip(names, map(Dense, numbers), strict=True))
-                found = summed(inputs | columns, (runs.size,), runs.offsets)
+                found = summed(
+                    inputs | columns, (runs.size,), runs.offsets if len(runs) > 1 else None
+                )
                 sums[:, cut] = found.reshape(len(sums), width, -1).swapaxes(1, 2)
         return sums if is_valid else np.where(valid, sums, np.nan)
 

@@ -160,7 +160,7 @@ def _equations(
 ) -> tuple[list[Array], Matrix]:
     """For the Gumbel law, or for the exponential, whose loc stays on the edge of the data."""
     xi = where((abs(xi) > _LEAST_PLAIN_SHAPE) & (xi > -1), xi, np.nan)
-    means = data.mean(lambda *at: _fit_terms(*at, is_gumbel), loc, scale, xi)
+    means = data.mean(lambda x, *at: _fit_terms(x, is_gumbel, *at), loc, scale, xi)
     in_scale, in_xi, scale_scale, scale_xi, xi_xi, *of_loc = means
     in_loc, loc_loc, loc_scale, loc_xi = of_loc or (0.0, 1.0, 0.0, 0.0)
     return [in_loc, in_scale - 1, in_xi], [
@@ -171,7 +171,7 @@ def _equations(
 
 
 @fused
-def _fit_terms(x: Array, loc: Array, scale: Array, xi: Array, is_gumbel: bool) -> tuple[Array, ...]:
+def _fit_terms(x: Array, is_gumbel: bool, loc: Array, scale: Array, xi: Array) -> tuple[Array, ...]:
     """One row's score and information, by the chain rule through h = log(1 + ξ·z) / ξ."""
     z, inverse = (x - loc) / scale, 1 / xi
     h, h_z = log1p(xi * z) * inverse, 1 / (1 + xi * z)

@@ -127,7 +127,7 @@ FREE = Field(
 FIXED = Field(
     "fixed",
     FieldKind.TENSORS_BY_NAME,
-    "Parameters to hold: a number, or one for each row. Every integer parameter must be listed.",
+    "Parameters to hold: a number, or one for each row. A binomial needs `total_count` here.",
     default=dict,
 )
 BOUNDS = Field(
