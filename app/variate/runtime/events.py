@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -163,6 +164,8 @@ class EventJob(Job):
         if results is None:
             width, shared = self._widths
             is_small = max(tile.size * width, shared) < _FEW_NUMBERS
+            if not is_small:
+                _keep_freed_memory()
             with nullcontext() if is_small else single_threaded_blas(), np.errstate(all="ignore"):
                 results = work(blocks)
         return results, ~usable | self._undefined(results[0]) if self.wrt else ~usable
@@ -219,6 +222,16 @@ def as_dense(tensor: Tensor) -> Dense:
         return Dense(np.empty(tensor.shape + tensor.event_shape), None, len(tensor.event_shape))
     values, missing = _read_part(tensor, Tile(tensor.shape, (), 0, tensor.size))
     return Dense(np.asarray(values), missing, len(tensor.event_shape))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop malloc from returning each tile's temporaries to the system, which triples its time.
+
+    glibc keeps up to twice the largest block that has been freed, if that was under 32 MiB. See
+    M_MMAP_THRESHOLD in mallopt(3). The block is never touched, so it takes no memory.
+    """
+    np.empty(12 * _TILE_NUMBERS)
 
 
 def _width(tensor: Tensor) -> int:
