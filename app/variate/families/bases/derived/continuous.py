@@ -126,11 +126,10 @@ class DerivedContinuous(Derived, Continuous):
 
     @costing(expectation=1)
     def entropy(self) -> Array:
-        centred = self.centred()[1]
         lower, upper, text = self.bounds
         if self.kinks() or lower not in (0, -inf) or upper != inf or text:
             return self.integrated_entropy()
-        entropy = density_entropy(centred, *centred.detached().rough_bulk())
+        entropy = density_entropy(self.centred()[1])
         return patch_rare(entropy, np.isnan(primal(entropy)), type(self).integrated_entropy, self)
 
     def integrated_entropy(self) -> Array:

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array
-from variate.numerics.arithmetic.branching import iterate, where
+from variate.families.bases.derived.common import Derived
+from variate.numerics.arithmetic.array import Array, any_mask
+from variate.numerics.arithmetic.branching import iterate, patch, where
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, log
 from variate.numerics.arithmetic.hyperbolic import cosh, sinh
 from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.solvers.approximation import map_components
 
 _FIRST_STEP, _HALVINGS, _MAX_NODES = 0.25, 4, 512
 # Two rules that agree to this leave about its square as the error of the finer one.
@@ -25,13 +27,22 @@ _NEGLIGIBLE = 2.0**-60
 _MASS_ERROR = 1e-13
 # A smaller entropy may come from masses that are too small for that test to see.
 _LEAST_ENTROPY = 0.01
+_MODERATE = 2.0**64
 
 
-def density_entropy(family: Univariate, middle: Array, width: Array) -> Array:
-    """The trapezoidal rule in u, for a smooth density on the line or above 0.
+def density_entropy(family: Derived) -> Array:
+    """For a smooth density on the line or above 0. Any `loc` is 0.
 
-    The point, or its logarithm, is the middle plus a multiple of sinh u.
+    So many nodes would be slow in extended range, so this takes only parameters that need none.
     """
+    sizes = [abs(primal(x)) for x in family.block.values()]
+    is_extreme = any_mask((x > _MODERATE) | (x < 1 / _MODERATE) & (x > 0) for x in sizes)
+    doubles = family.bind({name: map_components(narrow, x) for name, x in family.block.items()})
+    return patch(nan, ~is_extreme, _by_trapezoids, doubles)
+
+
+def _by_trapezoids(family: Derived) -> Array:
+    """The rule in u, where the point or its logarithm is the middle plus a multiple of sinh u."""
 
     def node(u: Array, family: Univariate, middle: Array, width: Array) -> tuple[Array, Array]:
         if family.bounds.lower == 0:
@@ -51,6 +62,7 @@ def density_entropy(family: Univariate, middle: Array, width: Array) -> Array:
         change = abs(primal(finer) - primal(total)) + abs(primal(finer_mass) - primal(mass))
         return (finer_mass, finer), ~(change > _AGREEMENT), (0.5 * step, finer_mass, finer, fixed)
 
+    middle, width = family.detached().rough_bulk()
     fixed = family, middle, 1.5 * width
     mass, total = iterate(halve, _FIRST_STEP, 0.0, 0.0, fixed, limit=_HALVINGS + 1)
     return where(abs(primal(mass) - 1) < _MASS_ERROR, total / mass + log(1.5 * width), nan)
