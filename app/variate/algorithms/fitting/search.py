@@ -55,16 +55,16 @@ def solve(
         is_impossible = Objective(template, rows).log_likelihood(every, point) == -inf
         refusal = Refusal("value", "has a row outside the support, given what is fixed")
         return Solution(point, dict.fromkeys(every[is_impossible].tolist(), refusal))
-    if template.is_whole:
-        unsolved = all_censored(rows, np.arange(rows.count)) if not template.bounds else {}
-        point, refusals = solve_whole(template, rows)
-        return Solution(point, refusals | unsolved)
     stragglers = rows.count // _GROUPS_PER_STRAGGLER if may_defer else 0
     point, (_, is_peak, is_final, is_cut_short) = _closed_or_start(
         template, rows, estimate, stragglers
     )
     if all_of(is_final):
         return Solution(point, {})
+    if template.is_whole:
+        unsolved = all_censored(rows, np.arange(rows.count)) if not template.bounds else {}
+        point, refusals = solve_whole(template, rows)
+        return Solution(point, refusals | unsolved)
     is_deferred = ~rows.each(is_peak)
     if np.count_nonzero(is_deferred) > 4 * stragglers:
         is_deferred = rows.each(is_cut_short & (stragglers > 0))

@@ -138,6 +138,8 @@ def _validate(column: pa.ChunkedArray) -> None:
 def _as_unreadable(subject: str = "The body") -> Iterator[None]:
     try:
         yield
+    except Unreadable:
+        raise
     # An extension type that the process has registered checks its metadata in its own way.
     except (pa.ArrowException, OSError, TypeError, ValueError, LookupError) as error:
         reason = str(error).partition("\n")[0][:200]
