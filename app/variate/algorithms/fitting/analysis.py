@@ -74,7 +74,7 @@ class Analysis:
         if all_of(rows.is_complete):
             held_axes = list(is_held[self._each].T)
             found = standard_errors(
-                self._template, self._estimate, self._values, held_axes, rows.data.total
+                self._template, self._smooth_information, self._values, held_axes, rows.data.total
             )
             errors = self._stacked([found])[:, 0]
             if ((errors > 0) | is_held).all():
@@ -196,10 +196,16 @@ class Analysis:
             root[index] = self._stacked(found, len(index))
         return np.where(is_held[:, :, None], 0.0, root)
 
+    @lazy_property
+    def _smooth_information(self) -> Matrix | None:
+        return information_at(self._template, self._estimate, self._values, has_kink=False)
+
     def _information(self, *, has_kink: Mask) -> Matrix:
         """The information in one complete row, in the coordinates of the search, or else NaN."""
         template, rank = self._template, len(self._template.free)
-        matrix = information_at(template, self._estimate, self._values, has_kink=has_kink)
+        matrix = self._smooth_information
+        if has_kink:
+            matrix = information_at(template, self._estimate, self._values, has_kink=True)
         if matrix is None:
             return [[np.nan] * rank] * rank
         own = zip(self._jacobian[self._each].T, derivatives_at(template, self._values), strict=True)

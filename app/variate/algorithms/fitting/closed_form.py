@@ -13,6 +13,7 @@ from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.template import Template
 from variate.core.dataset import Dataset
 from variate.core.estimate import Estimate, Fixed, Matrix
+from variate.core.segments import Index
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.branching import where
 from variate.runtime.stopping import checkpoint
@@ -29,6 +30,26 @@ def family_estimate(template: Template, rows: Rows) -> Estimate | None:
     if not template.has_estimate:
         return None
     return template.formulas.estimate(rows.sample(template.formulas), rows.fixed)
+
+
+def for_groups(estimate: Estimate | None, count: int, chosen: Index) -> Estimate | None:
+    """What the analysis of some of the groups needs of an estimate, which is slow to make again."""
+    if estimate is None:
+        return None
+    place = chosen if len(chosen) > 1 else chosen[0]
+
+    def cut(x: Array) -> Array:
+        return x[place] if np.ndim(x) else x
+
+    def equations(*values: Array) -> tuple[list[Array], Matrix]:
+        assert estimate.equations
+        every = np.full((len(values), count), np.nan)
+        every[:, place] = np.broadcast_arrays(*values, place)[:-1]
+        score, matrix = estimate.equations(*every)
+        return list(map(cut, score)), [list(map(cut, row)) for row in matrix]
+
+    parameters = {name: cut(x) for name, x in estimate.parameters.items()}
+    return Estimate(parameters, cut(estimate.is_exact), estimate.equations and equations)
 
 
 class Solved(NamedTuple):
@@ -79,13 +100,13 @@ def as_points(template: Template, rows: Rows, values: Mapping[str, Array]) -> Do
 
 def standard_errors(
     template: Template,
-    estimate: Estimate | None,
+    information: Matrix | None,
     values: Mapping[str, Array],
     is_held: Sequence[Mask],
     total: Array,
 ) -> list[Array]:
     """Those of complete rows. One is NaN where it is held, or where the family does not tell."""
-    if (information := information_at(template, estimate, values, has_kink=False)) is None:
+    if information is None:
         return [np.nan] * len(template.free)
     errors = []
     rows = zip(derivatives_at(template, values), inverse_root(information, is_held), strict=True)

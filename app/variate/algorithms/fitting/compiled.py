@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from variate.algorithms.fitting.breaks import breaks_of
-from variate.algorithms.fitting.closed_form import closed_form, standard_errors
+from variate.algorithms.fitting.closed_form import closed_form, information_at, standard_errors
 from variate.algorithms.fitting.data import Data
 from variate.algorithms.fitting.fit import fit_one
 from variate.algorithms.fitting.request import Options, template_of
@@ -136,7 +136,8 @@ def _record(
             is_held[each.axis] = values[template.free[each.axis]] == edge
         elif not each.is_kink:
             raise Untraceable
-    errors = standard_errors(template, estimate, values, is_held, data.total)
+    information = information_at(template, estimate, values, has_kink=False)
+    errors = standard_errors(template, information, values, is_held, data.total)
     for axis, path in enumerate(template.free):
         x, (low, high) = values[path], template.ends[:, axis]
         is_usual = is_usual & (is_held[axis] | (errors[axis] > 0)) & (x != low) & (x != high)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from variate.algorithms.fitting.analysis import Analysis
-from variate.algorithms.fitting.closed_form import family_estimate
+from variate.algorithms.fitting.closed_form import family_estimate, for_groups
 from variate.algorithms.fitting.data import Data
 from variate.algorithms.fitting.groups import Grouping
 from variate.algorithms.fitting.integers import WholeAnalysis
@@ -143,8 +143,8 @@ def _fit_rows(
     if not len(fitted):
         return fitted, {}, refusals
     if refusals:
+        estimate = for_groups(estimate, rows.count, fitted)
         rows, point = rows.take(fitted), point[fitted]
-        estimate = family_estimate(template, rows)
     analysis = _analysis(template, rows, estimate, point)
     measures = {name: getattr(analysis, name) for name in Fit.MEASURED}
     return fitted, measures | _asked_for(analysis, options), refusals
