@@ -39,6 +39,8 @@ def make_case(family, kind, size, scaling, seed):
     for name in truth.keys() - fixed.keys() - {"low", "peak", "high"}:
         step = np.random.default_rng([seed, len(name)]).normal(0, 0.5)
         truth[name] = float(_moved(family, truth, name, step))
+    if "tailweight" in truth:
+        truth["slant"] = truth["tailweight"] * np.tanh(truth["slant"] / truth["tailweight"])
     if not family.discrete and family.family not in UNITLESS:
         truth = _rescaled(family, truth, *scaling)
     return _observed(family, truth, fixed, kind, size, rng)
@@ -84,6 +86,10 @@ def _rescaled(family, truth, offset, unit):
     powers = {"loc": 1, "scale": 1, "low": 1, "peak": 1, "high": 1, "distance": 1}
     powers["rate"] = 1 if family.family == "inverse_gamma" else -1
     shifted = ("loc", "low", "peak", "high")
+    if family.family == "inverse_gaussian":
+        powers["concentration"], shifted = 1, ()
+    if "tailweight" in truth:
+        powers |= {"tailweight": -1, "slant": -1}
     return {k: x * unit ** powers.get(k, 0) + offset * (k in shifted) for k, x in truth.items()}
 
 
