@@ -69,6 +69,10 @@ class Derived(Univariate):
             raise NotImplementedError("rough_bulk is required to derive a mean or a variance")
         return self.mean(), self.stddev()
 
+    def sharp_points(self) -> list[Centre]:
+        """Where the density, though it has no kink, turns within far less than its width."""
+        return []
+
     @classmethod
     def derives(cls, operation: str) -> bool:
         """Whether this formula is the derived one."""

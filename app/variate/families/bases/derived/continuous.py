@@ -25,6 +25,8 @@ from variate.numerics.special.normal import normal_quantile
 _INTEGRAL = 12 * NODES_PER_BREAKPOINT
 # Newton's step leaves about the square of its residual, so a residual this small is the last.
 _LAST_RESIDUAL = 2.0**-28
+# The same for a step toward the mode, as a share of it. The score's rounding error is far less.
+_LAST_STEP = 2.0**-42
 # Below this log density, a tail is the density times the distance over which it falls by e.
 _REMOTE_LOG = -1e10
 _NEAR_UNDERFLOW, _NEAR_OVERFLOW = 1e-300, 1.79e308
@@ -50,10 +52,6 @@ class DerivedContinuous(Derived, Continuous):
     A family with a location also inherits from `Located`, after this class. All of the above then
     work at loc = 0, so they keep their digits however far the location is from 0.
     """
-
-    def sharp_points(self) -> list[Centre]:
-        """Where the density, though it has no kink, turns within far less than its width."""
-        return []
 
     def rough_bulk(self) -> tuple[Array, Array]:
         if self.derives("icdf"):
@@ -166,7 +164,7 @@ class DerivedContinuous(Derived, Continuous):
             score = plain.score(Dual(x * plain._one(), {_POINT: ONE}))
             step = narrow(score.value / abs(score.tangents[_POINT]))
             step = where((abs(step) > 0) | (score == 0), step, narrow(score.value) * inf)
-            return step, (score == 0) | (abs(step) < 2.0**-50 * abs(x))
+            return step, (score == 0) | (abs(step) < _LAST_STEP * abs(x))
 
         def inside(centred: Self, x: Array) -> Array:
             x = x * plain._one()

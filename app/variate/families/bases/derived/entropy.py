@@ -63,6 +63,9 @@ def _by_trapezoids(family: Derived) -> Array:
         return (finer_mass, finer), ~(change > _AGREEMENT), (0.5 * step, finer_mass, finer, fixed)
 
     middle, width = family.detached().rough_bulk()
+    # The nodes are densest within a width of the middle, so that must not pass over a sharp turn.
+    for point, reach in family.detached().sharp_points():
+        width = np.minimum(width, 0.7 * (reach + abs(point.rounded() - middle)))
     fixed = family, middle, 1.5 * width
     mass, total = iterate(halve, _FIRST_STEP, 0.0, 0.0, fixed, limit=_HALVINGS + 1)
     return where(abs(primal(mass) - 1) < _MASS_ERROR, total / mass + log(1.5 * width), nan)
