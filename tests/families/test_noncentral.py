@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from tests.oracles import ORACLES
 from tests.oracles.standard import shortfalls
+from tests.profiles import is_thorough
 from variate import (
     Cauchy,
     FisherSnedecor,
@@ -73,7 +74,7 @@ def test_a_slight_tailweight_leaves_a_cauchy():
     assert_allclose([*got.values()], [*Cauchy(0, 2).evaluate(outputs, x).values()], rtol=1e-12)
 
 
-@pytest.mark.parametrize("shift", [1e8, 1e20, 1e60])
+@pytest.mark.parametrize("shift", [1e8, 1e20, *[1e60] * is_thorough()])
 def test_a_huge_noncentrality_leaves_only_the_denominator(shift):
     # Each variable is then the shift over a chi variable, or the square of that.
     x, denominator = np.array([0.2, 1.1, 1e3]), NoncentralChi2(7, 0)

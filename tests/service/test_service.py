@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.servers import LAPLACE, post_table, problem_of
 from variate import COMPOSITIONS, FAMILIES, MULTIVARIATE_FAMILIES, __version__
@@ -24,6 +25,20 @@ def test_the_catalogue_lists_every_family(client):
     assert [parameter["name"] for parameter in pareto["parameters"]] == ["scale", "alpha"]
     assert {"log_prob", "sample", "evaluate"} < set(pareto["operations"])
     assert "pareto" in problem_of(client.get("/v1/distributions/paret"), 404)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "relation", "other"),
+    [
+        ("uniform", "high", "above", "low"),
+        ("discrete_uniform", "high", "at_least", "low"),
+        ("hypergeometric", "successes", "at_most", "population"),
+        ("normal_inverse_gaussian", "slant", "within", "tailweight"),
+    ],
+)
+def test_the_catalogue_relates_parameters(client, family, name, relation, other):
+    parameters = client.get(f"/v1/distributions/{family}").json()["parameters"]
+    assert {each["name"]: each[relation] for each in parameters}[name] == other
 
 
 def test_the_catalogues_examples_are_valid(client):

@@ -135,13 +135,12 @@ class NormalInverseGaussianFormulas(Skewed, Located):
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         """The method of moments, kept away from the normal and from the one-sided limit."""
 
-        def moment(x: Array, mean: Array, unit: Array, order: int) -> Array:
-            return ((x - mean) / unit) ** order
+        def moment(order: int) -> Array:
+            return data.mean(lambda x, mean, unit: ((x - mean) / unit) ** order, mean, stddev)
 
         mean = data.mean()
         stddev = data.deviation(mean)
-        skewness = data.mean(lambda *at: moment(*at, 3), mean, stddev)
-        kurtosis = data.mean(lambda *at: moment(*at, 4), mean, stddev) - 3
+        skewness, kurtosis = moment(3), moment(4) - 3
         excess = np.maximum(kurtosis - 4 / 3 * square(skewness), 0.05 + 0.5 * square(skewness))
         shape, lean = 3 / excess, skewness / sqrt(3 * excess)
         rest = 1 - square(lean)

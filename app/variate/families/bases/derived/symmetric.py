@@ -29,6 +29,10 @@ class Skewed(DerivedContinuous):
     def mass_past_half(self) -> Array:
         """The mass above the centre, less ½, for a slight asymmetry. Any `loc` is 0."""
 
+    def central_mass(self) -> Array:
+        """Roughly the mass within the peak's width."""
+        return 0.4
+
     @costing(log_cdf=5, log_prob=5)
     def icdf(self, p: Array) -> Array:
         return self._level(p, 1.0, DerivedContinuous.icdf)
@@ -48,7 +52,3 @@ class Skewed(DerivedContinuous):
         plain = self.detached()
         is_near = abs(primal(level) - 0.5) < _CENTRAL * plain.central_mass()
         return branch(is_near & (plain.asymmetry() < _CENTRAL), by_tangent, search, self, level)
-
-    def central_mass(self) -> Array:
-        """Roughly the mass within the peak's width."""
-        return 0.4
