@@ -21,6 +21,18 @@ FITTED = [
 ]
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "size", "seed"),
+    [
+        pytest.param("pert", "survivors", 30, 44310, id="a peak beside a corner"),
+        pytest.param("skew_normal", "plain", 30, 118601, id="a limit that outruns the digits"),
+    ],
+)
+def test_a_hard_case_of_the_thorough_run(name, kind, size, seed):
+    case = make_case(FAMILIES[name], kind, size, SCALINGS[seed % len(SCALINGS)], seed)
+    assert verdict(case, seed) is None
+
+
 @pytest.mark.parametrize("family", FITTED, ids=lambda family: family.family)
 def test_a_fit_against_a_multi_start_optimiser(family):
     number = sum(family.family.encode())

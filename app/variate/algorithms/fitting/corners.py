@@ -12,11 +12,12 @@ from variate.algorithms.fitting.newton import Contest, Peaks, maximize
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.rows import Rows, data_edge
 from variate.algorithms.fitting.template import Template
+from variate.core.segments import Index
 from variate.runtime.tensors import Doubles, Flags
 
 
-def try_corners(objective: Objective, problems: Problems, peaks: Peaks) -> None:
-    """Improves the peaks by searches with such a pair of parameters held together."""
+def try_corners(objective: Objective, problems: Problems, peaks: Peaks) -> Index:
+    """Improves the peaks by searches with such a pair held together. Returns which it improved."""
     template, fixed = objective.template, objective.fixed_at(problems.group)
     loose = objective.problems().take(problems.group)
     searches, places = [], []
@@ -32,11 +33,24 @@ def try_corners(objective: Objective, problems: Problems, peaks: Peaks) -> None:
         if axes:
             searches.append(_held_at(problems, axes, near))
             places.append(_held_at(loose, axes, place))
-    if searches:
-        owners = np.arange(len(problems.group)).repeat(len(searches))
-        found = maximize(objective, _interleaved(searches), Contest(peaks.take(owners), owners))
-        found = found._replace(point=_interleaved(places).starting_at(found.point).point)
-        peaks.improve(owners, found, on_ties=True)
+    owners = np.arange(len(problems.group)).repeat(len(searches))
+    if not searches:
+        return owners
+    found = maximize(objective, _interleaved(searches), Contest(peaks.take(owners), owners))
+    found = found._replace(point=_interleaved(places).starting_at(found.point).point)
+    return peaks.improve(owners, found, on_ties=True)
+
+
+def beside_corners(objective: Objective, problems: Problems) -> Problems:
+    """The problems, with each pair that has met at their points drawn apart again."""
+    template, point = objective.template, problems.point.copy()
+    values = objective.fixed_at(problems.group) | template.named(problems.point)
+    for inner, end, is_upper in _pairs(template):
+        step = (values[inner] == values[end]) * objective.spread[problems.group] / 2
+        for path, is_rising in ((end, is_upper), (inner, not is_upper)):
+            if path in template.free:
+                point[:, template.free.index(path)] += step if is_rising else -step
+    return problems.starting_at(point)
 
 
 def _held_at(problems: Problems, axes: list[int], place: Doubles) -> Problems:

@@ -11,7 +11,7 @@ import numpy as np
 from variate.algorithms.fitting.breaks import Break, breakpoint_at, breaks_of, knots_at
 from variate.algorithms.fitting.newton import Contest, Peaks, Status, held, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
-from variate.algorithms.fitting.rows import data_edge
+from variate.algorithms.fitting.rows import Rows, data_edge
 from variate.core.dataset import Dataset
 from variate.core.segments import Index, Segments
 from variate.numerics.arithmetic.array import Array
@@ -24,6 +24,8 @@ _MOST_ROWS_FOR_WIDE_WINDOW = 4096
 _MOST_ROUNDS, _MOST_CYCLES = 64, 6
 # The stretches between knots are searched next to this many of the best knots.
 _REFINED = 3
+# A cycle that moves no parameter by more than this share of itself is the last.
+_SAME_PLACE = 1e-13
 # A peak is checked by a step of this length, along which its derivative must stay below this.
 _CHECKING_STEP, _LEAST_RISE = 1e-7, 1e-3
 
@@ -34,10 +36,9 @@ class Knots:
     def __init__(self, objective: Objective) -> None:
         self._objective, breaks = objective, breaks_of(objective.template)
         self._breaks = breaks
-        rows = objective.rows
-        has_intervals = "value_upper" in rows.columns or "truncated_above" in rows.columns
-        # Up to the outermost value, the likelihood is smooth in an end of the support.
-        self._searched = [each for each in breaks if not each.side or has_intervals]
+        self._searched = [
+            x for x in breaks if not x.side or _may_pass_knots(objective.rows, x.side)
+        ]
         # An end that a peak lies within stays one double clear of the data, since the density is 0
         # on it, and far slower to compute. Where the peak is on that end too, it is a corner.
         has_peak = any(each.between for each in objective.template.parameters)
@@ -102,20 +103,23 @@ class Knots:
                 )
                 others = held(problems._replace(point=point), is_knotted & (axes != each.axis))
                 self._search(function, others, peaks, each, everywhere and each.is_kink)
-            if np.array_equal(before, peaks.point[:, is_knotted]):
+            if len(self._searched) > 1:
+                self._together(function, problems, peaks)
+            if np.allclose(before, peaks.point[:, is_knotted], _SAME_PLACE, 0):
                 break
-        if len(self._searched) > 1:
-            # Taking turns converges slowly, so those that ended between knots finish together.
-            ends = problems._replace(point=peaks.point.copy())
-            is_on_knot = np.zeros(ends.point.shape, bool)
-            for each in self._searched:
-                is_on_knot[:, each.axis] = self.is_on_knot(each, ends.group, ends.point)
-            found = maximize(function, held(ends, is_on_knot))
-            index = np.flatnonzero(found.status == Status.CONVERGED)
-            peaks.improve(index, found.take(index), on_ties=True)
         rises = _still_rises(function, problems._replace(point=peaks.point), is_knotted)
         peaks.status[rises & (peaks.status == Status.CONVERGED)] = Status.LEVELLED
         return peaks
+
+    def _together(self, function: Function, problems: Problems, peaks: Peaks) -> None:
+        """Taking turns converges slowly, so those that ended between knots go on together."""
+        ends = problems._replace(point=peaks.point.copy())
+        is_on_knot = np.zeros(ends.point.shape, bool)
+        for each in self._searched:
+            is_on_knot[:, each.axis] = self.is_on_knot(each, ends.group, ends.point)
+        found = maximize(function, held(ends, is_on_knot))
+        index = np.flatnonzero(found.status == Status.CONVERGED)
+        peaks.improve(index, found.take(index), on_ties=True)
 
     def _search(
         self, function: Function, problems: Problems, peaks: Peaks, each: Break, everywhere: bool
@@ -170,6 +174,9 @@ class Knots:
             # A peak between two ends has its corners, which beat any place beyond complete data.
             is_needless = (is_complete & bool(self._clear_ends))[:, None]
             stretches = np.hstack([stretches, np.where(is_needless, -1, np.outer(count, [0, 1]))])
+        elif each.side:
+            # The knots that an end may not pass all tie, so the best need not be the outermost.
+            stretches = np.hstack([stretches, count[:, None] * (each.side > 0)])
         self._between(function, problems._replace(point=start), peaks, each, stretches)
 
     def _between(
@@ -227,6 +234,15 @@ class Knots:
             is_new[groups.starts] = True
             self._tables[each.axis] = x[is_new], Segments(groups.reduce(np.add, is_new * 1))
         return self._tables[each.axis]
+
+
+def _may_pass_knots(rows: Rows, side: int) -> bool:
+    """Whether an end of the support can enter a row's interval. If not, it meets no knot."""
+    if "value_upper" not in rows.columns:
+        return "truncated_above" in rows.columns
+    far_ends = rows.upper if side > 0 else rows.columns["value"]
+    is_beyond = side * far_ends > side * rows.groups.expand(data_edge(rows, side > 0))
+    return "truncated_above" in rows.columns or bool((is_beyond & np.isfinite(far_ends)).any())
 
 
 def _falls_away(function: Function, problems: Problems, axis: int, points: Doubles) -> Flags:

@@ -39,9 +39,9 @@ NOISE = 1e-13
 _GREATEST_NOISE = 1e-3
 # So many steps in a row that gain nothing end a search.
 _MOST_IDLE_STEPS = 4
-# If the last step of this length gained less than this, the likelihood is nearing a limit, even
-# where the ridge is so sharp that the score across it is large.
-_STRIDE, _LEVEL_GAIN = 0.1, 1e-8
+# If the last step of this length gained less than this share of a level score, the likelihood is
+# nearing a limit, even where the ridge is so sharp that the score across it is large.
+_STRIDE, _LEVEL_GAIN = 0.1, 0.01
 _FIRST_RADIUS, _LEAST_RADIUS = 1.0, 1e-14
 # The longest step in a logarithm or in log odds.
 _LONGEST_LOG_STEP = 8.0
@@ -181,7 +181,8 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
         is_done = (is_close | is_stuck | has_lost) & is_best | (steps == _MOST_STEPS)
         if any_of(is_done):
             is_peak = is_best & (plan.distance < _LOOSE_TOLERANCE) & (here.value > -inf) & ~has_lost
-            is_level = (plan.steepness < _level(function, problems)) | (stride_gain < _LEVEL_GAIN)
+            level = _level(function, problems)
+            is_level = (plan.steepness < level) | (stride_gain < _LEVEL_GAIN * level)
             # A scale that has shrunk to the spacing of the doubles makes a peak of rounding error.
             spacing = (np.spacing(abs(here.point)) / here.units).max(
                 1, where=template.is_linear, initial=0

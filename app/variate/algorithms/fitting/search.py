@@ -7,7 +7,7 @@ import numpy as np
 
 from variate.algorithms.fitting.closed_form import Solved, as_points, closed_form, family_estimate
 from variate.algorithms.fitting.components import has_twins, is_spurious, separated_starts
-from variate.algorithms.fitting.corners import try_corners
+from variate.algorithms.fitting.corners import beside_corners, try_corners
 from variate.algorithms.fitting.integers import solve_whole
 from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import Contest, Peaks, Status
@@ -136,7 +136,13 @@ class _Search:
             problems.point[index] = repaired.point
             peaks.put(index, self._maximize(repaired, everywhere=everywhere))
         if everywhere:
-            try_corners(self.objective, problems, peaks)
+            # A corner may have won only because the search began far from the peak beside it.
+            is_unsure = ~rows.each(rows.is_complete)[problems.group]
+            is_unsure |= peaks.status < Status.CONVERGED
+            index = try_corners(self.objective, problems, peaks)
+            if len(index := index[is_unsure[index]]):
+                starts = beside_corners(self.objective, problems._replace(point=peaks.point))
+                peaks.improve(index, self._maximize(starts.take(index), everywhere=True))
 
         # A caller's start says which peak is meant, and the knots have been compared already.
         is_meant = template.has_start and not has_twins(template)
