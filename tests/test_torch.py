@@ -197,3 +197,22 @@ def test_bad_arguments_are_refused_at_once():
 def test_the_library_alone_does_not_import_torch():
     check = "import sys, variate, variate.main; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        lambda x: vt.Dirichlet(x / 60),
+        lambda x: vt.Beta(x / 10, x / 10),
+        lambda x: vt.Transformed(vt.Normal(0, x), [vt.Tanh()]),
+    ],
+)
+def test_float32_draws_stay_inside_the_support(policy):
+    x = leaf([3.0] * 5, torch.float32)
+    draws = policy(x).rsample((2000,), seed=1)
+    log_probs = policy(x).log_prob(draws)
+    log_probs.mean().backward()
+    assert draws.dtype == torch.float32
+    assert_close(draws, policy(x.double()).sample((2000,), seed=1).float())
+    assert log_probs.isfinite().all()
+    assert x.grad.isfinite().all()

@@ -14,6 +14,7 @@ import torch
 
 from variate.algorithms.sample import SEED_LIMIT
 from variate.composed.mixture import Component
+from variate.core.support import Support
 from variate.immutable import Immutable
 from variate.registry import DISTRIBUTIONS, TRANSFORMS
 
@@ -102,7 +103,8 @@ class Distribution(_Part, torch.distributions.Distribution):  # type: ignore[mis
             options["seed"] = int(torch.randint(SEED_LIMIT, (), device="cpu"))
         tensors: _Tensors = {}
         plain = _converted(self, "", tensors)
-        return _differentiable(plain, "sample", (sample_shape,), options, tensors)
+        support = None if plain.discrete else lambda: plain.support
+        return _differentiable(plain, "sample", (sample_shape,), options, tensors, support)
 
     def sample(self, sample_shape: int | Sequence[int] = (), **options: Any) -> torch.Tensor:
         """The draws of `rsample`, without gradients."""
@@ -126,11 +128,18 @@ def kl_divergence(p: Distribution, q: Distribution) -> torch.Tensor:
 
 
 class _Operation(torch.autograd.Function):  # type: ignore[misc]
-    """`run(wrt, cotangent)` is the library's `gradient`, and `paths` names the `tensors`."""
+    """`run(wrt, cotangent)` is the library's `gradient`, and `paths` names the `tensors`.
+
+    With `support`, rounding to a narrower type keeps the result inside what that returns.
+    """
 
     @staticmethod
     def forward(
-        context: Any, run: Callable[..., Any], paths: list[str], *tensors: torch.Tensor
+        context: Any,
+        run: Callable[..., Any],
+        support: Callable[[], Support] | None,
+        paths: list[str],
+        *tensors: torch.Tensor,
     ) -> torch.Tensor:
         context.run, context.paths = run, paths
         # The library may borrow their memory. Saving them makes PyTorch refuse a later change.
@@ -139,13 +148,16 @@ class _Operation(torch.autograd.Function):  # type: ignore[misc]
         dtype = reduce(torch.promote_types, floats) if floats else torch.get_default_dtype()
         # As in PyTorch, a number on the CPU goes with tensors on any device.
         device = next((x.device for x in tensors if not x.is_cpu), "cpu")
-        return _as_torch(run(wrt=()).result, dtype, device)
+        result = _as_torch(run(wrt=()).result, torch.float64, "cpu")
+        if support and dtype != torch.float64:
+            result = _rounded_inside(result, support(), dtype)
+        return result.to(device, dtype)
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(context: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         inputs = zip(
-            context.paths, context.saved_tensors, context.needs_input_grad[2:], strict=True
+            context.paths, context.saved_tensors, context.needs_input_grad[3:], strict=True
         )
         wanted = {path: x for path, x, is_wanted in inputs if is_wanted}
         found = context.run(wrt=list(wanted), cotangent=_as_numpy(cotangent)).gradient
@@ -153,16 +165,38 @@ class _Operation(torch.autograd.Function):  # type: ignore[misc]
             path: _as_torch(found[path], x.dtype, x.device).reshape(x.shape)
             for path, x in wanted.items()
         }
-        return None, None, *map(gradients.get, context.paths)
+        return None, None, None, *map(gradients.get, context.paths)
 
 
 def _differentiable(
-    plain: Any, operation: str, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: _Tensors
+    plain: Any,
+    operation: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    tensors: _Tensors,
+    support: Callable[[], Support] | None = None,
 ) -> torch.Tensor:
     def run(**options: Any) -> Any:
         return plain.gradient(operation, *args, **kwargs, **options)
 
-    return _Operation.apply(run, list(tensors), *tensors.values())
+    return _Operation.apply(run, support, list(tensors), *tensors.values())
+
+
+def _rounded_inside(draws: torch.Tensor, support: Support, dtype: torch.dtype) -> torch.Tensor:
+    """On an end of the support, the `log_prob` of a draw could be infinite."""
+    rounded, tiny = draws.to(dtype), torch.finfo(dtype).tiny
+    for ends, inward in ((support.lower, 1), (support.upper, -1)):
+        if not np.isfinite(ends).any():
+            continue
+        end = torch.tensor(np.asarray(ends))
+        near = end.to(dtype)
+        beyond = near.nextafter(near.new_tensor(inward * torch.inf))
+        near = torch.where(inward * (near - end) > 0, near, beyond)
+        # The derivative of the logarithm of a subnormal number overflows.
+        near = torch.where(end == 0, inward * tiny, near)
+        is_inside = end.isfinite() & (inward * (draws - end) > 0)
+        rounded = torch.where(is_inside & (inward * (rounded - near) < 0), near, rounded)
+    return rounded
 
 
 def _converted(node: Any, prefix: str, tensors: _Tensors) -> Any:

@@ -10,7 +10,13 @@ import numpy as np
 from variate.algorithms.lifted import Lifted
 from variate.composed.composition import Composition, require_univariate
 from variate.composed.copula_fit import copula_estimate
-from variate.composed.copula_scores import normal_scores, student_scores, tail_of
+from variate.composed.copula_scores import (
+    drawn_scores,
+    normal_scores,
+    scores_at_levels,
+    student_scores,
+    tail_of,
+)
 from variate.composed.event_base import EventComposed
 from variate.core.constraints import positive
 from variate.core.declaration import Declaration, Parameter
@@ -230,20 +236,20 @@ class CopulaFormulas(EventComposed):
     def from_levels(self, levels: Array) -> Array:
         if self.df is None:
             return self.sample([levels])
-        return self.at_scores(student.centred_quantiles(self.df, self.scale, levels))
+        return self.at_scores(*scores_at_levels(self.df, self.scale, levels))
 
     def streams(self) -> list[Stream]:
         return [Stream((), self.event_shape()), *(() if self.df is None else gamma_streams())]
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
         if self.df is not None:
-            return self.at_scores(student.centred_draws(self.df, self.scale, uniforms))
+            return self.at_scores(*drawn_scores(self.df, self.scale, uniforms))
         return self.at_scores(self.scale.colour(expand(standard_normals(uniforms[0])))[..., 0])
 
-    def at_scores(self, z: Array) -> Array:
-        """The outcomes that have these scores. Each comes from its smaller tail."""
+    def at_scores(self, z: Array, factor: Array = 1.0) -> Array:
+        """The outcomes that have these scores. Each comes from its smaller tail, times `factor`."""
         signs = np.copysign(1.0, constant(z))
-        tails = tail_of(None if self.df is None else expand(self.df), signs * z)
+        tails = tail_of(None if self.df is None else expand(self.df), signs * z) * factor
         parts = enumerate(self.marginals)
         return _vector([x.apply(_quantile, tails[..., k], signs[..., k]) for k, x in parts])
 

@@ -43,7 +43,7 @@ def as_tensor(
 
 def _dense(name: str, numbers: Any, copy_up_to: float) -> Dense:
     try:
-        array = np.asarray(numbers)
+        numbers, array = _with_array(numbers)
         if array.dtype.kind not in "biufO":
             raise TypeError
         missing = _nulls_of(numbers, array)
@@ -54,6 +54,28 @@ def _dense(name: str, numbers: Any, copy_up_to: float) -> Dense:
         raise InvalidInput((name,), detail) from None
     is_borrowed = values is array and not isinstance(numbers, _LISTS)
     return Dense(_copied(values) if is_borrowed and values.size <= copy_up_to else values, missing)
+
+
+def _with_array(numbers: Any) -> tuple[Any, NDArray[Any]]:
+    """The numbers and NumPy's reading of them, which needs help with null rows and list columns."""
+    try:
+        array = np.asarray(numbers)
+    except ValueError:
+        pass
+    else:
+        if (
+            array.dtype != object
+            or array.ndim != 1
+            or _PLAIN_CONTAINERS.isdisjoint(map(type, array))
+        ):
+            return numbers, array
+    # Python's lists keep the nulls within a row, which a conversion to NumPy turns into NaN.
+    to_list = getattr(numbers, "to_pylist", None) or getattr(numbers, "to_list", None)
+    rows = to_list() if to_list else numbers
+    nulls = list(numbers.isna() if hasattr(numbers, "isna") else map(_is_null, rows))
+    blank = np.full(np.shape(rows[nulls.index(False)]), None)
+    rows = [blank if is_null else row for row, is_null in zip(rows, nulls, strict=True)]
+    return rows, np.asarray(rows)
 
 
 def _nulls_of(numbers: Any, array: NDArray[Any]) -> Flags | None:

@@ -2,9 +2,14 @@
 
 from math import inf, nan
 
+import mpmath
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 from tests.oracles.multivariate_cases import COVARIANCE, LOC, POINT, TYPICAL, large_case
 from variate import (
@@ -13,6 +18,8 @@ from variate import (
     Copula,
     Dirichlet,
     Independent,
+    InvalidInput,
+    LKJCholesky,
     Mixture,
     Multinomial,
     MultivariateNormal,
@@ -111,3 +118,55 @@ def test_copulas_of_their_own_marginals():
         expected = MultivariateStudentT(df, LOC, COVARIANCE).log_prob(points)
         assert_allclose(student.log_prob(points), expected, rtol=1e-11)
     assert Copula([Pareto(1, 2)] * 3, correlation).log_prob([0.5, 2, 2]) == -inf
+
+
+@pytest.mark.parametrize("generator", ["random", "sobol"])
+def test_a_copula_keeps_its_marginals_where_its_scores_overflow(generator):
+    copula = Copula([Normal(0, 1)] * 2, [[1, 0.6], [0.6, 1]], df=1e-3)
+    draws, gradient = copula.gradient("sample", 1024, seed=1, generator=generator, cotangent=1)
+    assert all(stats.kstest(column, "norm").pvalue > 0.01 for column in draws.T)
+    assert np.mean(draws.prod(axis=1) > 0) == pytest.approx(0.5 + np.arcsin(0.6) / np.pi, abs=0.05)
+    assert all(np.isfinite(x).all() for x in gradient.values())
+
+
+@pytest.mark.parametrize("df", [1e-3, 0.05])
+def test_a_copulas_derivative_in_a_small_df(df):
+    def copula(df):
+        return Copula([Normal(0, 1)] * 2, [[1, 0.6], [0.6, 1]], df)
+
+    options = {"seed": 1, "generator": "sobol"}
+    above, below = (copula(df * h).sample(64, **options).sum() for h in (1 + 1e-5, 1 - 1e-5))
+    _, gradient = copula(df).gradient("sample", 64, cotangent=1, **options)
+    assert gradient["df"] == pytest.approx((above - below) / (2e-5 * df), rel=1e-5)
+
+
+def test_the_gradient_between_dirichlets_that_other_classes_lead():
+    a, b = [1e15, 1, 2], [6, 3, 3e15]
+    _, gradient = Dirichlet(a).gradient("kl_divergence", Dirichlet(b))
+    with mpmath.workdps(40):
+        of_whole = (sum(a) - sum(b)) * mpmath.psi(1, sum(a))
+        expected = [float((x - y) * mpmath.psi(1, x) - of_whole) for x, y in zip(a, b, strict=True)]
+    assert_allclose(gradient["p.concentration"], expected, rtol=1e-12)
+
+
+def test_the_gradient_of_a_batch_of_factors_with_one_entry():
+    _, gradient = LKJCholesky(1, 2).gradient("log_prob", np.ones((3, 1, 1)), cotangent=1)
+    assert gradient["concentration"] == 0
+
+
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("column", [list, pd.Series, pl.Series, pa.array])
+def test_columns_of_lists(column, size):
+    normal, point = MultivariateNormal(np.zeros(size), np.eye(size)), [1.0] * size
+    expected = normal.log_prob(point)
+    assert normal.log_prob(column([point, point])).tolist() == [expected] * 2
+    found = normal.log_prob(column([None, point, [None, *point[1:]]]))
+    assert found.tolist() == [None, expected, None]
+    with pytest.raises(InvalidInput, match="rectangular"):
+        normal.log_prob(column([point, [*point, 1.0]]))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_fit_says_that_a_variance_is_out_of_range(unit):
+    with pytest.raises(InvalidInput, match="beyond the range of doubles"):
+        MultivariateNormal.fit([[unit, 1], [-unit, 2], [0, 5]])

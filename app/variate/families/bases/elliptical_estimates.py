@@ -24,6 +24,9 @@ _SINGULAR = (
     "has no maximum likelihood: a variable is constant or a combination of the others, "
     "or there are too few rows"
 )
+# The square of a wider spread, or of its reciprocal, is at the end of the range of doubles.
+_WIDEST = 1e152
+_OUT_OF_RANGE = "has a variable whose variance is beyond the range of doubles: change its unit"
 
 
 class Spread(NamedTuple):
@@ -100,7 +103,9 @@ def scatter(gaps: Array, weights: Array) -> Covariance:
     scale = Covariance(matrix)
     # The entries are sums, so they carry more rounding than those of a given matrix.
     if not is_definite(1000 * matrix, scale.factor):
-        raise InvalidInput(("value",), _SINGULAR)
+        widths = np.max(abs(gaps), axis=0)
+        is_in_range = np.all((widths == 0) | (widths > 1 / _WIDEST) & (widths < _WIDEST))
+        raise InvalidInput(("value",), _SINGULAR if is_in_range else _OUT_OF_RANGE)
     return scale
 
 

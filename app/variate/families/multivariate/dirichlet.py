@@ -32,12 +32,14 @@ from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import FromWeights, share_covariance
 from variate.numerics.multivariate.elementwise import elementwise, log, sqrt
 from variate.numerics.multivariate.reverse import (
+    Node,
     constant,
     either,
     replace,
     select,
     sum_to,
     times,
+    with_gradient_of,
     with_pullbacks,
 )
 from variate.numerics.multivariate.rowwise import rowwise
@@ -184,11 +186,20 @@ class DirichletFormulas(Multivariate):
             # The leader's share is a beta variable, independent of how the others divide the rest.
             top, places = self.shares.likeliest(), np.arange(self.concentration.shape[-1] - 1)
             index = places + (places >= expand(top))
-            rests = [entry(x.concentration[..., None, :], index) for x in (self, q)]
-            leaders = [entry(x.concentration, top) for x in (self, q)]
+            both = self.concentration, q.concentration
+            rests = [entry(constant(a)[..., None, :], index) for a in both]
+            leaders = [entry(a, top) for a in both]
             first, second = (DirichletFormulas(concentration=rest) for rest in rests)
             of_leader = elementwise(_beta_divergence, *leaders, *map(total, rests))
-            return of_leader + first._divergence(second)
+            of_rest = first._divergence(second)
+            if Node not in map(type, both):
+                return of_leader + of_rest
+            # In another class the two parts' derivatives may cancel, and those of the whole do not.
+            is_leader = one_hot(top, len(places) + 1) == 1
+            first, second = (
+                DirichletFormulas(concentration=select(is_leader, constant(a), a)) for a in both
+            )
+            return of_leader + with_gradient_of(first._divergence(second), of_rest)
 
         is_unbalanced = (largest(self.shares.p) > _UNBALANCED) & (self.shares.p.shape[-1] > 1)
         return either(is_unbalanced, with_leader_apart, lambda: self._divergence(q))

@@ -113,7 +113,8 @@ class MultivariateStudentTFormulas(WithScaleMatrix):
         return [Stream((), (self.size,)), *gamma_streams()]
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
-        return self.loc + centred_draws(self.df, self.scale, uniforms)
+        log_gamma = log_gammas(0.5 * self.df, uniforms[1:])
+        return self.loc + centred_draws(self.df, self.scale, uniforms[0], log_gamma)
 
 
 def log_density(df: Array, scale: PositiveDefinite, x: Array, loc: Array) -> Array:
@@ -167,9 +168,10 @@ def _scaled_gap(x: Array, loc: Array, unit: Array, h: Array) -> Array:
     return (x - loc) / unit * h * h
 
 
-def centred_draws(df: Array, scale: PositiveDefinite, uniforms: Sequence[Array]) -> Array:
-    normals = scale.colour(expand(standard_normals(uniforms[0])))[..., 0]
-    return normals * expand(elementwise(_radius, df, log_gammas(0.5 * df, uniforms[1:])))
+def centred_draws(df: Array, scale: PositiveDefinite, uniforms: Array, log_gamma: Array) -> Array:
+    """From uniforms for the normals, and the logarithm of a gamma variable of shape df/2."""
+    normals = scale.colour(expand(standard_normals(uniforms)))[..., 0]
+    return normals * expand(elementwise(_radius, df, log_gamma))
 
 
 def centred_quantiles(df: Array, scale: PositiveDefinite, levels: Array) -> Array:

@@ -218,7 +218,7 @@ def sum_less_one(x: Array) -> Array:
 def weighted_vectors(g: Array, vectors: Array, shape: Shape) -> Array:
     """g·vectors, summed to `shape`."""
     if len(shape) == 1 and shape_of(g) == vectors.shape[:-1] != ():
-        found = np.ravel(g) @ np.reshape(vectors, (-1, *shape))
+        found = np.ravel(g) @ np.reshape(vectors, (g.size, *shape))
         if not np.isnan(np.sum(found)):
             return found
     return sum_to(times(expand(g), vectors), shape)

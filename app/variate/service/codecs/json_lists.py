@@ -12,7 +12,11 @@ from variate.runtime.tiles import Shape
 from variate.serialization import SPELLINGS
 from variate.service.settings import Limits
 
-RAGGED = "must be rectangular: at each depth, either all numbers or all lists of the same length"
+_MISSING_ROW = "A missing row needs a null for each of its numbers"
+RAGGED = (
+    "must be rectangular: at each depth, either all numbers or all lists of the same length. "
+    + _MISSING_ROW
+)
 
 _FLOATS = {float}
 _NUMBER_TYPES = {float, int}
@@ -20,7 +24,7 @@ _KINDS = {
     bool: "true or false: only flags and the value of a discrete family may be boolean",
     str: "other text: write numbers without quotes, and null for a missing value",
     dict: "an object",
-    list: "a list",
+    list: f"a list, since the first element is not one. {_MISSING_ROW}",
 }
 
 
