@@ -17,6 +17,7 @@ from variate import (
     Categorical,
     Copula,
     Dirichlet,
+    DirichletMultinomial,
     Independent,
     InvalidInput,
     LKJCholesky,
@@ -147,6 +148,18 @@ def test_the_gradient_between_dirichlets_that_other_classes_lead():
         of_whole = (sum(a) - sum(b)) * mpmath.psi(1, sum(a))
         expected = [float((x - y) * mpmath.psi(1, x) - of_whole) for x, y in zip(a, b, strict=True)]
     assert_allclose(gradient["p.concentration"], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("a", "x"), [([3e12, 53], [10**11, 2]), ([0.5, 7e8, 357], [60_000, 10**14, 5 * 10**7])]
+)
+def test_the_gradient_in_a_class_with_nearly_all_the_concentration(a, x):
+    _, gradient = DirichletMultinomial(sum(x), a).gradient("log_prob", x)
+    with mpmath.workdps(40):
+        a, psi = list(map(mpmath.mpf, a)), mpmath.digamma
+        of_whole = psi(sum(a) + sum(x)) - psi(sum(a))
+        expected = [float(psi(c + k) - psi(c) - of_whole) for c, k in zip(a, x, strict=True)]
+    assert_allclose(gradient["concentration"], expected, rtol=1e-10)
 
 
 def test_the_gradient_of_a_batch_of_factors_with_one_entry():

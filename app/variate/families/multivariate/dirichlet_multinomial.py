@@ -26,7 +26,7 @@ from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate.chances import FromWeights, share_covariance
 from variate.numerics.multivariate.elementwise import elementwise, sqrt
 from variate.numerics.multivariate.reverse import constant, replace, select, times, with_pullbacks
-from variate.numerics.multivariate.vectors import expand, largest, softmax, total
+from variate.numerics.multivariate.vectors import expand, largest, others, softmax, total
 from variate.numerics.special.factorials import factorial_excess
 from variate.numerics.special.gamma_differences import digamma_difference
 from variate.numerics.special.gamma_kernel import deviance
@@ -102,7 +102,13 @@ class DirichletMultinomialFormulas(Multivariate):
 
         def pullback(g: Array) -> Array:
             of_whole = expand(elementwise(_rise, whole, n))
-            return times(expand(g), elementwise(_rise, a, x) - of_whole)
+            found, rest = elementwise(_rise, a, x) - of_whole, others(a)
+            # For a class that dwarfs the others' concentration, those two nearly cancel. The same
+            # four ψ are then paired the other way, as steps from that class to the whole.
+            if any_of(is_leader := rest < np.minimum(_SHORT * (a + x), x)):
+                after = elementwise(_rise, a + x, rest + (expand(n) - x))
+                found = np.where(is_leader, elementwise(_rise, a, rest) - after, found)
+            return times(expand(g), found)
 
         value = total(terms) - elementwise(_remainders, whole, n)
         found = with_pullbacks(value, (self.concentration, pullback))
