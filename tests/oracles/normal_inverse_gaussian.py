@@ -53,7 +53,8 @@ class NormalInverseGaussianOracle(RoomyOracle, DensityOracle):
 
     def marks(self):
         middle, width = self.guide()
-        return [self.loc, middle] if abs(middle - self.loc) > width else [self.loc]
+        widths = abs(middle - self.loc) / width
+        return [self.loc] * (widths < 20) + [middle] * (widths > 1)
 
     def sizes(self, x):
         return [x**2, 1 + abs(x - self.loc) * self.tailweight]
