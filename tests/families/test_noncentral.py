@@ -95,6 +95,12 @@ def test_the_mode_follows_any_unit(unit):
     assert scaled.mode / unit == pytest.approx(NormalInverseGaussian(0, 2, 1.5, 0.5).mode, 1e-13)
 
 
+def test_the_short_tail_is_a_power_law_in_the_limit():
+    # With this shift it begins only at a probability of 1e-33.
+    gradient = NoncentralT(3, -12).gradient("icdf", 1).gradient
+    assert gradient == {"df": -np.inf, "noncentrality": np.inf, "value": np.inf}
+
+
 def test_the_slant_stays_within_the_tailweight():
     with pytest.raises(InvalidInput, match=r"slant\[1\] must be smaller than tailweight"):
         NormalInverseGaussian(0, 1, 2, [1.9, -2])

@@ -13,8 +13,8 @@ _MOST_LOST_BITS = 1500
 
 class NoncentralTOracle(RoomyOracle, DensityOracle):
     family = NoncentralT
-    typical = sets(NoncentralT, (8, 2), (0.7, -0.5), (18, -25))
-    extreme = sets(NoncentralT, (5, 0), (4.5, 1e-9), (0.02, 3), (1e5, 4), (1000, 23))
+    typical = sets(NoncentralT, (8, 2), (0.7, -0.5), (18, -2.25))
+    extreme = sets(NoncentralT, (5, 0), (4.5, 1e-9), (0.02, 3), (1e5, 4), (1000, 23), (18, -25))
     magnitudes = {"df": (1e-3, 1e6), "noncentrality": (1e-6, 100)}
     series = (*POINTS, *QUANTILES, "median", "entropy", "mode")
     is_unitless = True

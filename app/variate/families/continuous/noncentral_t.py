@@ -14,7 +14,8 @@ from variate.families.bases.derived.common import LogTail
 from variate.families.bases.derived.symmetric import Skewed
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.arithmetic.branching import branch, where
+from variate.numerics.arithmetic.branching import branch, patch_rare, where
+from variate.numerics.arithmetic.dual import tangents
 from variate.numerics.arithmetic.elementary import exp, expm1, side, sqrt, square
 from variate.numerics.arithmetic.hyperbolic import sinh
 from variate.numerics.arithmetic.stable import lean, polynomial
@@ -130,6 +131,18 @@ class NoncentralTFormulas(Skewed):
 
     def direct_tail(self, x: Array) -> LogTail:
         return LogTail(*noncentral_t_tail(self.df, self.noncentrality, x))
+
+    def at_level(self, operation: str, p: Array) -> Array:
+        """Limits at 1 are taken from the other tail at 0.
+
+        Against the shift, the power law may begin nearer to 1 than any double is.
+        """
+
+        def mirrored(self: Self, p: Array) -> Array:
+            return Skewed.at_level(self, "isf" if operation == "icdf" else "icdf", 1 - p)
+
+        quantile = super().at_level(operation, p)
+        return patch_rare(quantile, p == 1, mirrored, self, p) if tangents(quantile) else quantile
 
     def rough_bulk(self) -> tuple[Array, Array]:
         df, shift = self.df, self.noncentrality
