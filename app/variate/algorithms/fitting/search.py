@@ -140,7 +140,7 @@ class _Search:
             is_unsure = ~rows.each(rows.is_complete)[problems.group]
             is_unsure |= peaks.status < Status.CONVERGED
             index = try_corners(self.objective, problems, peaks)
-            if len(index := index[is_unsure[index]]):
+            if len(index := index[(is_unsure & (peaks.status == Status.CONVERGED))[index]]):
                 starts = beside_corners(self.objective, problems._replace(point=peaks.point))
                 peaks.improve(index, self._maximize(starts.take(index), everywhere=True))
 
