@@ -253,8 +253,8 @@ class Analysis:
         """The maxima, moved just off any end of a range, where no coordinate could move them."""
         problems, gap = self._knots.problems, _OFF_END / np.maximum(self._rows.events, 1)
         for axis, (low, high) in enumerate(self._template.ends.T):
-            x = self._point[:, axis]
-            lower = np.where(x == low, low + gap, -inf)
+            x, unit = self._point[:, axis], self._values.get(self._template.units[axis], 1.0)
+            lower = np.where(x == low, low + gap * unit, -inf)
             upper = np.where(x == high, high - np.maximum(gap, _OFF_END / 100), inf)
             problems = problems.within(axis, lower, upper)
         return problems.starting_at(self._point)
@@ -289,6 +289,9 @@ class Analysis:
         # depends on other parameters gets between one and two, by the edge's share of its variance.
         freedom = 1 + np.nan_to_num(np.square(edge_error / error))
         critical = np.sqrt(2 * special.gammaincinv(freedom / 2, confidence))
-        ends = interval(self._objective, self._knots, self._peaks, target, error, critical)
         estimate = self._measured(target, self._point)[0]
+        is_on_end = np.isin(estimate, target.bijection.ends)
+        ends = interval(
+            self._objective, self._knots, self._peaks, target, error, critical, is_on_end
+        )
         return np.stack([np.fmin(ends[:, 0], estimate), np.fmax(ends[:, 1], estimate)], 1)

@@ -5,11 +5,12 @@ the rule is not a bound on one parameter, and the likelihood is infinitely steep
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from variate.algorithms.fitting.newton import Contest, Peaks, maximize
-from variate.algorithms.fitting.objective import Objective, Problems
+from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.algorithms.fitting.rows import Rows, data_edge
 from variate.algorithms.fitting.template import Template
 from variate.core.segments import Index
@@ -51,6 +52,49 @@ def beside_corners(objective: Objective, problems: Problems) -> Problems:
             if path in template.free:
                 point[:, template.free.index(path)] += step if is_rising else -step
     return problems.starting_at(point)
+
+
+def along_corners(function: Function, problems: Problems, peaks: Peaks) -> None:
+    """Improves the peaks of any function by searches in which such a pair moves as one."""
+    objective, every = function.objective, np.arange(len(problems.group))
+    free, fixed = objective.template.free, objective.fixed_at(problems.group)
+    for inner, end, _ in _pairs(objective.template):
+        axes = [free.index(path) for path in (inner, end) if path in free]
+        if len(axes) == 2:
+            tied = _Tied(function, *axes)
+            lower, upper = problems.lower[:, tied.inner], problems.upper[:, tied.inner]
+            starts = problems.within(tied.end, lower, upper)
+            found = maximize(tied, _held_at(starts, [tied.inner], starts.point[:, tied.end]))
+            found = found._replace(point=tied.joined(found.point))
+            place = found.point[:, tied.inner]
+            index = every[(lower <= place) & (place <= upper)]
+            peaks.improve(index, found.take(index), on_ties=True)
+        elif axes:
+            starts = _held_at(problems, axes, fixed[end if end in fixed else inner])
+            peaks.improve(every, maximize(function, starts), on_ties=True)
+
+
+class _Tied(NamedTuple):
+    """A function in which the parameter on the axis `inner` follows that on the axis `end`."""
+
+    function: Function
+    inner: int
+    end: int
+
+    @property
+    def objective(self) -> Objective:
+        return self.function.objective
+
+    def joined(self, points: Doubles) -> Doubles:
+        points = points.copy()
+        points[..., self.inner] = points[..., self.end]
+        return points
+
+    def gradient(self, problems: Problems, points: Doubles) -> tuple[Doubles, Doubles]:
+        value, gradient = self.function.gradient(problems, self.joined(points))
+        gradient[..., self.end] += gradient[..., self.inner]
+        gradient[..., self.inner] = 0.0
+        return value, gradient
 
 
 def _held_at(problems: Problems, axes: list[int], place: Doubles) -> Problems:

@@ -49,8 +49,9 @@ _LONGEST_LOG_STEP = 8.0
 _RELEASE_STEP = 1e-3
 # A parameter with a coarser resolution than this has run out of digits.
 _COARSEST_RESOLUTION = 0.02
-# A search that comes this near an end of a parameter's range tries the end itself.
-_NEAR_END = 1e-6
+# A search that comes this near an end of a parameter's range tries the end itself. So does one
+# that has only this share of its way there left, since it stops early where the end is very flat.
+_NEAR_END, _SHARE_LEFT = 1e-6, 0.1
 # A search has lost if it is behind by this many times what its next step promises, and by more than
 # noise. It has found a known peak again if that step foretells the place and height to this share.
 _HOPELESS, _CLEAR_GAP, _SAME_PEAK = 20.0, 1e-8, 0.2
@@ -128,7 +129,9 @@ def maximize(function: Function, problems: Problems, contest: Contest | None = N
     point = peaks.point
     for ends in template.ends:
         is_valid = [p.constraint.holds(x) for p, x in zip(template.parameters, ends, strict=True)]
-        point = np.where((abs(point - ends) < _NEAR_END) & is_valid, ends, point)
+        gap = abs(point - ends)
+        is_near = (gap < _NEAR_END) | (gap < _SHARE_LEFT * abs(problems.point - ends))
+        point = np.where(is_near & is_valid, ends, point)
     point = problems.starting_at(point).point
     is_on_end = point != peaks.point
     if len(index := np.flatnonzero(is_on_end.any(1) & (peaks.status != Status.CONVERGED))):

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from variate.algorithms.fitting.corners import along_corners, beside_corners
 from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import Status
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.targets import Target
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Doubles, Flags
 
 # The penalty's curvature, as a multiple of the profile's own near the estimate.
 _STIFFNESS = 40.0
@@ -24,6 +25,16 @@ _MOST_ROUNDS = 60
 _TOLERANCE = 1e-6
 # A target that gets this far is not bounded by the data: in a logarithm, or in standard errors.
 _LOG_REACH, _LINEAR_REACH = 25.0, 1e9
+# From just inside an end of its range, a logarithm may be this much further from any ordinary size.
+_LOG_REACH_FROM_END = 75.0
+# The first goal past that reach is only this far past, as searches there are slow and may overflow.
+_PAST_HORIZON = 0.2
+# A search that fails this far out, with the likelihood still high, is on a ridge towards a limiting
+# family and has run out of digits or of range. Any end found after that would be one of rounding.
+_LOG_FAR, _LINEAR_FAR = 2.0, 5.0
+# A search starts from the last peak with less excess than this. One that is further out may be on
+# a lower ridge, and a point that is no peak on a plateau, from which there is no way back.
+_NEAR = 0.05
 # A target that does not follow a goal this far away is held back by a bound.
 _FARTHEST_GOAL = 1e6
 
@@ -70,10 +81,12 @@ def interval(
     target: Target,
     error: Doubles,
     critical: Doubles,
+    is_on_end: Flags,
 ) -> Doubles:
     """The lower and upper end for each of the `peaks`, where the deviance is `critical` squared.
 
     `error` is roughly the target's standard error, which sets the scale of the search.
+    `is_on_end` tells where its estimate is an end of its range, which the peak is just inside.
     """
     count, function = len(peaks.group), _Pulled(objective, target)
     centre = target.measure(peaks.group, peaks.point[:, None])[0][:, 0]
@@ -85,48 +98,59 @@ def interval(
     top = objective.log_likelihood(peaks.group, peaks.point)[both]
     ends = np.where(side < 0, *target.ends).astype(float)
 
+    reach = _LINEAR_REACH if is_linear else (_LOG_REACH + _LOG_REACH_FROM_END * is_on_end) / scale
+    horizon = np.broadcast_to(np.arcsinh(reach), count)[both]
+
     running, critical = np.arange(2 * count), critical[both]
     inside = last = _Tried(np.zeros(2 * count), -critical, centre[both])
-    beyond = np.full(2 * count, inf)
+    outside = _Tried(np.full(2 * count, inf), np.full(2 * count, inf), centre[both])
     goal = critical * (1 + 1 / _STIFFNESS)
     for rounds in range(1, _MOST_ROUNDS + 1):
         problems.goal[:, 2] = side * goal
-        found = knots.maximize(function, problems, everywhere=False)
+        found = knots.maximize(function, beside_corners(objective, problems), everywhere=False)
+        along_corners(function, problems, found)
         value, place = (x[:, 0] for x in function.place(problems, found.point[:, None])[:2])
         deviance = 2 * (top - objective.log_likelihood(problems.group, found.point))
         here = _Tried(goal, np.sqrt(np.maximum(deviance, 0)) - critical, value)
         is_inside = here.excess < 0
         inside = _Tried(*(np.where(is_inside, a, b) for a, b in zip(here, inside, strict=True)))
-        beyond = np.where(is_inside, beyond, goal)
+        outside = _Tried(*(np.where(is_inside, a, b) for a, b in zip(outside, here, strict=True)))
+        beyond = outside.goal
 
         # The secant through the last two points, kept inside the bracket once there is one.
         share = here.excess / (here.excess - last.excess)
         secant = goal + share * (last.goal - goal)
-        farthest = np.where(side * place < goal / 2, 8 * goal, 2 * goal + 1)
+        is_past = goal > horizon[running]
+        onward = np.minimum(2 * goal + 1, np.where(is_past, inf, horizon[running] + _PAST_HORIZON))
+        farthest = np.where(side * place < goal / 2, 8 * goal, onward)
         fallback = np.where(beyond < inf, (inside.goal + beyond) / 2, farthest)
         is_sound = (secant > inside.goal) & (secant < np.minimum(beyond, farthest))
         is_sound &= abs(here.excess) < abs(last.excess) * np.where(beyond < inf, 0.7, 1)
 
-        distance = np.sinh(side * place) * (1 if is_linear else problems.goal[:, 1])
         is_free = is_inside & (beyond == inf)
-        is_unbounded = is_free & (distance > (_LINEAR_REACH if is_linear else _LOG_REACH))
+        is_unbounded = is_inside & (side * place > horizon[running])
         is_unbounded |= is_free & (value == ends[running])
         is_held = is_free & (goal > _FARTHEST_GOAL)
         is_unbounded |= is_held & (found.status < Status.CONVERGED)
+        is_far = side * place > (_LINEAR_FAR if is_linear else _LOG_FAR)
+        is_unbounded |= is_inside & is_far & (found.status == Status.FAILED)
         is_found = abs(here.excess) < _TOLERANCE
         is_done = is_found | is_held | is_unbounded | (rounds == _MOST_ROUNDS)
         is_done |= beyond - inside.goal < 1e-9 * beyond
         crossing = value + np.nan_to_num(np.clip(share, -1, 1)) * (last.value - value)
-        end = np.where(is_found, crossing, inside.value)
+        # Where the penalised maximum jumps over the end, that lies between the jump's two sides.
+        jump = side * np.fmax(side * (outside.value - inside.value), 0)
+        part = np.nan_to_num(jump * inside.excess / (inside.excess - outside.excess))
+        end = np.where(is_found, crossing, inside.value + part)
         is_bounded = is_done & ~is_unbounded
         ends[running[is_bounded]] = end[is_bounded]
 
         if not len(rest := np.flatnonzero(~is_done)):
             break
-        is_near = (here.excess < 1)[:, None]
+        is_near = ((here.excess < _NEAR) & (found.status == Status.CONVERGED))[:, None]
         problems = problems._replace(point=np.where(is_near, found.point, problems.point))
         goal = np.where(is_sound, secant, fallback)
         problems, running, side, top = problems.take(rest), running[rest], side[rest], top[rest]
-        inside, last = (_Tried(*(x[rest] for x in each)) for each in (inside, here))
-        goal, beyond, critical = goal[rest], beyond[rest], critical[rest]
+        inside, outside, last = (_Tried(*(x[rest] for x in y)) for y in (inside, outside, here))
+        goal, critical = goal[rest], critical[rest]
     return ends.reshape(2, count).T

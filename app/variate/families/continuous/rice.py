@@ -35,7 +35,9 @@ class Rice(Family):
     3.408575 140.00357
     """
 
-    distance: Parameter = Parameter(non_negative, "the length of the vector's mean", example=3)
+    distance: Parameter = Parameter(
+        non_negative, "the length of the vector's mean", example=3, unit="scale"
+    )
     scale: Parameter = Parameter(positive, "the standard deviation of each entry", example=1)
     scipy = Equivalent("rice", b="distance/scale", loc="0", scale="scale")
 

@@ -1,0 +1,96 @@
+"""Profiles that pass a corner or a second ridge, or that run towards a limiting family."""
+
+from math import inf
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from variate import (
+    Burr,
+    Exponential,
+    JohnsonSu,
+    NoncentralChi2,
+    Pert,
+    Rayleigh,
+    Rice,
+    SkewNormal,
+    Triangular,
+)
+
+DROP = stats.chi2.ppf(0.95, 1) / 2
+EDGE_DROP = stats.chi2.ppf(0.95, 2) / 2
+SKEWED = Exponential(1).sample(40, seed=1)
+
+
+def fitted(distribution, seed):
+    value = distribution.sample(40, seed=seed)
+    return value, type(distribution).fit(value, confidence=0.95)
+
+
+def drop(fit, log_density, *start):
+    """How far below the fit scipy's best likelihood is, over the arguments of `log_density`."""
+    options = {"xatol": 1e-7, "fatol": 1e-9}
+    best = optimize.minimize(
+        lambda z: -log_density(*z).sum(), start, method="Nelder-Mead", options=options
+    )
+    return fit.log_likelihood + best.fun
+
+
+def test_a_profile_does_not_stay_on_a_lower_ridge():
+    value, fit = fitted(SkewNormal(1, 2, 3), seed=5)
+    scale = fit.interval["scale"][0]
+    fall = drop(fit, lambda loc, a: stats.skewnorm.logpdf(value, a, loc, scale), 1, 3)
+    assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_profile_does_not_stay_on_a_plateau():
+    value, fit = fitted(NoncentralChi2(3, 5), seed=5)
+    end = fit.interval["noncentrality"][1]
+    fall = drop(fit, lambda log_df: stats.ncx2.logpdf(value, np.exp(log_df), end), 0)
+    assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_peak_takes_the_lower_end_with_it_past_the_data():
+    value, fit = fitted(Triangular(2, 5, 14), seed=4)
+    peak = fit.interval["peak"][0]
+    assert peak < value.min()
+    fall = drop(fit, lambda width: stats.triang.logpdf(value, 0, peak, width), 13)
+    assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_an_estimate_in_a_corner_has_intervals():
+    fit = Pert.fit(SKEWED, confidence=0.95)
+    assert fit.at_bound == ["peak"]
+    least, (low, upper_low) = SKEWED.min(), fit.interval["low"]
+    assert low < least == upper_low
+    fall = drop(fit, lambda width: stats.beta.logpdf(SKEWED, 1, 5, low, width), 9)
+    assert fall == pytest.approx(EDGE_DROP, abs=1e-4)
+    for high in fit.interval["high"]:
+        fall = fit.log_likelihood - stats.beta.logpdf(SKEWED, 1, 5, least, high - least).sum()
+        assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_ridge_towards_a_limiting_family_has_no_end():
+    value, fit = fitted(Burr(2, 3, 2.5), seed=4)
+    assert drop(fit, lambda c, s: stats.weibull_min.logpdf(value, c, 0, s), 2, 2) < DROP
+    assert fit.interval["scale"][1] == fit.interval["alpha"][1] == inf
+
+
+def test_a_profile_follows_a_limiting_family():
+    value, fit = fitted(JohnsonSu(1, 2, -1, 1.5), seed=4)
+    assert fit.interval["gamma"][0] == -inf
+    loc = fit.interval["loc"][0]
+    fall = drop(fit, lambda s, scale: stats.lognorm.logpdf(value, s, loc, scale), 0.3, 9)
+    assert fall == pytest.approx(DROP, abs=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-14, 1e14])
+def test_a_maximum_on_a_very_flat_end_of_a_range_is_found(unit):
+    value = unit * SKEWED
+    fit = Rice.fit(value, confidence=0.95)
+    assert (fit.parameters["distance"], fit.at_bound) == (0, ["distance"])
+    assert fit.log_likelihood == pytest.approx(Rayleigh.fit(value).log_likelihood, rel=1e-12)
+    lower, upper = fit.interval["distance"]
+    fall = drop(fit, lambda s: stats.rice.logpdf(value, upper / unit / s, 0, unit * s), 1)
+    assert (lower, fall) == (0, pytest.approx(DROP, abs=1e-4))
