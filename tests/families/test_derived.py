@@ -10,7 +10,7 @@ from tests.oracles import ORACLES
 from tests.oracles.derived import DensityOracle, MassOracle
 from tests.oracles.standard import shortfalls
 from tests.runtime.backends.gpu.backends import on_stand_in
-from variate import Family, Gamma, Gumbel, Poisson
+from variate import BetaBinomial, Family, Gamma, Gumbel, Poisson
 from variate.core.constraints import positive, real
 from variate.core.declaration import Parameter
 from variate.core.operations import POINTS, QUANTILES, STATISTICS
@@ -18,7 +18,9 @@ from variate.core.support import Bounds
 from variate.families.bases.continuous import Located
 from variate.families.bases.derived.continuous import DerivedContinuous
 from variate.families.bases.derived.discrete import DerivedDiscrete
+from variate.families.bases.derived.recurrent import Recurrent
 from variate.numerics.arithmetic.elementary import exp, log, sqrt
+from variate.numerics.arithmetic.wide import Wide
 from variate.numerics.special.gamma import log_gamma
 from variate.runtime.specification import CLOSED_FORM_COST
 
@@ -183,3 +185,19 @@ def test_an_oracle_needs_only_the_density(name, base):
     }
     parameters = {"gamma": {"concentration": 2.5, "rate": 2.0}, "poisson": {"rate": 3.5}}[name]
     assert [x for op, at in arguments.items() for x in shortfalls(Bare, op, parameters, at)] == []
+
+
+def test_a_search_that_strides_past_underflow_stays_on_doubles(monkeypatch):
+    kinds, direct_tail = set(), Recurrent.direct_tail
+
+    def watched(self, k):
+        found = direct_tail(self, k)
+        kinds.add(type(found.log))
+        return found
+
+    monkeypatch.setattr(Recurrent, "direct_tail", watched)
+    counts = BetaBinomial(1e9, 1e6, 0.5)
+    k = counts.icdf(1e-100)
+    assert kinds
+    assert Wide not in kinds
+    assert counts.cdf(k - 1) < 1e-100 <= counts.cdf(k)

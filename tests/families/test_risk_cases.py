@@ -172,3 +172,9 @@ def test_bad_arguments_are_named_or_else_nan():
     lenient = d.Exponential(1, validate_args=False)
     np.testing.assert_equal(lenient.layer_mean(0, [inf, -1]), [1, np.nan])
     np.testing.assert_equal(lenient.expected_shortfall([0, -1]), [1, np.nan])
+
+
+def test_a_shortfall_from_a_remote_quantile_mirrors_the_upper_one():
+    returns, level = d.NormalInverseGaussian(0, 1, 1e-6, 0), 2.0**-30
+    upper = returns.expected_shortfall(1 - level)
+    assert returns.expected_shortfall(level) == pytest.approx(upper * level / (1 - level), rel=1e-9)

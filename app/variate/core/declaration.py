@@ -43,6 +43,8 @@ class Parameter:
     fit_floor: float = -inf
     # What to tell a caller whose likelihood keeps rising as this parameter grows.
     if_unbounded: str | None = None
+    # The same, where it levels off as this parameter falls towards 0.
+    if_vanishing: str | None = None
     # Whether this is one of several weights of which only the ratios matter.
     is_share: bool = False
     name: str = field(init=False)

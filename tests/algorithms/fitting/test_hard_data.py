@@ -12,20 +12,24 @@ from variate import (
     Binomial,
     Cauchy,
     Exponential,
+    ExponentiallyModifiedNormal,
     Gamma,
     GeneralizedExtremeValue,
     Geometric,
     Gumbel,
     InvalidInput,
+    JohnsonSu,
     Laplace,
     Logistic,
     LogNormal,
     NegativeBinomial,
     Normal,
     Poisson,
+    Skellam,
     SkewNormal,
     StudentT,
     Triangular,
+    TwoPieceStudentT,
     Uniform,
     VonMises,
     Weibull,
@@ -250,3 +254,19 @@ def test_censored_directions_stay_on_their_own_turn(turns):
     fit = VonMises.fit(value + 2 * np.pi * turns, censored=censored)
     assert fit.parameters["loc"] == pytest.approx(want.parameters["loc"] + 2 * np.pi * turns)
     assert fit.log_likelihood == pytest.approx(want.log_likelihood)
+
+
+@pytest.mark.parametrize(
+    ("family", "value", "advice"),
+    [
+        (VonMises, np.arange(8) * np.pi / 4, "fit uniform"),
+        (Skellam, [1, 2, 1, 2, 3, 2], "fit poisson,"),
+        (Skellam, [-1, -2, -1, -2, -3, -2], "fit poisson to their negatives"),
+        (ExponentiallyModifiedNormal, Exponential(1).sample(40, seed=1), "shifted exponential"),
+        (JohnsonSu, JohnsonSu(1, 2, -1, 1.5).sample(30, seed=1), "shifted log_normal"),
+        (TwoPieceStudentT, TwoPieceStudentT(4.5, 0.1, 2, 1.5).sample(30, seed=2), "fix the skew"),
+    ],
+)
+def test_a_vanishing_parameter_names_its_limit(family, value, advice):
+    with pytest.raises(InvalidInput, match=f"falls towards 0.*{advice}"):
+        family.fit(value)

@@ -114,11 +114,15 @@ def after_search(objective: Objective, problems: Problems, peaks: Peaks) -> dict
 
 
 def _runaway(template: Template, point: Doubles, moves: Doubles, status: int) -> str:
+    is_alone = not template.shares
     runs = zip(template.free, template.parameters, point, moves, strict=True)
     for axis, (path, parameter, x, move) in enumerate(runs):
         advice = f"give `bounds` for {path}"
-        if parameter.if_unbounded and move > _FAR and not template.shares:
+        if parameter.if_unbounded and move > _FAR and is_alone:
             return keeps_rising(template, axis, is_growing=True).detail
+        if parameter.if_vanishing and move < -_FAR and status == Status.LEVELLED and is_alone:
+            reason = f"it keeps rising as {path} falls towards 0"
+            return f"{_NO_MAXIMUM}: {reason}. {parameter.if_vanishing}, or {advice}"
         if x < parameter.fit_floor + 1e-3:
             reason = f"it keeps rising as {path} falls to {parameter.fit_floor:g}"
             return f"{_NO_MAXIMUM}: {reason}. The data end too abruptly for this family: {advice}"

@@ -50,19 +50,19 @@ def tail(family: Univariate, x: Array, upper: bool) -> Array:
 
 def numerical_layer(family: Univariate, start: Array, stop: Array) -> Array:
     """Below the median the lower tail is what has the digits, so the layer is split there."""
-
-    def area(upper: bool, near: Array, far: Array) -> Array:
-        method = _summed if family.discrete else _integrated
-        return branch(near == far, lambda *_: np.float64(0), method, family, near, far, upper)
-
     median = family.detached().at_level("icdf", np.float64(0.5))
     middle = np.minimum(np.maximum(median, start), stop)
-    return (middle - start) - area(False, middle, start) + area(True, middle, stop)
+    below = tail_area(family, middle, start, upper=False)
+    return (middle - start) - below + tail_area(family, middle, stop, upper=True)
+
+
+def tail_area(family: Univariate, near: Array, far: Array, *, upper: bool) -> Array:
+    """The area under the upper or lower tail, which falls from `near` to `far`."""
+    method = _summed if family.discrete else _integrated
+    return branch(near == far, lambda *_: np.float64(0), method, family, near, far, upper)
 
 
 def _integrated(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
-    """The area under a tail, which falls from `near` to `far`."""
-
     def between_doubles(family: Univariate, x: Array, error: Array, height: Array) -> Array:
         beside = np.nextafter(x, np.copysign(inf, error))
         return height + (tail(family, beside, upper) - height) * (error / (beside - x))
@@ -87,7 +87,7 @@ def _integrated(family: Univariate, near: Array, far: Array, upper: bool) -> Arr
 
 
 def _summed(family: Univariate, near: Array, far: Array, upper: bool) -> Array:
-    """The same for a tail that is constant from each integer to the next."""
+    """The area under a tail that is constant from each integer to the next."""
     direction = 1.0 if upper else -1.0
 
     def step(n: Array, family: Univariate, first: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from variate.algorithms.integration.driver import integrate
 from variate.algorithms.integration.evaluator import Term
+from variate.algorithms.risk.areas import tail_area
 from variate.algorithms.risk.measures import layer_mean
 from variate.core.support import Breakpoints, Point
 from variate.core.univariate import Univariate
@@ -41,14 +42,24 @@ def general_shortfall(family: Univariate, level: Array) -> Array:
 def by_layer(family: Univariate, x: Array, level: Array) -> Array:
     """The shortfall, given the quantile `x`. It is NaN where that is too remote to be of use."""
 
-    def unless_remote(family: Univariate, x: Array, shortfall: Array) -> Array:
+    def from_mean(family: Univariate, x: Array, level: Array, spread: Array) -> Array:
+        # The mean less the part below the quantile, unless that part is large enough to cancel.
+        below = level * x - tail_area(family, x, np.float64(-inf), upper=False)
+        return where(abs(primal(below)) < spread, (family.mean() - below) / (1 - level), np.nan)
+
+    def remote(family: Univariate, x: Array, level: Array, spread: Array) -> Array:
+        return patch(
+            np.nan, np.isfinite(family.detached().mean()), from_mean, family, x, level, spread
+        )
+
+    def unless_remote(family: Univariate, x: Array, level: Array, shortfall: Array) -> Array:
         quartile = family.detached().at_level
         spread = quartile("isf", np.float64(0.25)) - quartile("icdf", np.float64(0.25))
-        return patch(shortfall, -x > _REMOTE * spread, lambda: np.nan)
+        return patch(shortfall, -x > _REMOTE * spread, remote, family, x, level, spread)
 
     shortfall = x + layer_mean(family, x, np.float64(inf)) / (1 - level)
     cancels = -x > _REMOTE * abs(primal(shortfall))
-    return patch_rare(shortfall, cancels, unless_remote, family, x, shortfall)
+    return patch_rare(shortfall, cancels, unless_remote, family, x, level, shortfall)
 
 
 def _quantile(family: Univariate, below: Array, above: Array) -> Array:

@@ -53,7 +53,12 @@ class ExponentiallyModifiedNormal(Family):
     """
 
     loc: Parameter = Parameter(real, "the mean of the normal part", example=0, unit="scale")
-    scale: Parameter = Parameter(positive, "the standard deviation of the normal part", example=1)
+    scale: Parameter = Parameter(
+        positive,
+        "the standard deviation of the normal part",
+        example=1,
+        if_vanishing="These data begin as abruptly as exponential ones: fit a shifted exponential",
+    )
     rate: Parameter = Parameter(
         positive,
         "the rate of the exponential part",

@@ -38,7 +38,10 @@ class JohnsonSu(Family):
         real, "the location, which is the median at gamma 0", example=0, unit="scale"
     )
     scale: Parameter = Parameter(
-        positive, "the distance from loc at which the tails set in", example=1
+        positive,
+        "the distance from loc at which the tails set in",
+        example=1,
+        if_vanishing="These data are as skewed as log-normal ones: fit a shifted log_normal",
     )
     gamma: Parameter = Parameter(real, "negative for a longer right tail", example=-0.5)
     delta: Parameter = Parameter(

@@ -49,7 +49,10 @@ class TwoPieceStudentT(Family):
     )
     loc: Parameter = Parameter(real, "the mode", example=0, unit="scale")
     scale: Parameter = Parameter(
-        positive, "the geometric mean of the two halves' scales", example=1
+        positive,
+        "the geometric mean of the two halves' scales",
+        example=1,
+        if_vanishing="These data lie all on one side of their peak: fix the skew",
     )
     skew: Parameter = Parameter(positive, "above 1 for a longer right tail", example=1.5)
 

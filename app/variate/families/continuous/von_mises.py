@@ -57,7 +57,10 @@ class VonMises(Family):
 
     loc: Parameter = Parameter(real, "the mean direction", example=0)
     concentration: Parameter = Parameter(
-        positive, "about the reciprocal of the variance, when it is large", example=2
+        positive,
+        "about the reciprocal of the variance, when it is large",
+        example=2,
+        if_vanishing="These angles favour no direction: fit uniform",
     )
     scipy = Equivalent("vonmises", kappa="concentration", loc="loc")
 

@@ -30,8 +30,18 @@ class Skellam(Family):
     0.654254 0.501821
     """
 
-    rate1: Parameter = Parameter(positive, "the mean of the count that is added", example=4)
-    rate2: Parameter = Parameter(positive, "the mean of the count that is subtracted", example=2)
+    rate1: Parameter = Parameter(
+        positive,
+        "the mean of the count that is added",
+        example=4,
+        if_vanishing="These counts need nothing added: fit poisson to their negatives",
+    )
+    rate2: Parameter = Parameter(
+        positive,
+        "the mean of the count that is subtracted",
+        example=2,
+        if_vanishing="These counts need nothing subtracted: fit poisson",
+    )
     scipy = Equivalent("skellam", mu1="rate1", mu2="rate2")
 
 

@@ -15,6 +15,7 @@ from variate.numerics.arithmetic.branching import branch, iterate, patch_rare, w
 from variate.numerics.arithmetic.dual import primal
 from variate.numerics.arithmetic.elementary import exp, log, log1p
 from variate.numerics.arithmetic.wide import narrow
+from variate.numerics.solvers.integers import least_integer
 
 _TERMS_PER_ROUND = 4
 # A longer sum is quicker in strides, and has less rounding error that way.
@@ -22,6 +23,8 @@ _MAX_ROUNDS = 256
 _NEGLIGIBLE = 2.0**-60
 # A probability with a logarithm above this is found from its complement.
 _NEARLY_CERTAIN = -0.05
+# A tail this far below a level, in logarithm, leaves its complement at exactly 1.
+_LOG_FAR_BELOW = -40.0
 # A bound on the absolute error of a running sum of masses.
 _CDF_ERROR = 2.0**-38
 # A quantile is found by adding masses from the lower end if the mean is within this of it.
@@ -65,6 +68,16 @@ class Recurrent(DerivedDiscrete):
         family, is_near = type(self), self.mean() - self.support().lower < MAX_WALK
         x, margin = branch(is_near, family._walk, family.distant_quantile, self, level, upper)
         return x, margin
+
+    def quantile_by_search(self, guess: Array, stride: Array, level: Array, upper: bool) -> Array:
+        def surplus(k: Array, family: Self, level: Array) -> Array:
+            # One tail that underflowed would have the whole search redone in extended range.
+            log_tail, is_upper = family.direct_tail(k)
+            least = log(level) + _LOG_FAR_BELOW
+            tail = LogTail(where(log_tail < least, least, log_tail), is_upper).probability(upper)
+            return level - tail if upper else tail - level
+
+        return least_integer(surplus, guess, stride, *self.support_ends(), self, level)
 
     def _log_tail(self, k: Array, upper: Mask) -> Array:
         first = where(upper, k + 1, k)
