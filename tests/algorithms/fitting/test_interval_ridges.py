@@ -8,8 +8,10 @@ from scipy import optimize, stats
 
 from variate import (
     Burr,
+    Distribution,
     Exponential,
     JohnsonSu,
+    Mixture,
     NoncentralChi2,
     Pert,
     Rayleigh,
@@ -94,3 +96,29 @@ def test_a_maximum_on_a_very_flat_end_of_a_range_is_found(unit):
     lower, upper = fit.interval["distance"]
     fall = drop(fit, lambda s: stats.rice.logpdf(value, upper / unit / s, 0, unit * s), 1)
     assert (lower, fall) == (0, pytest.approx(DROP, abs=1e-4))
+
+
+def test_a_profile_does_not_stay_on_the_end_of_a_range():
+    value = Rice(2, 1.5).sample((16, 50), seed=11)[14]
+    fit = Rice.fit(value, confidence=0.95)
+    end = fit.interval["scale"][1]
+    fall = drop(fit, lambda b: stats.rice.logpdf(value, abs(b), 0, end), 1)
+    assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_goal_that_led_to_a_lower_ridge_is_tried_again():
+    value = SkewNormal(1, 2, 3).sample((16, 50), seed=11)[4]
+    fit = SkewNormal.fit(value, confidence=0.95)
+    scale = fit.interval["scale"][0]
+    fall = drop(fit, lambda loc, a: stats.skewnorm.logpdf(value, a, loc, scale), 1, 3)
+    assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_weight_on_its_bound_mirrors_the_other_weight():
+    value = np.r_[Rice(5, 1).sample(200, seed=1), Rayleigh(1).sample(30, seed=2)]
+    start = Mixture([(0.6, Rice(4, 1)), (0.4, Rayleigh(1.5))])
+    bounds = {"components.1.weight": [0.2, 0.5]}
+    fit = Distribution.fit(value, start=start, bounds=bounds, confidence=0.95)
+    first, second = (np.array(fit.interval[f"components.{n}.weight"]) for n in (0, 1))
+    assert second == pytest.approx(1 - first[::-1], abs=1e-6)
+    assert second[1] < 0.25

@@ -30,6 +30,7 @@ from variate.runtime.tensors import Doubles, Flags
 
 # A profile leaves an end of a parameter's range from this far inside, for each unit of weight.
 _OFF_END = 1e-9
+_ROUNDING = 1e-14
 
 
 class Analysis:
@@ -283,7 +284,9 @@ class Analysis:
         # On a bound there is no standard error, and on a flat ridge it is far too large a scale.
         edge_error, end_error = self._one_sided_errors(target)
         guess = np.where(edge_error > 0, 0.0, size / np.sqrt(np.maximum(self._rows.events, 1)))
-        error = np.minimum(np.where(error > 0, error, guess), size)
+        # A weight's share is on its bound, and its error is 0, only to within rounding.
+        is_bound = np.isclose(value[:, None], target.ends, _ROUNDING, 0).any(1)
+        error = np.minimum(np.where((error > 0) & ~is_bound, error, guess), size)
         error = np.hypot(error, np.hypot(edge_error, end_error))
         # On the edge of the data the deviance is χ² with two degrees of freedom. A target that also
         # depends on other parameters gets between one and two, by the edge's share of its variance.

@@ -33,8 +33,10 @@ _PAST_HORIZON = 0.2
 # family and has run out of digits or of range. Any end found after that would be one of rounding.
 _LOG_FAR, _LINEAR_FAR = 2.0, 5.0
 # A search starts from the last peak with less excess than this. One that is further out may be on
-# a lower ridge, and a point that is no peak on a plateau, from which there is no way back.
+# a lower ridge, and no search finds its way back from a plateau or from the end of a range.
 _NEAR = 0.05
+# A step to a point outside was long if the bracket has since become this many times narrower.
+_LONG_LEAP = 6.0
 # A target that does not follow a goal this far away is held back by a bound.
 _FARTHEST_GOAL = 1e6
 
@@ -104,7 +106,7 @@ def interval(
     running, critical = np.arange(2 * count), critical[both]
     inside = last = _Tried(np.zeros(2 * count), -critical, centre[both])
     outside = _Tried(np.full(2 * count, inf), np.full(2 * count, inf), centre[both])
-    goal = critical * (1 + 1 / _STIFFNESS)
+    goal, leap = critical * (1 + 1 / _STIFFNESS), np.zeros(2 * count)
     for rounds in range(1, _MOST_ROUNDS + 1):
         problems.goal[:, 2] = side * goal
         found = knots.maximize(function, beside_corners(objective, problems), everywhere=False)
@@ -114,6 +116,7 @@ def interval(
         here = _Tried(goal, np.sqrt(np.maximum(deviance, 0)) - critical, value)
         is_inside = here.excess < 0
         inside = _Tried(*(np.where(is_inside, a, b) for a, b in zip(here, inside, strict=True)))
+        leap = np.where(is_inside, leap, goal - inside.goal)
         outside = _Tried(*(np.where(is_inside, a, b) for a, b in zip(outside, here, strict=True)))
         beyond = outside.goal
 
@@ -147,10 +150,14 @@ def interval(
 
         if not len(rest := np.flatnonzero(~is_done)):
             break
-        is_near = ((here.excess < _NEAR) & (found.status == Status.CONVERGED))[:, None]
-        problems = problems._replace(point=np.where(is_near, found.point, problems.point))
-        goal = np.where(is_sound, secant, fallback)
+        is_start = (here.excess < _NEAR) & (found.status == Status.CONVERGED)
+        is_start &= (found.point[:, None] != objective.template.ends).all((1, 2))
+        problems = problems._replace(point=np.where(is_start[:, None], found.point, problems.point))
+        # A long leap may have landed on a lower ridge, so its goal is tried again from nearer.
+        is_doubted = is_inside & ~is_sound & (leap > _LONG_LEAP * (beyond - goal))
+        goal = np.where(is_doubted, beyond, np.where(is_sound, secant, fallback))
+        outside = outside._replace(goal=np.where(is_doubted, inf, beyond))
         problems, running, side, top = problems.take(rest), running[rest], side[rest], top[rest]
         inside, outside, last = (_Tried(*(x[rest] for x in y)) for y in (inside, outside, here))
-        goal, critical = goal[rest], critical[rest]
+        goal, leap, critical = goal[rest], leap[rest], critical[rest]
     return ends.reshape(2, count).T
