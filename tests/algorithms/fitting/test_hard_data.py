@@ -270,3 +270,11 @@ def test_censored_directions_stay_on_their_own_turn(turns):
 def test_a_vanishing_parameter_names_its_limit(family, value, advice):
     with pytest.raises(InvalidInput, match=f"falls towards 0.*{advice}"):
         family.fit(value)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_small_fixed_scale_is_made_up_for_by_the_skew(sign):
+    value = sign * TwoPieceStudentT(4.5, 0.1, 2, 1.5).sample((16, 50), seed=11)[4]
+    fit = TwoPieceStudentT.fit(value, fixed={"scale": 0.693})
+    rival = TwoPieceStudentT(7.27, -2.2 * sign, 0.693, 7.0**sign)
+    assert fit.log_likelihood >= rival.log_likelihood(value)

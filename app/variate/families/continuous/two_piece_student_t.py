@@ -172,10 +172,17 @@ class TwoPieceStudentTFormulas(DerivedContinuous, Located):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
+        def leaning(skew: Array) -> dict[str, Array]:
+            loc, scale = data.quantile(1 / (1 + square(skew))), spread / (0.75 * (skew + 1 / skew))
+            return {"df": 4.0, "loc": loc, "scale": scale, "skew": skew}
+
+        def lopsided() -> list[dict[str, Array]]:
+            """A fixed scale that is too small is made up for by a skew to either side."""
+            stretch = np.maximum(spread / (0.75 * fixed["scale"]), 2.0)
+            return [leaning(x) for far in (stretch, 2 * stretch) for x in (far, 1 / far)]
+
         low, median, high = data.near(0.1), data.near(0.5), data.near(0.9)
         spread = positive_or(data.spread(), 1.0)
         skew = fixed.get("skew", (high - median + 0.1 * spread) / (median - low + 0.1 * spread))
-        loc = data.quantile(1 / (1 + square(skew)))
-        return Estimate(
-            {"df": 4.0, "loc": loc, "scale": spread / (0.75 * (skew + 1 / skew)), "skew": skew}
-        )
+        may_lean = "scale" in fixed and "skew" not in fixed
+        return Estimate(leaning(skew), others=lopsided if may_lean else None)
