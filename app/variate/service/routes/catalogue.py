@@ -51,6 +51,7 @@ class FamilyEntry(BaseModel):
     parameters: list[ParameterEntry]
     support: str
     discrete: bool | None = Field(description="null where that depends on the parts.")
+    periodic: bool = Field(description="Whether densities and fits take any angle, modulo 2π.")
     composed: bool = Field(description="Whether it is made of other distributions.")
     multivariate: bool = Field(description="Whether an outcome or a parameter is not one number.")
     operations: list[str]
@@ -153,6 +154,7 @@ def _entry(family: type[Distribution]) -> FamilyEntry:
         parameters=_listed(family.declaration),
         support=support,
         discrete=None if composed else formulas.discrete,
+        periodic=formulas.is_periodic,
         composed=composed,
         multivariate=issubclass(formulas, Multivariate),
         operations=[name for name in OPERATIONS if name in formulas.operations],

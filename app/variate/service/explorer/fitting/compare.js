@@ -11,13 +11,15 @@ const WIDE_SPREAD = 100;
 const TIE = 1e-6;
 
 /** Why a family is not even tried, if so. */
-function obstacleTo(family, { fixed }, fraction, step) {
+function obstacleTo(family, { fixed }, fraction, step, span) {
   if (drawsVectors(family))
     return "A draw is a vector or a matrix, and your data are single numbers.";
   if (family.discrete && fraction)
     return `Line ${fraction.line}, ${quoted(fraction.text)}, is not a whole number.`;
   if (family.discrete && step > 1)
     return `It gives a probability to each whole number, and yours are all multiples of ${step}.`;
+  if (family.periodic && span > 2 * Math.PI)
+    return "It takes the values as angles, and yours span more than one turn.";
   if (!family.parameters.every(isNumber))
     return "It has a parameter for each value, and so no shape to compare.";
   const needed = family.parameters
@@ -36,11 +38,12 @@ export async function compare(api, data, restrictions, onProgress) {
   // A density cannot be set against a probability, but the probability of rounding to a count can.
   const spread = quantileOf(ascending, 0.75) - quantileOf(ascending, 0.25);
   const rounding = !fraction && spread < WIDE_SPREAD * step ? step : 0;
+  const span = ascending.at(-1) - ascending[0] + rounding;
   const [fits, leftOut] = [[], []];
   for (const [done, family] of families.entries()) {
     onProgress(done / families.length);
     const restriction = restrictions[family.family] ?? NO_RESTRICTION;
-    const reason = obstacleTo(family, restriction, fraction, step);
+    const reason = obstacleTo(family, restriction, fraction, step, span);
     const outcome = reason
       ? { reason }
       : await attempt(api, family, data, restriction, family.discrete ? 0 : rounding);
@@ -55,10 +58,7 @@ export async function compare(api, data, restrictions, onProgress) {
 
 async function attempt(api, family, data, restriction, rounding) {
   try {
-    const fit = await fitFamily(api, family, data, restriction, rounding);
-    return fit.isWrapped
-      ? { reason: "It takes the values as angles, and yours span more than one turn." }
-      : fit;
+    return await fitFamily(api, family, data, restriction, rounding);
   } catch (error) {
     // Too expensive a fit concerns this family alone. Any other failure would be the next one's too.
     if (![413, 422, 504].includes(error.status)) throw error;

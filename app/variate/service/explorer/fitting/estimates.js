@@ -85,7 +85,7 @@ export function showEstimates(fit) {
     rounding &&
       `Each value is taken as rounded to ${rounding > 1 ? `a multiple of ${rounding}` : "a whole number"}.`,
     isWrapped &&
-      "Your values are taken as angles. They span more than one turn, so the Q-Q plot and the two distances do not apply.",
+      "Your values are taken as angles. Some lie more than half a turn from loc, so the Q-Q plot does not apply.",
   ]
     .filter(Boolean)
     .join(" ");

@@ -46,8 +46,7 @@ export async function fitFamily(api, family, data, restriction, rounding = 0) {
     throw error.status === 422 ? new Problem(inUsersTerms(error.message, cells)) : error;
   });
   checkValues({ family, parameters: reply.distribution });
-  const isWrapped =
-    reply.anderson_darling === "Infinity" && (await isOutside(api, reply.distribution, data));
+  const isWrapped = family.periodic && (await isOutside(api, reply.distribution, data));
   return { family, restriction, rounding, isWrapped, reply };
 }
 
@@ -62,8 +61,7 @@ async function isOutside(api, distribution, { values }) {
  * Whether the Kolmogorov-Smirnov test rejects the fit at the 1% level. Its critical value is for
  * known parameters, so with fitted ones it rejects less often than that.
  */
-export const isRejected = ({ reply, isWrapped }) =>
-  !isWrapped && reply.ks * Math.sqrt(reply.n) > 1.63;
+export const isRejected = ({ reply }) => reply.ks * Math.sqrt(reply.n) > 1.63;
 
 export const hasIntervals = (family) => family.parameters.every(isNumber);
 
