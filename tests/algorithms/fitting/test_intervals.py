@@ -8,6 +8,7 @@ from tests.algorithms.fitting.rivals import make_case
 from tests.algorithms.fitting.test_sweep import FITTED
 from tests.profiles import is_thorough
 from variate import (
+    FAMILIES,
     Beta,
     Binomial,
     Gamma,
@@ -208,3 +209,15 @@ def test_the_statistics_count_weights_and_allow_for_truncation():
 def test_what_cannot_be_given_is_refused(family, options, words):
     with pytest.raises(InvalidInput, match=words):
         family.fit([1, 2, 4], **options)
+
+
+def test_an_end_that_no_search_reached_is_nan_and_not_too_near():
+    def interval(size):
+        family = FAMILIES["noncentral_chi2"]
+        fit = family.fit(family(size, size).sample(200, seed=1), confidence=0.95)
+        return np.array(fit.interval["df"]) / size
+
+    # So far into the normal limit, the interval is in proportion to the parameters.
+    expected, found = interval(1e7), interval(1e11)
+    assert np.isfinite(expected).all()
+    assert (np.isnan(found) | np.isclose(found, expected, 1e-2)).all()

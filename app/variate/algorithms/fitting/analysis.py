@@ -297,4 +297,4 @@ class Analysis:
         ends = interval(
             self._objective, self._knots, self._peaks, target, error, critical, is_on_end
         )
-        return np.stack([np.fmin(ends[:, 0], estimate), np.fmax(ends[:, 1], estimate)], 1)
+        return np.stack([np.minimum(ends[:, 0], estimate), np.maximum(ends[:, 1], estimate)], 1)

@@ -74,6 +74,7 @@ class _Tried(NamedTuple):
     # The root of the deviance, less its critical value.
     excess: Doubles
     value: Doubles
+    has_failed: Flags
 
 
 def interval(
@@ -104,8 +105,8 @@ def interval(
     horizon = np.broadcast_to(np.arcsinh(reach), count)[both]
 
     running, critical = np.arange(2 * count), critical[both]
-    inside = last = _Tried(np.zeros(2 * count), -critical, centre[both])
-    outside = _Tried(np.full(2 * count, inf), np.full(2 * count, inf), centre[both])
+    inside = last = _Tried(np.zeros(2 * count), -critical, centre[both], np.zeros(2 * count, bool))
+    outside = inside._replace(goal=np.full(2 * count, inf), excess=np.full(2 * count, inf))
     goal, leap = critical * (1 + 1 / _STIFFNESS), np.zeros(2 * count)
     for rounds in range(1, _MOST_ROUNDS + 1):
         problems.goal[:, 2] = side * goal
@@ -113,7 +114,8 @@ def interval(
         along_corners(function, problems, found)
         value, place = (x[:, 0] for x in function.place(problems, found.point[:, None])[:2])
         deviance = 2 * (top - objective.log_likelihood(problems.group, found.point))
-        here = _Tried(goal, np.sqrt(np.maximum(deviance, 0)) - critical, value)
+        excess = np.sqrt(np.maximum(deviance, 0)) - critical
+        here = _Tried(goal, excess, value, found.status == Status.FAILED)
         is_inside = here.excess < 0
         inside = _Tried(*(np.where(is_inside, a, b) for a, b in zip(here, inside, strict=True)))
         leap = np.where(is_inside, leap, goal - inside.goal)
@@ -145,6 +147,9 @@ def interval(
         jump = side * np.fmax(side * (outside.value - inside.value), 0)
         part = np.nan_to_num(jump * inside.excess / (inside.excess - outside.excess))
         end = np.where(is_found, crossing, inside.value + part)
+        # A failed search ends below the profile, so an end that it found would be too near.
+        is_unsure = np.where(is_found, here.has_failed, inside.has_failed & outside.has_failed)
+        end = np.where(is_unsure, np.nan, end)
         is_bounded = is_done & ~is_unbounded
         ends[running[is_bounded]] = end[is_bounded]
 
