@@ -12,6 +12,12 @@ def client():
 
 
 @pytest.fixture(scope="package")
+def impatient():
+    with live_server(deadline_seconds=3) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="package")
 def unlimited():
     with live_server() as connected:
         yield connected

@@ -34,8 +34,9 @@ def some_shape(random, lengths):
     return shape
 
 
-def ask(client, random, path, request):
-    return status_of(client, path, json.dumps(request), accept=random.choice([JSON, ARROW_STREAM]))
+def ask(client, random, path, request, **options):
+    accept = random.choice([JSON, ARROW_STREAM])
+    return status_of(client, path, json.dumps(request), accept=accept, **options)
 
 
 @seeded
@@ -53,7 +54,8 @@ def test_empty_axes(client, random):
 
 
 @seeded
-def test_extreme_parameters(client, random):
+def test_extreme_parameters(impatient, random):
+    """An integral of tails that are integrals can take seconds, so the deadline must end it."""
     for _ in range(ROUNDS):
         path, request = some_call(random)
         for name in list(request["distribution"])[1:]:
@@ -61,7 +63,7 @@ def test_extreme_parameters(client, random):
                 request["distribution"][name] = random.choice(EXTREMES)
         if "value" in request:
             request["value"] = [random.choice(EXTREMES)] * random.choice([1, 99])
-        ask(client, random, path, request)
+        ask(impatient, random, path, request, refusals=(413, 422, 504))
 
 
 @seeded

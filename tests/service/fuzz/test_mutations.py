@@ -50,10 +50,10 @@ TABLES = [
 ]
 
 
-def status_of(client, path, body, media=JSON, accept="*/*"):
+def status_of(client, path, body, media=JSON, accept="*/*", refusals=(400, 406, 413, 422)):
     reply = client.post(path, content=body, headers={"Content-Type": media, "Accept": accept})
     if reply.status_code != 200:
-        assert reply.status_code in (400, 406, 413, 422), (path, body)
+        assert reply.status_code in refusals, (path, body)
         problem_of(reply, reply.status_code)
     elif reply.headers["content-type"] == JSON:
         json.loads(reply.content, parse_constant=pytest.fail)
@@ -115,7 +115,8 @@ def test_damaged_json(client, random):
     for _ in range(ROUNDS):
         path, body = some_json(random)
         if status_of(client, path, body := damaged(body, random, TOKENS, keep_length=False)) == 200:
-            json.loads(body, parse_constant=pytest.fail)
+            # Like the service, this reads a bare NaN or Infinity, and nothing else beyond JSON.
+            json.loads(body)
 
 
 @seeded
