@@ -16,6 +16,7 @@ from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import Status
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.targets import Target
+from variate.numerics.arithmetic.array import Array
 from variate.runtime.tensors import Doubles, Flags
 
 # The penalty's curvature, as a multiple of the profile's own near the estimate.
@@ -70,11 +71,11 @@ class _Pulled(NamedTuple):
 class _Tried(NamedTuple):
     """A point of each profile, as the columns of one array."""
 
-    goal: Doubles
+    goal: Array
     # The root of the deviance, less its critical value.
-    excess: Doubles
-    value: Doubles
-    has_failed: Flags
+    excess: Array
+    value: Array
+    has_failed: Array
 
 
 def interval(
