@@ -10,8 +10,7 @@ import pyarrow as pa
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 # Larger buffers are mapped on their own, in huge pages, and go back to the system when freed.
-# glibc takes no higher threshold.
-LARGEST_REUSED = 32 * 2**20
+LARGEST_REUSED = 8 * 2**20
 _IS_GLIBC = platform.libc_ver()[0] == "glibc"
 _TRIM_SECONDS = 1
 
@@ -21,8 +20,8 @@ def reuse_freed_memory() -> None:
         return
     set_option = ctypes.CDLL(None).mallopt
     set_option(_M_MMAP_THRESHOLD, LARGEST_REUSED)
-    set_option(_M_TRIM_THRESHOLD, 2 * LARGEST_REUSED)
-    set_option(_M_TOP_PAD, LARGEST_REUSED // 2)
+    set_option(_M_TRIM_THRESHOLD, 4 * LARGEST_REUSED)
+    set_option(_M_TOP_PAD, 2 * LARGEST_REUSED)
     pa.set_memory_pool(pa.system_memory_pool())
 
 
