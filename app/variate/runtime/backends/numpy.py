@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Array, Mask
-from variate.numerics.arithmetic.branching import branch
+from variate.numerics.arithmetic.array import Mask
+from variate.numerics.arithmetic.branching import branch, take
 from variate.numerics.arithmetic.extended_range import with_extended_range
 from variate.numerics.checkpoints import checkpoint
 from variate.runtime.backends.interface import Backend, Values
@@ -40,9 +40,7 @@ class NumpyBackend(Backend):
         # The tile was sized for a compiled loop, and NumPy's temporaries must stay in the cache.
         for part in tiles((tile.size,)):
             checkpoint()
-            cut = partial(_cut, slice(part.start, part.stop))
-            block = {name: cut(x) for name, x in values.items()}
-            _compute_block(job, block, cut(usable), list(map(cut, targets)))
+            _compute_block(job, *take((values, usable, targets), slice(part.start, part.stop)))
         return True
 
 
@@ -51,7 +49,3 @@ def _compute_block(job: JobSpec, values: Values, usable: Mask, targets: Sequence
     for target, result in zip(targets, results, strict=True):
         # Adding zero turns -0.0 into 0.0.
         np.add(result, 0.0, out=target)
-
-
-def _cut(part: slice, x: Array) -> Array:
-    return x[part] if np.ndim(x) else x
