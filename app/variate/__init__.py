@@ -9,8 +9,9 @@
 """
 
 from variate import families
+from variate.algorithms.fitting.batch_result import Fits
 from variate.algorithms.fitting.event_result import EventFit, EventFits
-from variate.algorithms.fitting.result import Fit, Fits
+from variate.algorithms.fitting.result import Fit
 from variate.backend_selection import set_backend
 from variate.composed.copula import Copula
 from variate.composed.independent import Independent

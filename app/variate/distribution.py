@@ -8,12 +8,13 @@ import numpy as np
 
 from variate.algorithms.differentiate import GRADIENT_PREFIX, Wrt
 from variate.algorithms.evaluate import evaluation, support_job
+from variate.algorithms.fitting.batch_result import Fits
 from variate.algorithms.fitting.compiled import compiled_fit, count_use
 from variate.algorithms.fitting.event_result import EventFit, EventFits
 from variate.algorithms.fitting.events import EventFitPlan
 from variate.algorithms.fitting.groups import Keys
 from variate.algorithms.fitting.plan import DataSets, FitKeywords, FitPlan
-from variate.algorithms.fitting.result import Fit, Fits
+from variate.algorithms.fitting.result import Fit
 from variate.algorithms.jobs import GRADIENT_JOBS
 from variate.algorithms.sample import Generator, Integer, checked_draws, sampling
 from variate.computable import Computable, run_job

@@ -4,8 +4,9 @@ A `plan` is the entry. Its `template` says what is free. The `data` are split in
 pass `screening`, and become `rows`. A family's `closed_form` is tried first. Otherwise the `search`
 runs `newton` on the `objective` from several `starts`, and steps along the `knots` of any
 parameter that `breaks` its smoothness. The `analysis` of a maximum gives its standard errors, with
-`profile` intervals and `diagnostics` on request, and the `result` holds them. A family with
-vector parameters has its own estimator instead, which `events` runs and `event_result` holds.
+`profile` intervals and `diagnostics` on request, and the `result` or `batch_result` holds them
+with the `criteria`. A family with vector parameters has its own estimator instead, which `events`
+runs and `event_result` holds.
 
 A mixture's weights lie on a `simplex`, and its `components` give further starts. Parameters that
 are `integers` have a search of their own. A closed form that is used often is `compiled`.

@@ -8,6 +8,8 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import NDArray
 
+from variate.algorithms.fitting.batch_result import common_columns
+from variate.algorithms.fitting.criteria import aic, bic
 from variate.algorithms.fitting.result import FitError, Fitted
 from variate.numerics.arithmetic.array import Array
 from variate.runtime.tensors import Doubles
@@ -30,11 +32,11 @@ class EventFit(Generic[Fitted]):
 
     @property
     def aic(self) -> float:
-        return 2 * (self.degrees_of_freedom - self.log_likelihood)
+        return float(aic(self.log_likelihood, self.degrees_of_freedom))
 
     @property
     def bic(self) -> float:
-        return self.degrees_of_freedom * math.log(self.n) - 2 * self.log_likelihood
+        return float(bic(self.log_likelihood, self.degrees_of_freedom, self.n))
 
     @property
     def at_bound(self) -> list[str]:
@@ -69,13 +71,7 @@ class EventFits(Generic[Fitted]):
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """A table with a row for each data set, as the service answers `group_by`."""
-        table: dict[str, Any] = dict(self.parameters)
-        table |= {f"se_{name}": x for name, x in self.standard_error.items()}
-        table |= {k: getattr(self, k) for k in ("log_likelihood", "aic", "bic", "n", "n_missing")}
-        table["error"] = np.full(self.shape, None)
-        for index, detail in self.errors:
-            table["error"][index] = detail
-        count, rank = math.prod(self.shape), len(self.shape)
+        table, count, rank = common_columns(self), math.prod(self.shape), len(self.shape)
         return {**self.keys, **{k: x.reshape(count, *x.shape[rank:]) for k, x in table.items()}}
 
 
@@ -98,9 +94,3 @@ def store(tables: Any, numbers: Any, index: Sequence[int]) -> None:
     else:
         tables[tuple(index)] = 0.0
         tables[(*index, *map(slice, np.shape(numbers)))] = numbers
-
-
-def masked(tables: Any) -> Any:
-    if isinstance(tables, dict):
-        return {name: masked(table) for name, table in tables.items()}
-    return np.ma.MaskedArray(tables, gaps) if (gaps := np.isnan(tables)).any() else tables

@@ -7,13 +7,8 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from variate.algorithms.fitting.event_result import (
-    EventFit,
-    EventFits,
-    covariance_of,
-    masked,
-    store,
-)
+from variate.algorithms.fitting.batch_result import masked
+from variate.algorithms.fitting.event_result import EventFit, EventFits, covariance_of, store
 from variate.algorithms.fitting.groups import Grouping, key_columns
 from variate.algorithms.fitting.result import FitError, Fitted
 from variate.algorithms.observations import Observations

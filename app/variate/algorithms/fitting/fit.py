@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from variate.algorithms.fitting.analysis import Analysis
+from variate.algorithms.fitting.batch_result import Fits
 from variate.algorithms.fitting.closed_form import family_estimate, for_groups
 from variate.algorithms.fitting.data import Data
 from variate.algorithms.fitting.groups import Grouping
 from variate.algorithms.fitting.integers import WholeAnalysis
 from variate.algorithms.fitting.request import Options, template_of
-from variate.algorithms.fitting.result import Fit, FitError, Fits, Fitted, Maker, Measures
+from variate.algorithms.fitting.result import Fit, FitError, Fitted, Maker, Measures
 from variate.algorithms.fitting.rows import Rows, gathered
 from variate.algorithms.fitting.screening import Refusal, screen
 from variate.algorithms.fitting.search import DEFERRED, solve

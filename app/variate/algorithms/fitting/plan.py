@@ -6,12 +6,13 @@ from typing import Any, Generic, TypeAlias, TypedDict
 
 import numpy as np
 
+from variate.algorithms.fitting.batch_result import Fits
 from variate.algorithms.fitting.breaks import breaks_of
 from variate.algorithms.fitting.data import Data
 from variate.algorithms.fitting.fit import fit_many, fit_one, measure_shapes
 from variate.algorithms.fitting.groups import Grouping, key_columns
 from variate.algorithms.fitting.request import Bounds, Options, family_template, start_template
-from variate.algorithms.fitting.result import Fit, Fits, Fitted, Maker
+from variate.algorithms.fitting.result import Fit, Fitted, Maker
 from variate.algorithms.likelihood import row_cost
 from variate.core.batch import Batch
 from variate.core.formulas import Formulas

@@ -1,16 +1,15 @@
-"""What a fit returns: `Fit` for one data set, and `Fits` for many."""
+"""What the fit to one data set returns, and the fields that the fits to many share with it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from variate.algorithms.fitting.criteria import aic, bic
 from variate.algorithms.fitting.template import Layout, Template
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.caching import lazy_property
-from variate.runtime.tensors import Dense, Doubles, Flags
-from variate.runtime.tiles import Shape
+from variate.runtime.tensors import Dense, Doubles
 
 Fitted = TypeVar("Fitted", covariant=True)
 Number = TypeVar("Number")
@@ -32,7 +31,7 @@ class FitError(NamedTuple):
     detail: str
 
 
-class _Results(Generic[Fitted, Number, Optional]):
+class Results(Generic[Fitted, Number, Optional]):
     """The fields of a fit's reply. Each read makes a new object, so none can change the fit."""
 
     _layout: Layout
@@ -91,13 +90,12 @@ class _Results(Generic[Fitted, Number, Optional]):
 
     @property
     def aic(self) -> Number:
-        return self._number(2 * (self._layout.degrees_of_freedom - self._measure("log_likelihood")))
+        return self._number(aic(self._measure("log_likelihood"), self._layout.degrees_of_freedom))
 
     @property
-    @np.errstate(all="ignore")
     def bic(self) -> Number:
-        penalty = self._layout.degrees_of_freedom * np.log(self._measure("n"))
-        return self._number(penalty - 2 * self._measure("log_likelihood"))
+        log_likelihood, n = self._measure("log_likelihood"), self._measure("n")
+        return self._number(bic(log_likelihood, self._layout.degrees_of_freedom, n))
 
     @property
     def n(self) -> Number:
@@ -125,7 +123,7 @@ class _Results(Generic[Fitted, Number, Optional]):
         return None if found is None else self._number(found[:, 1])
 
 
-class Fit(_Results[Fitted, float, float | None]):
+class Fit(Results[Fitted, float, float | None]):
     """The maximum likelihood fit to one data set.
 
     It has its own copy of the data, from which it computes the likelihood and the standard errors
@@ -226,97 +224,3 @@ class Fit(_Results[Fitted, float, float | None]):
         return {
             k: list(map(self._optional, x)) for k, x in zip(QUANTILE_FIELDS, found.T, strict=False)
         }
-
-
-class Fits(_Results[Fitted, Doubles, Doubles]):
-    """The fits to a batch of data sets or to groups. Each number of a `Fit` is an array of `shape`.
-
-    It is a masked array where numbers are missing, as they are for a data set that has no fit.
-    """
-
-    def __init__(
-        self,
-        template: Template,
-        make: Maker[Fitted],
-        measures: Measures,
-        by_row: dict[str, Dense],
-        shape: Shape,
-        errors: Sequence[FitError],
-        keys: Mapping[str, Any],
-        owners: Array,
-        levels: Sequence[float],
-    ) -> None:
-        """`owners` has the group of each row, if there are groups and anything in `by_row`."""
-        self._layout, self._make = template.layout, make
-        self._measures, self._by_row = measures, by_row
-        self._shape, self._errors, self._keys = shape, errors, keys
-        self._owners, self._levels = owners, levels
-
-    def __repr__(self) -> str:
-        return f"Fits(shape={self._shape}, errors={len(self._errors)})"
-
-    def _number(self, x: Array) -> Doubles:
-        values: Doubles = x.reshape(self._shape + x.shape[1:]).copy()
-        is_missing = np.isnan(values)
-        return np.ma.MaskedArray(values, is_missing) if is_missing.any() else values
-
-    _optional = _number
-
-    @property
-    def shape(self) -> Shape:
-        return self._shape
-
-    @property
-    def errors(self) -> list[FitError]:
-        return list(self._errors)
-
-    @property
-    def keys(self) -> dict[str, NDArray[Any]]:
-        """The columns of `group_by`, with a row for each group, in order of first appearance."""
-        return {name: x.copy() for name, x in self._keys.items()}
-
-    @lazy_property
-    def distribution(self) -> Fitted:
-        """A batch of `shape`. If a fixed parameter differs by row, it has the shape of the rows."""
-        index = (..., None) if self._owners is None else self._owners
-        values = {k: x[index] if self._by_row else x for k, x in self.parameters.items()}
-        return self._make({**values, **self._by_row})
-
-    @property
-    def n_missing(self) -> NDArray[np.int64]:
-        counts: NDArray[np.int64] = self._measure("n_missing").reshape(self._shape).copy()
-        return counts
-
-    @property
-    def at_bound(self) -> dict[str, Flags]:
-        """For each free parameter, where it is on one of the `bounds` or an end of its range."""
-        pairs = zip(self._layout.free, self._measure("at_bound").T, strict=True)
-        return {path: x.reshape(self._shape).copy() for path, x in pairs}
-
-    @property
-    def quantiles(self) -> dict[str, Doubles] | None:
-        """As for a `Fit`, with the levels along one more axis."""
-        if (found := self._measures.get("quantiles")) is None:
-            return None
-        fields = zip(QUANTILE_FIELDS, np.moveaxis(found, -1, 0), strict=False)
-        return {name: self._number(x) for name, x in fields}
-
-    def columns(self) -> dict[str, NDArray[Any]]:
-        """A table with a row for each data set, as the service answers `group_by`."""
-        table: dict[str, Any] = dict(self.parameters)
-        table |= {f"se_{path}": x for path, x in self.standard_error.items()}
-        table |= {k: getattr(self, k) for k in ("log_likelihood", "aic", "bic", "n", "n_missing")}
-        table["error"] = np.full(self._shape, None)
-        for index, detail in self._errors:
-            table["error"][index] = detail
-        if self._layout.has_bounds:
-            table |= {f"at_bound_{path}": x for path, x in self.at_bound.items()}
-        for path, (lower, upper) in (self.interval or {}).items():
-            table |= {f"lower_{path}": lower, f"upper_{path}": upper}
-        quantiles = list((self.quantiles or {}).values())
-        for number, level in enumerate(self._levels):
-            for prefix, x in zip(("", "se_", "lower_", "upper_"), quantiles, strict=False):
-                table[f"{prefix}quantile_{level}"] = x[..., number]
-        if "diagnostics" in self._measures:
-            table |= {"ks": self.ks, "anderson_darling": self.anderson_darling}
-        return self.keys | {name: x.reshape(-1) for name, x in table.items()}

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from variate.algorithms.fitting.batch_result import Fits
 from variate.algorithms.fitting.event_result import EventFit, EventFits
 from variate.algorithms.fitting.events import EventFitPlan
 from variate.algorithms.fitting.groups import Grouping
 from variate.algorithms.fitting.plan import FitPlan
-from variate.algorithms.fitting.result import Fit, Fits
+from variate.algorithms.fitting.result import Fit
 from variate.distribution import Distribution
 from variate.registry import DISTRIBUTIONS, FAMILIES, unknown_name
 from variate.runtime.errors import InvalidInput, shortened
