@@ -12,7 +12,7 @@ from variate.core.operations import POINTS, QUANTILES, STATISTICS
 # The statistics that are integrals. Quadrature runs on NumPy.
 SPREAD = {"variance", "stddev", "skewness", "excess_kurtosis"}
 INTEGRALS = {
-    "kumaraswamy": SPREAD,
+    "kumaraswamy": {"skewness", "excess_kurtosis"},
     "negative_binomial": {"entropy"},
     "relaxed_bernoulli": {"mean", "entropy", *SPREAD},
 }

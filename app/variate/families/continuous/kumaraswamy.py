@@ -18,6 +18,7 @@ from variate.numerics.arithmetic.stable import exprel, polynomial
 from variate.numerics.solvers.quadrature import integrate
 from variate.numerics.special.gamma import digamma_less_log, log_gamma_1p
 from variate.numerics.special.gamma_differences import digamma_difference, log_gamma_difference
+from variate.numerics.special.gamma_forward import second_difference_drop
 
 # With log(E[X²] / E[X]²) below this, central moments made from raw ones would cancel.
 _NARROW = 0.5
@@ -45,11 +46,8 @@ class Kumaraswamy(Family):
 class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
     concentration1: Array
     concentration0: Array
-    costs = (
-        dict.fromkeys(["mean", "entropy"], 300)
-        | dict.fromkeys(["variance", "stddev"], 60_000)
-        | dict.fromkeys(["skewness", "excess_kurtosis"], 200_000)
-    )
+    costs = dict.fromkeys(["mean", "entropy"], 300) | dict.fromkeys(["variance", "stddev"], 600)
+    costs |= dict.fromkeys(["skewness", "excess_kurtosis"], 200_000)
 
     def mean(self) -> Array:
         return exp(_log_power_mean(self.exponent(), self.concentration0))
@@ -136,13 +134,14 @@ class KumaraswamyFormulas(PowerMoments, OnUnitInterval):
         return 1 / self.concentration1
 
     def is_narrow(self) -> Mask:
-        h, b = primal(self.exponent()), primal(self.concentration0)
-        return _log_power_mean(2 * h, b) - 2 * _log_power_mean(h, b) < _NARROW
+        return self.detached().log_moment(2) < _NARROW
 
     def forward_difference(self, order: int) -> Array:
         return (-1) ** order * self._integral(order, [1])
 
     def log_moment(self, order: int) -> Array:
+        if order == 2:
+            return second_difference_drop(self.exponent(), self.concentration0)
         factor = [(-1) ** k * comb(order, k) for k in range(2, order + 1)]
         return square(self.exponent()) * self._integral(2, factor)
 

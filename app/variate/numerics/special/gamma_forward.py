@@ -14,12 +14,19 @@ from variate.numerics.arithmetic.branching import branch
 from variate.numerics.arithmetic.elementary import log1p, square
 from variate.numerics.arithmetic.fused import subroutine
 from variate.numerics.arithmetic.stable import log1prel, polynomial
+from variate.numerics.special.beta import share
 from variate.numerics.special.gamma_kernel import deviance
-from variate.numerics.special.stirling import STIRLING_FROM, stirling_remainder
+from variate.numerics.special.stirling import (
+    STIRLING_COEFFICIENTS,
+    STIRLING_FROM,
+    stirling_remainder,
+)
 
 # Up to this share of the argument, a step is short enough for the Taylor series.
 _SHORT_STEP = 0.2
 _NEGLIGIBLE = 1e-17
+# The next term of Stirling's series would add less than 1e-15 of a drop at 1.
+_TERMS_FOR_DROP = 6
 
 
 @subroutine
@@ -35,6 +42,52 @@ def log_gamma_forward(order: int, x: Array, h: Array) -> Array:
     far = x + STIRLING_FROM
     rest = branch(h < _SHORT_STEP * far, _by_series, _by_subtraction, order, far, h)
     return (-1) ** order * growth * log1prel(growth * unit) + rest
+
+
+def second_difference_drop(h: Array, shift: Array) -> Array:
+    """The second forward difference of log Γ with step h at 1, less that at 1 + shift.
+
+    It is accurate and differentiable for a positive step and shift of any size.
+
+    >>> print(f"{second_difference_drop(1.0, 1.0):.9f}")  # log(4/3)
+    0.287682072
+    """
+
+    def growth_at(y: Array) -> Array:
+        """exp(g(y) - g(y + shift)) - 1, where -g is the second difference of the logarithm."""
+        part = share(shift, y + h)
+        return square(h) * _growth(2, y, h) * (part * (2 - part))
+
+    growth, y = growth_at(1.0), 1.0 + STIRLING_FROM
+    for k in range(1, STIRLING_FROM):
+        growth = growth + growth_at(1.0 + k) * (1 + growth)
+    # The drop in the second difference of Stirling's (y - ½)·log y, as logarithms of ratios.
+    leading = (
+        2 * h * log1p(share(h, y) * share(shift, y + 2 * h))
+        + shift * log1p(square(h) * _growth(2, y + shift, h))
+        - (y - 0.5) * log1p(growth_at(y))
+    )
+    return log1p(growth) + leading + _series_drop(y, h, shift)
+
+
+def _series_drop(x: Array, h: Array, shift: Array) -> Array:
+    """The second difference of Stirling's series with step h at x, less that at x + shift.
+
+    This is Horner's rule in 1/x, on the divided differences of orders 0 to 2 and on their drops.
+    """
+    nodes = [x, x + h, x + 2 * h]
+    inverses = [(1 / node, 1 / (node + shift)) for node in nodes]
+    parts = [share(shift, node) for node in nodes]
+    differences, drops = [0.0] * 3, [0.0] * 3
+    for power in range(2 * _TERMS_FOR_DROP - 1, 0, -1):
+        if power % 2:
+            differences[0] = differences[0] + STIRLING_COEFFICIENTS[power // 2]
+        # Leibniz's rule divides by x. Each order takes the one below it, as just divided.
+        difference = drop = 0.0
+        for order, (near, far) in enumerate(inverses):
+            difference = differences[order] = (differences[order] - difference) * near
+            drop = drops[order] = (drops[order] - drop) * far + difference * parts[order]
+    return 2 * h * h * drops[2]
 
 
 def _growth(order: int, y: Array, h: Array) -> Array:

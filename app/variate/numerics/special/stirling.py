@@ -23,6 +23,7 @@ _SERIES = [
      for k, b in enumerate(_BERNOULLI)]
     for order in range(4)
 ]  # fmt: skip
+STIRLING_COEFFICIENTS = _SERIES[0]
 
 # Numerators and denominators in 1/x of two minimax fits for x ≥ 1: to x times Stirling's remainder,
 # and to -x² times its derivative. Their relative errors are 8e-17 and 5e-16.
