@@ -1,6 +1,7 @@
 """The log likelihood and its gradient at many points at once, each for its own group of rows."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple, Protocol
 
@@ -17,7 +18,9 @@ from variate.core.segments import Index, Segments
 from variate.numerics.arithmetic.array import Array, all_of
 from variate.numerics.caching import lazy_property
 from variate.runtime.job import Job
+from variate.runtime.plan import Plan, Plans
 from variate.runtime.reduction import totals
+from variate.runtime.stopping import checkpoint
 from variate.runtime.tensors import Dense, DeviceCached, Doubles, Tensor
 from variate.runtime.tiles import BLOCK_SIZE
 
@@ -27,6 +30,8 @@ _ROWS_FOR_OWN_PASS = 2048
 
 # Some of the problems, the runs of their rows, and the columns.
 _Batch = tuple[slice, Segments, dict[str, Tensor]]
+
+_plans = Plans()
 
 
 class Problems(NamedTuple):
@@ -160,17 +165,17 @@ class Objective:
         return fixed | tensors
 
     @lazy_property
-    def _terms(self) -> Job:
-        """A job whose kernel is run on other inputs."""
-        formulas = self.template.formulas
+    def _fields(self) -> tuple[str, ...]:
         columns = self._tensors if self._has_own_passes else self.rows.columns
-        nothing = Dense(np.zeros(()))
-        batch = Batch(formulas.bind(dict.fromkeys(formulas.block, nothing)), (), True)
-        return row_terms(batch, {name: nothing for name in ("value", *RULES) if name in columns})
+        return tuple(name for name in ("value", *RULES) if name in columns)
+
+    @lazy_property
+    def _terms(self) -> Job:
+        return _row_job(self.template, self._fields, has_derivatives=False)
 
     @lazy_property
     def _derivatives(self) -> Job:
-        return differentiated(self._terms, self.template.free, never)
+        return _row_job(self.template, self._fields, has_derivatives=True)
 
     @property
     def _has_own_passes(self) -> bool:
@@ -179,6 +184,10 @@ class Objective:
     def _sums(self, job: Job, group: Index, points: Doubles, extra: Array = ()) -> Doubles:
         """Each output's sum over a group's rows, as [outputs, problems, points]."""
         template, (count, width, _) = self.template, points.shape
+        key = job.identity, *template.free, *extra, *self.rows.columns
+        is_small = self.rows.count == 1 and not self._has_own_passes
+        if is_small and (sums := self._planned(_plans.get(key), points)) is not None:
+            return sums
         values = template.named(points)
         if template.fixed:
             values |= {k: x[:, None] if x.ndim else x for k, x in self.fixed_at(group).items()}
@@ -192,7 +201,11 @@ class Objective:
 
         def summed(inputs: dict[str, Tensor], shape: tuple[int, ...], offsets: Array) -> Doubles:
             identity = job.identity, *inputs
-            return totals(Job(job.kernel, identity, inputs, shape, job.outputs, job.cost), offsets)
+            own = Job(job.kernel, identity, inputs, shape, job.outputs, job.cost)
+            if is_small:
+                own.rules = template.formulas.input_rules()
+                _plans[key] = Plan.of(own)
+            return totals(own, offsets)
 
         if self._has_own_passes:
             for problem, place in np.ndindex(count, width):
@@ -208,6 +221,22 @@ class Objective:
                 )
                 sums[:, cut] = found.reshape(len(sums), width, -1).swapaxes(1, 2)
         return sums if is_valid else np.where(valid, sums, np.nan)
+
+    def _planned(self, plan: Plan | None, points: Doubles) -> Doubles | None:
+        """The sums of one small data set, whose rows broadcast against the points."""
+        if plan is None:
+            return None
+        checkpoint()
+        count, width, rank = points.shape
+        numbers = points.reshape(count * width, rank).T[:, :, None]
+        operands = *map(numbers.__getitem__, range(rank)), *self.rows.columns.values()
+        if (found := plan.run(operands)) is None:
+            return None
+        terms = np.array(found).reshape(len(found), -1)
+        # These are added as `totals` adds them, so that compiling changes no bit.
+        starts = np.arange(0, terms.shape[1], self.rows.data.size)
+        sums: Doubles = np.add.reduceat(terms, starts, 1) if len(starts) > 1 else terms.sum(1)
+        return sums.reshape(-1, count, width)
 
     def _batches(self, group: Index, width: int) -> Iterator[_Batch]:
         """The rows of each problem, once for each of its points, in batches that fit a tile."""
@@ -228,3 +257,12 @@ class Objective:
                 kept.append((cut, runs, columns))
         if kept:
             self._last = group, width, kept
+
+
+@lru_cache(256)
+def _row_job(template: Template, fields: tuple[str, ...], *, has_derivatives: bool) -> Job:
+    """A job whose kernel is run on other inputs."""
+    formulas, nothing = template.formulas, Dense(np.zeros(()))
+    batch = Batch(formulas.bind(dict.fromkeys(formulas.block, nothing)), (), True)
+    job = row_terms(batch, dict.fromkeys(fields, nothing))
+    return differentiated(job, template.free, never) if has_derivatives else job
