@@ -17,29 +17,36 @@ from variate.core.segments import Index
 from variate.runtime.tensors import Doubles, Flags
 
 
-def try_corners(objective: Objective, problems: Problems, peaks: Peaks) -> Index:
-    """Improves the peaks by searches with such a pair held together. Returns which it improved."""
-    template, fixed = objective.template, objective.fixed_at(problems.group)
-    loose = objective.problems().take(problems.group)
-    searches, places = [], []
-    for inner, end, is_upper in _pairs(template):
-        axes = [template.free.index(path) for path in (inner, end) if path in template.free]
-        if end in fixed or inner in fixed:
-            place = near = fixed[end if end in fixed else inner]
-        else:
-            # The end comes as near to the data as they allow, though its search stops just short.
-            near = (problems.lower if is_upper else problems.upper)[:, axes[1]]
-            edge = data_edge(objective.rows, is_upper)[problems.group]
-            place = loose.within(axes[1], edge, edge).point[:, axes[1]]
-        if axes:
-            searches.append(_held_at(problems, axes, near))
-            places.append(_held_at(loose, axes, place))
-    owners = np.arange(len(problems.group)).repeat(len(searches))
-    if not searches:
-        return owners
-    found = maximize(objective, _interleaved(searches), Contest(peaks.take(owners), owners))
-    found = found._replace(point=_interleaved(places).starting_at(found.point).point)
-    return peaks.improve(owners, found, on_ties=True)
+class Corners:
+    """The searches with such a pair held together, and the problem that each belongs to."""
+
+    def __init__(self, objective: Objective, problems: Problems) -> None:
+        template, fixed = objective.template, objective.fixed_at(problems.group)
+        searches, places = [], []
+        for inner, end, is_upper in _pairs(template):
+            loose = objective.problems().take(problems.group)
+            axes = [template.free.index(path) for path in (inner, end) if path in template.free]
+            if end in fixed or inner in fixed:
+                place = near = fixed[end if end in fixed else inner]
+            else:
+                # The end comes as near to the data as they allow, though its search stops short.
+                near = (problems.lower if is_upper else problems.upper)[:, axes[1]]
+                edge = data_edge(objective.rows, is_upper)[problems.group]
+                place = loose.within(axes[1], edge, edge).point[:, axes[1]]
+            if axes:
+                searches.append(_held_at(problems, axes, near))
+                places.append(_held_at(loose, axes, place))
+        self._objective, self._places = objective, places
+        self.owners = np.arange(len(problems.group)).repeat(len(searches))
+        self.starts = _interleaved(searches) if searches else problems.take(self.owners)
+
+    def improve(self, peaks: Peaks, found: Peaks | None = None) -> Index:
+        """Returns which peaks it improved. `found` is where the searches ended, if they ran."""
+        if not len(owners := self.owners):
+            return owners
+        found = found or maximize(self._objective, self.starts, Contest(peaks.take(owners), owners))
+        found = found._replace(point=_interleaved(self._places).starting_at(found.point).point)
+        return peaks.improve(owners, found, on_ties=True)
 
 
 def beside_corners(objective: Objective, problems: Problems) -> Problems:

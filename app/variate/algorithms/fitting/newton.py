@@ -108,11 +108,14 @@ class Peaks(NamedTuple):
 class Contest(NamedTuple):
     """For searches that only matter if they beat a known peak: that peak of each one.
 
-    With `owners`, the searches that share an owner also compete with one another.
+    With `owners`, the searches that share an owner also compete with one another. -1 is no owner.
+    If it `has_leader`, the known peak of all is the one that the first search will find. The others
+    stop if that finds none.
     """
 
     peaks: Peaks
     owners: Index | None = None
+    has_leader: bool = False
 
 
 def maximize(function: Function, problems: Problems, contest: Contest | None = None) -> Peaks:
@@ -200,7 +203,7 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
             index = running[is_done]
             peaks.put(index, ended.take(is_done))
             if referee:
-                referee.record(running[is_done & is_peak], best.value[is_done & is_peak])
+                referee.record(index, peaks)
             sizes = here.sizes
             is_clear = is_close & (sizes[:, 0] > CLEARLY_CURVED * np.maximum(sizes[:, -1], 1))
             is_doubtful[index] = (is_peak & ~is_clear)[is_done]
@@ -242,19 +245,31 @@ class _Referee:
     def __init__(self, template: Template, contest: Contest) -> None:
         self._template, self._known, self._owners = template, contest.peaks, contest.owners
         self._top = np.where(self._known.status == Status.CONVERGED, self._known.value, -inf)
+        self._is_waiting, self._is_over = contest.has_leader, False
 
-    def record(self, searches: Index, values: Doubles) -> None:
-        if self._owners is not None and len(searches):
-            best = np.full(self._owners.max() + 1, -inf)
-            np.maximum.at(best, self._owners[searches], values)
+    def record(self, searches: Index, peaks: Peaks) -> None:
+        """Notes some searches that have just ended, in rising order. `peaks` are those of all."""
+        if self._is_waiting and searches[0] == 0:
+            self._known = peaks.take(np.zeros(len(self._top), np.intp))
+            self._top = np.maximum(self._top, self._known.value)
+            self._is_waiting, self._is_over = False, peaks.status[0] < Status.CONVERGED
+        if self._owners is not None:
+            searches = searches[peaks.status[searches] == Status.CONVERGED]
+            best = np.full(self._owners.max() + 2, -inf)
+            np.maximum.at(best, self._owners[searches], peaks.value[searches])
+            best[-1] = -inf
             self._top = np.maximum(self._top, best[self._owners])
 
     def has_lost(self, searches: Index, here: Probe, plan: _Step, target: Doubles) -> Flags:
         """Where a search is near a peak that is too low, or is stepping onto the known one."""
+        if self._is_waiting or self._is_over:
+            return np.full(len(searches), self._is_over)
         gap = self._top[searches] - here.value
         is_low: Flags = _HOPELESS * plan.gain + _CLEAR_GAP < gap
         is_foretold = (abs(plan.gain - gap) < _SAME_PEAK * gap) & (gap > _CLEAR_GAP)
-        if self._owners is not None or not any_of(is_foretold):
+        if self._owners is not None:
+            is_foretold &= self._owners[searches] < 0
+        if not any_of(is_foretold):
             return is_low
         miss = abs(self._template.distance(self._known.point[searches], target, here.units)).max(1)
         found: Flags = is_low | (is_foretold & (miss < _SAME_PEAK * np.minimum(plan.reach, 1.0)))

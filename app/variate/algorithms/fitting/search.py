@@ -7,7 +7,7 @@ import numpy as np
 
 from variate.algorithms.fitting.closed_form import Solved, as_points, closed_form, family_estimate
 from variate.algorithms.fitting.components import has_twins, is_spurious, separated_starts
-from variate.algorithms.fitting.corners import beside_corners, try_corners
+from variate.algorithms.fitting.corners import Corners, beside_corners
 from variate.algorithms.fitting.integers import solve_whole
 from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import Contest, Peaks, Status
@@ -17,6 +17,7 @@ from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.screening import Refusal
 from variate.algorithms.fitting.starts import (
     first_start,
+    is_vague,
     past_inflections,
     rival_starts,
     scanned,
@@ -26,7 +27,8 @@ from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
 from variate.numerics.arithmetic.array import Mask, all_of, any_of
-from variate.runtime.tensors import Doubles
+from variate.numerics.caching import lazy_property
+from variate.runtime.tensors import Doubles, Flags
 
 # A data set this large is explored on a subsample. Only the peaks found there are refined on it.
 _MOST_EXPLORED, _SUBSAMPLE = 65_536, 8192
@@ -36,6 +38,8 @@ _CLOSE_PEAKS = 0.05
 _CLEAR_GAIN = 1e-7
 # A step costs as much for one group as for many, so up to one in this many may be put off.
 _GROUPS_PER_STRAGGLER = 16
+# On so few rows a step of several searches costs little more than a step of one.
+_MOST_ROWS_AT_ONCE = 512
 DEFERRED = Refusal("value", "is to be fitted with other groups that take many steps")
 
 
@@ -95,6 +99,14 @@ def _closed_or_start(
     return as_points(template, rows, solved.values), solved
 
 
+class _AtOnce(NamedTuple):
+    """The ends of searches that ran side by side. The others count only if the first is a peak."""
+
+    first: Peaks
+    corners: Peaks | None = None
+    rivals: Peaks | None = None
+
+
 class _Search:
     """`point` is where each group starts, and where `is_peak` its first search is done already."""
 
@@ -129,32 +141,28 @@ class _Search:
             index, smooth = smooth_peaks(self.objective, problems, self._estimate)
             peaks.put(index, smooth)
             is_open[index] = False
-        if len(index := np.flatnonzero(is_open)):
+        at_once = None if keeps_losers or not is_open[0] else self._at_once()
+        if at_once:
+            peaks = at_once.first
+        elif len(index := np.flatnonzero(is_open)):
             peaks.put(index, self._maximize(problems.take(index), everywhere=everywhere))
         if len(index := np.flatnonzero(peaks.value == -inf)):
             repaired = scanned(self.objective, problems.take(index))
             problems.point[index] = repaired.point
+            self._corners = Corners(self.objective, problems)
             peaks.put(index, self._maximize(repaired, everywhere=everywhere))
         if everywhere:
             # A corner may have won only because the search began far from the peak beside it.
             is_unsure = ~rows.each(rows.is_complete)[problems.group]
             is_unsure |= peaks.status < Status.CONVERGED
-            index = try_corners(self.objective, problems, peaks)
+            index = self._corners.improve(peaks, at_once and at_once.corners)
             if len(index := index[(is_unsure & (peaks.status == Status.CONVERGED))[index]]):
                 starts = beside_corners(self.objective, problems._replace(point=peaks.point))
                 peaks.improve(index, self._maximize(starts.take(index), everywhere=True))
 
-        # A caller's start says which peak is meant, and the knots have been compared already.
-        is_meant = template.has_start and not has_twins(template)
-        is_trusted = rows.each(np.bool_(is_meant or (bool(self._knots) and not template.shares)))
-        if self._estimate and self._estimate.has_one_peak:
-            is_trusted = is_trusted | ~rows.is_truncated
-        index = np.flatnonzero(~is_trusted[problems.group] | (peaks.status < Status.CONVERGED))
+        index = np.flatnonzero(~self._is_trusted | (peaks.status < Status.CONVERGED))
         if not len(index):
             return peaks, peaks
-        owners, starts = rival_starts(
-            self.objective, problems.take(index), peaks.take(index), self._estimate
-        )
         compared = [peaks.take(np.arange(count))]
 
         def improved_by(owners: Index, starts: Problems, least_gain: float = -inf) -> Index:
@@ -165,7 +173,12 @@ class _Search:
             is_kept = ~(found.value < peaks.value[owners] + least_gain)
             return peaks.improve(owners[is_kept], found.take(is_kept))
 
-        improved_by(index[owners], starts)
+        if at_once and at_once.rivals and peaks.status[0] == Status.CONVERGED:
+            peaks.improve(np.zeros(len(at_once.rivals.value), np.intp), at_once.rivals)
+        else:
+            ended = problems.take(index), peaks.take(index)
+            owners, starts = rival_starts(self.objective, *ended, self._estimate)
+            improved_by(index[owners], starts)
         if template.shares:
             points = np.stack(list(separated_starts(self.objective, problems.take(index))), 1)
             owners = index.repeat(points.shape[1])
@@ -179,6 +192,46 @@ class _Search:
                 owners, starts = past_inflections(self.objective, *ended)
                 index = improved_by(index[owners], starts, _CLEAR_GAIN)
         return peaks, Peaks._make(map(np.concatenate, zip(*compared, strict=True)))
+
+    @lazy_property
+    def _is_trusted(self) -> Flags:
+        """Which problems need no other start, if the first leads to a peak."""
+        template, rows = self.objective.template, self.objective.rows
+        # A caller's start says which peak is meant, and the knots have been compared already.
+        is_meant = template.has_start and not has_twins(template)
+        is_trusted = rows.each(np.bool_(is_meant or (bool(self._knots) and not template.shares)))
+        if self._estimate and self._estimate.has_one_peak:
+            is_trusted = is_trusted | ~rows.is_truncated
+        return np.asarray(is_trusted[self.problems.group])
+
+    @lazy_property
+    def _corners(self) -> Corners:
+        return Corners(self.objective, self.problems)
+
+    def _at_once(self) -> _AtOnce | None:
+        """For one small data set: the first search, with its corners and rivals beside it.
+
+        The rivals are chosen against the start, which is lower than the peak, so none is left out.
+        """
+        objective, first, rows = self.objective, self.problems, self.objective.rows
+        is_small = rows.count == 1 and rows.data.size <= _MOST_ROWS_AT_ONCE and is_vague(rows)[0]
+        is_plain = not (self._knots or objective.template.formulas.is_composed)
+        if not (is_small and is_plain) or self._is_trusted[0]:
+            return None
+        value = objective.value(first.group, first.point)
+        if value[0] == -inf:
+            return None
+        start = Peaks(first.point, value, np.array([Status.CONVERGED]))
+        corners, (_, rivals) = self._corners, rival_starts(objective, first, start, self._estimate)
+        every = Problems._make(map(np.concatenate, zip(first, corners.starts, rivals, strict=True)))
+        split, owners = 1 + len(corners.owners), np.full(len(every.group), -1)
+        owners[1:split] = corners.owners
+        contest = Contest(start.take(every.group), owners if split > 1 else None, has_leader=True)
+        found = self._maximize(every, contest)
+        # A peak on an end of a range is found only after the contest has been given up.
+        if found.status[0] < Status.CONVERGED or (found.point[0] == objective.template.ends).any():
+            return _AtOnce(found.take([0]))
+        return _AtOnce(*map(found.take, (slice(1), slice(1, split), slice(split, None))))
 
     def from_subsample(self) -> Peaks | None:
         """The best peak of a large data set, unless its subsample is no guide to that."""

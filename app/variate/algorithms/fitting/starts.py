@@ -122,14 +122,14 @@ def rival_starts(
     quota = np.array([most for _, _, most in sources])[source[order]]
     chosen = order[(Segments(counts).positions < quota) & (value > least[owners])[order]]
     owners, tried, value = owners[chosen], tried.take(chosen), value[chosen]
-    is_apart = _is_vague(objective.rows)[tried.group] | (peaks.status[owners] < Status.CONVERGED)
+    is_apart = is_vague(objective.rows)[tried.group] | (peaks.status[owners] < Status.CONVERGED)
     if len(index := np.flatnonzero(~is_apart)):
         ends = tried.take(index), value[index], peaks.take(owners[index])
         is_apart[index] = ~_rises_to_peak(objective, *ends)
     return owners[is_apart], tried.take(is_apart)
 
 
-def _is_vague(rows: Rows) -> Flags:
+def is_vague(rows: Rows) -> Flags:
     """Which groups say so little that the likelihood's peaks may be broad and close together."""
     found: Flags = rows.each(rows.is_truncated | (rows.groups.counts <= _FEW_ROWS))
     return found
@@ -196,8 +196,7 @@ def _candidates(
     every, units = np.arange(count), objective.units(problems.group, problems.point)
     has_failed = peaks.status < Status.CONVERGED
     # With many rows, a long step from the start loses far more than the margin.
-    is_vague = _is_vague(rows)[problems.group]
-    for length, mask in ((2.0, has_failed | is_vague), (0.7, has_failed)):
+    for length, mask in ((2.0, has_failed | is_vague(rows)[problems.group]), (0.7, has_failed)):
         whose = np.flatnonzero(mask)
         steps = np.tile(length * np.vstack([np.eye(rank), -np.eye(rank)]), (len(whose), 1))
         owners = whose.repeat(2 * rank)
