@@ -25,8 +25,12 @@ _UNEXPECTED, _RESOLVED_SHARE, _MOST_PROBES = 1e4, 0.03, 8
 CLEARLY_CURVED = 1e-4
 # One-sided differences over this step that agree so well leave less than 1e-8 in their mean.
 _SHORT_CENTRAL_STEP, _ONE_SIDED_AGREEMENT = 2.0**-17, 2e-4
-# The central differences try these steps in turn.
-_CENTRAL_STEPS = (2.0**-10, 2.0**-14, 2.0**-18, 2.0**-6, 2.0**-22, 2.0**-26)
+# The central differences try these steps in turn, as powers of 2, and whether each goes along a
+# tangent. That is for a ridge that keeps a sum or a difference, and so is curved in logarithms.
+_CENTRAL_STEPS = [(-10, False), (-10, True), (-14, True)]
+_CENTRAL_STEPS += [(power, False) for power in (-14, -18, -6, -22, -26)]
+# A ridge is thin if its curvatures differ by this factor.
+_THIN = 1e6
 # On a very thin ridge a step must be this many times the noise in the score, within reason.
 _LEAST_NOISES, _LONGEST_CENTRAL_STEP = 200, 0.25
 # Two differences that agree to this leave about its square once they are extrapolated.
@@ -170,23 +174,27 @@ def accurate_curvature(function: Function, problems: Problems, axes: Axes | None
         if not (axes.sizes[:, 0] > axes.sizes[:, -1] / _UNEXPECTED**2).all():
             axes = first_probe(function, problems).axes
     best.sizes[running] = np.nan
-    for length in _CENTRAL_STEPS:
-        stencil = _Stencil(function, problems, problems.point, axes)
+    for power, is_tangent in _CENTRAL_STEPS:
+        is_tried = (axes.sizes[:, -1] > _THIN * abs(axes.sizes[:, 0])) | (not is_tangent)
+        if not is_tried.any():
+            continue
+        stencil = _Stencil(function, problems, problems.point, axes, is_tangent=is_tangent)
         noise = rounding(np.spacing(1.0), axes.sizes)
-        steps = stencil.steps((_LEAST_NOISES * noise).clip(length, _LONGEST_CENTRAL_STEP)[:, None])
-        far, near = stencil.central(steps)
+        length = (_LEAST_NOISES * noise).clip(2.0**power, _LONGEST_CENTRAL_STEP)
+        far, near = stencil.central(stencil.steps(length[:, None]))
         is_finite, found, error = _compared(axes, near + (near - far) / 3, near - far)
         # The least eigenvalue must also be more than rounding in the scores that it comes from.
         diagonal = (np.square(found.vectors) * found.sizes[:, None]).sum(2)
         entries = (np.square(found.vectors[:, :, 0]) * diagonal).sum(1)
         least = np.minimum(_LEAST_SHARE * entries, CLEARLY_CURVED) + _LEAST_CURVATURE
         error = np.where(error < _LEAST_AGREEMENT + _LEAST_NOISES * noise, error, inf)
-        is_better = (error < errors[running]) & (found.sizes[:, 0] > least)
+        is_better = is_tried & (error < errors[running]) & (found.sizes[:, 0] > least)
         best.put(running[is_better], found.take(is_better))
         errors[running[is_better]] = error[is_better]
         if not len(rest := np.flatnonzero(errors[running] > _GOOD_AGREEMENT)):
             break
-        axes = Axes(*(select(is_finite, new, old) for new, old in zip(found, axes, strict=True)))
+        is_new = is_finite & is_tried
+        axes = Axes(*(select(is_new, new, old) for new, old in zip(found, axes, strict=True)))
         running, problems, axes = running[rest], problems.take(rest), axes.take(rest)
     return best
 
@@ -223,7 +231,16 @@ def select(mask: Array, chosen: Array, other: Array) -> Array:
 class _Stencil:
     """Points along some axes from each problem's point. A parameter on a bound stays there."""
 
-    def __init__(self, function: Function, problems: Problems, point: Doubles, axes: Axes) -> None:
+    def __init__(
+        self,
+        function: Function,
+        problems: Problems,
+        point: Doubles,
+        axes: Axes,
+        *,
+        is_tangent: bool = False,
+    ) -> None:
+        self._is_tangent = is_tangent
         self._function, self._problems, self._point = function, problems, point[:, None]
         self._template, self._basis = function.objective.template, axes.vectors
         self.units = function.objective.units(problems.group, point)
@@ -242,12 +259,19 @@ class _Stencil:
     def scores(self, steps: Doubles) -> tuple[Doubles, Doubles, Doubles]:
         """The values and scores at these steps, and the steps as rounding has left them."""
         template, units = self._template, self.units[:, None]
-        points = template.move(self._point, steps if self._all_move else steps * self._moves, units)
+        taken = steps if self._all_move else steps * self._moves
+        if self._is_tangent:
+            jacobian = template.jacobian(self._point, units)
+            points = self._point + taken * jacobian
+            moved = (points - self._point) / jacobian
+        else:
+            points = template.move(self._point, taken, units)
+            moved = template.distance(self._point, points, units)
+            jacobian = template.jacobian(points, units)
         values, gradients = self._function.gradient(self._problems, points)
-        moved = template.distance(self._point, points, units)
         if not (self._all_move and isfinite(moved.sum())):
             moved = np.where(self._moves & np.isfinite(moved), moved, steps)
-        return values, gradients * template.jacobian(points, units), moved
+        return values, gradients * jacobian, moved
 
     def curvature(self, moved: Doubles, falls: Doubles) -> Doubles:
         """On the axes, the symmetric matrix that maps each step to the fall in the score."""
