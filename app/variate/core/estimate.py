@@ -5,6 +5,7 @@ Every number here is one for each data set: a scalar, or an array if the `Datase
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.branching import where
@@ -33,6 +34,19 @@ class Estimate:
     has_one_peak: bool = False
     # Further starts, near other peaks that the likelihood may have. They are computed on demand.
     others: Callable[[], Sequence[Mapping[str, Array]]] | None = None
+
+
+class Straightening(NamedTuple):
+    """Other coordinates for all of a family's parameters, in which its ridges are straight.
+
+    Towards a limiting family the parameters may run off together along a curve, which Newton's
+    method follows only in very short steps. Each coordinate stands in for one parameter and has
+    that one's range. Both maps take and give them in the family's order.
+    """
+
+    forward: Callable[..., Sequence[Array]]
+    # This one must be differentiable.
+    backward: Callable[..., Sequence[Array]]
 
 
 def positive_or(x: Array, fallback: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from variate.core.dataset import Dataset
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Straightening
 from variate.core.formulas import Formulas
 from variate.core.operations import UNIVARIATE_OPERATIONS
 from variate.core.support import Breakpoints, Centre, Lattice, Point, Span, Support
@@ -242,6 +242,8 @@ class Univariate(Formulas):
         return next(base for base in cls.__mro__ if hook in vars(base)) is not Univariate
 
     # Fitting
+
+    straightening: ClassVar[Straightening | None] = None
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:

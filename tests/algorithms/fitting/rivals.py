@@ -36,7 +36,7 @@ def make_case(family, kind, size, scaling, seed):
         free = names[seed % len(names)], names[seed // len(names) % len(names)]
         fixed = {name: x for name, x in truth.items() if name not in free}
         return _observed(family, truth, fixed, kind, size, rng)
-    for name in truth.keys() - fixed.keys() - {"low", "peak", "high"}:
+    for name in sorted(truth.keys() - fixed.keys() - {"low", "peak", "high"}):
         step = np.random.default_rng([seed, len(name)]).normal(0, 0.5)
         truth[name] = float(_moved(family, truth, name, step))
     if "tailweight" in truth:

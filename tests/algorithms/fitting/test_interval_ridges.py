@@ -6,13 +6,18 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from tests.algorithms.fitting.rivals import make_case
 from variate import (
     Burr,
     Distribution,
     Exponential,
+    ExponentiallyModifiedNormal,
+    GeneralizedGamma,
     JohnsonSu,
+    Laplace,
     Mixture,
     NoncentralChi2,
+    NormalInverseGaussian,
     Pert,
     Rayleigh,
     Rice,
@@ -122,3 +127,48 @@ def test_a_weight_on_its_bound_mirrors_the_other_weight():
     first, second = (np.array(fit.interval[f"components.{n}.weight"]) for n in (0, 1))
     assert second == pytest.approx(1 - first[::-1], abs=1e-6)
     assert second[1] < 0.25
+
+
+def seeded(family, seed, kind="plain"):
+    rows = make_case(family, kind, 50, (0, 1), seed).rows
+    return rows["value"], family.fit(**rows, confidence=0.95)
+
+
+def test_a_profile_goes_on_along_a_limit_that_takes_over():
+    value, fit = seeded(ExponentiallyModifiedNormal, 10)
+    limit = stats.expon.logpdf(value, value.min(), 1 / fit.interval["rate"][0]).sum()
+    assert fit.log_likelihood - limit == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_profile_goes_on_along_another_kink_that_takes_over():
+    value, fit = seeded(Triangular, 12)
+    low = fit.interval["low"][1]
+    peak, high = value[:, None, None], value.max() + np.linspace(0.001, 0.5, 500)[:, None]
+    density = stats.triang.logpdf(value, (peak - low) / (high - low), low, high - low)
+    assert fit.log_likelihood - density.sum(2).max() == pytest.approx(DROP, abs=1e-3)
+
+
+def test_a_profile_leaves_a_maximum_on_the_end_of_a_range():
+    value, fit = seeded(Rice, 29)
+    assert fit.at_bound == ["distance"]
+    end = fit.interval["scale"][0]
+    fall = drop(fit, lambda b: stats.rice.logpdf(value, abs(b), 0, end), 1)
+    assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_profile_reaches_a_limit_at_the_end_of_a_curved_ridge():
+    value, fit = seeded(NormalInverseGaussian, 22)
+    loc = fit.interval["loc"][0]
+    fall = drop(fit, lambda mu, scale: stats.invgauss.logpdf(value, mu, loc, scale), 1e-3, 2e4)
+    assert fall == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_ridge_that_leaves_the_range_of_doubles_has_no_end():
+    value, fit = seeded(GeneralizedGamma, 40)
+    assert drop(fit, lambda s, scale: stats.lognorm.logpdf(value, s, 0, scale), 1, 1) < DROP
+    assert (fit.interval["power"][0], fit.interval["concentration"][1]) == (0, inf)
+
+
+def test_a_location_that_truncation_hides_has_no_end():
+    _, fit = seeded(Laplace, 5, "below")
+    assert fit.interval["loc"][0] == -inf

@@ -211,13 +211,14 @@ def test_what_cannot_be_given_is_refused(family, options, words):
         family.fit([1, 2, 4], **options)
 
 
-def test_an_end_that_no_search_reached_is_nan_and_not_too_near():
-    def interval(size):
-        family = FAMILIES["noncentral_chi2"]
-        fit = family.fit(family(size, size).sample(200, seed=1), confidence=0.95)
-        return np.array(fit.interval["df"]) / size
-
-    # So far into the normal limit, the interval is in proportion to the parameters.
-    expected, found = interval(1e7), interval(1e11)
-    assert np.isfinite(expected).all()
-    assert (np.isnan(found) | np.isclose(found, expected, 1e-2)).all()
+@pytest.mark.parametrize("size", [1e10, 1e12])
+def test_a_ridge_that_keeps_a_sum_has_the_errors_and_intervals_of_its_normal_limit(size):
+    family = FAMILIES["noncentral_chi2"]
+    value = family(size, size).sample(200, seed=1)
+    fit = family.fit(value, confidence=0.95)
+    # The mean is as good as known, and the noncentrality is half the variance less the mean.
+    half = value.var() / 2
+    assert fit.standard_error["noncentrality"] == pytest.approx(half * np.sqrt(2 / 200), rel=1e-5)
+    ratio = (np.array(fit.interval["noncentrality"]) + value.mean()) / half
+    deviance = 200 * (np.log(ratio) + 1 / ratio - 1)
+    assert deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)

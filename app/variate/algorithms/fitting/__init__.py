@@ -8,6 +8,9 @@ parameter that `breaks` its smoothness. The `analysis` of a maximum gives its st
 with the `criteria`. A family with vector parameters has its own estimator instead, which `events`
 runs and `event_result` holds.
 
+A profile is traced by searches of a `pulled` likelihood, which a family may have `straightened`,
+and checked from `profile_starts`.
+
 A mixture's weights lie on a `simplex`, and its `components` give further starts. Parameters that
 are `integers` have a search of their own. A closed form that is used often is `compiled`.
 """

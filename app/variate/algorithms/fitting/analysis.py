@@ -20,6 +20,7 @@ from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import held
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.profile import interval
+from variate.algorithms.fitting.pulled import Pulled
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.targets import Target, parameter_target, quantile_target
 from variate.algorithms.fitting.template import Template
@@ -260,6 +261,18 @@ class Analysis:
             problems = problems.within(axis, lower, upper)
         return problems.starting_at(self._point)
 
+    @lazy_property
+    def _has_rivals(self) -> Flags:
+        """Where the likelihood may have several ridges. A caller's start says which is meant."""
+        template, rows, estimate = self._template, self._rows, self._estimate
+        is_sure = np.bool_(template.has_start or len(template.free) < 2)
+        if estimate:
+            is_solved = estimate.is_exact | bool(estimate.equations and not estimate.others)
+            is_sure = is_sure | rows.is_complete & is_solved & (len(template.free) == 2)
+            is_sure = is_sure | ~rows.is_truncated & estimate.has_one_peak
+        found: Flags = ~rows.each(is_sure)
+        return found
+
     def _one_sided_errors(self, target: Target) -> tuple[Doubles, Doubles]:
         """A target's errors from estimates on the edge of the data, and on an end of their range.
 
@@ -294,7 +307,8 @@ class Analysis:
         critical = np.sqrt(2 * special.gammaincinv(freedom / 2, confidence))
         estimate = self._measured(target, self._point)[0]
         is_on_end = np.isin(estimate, target.bijection.ends)
+        function, has_rivals = Pulled(self._objective, self._knots, target), self._has_rivals
         ends = interval(
-            self._objective, self._knots, self._peaks, target, error, critical, is_on_end
+            function, self._peaks, error, critical, is_on_end, has_rivals, self._estimate
         )
         return np.stack([np.minimum(ends[:, 0], estimate), np.maximum(ends[:, 1], estimate)], 1)

@@ -33,6 +33,9 @@ _MILD_SHAPE = 0.7
 # is free, and if that is fixed, when every cluster of values may be a peak.
 _FREE_SCALE_BUDGET, _FIXED_SCALE_BUDGET = 1200, 2**18
 
+# A kind of start: whose each one is, its point, and how many of the kind a problem may keep.
+Source = tuple[Index, Doubles, int]
+
 
 def first_start(objective: Objective, problems: Problems, point: Doubles) -> Problems:
     """The problems at `point`, with a guess in place of any parameter that is invalid there."""
@@ -104,8 +107,15 @@ def scanned(objective: Objective, problems: Problems) -> Problems:
 def rival_starts(
     objective: Objective, problems: Problems, peaks: Peaks, estimate: Estimate | None
 ) -> tuple[Index, Problems]:
-    """Further starts that are promising, and in rising order the problem that each belongs to."""
-    sources = list(_candidates(objective, problems, peaks, estimate))
+    """The `promising` ones of all the `candidates`."""
+    sources = list(candidates(objective, problems, peaks, estimate))
+    return promising(objective, problems, peaks, sources)
+
+
+def promising(
+    objective: Objective, problems: Problems, peaks: Peaks, sources: list[Source]
+) -> tuple[Index, Problems]:
+    """The starts that are worth a search, and in rising order the problem that each belongs to."""
     owners = np.concatenate([owner for owner, _, _ in sources])
     tried = problems.take(owners).starting_at(np.concatenate([x for _, x, _ in sources]))
     if not len(owners):
@@ -188,10 +198,9 @@ def past_inflections(
     return owners, problems.take(owners).starting_at(point)
 
 
-def _candidates(
+def candidates(
     objective: Objective, problems: Problems, peaks: Peaks, estimate: Estimate | None
-) -> Iterator[tuple[Index, Doubles, int]]:
-    """Kinds of start: whose each one is, its point, and how many of the kind a problem may keep."""
+) -> Iterator[Source]:
     template, rows, (count, rank) = objective.template, objective.rows, problems.point.shape
     every, units = np.arange(count), objective.units(problems.group, problems.point)
     has_failed = peaks.status < Status.CONVERGED
@@ -221,7 +230,7 @@ def _candidates(
 
 def _at_observed_values(
     objective: Objective, group: Index, base: Doubles, axis: int, unit: str
-) -> Iterator[tuple[Index, Doubles, int]]:
+) -> Iterator[Source]:
     """The location at evenly spaced order statistics."""
     template, rows = objective.template, objective.rows
     counts, has_scale = rows.groups.counts[group], unit in template.free

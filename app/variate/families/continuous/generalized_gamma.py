@@ -7,7 +7,7 @@ from variate.core.constraints import positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Straightening
 from variate.core.support import Bounds
 from variate.families.bases.derived.common import LogTail
 from variate.families.bases.derived.continuous import DerivedContinuous
@@ -63,12 +63,23 @@ class GeneralizedGamma(Family):
     scipy = Equivalent("gengamma", a="concentration", c="power", loc="0", scale="scale")
 
 
+def _straightened(scale: Array, a: Array, power: Array) -> list[Array]:
+    """The mode of log x, as a value of x, and about the reciprocal of its standard deviation."""
+    return [exp(log(scale) + log(a) / power), a, power * a / sqrt(1 + a)]
+
+
+def _from_straightened(centre: Array, a: Array, precision: Array) -> list[Array]:
+    power = precision * sqrt(1 + a) / a
+    return [exp(log(centre) - log(a) / power), a, power]
+
+
 @GeneralizedGamma.implemented_by
 class GeneralizedGammaFormulas(DerivedContinuous, ExactDifferences):
     scale: Array
     concentration: Array
     power: Array
     bounds = Bounds(lower=0)
+    straightening = Straightening(_straightened, _from_straightened)
     uniforms_per_draw = GAMMA_UNIFORMS
     costs = (
         dict.fromkeys(["log_prob", "sample"], 60)

@@ -7,7 +7,7 @@ from variate.core.constraints import positive, real
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Straightening
 from variate.core.support import Centre, Point
 from variate.families.bases.continuous import Located
 from variate.families.bases.derived.continuous import DerivedContinuous
@@ -53,6 +53,16 @@ class JohnsonSu(Family):
     scipy = Equivalent("johnsonsu", a="gamma", b="delta", loc="loc", scale="scale")
 
 
+def _straightened(loc: Array, scale: Array, gamma: Array, delta: Array) -> list[Array]:
+    """The median, and the slope there of x in the normal variable."""
+    lean = gamma / delta
+    return [loc - scale * sinh(lean), scale * cosh(lean) / delta, lean, delta]
+
+
+def _from_straightened(median: Array, width: Array, lean: Array, delta: Array) -> list[Array]:
+    return [median + width * delta * tanh(lean), width * delta / cosh(lean), lean * delta, delta]
+
+
 @JohnsonSu.implemented_by
 class JohnsonSuFormulas(Standardised, DerivedContinuous, Located):
     """The moments are Johnson's (1949), in w = exp(1/delta²) and Ω = gamma / delta.
@@ -63,6 +73,7 @@ class JohnsonSuFormulas(Standardised, DerivedContinuous, Located):
     scale: Array
     gamma: Array
     delta: Array
+    straightening = Straightening(_straightened, _from_straightened)
     law = NORMAL
     costs = dict.fromkeys(["log_prob", "cdf", "sf", "log_cdf", "log_sf", "icdf", "isf"], 30) | {
         "mode": 200

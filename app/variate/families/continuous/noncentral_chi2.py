@@ -7,7 +7,7 @@ from variate.core.constraints import non_negative, positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Straightening
 from variate.core.support import Bounds
 from variate.families.bases.counts import Recurrence, walk
 from variate.families.bases.derived.common import LogTail, costing
@@ -19,6 +19,7 @@ from variate.numerics.arithmetic.dual import primal, primitive
 from variate.numerics.arithmetic.elementary import LOG_2, exp, log, log1p, sqrt, square
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.solvers.integers import least_integer
+from variate.numerics.special.beta import share
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.incomplete_gamma import gamma_sf
 from variate.numerics.special.marcum import (
@@ -54,6 +55,11 @@ class NoncentralChi2Formulas(DerivedContinuous):
     df: Array
     noncentrality: Array
     bounds = Bounds(lower=0)
+    # The data tell the mean far better than how the two parameters share it.
+    straightening = Straightening(
+        lambda df, shift: [df + shift, shift / df],
+        lambda mean, odds: [mean / (1 + odds), mean * share(odds, 1.0)],
+    )
     uniforms_per_draw = 1 + GAMMA_UNIFORMS
     costs: ClassVar[Mapping[str, int]] = {
         "log_prob": 60,

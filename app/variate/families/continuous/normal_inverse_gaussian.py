@@ -7,7 +7,7 @@ from variate.core.constraints import positive, real
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Straightening
 from variate.core.support import Centre, Point
 from variate.families.bases.continuous import Located
 from variate.families.bases.derived.common import LogTail
@@ -17,6 +17,7 @@ from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.elementary import sqrt, square
+from variate.numerics.arithmetic.hyperbolic import arcsinh, cosh, sinh
 from variate.numerics.special.beta import share
 from variate.numerics.special.normal import normal_quantile
 from variate.numerics.special.normal_inverse_gaussian import Hyperbola, damping
@@ -54,11 +55,32 @@ class NormalInverseGaussian(Family):
     )
 
 
+def _straightened(loc: Array, scale: Array, tailweight: Array, slant: Array) -> list[Array]:
+    """A centre and a width, which near the normal limit are the mean and the standard deviation."""
+    rate = damping(tailweight, slant)
+    shape, lean = scale * rate, arcsinh(slant / rate)
+    shift, width = _bulk(shape, lean)
+    return [loc + scale * shift, scale * width, shape, lean]
+
+
+def _from_straightened(centre: Array, width: Array, shape: Array, lean: Array) -> list[Array]:
+    shift, in_scales = _bulk(shape, lean)
+    scale = width / in_scales
+    return [centre - scale * shift, scale, shape / scale * cosh(lean), shape / scale * sinh(lean)]
+
+
+def _bulk(shape: Array, lean: Array) -> tuple[Array, Array]:
+    """About how far most of the mass is from loc and how wide it is, in scales."""
+    shift = sinh(lean) * share(shape, 1.0)
+    return shift, sqrt((1 + square(shift)) / (1 + shape))
+
+
 @NormalInverseGaussian.implemented_by
 class NormalInverseGaussianFormulas(Skewed, Located):
     scale: Array
     tailweight: Array
     slant: Array
+    straightening = Straightening(_straightened, _from_straightened)
     uniforms_per_draw = 3
     costs: ClassVar[Mapping[str, int]] = {
         "log_prob": 30,
