@@ -55,7 +55,7 @@ class Segments:
     def argsort(self, x: Array) -> Index:
         """The order that sorts each run."""
         order: Index = np.argsort(x)
-        return order[stable_order(self.labels[order], len(self))] if len(self) > 1 else order
+        return order[sorted_labels(self.labels[order], len(self))[1]] if len(self) > 1 else order
 
     def sorted(self, x: Array) -> Array:
         if self.size < _LONG_RUN * len(self):
@@ -91,12 +91,14 @@ class Segments:
         return cuts
 
 
-def stable_order(labels: Index, count: int) -> Index:
-    """A stable argsort of labels below `count`, in linear time.
+def sorted_labels(labels: Index, count: int) -> tuple[Segments, Index]:
+    """The runs of labels below `count` once they are sorted, and a stable argsort, in linear time.
 
     Transposing a sparse matrix is a counting sort. Here each element is a column with one entry.
     """
     size = len(labels)
-    entries = np.ones(size, bool), labels, np.arange(size + 1)
-    order: Index = scipy.sparse.csc_array(entries, shape=(count, size)).tocsr().indices
-    return order
+    # The sort waits for memory, so narrow integers are quicker.
+    kind = np.int32 if max(size, count) < 2**31 - 1 else np.intp
+    entries = np.ones(size, bool), labels.astype(kind), np.arange(size + 1, dtype=kind)
+    matrix = scipy.sparse.csc_array(entries, shape=(count, size)).tocsr()
+    return Segments(np.diff(matrix.indptr).astype(np.intp)), matrix.indices

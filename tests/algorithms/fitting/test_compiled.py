@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 
 from tests.profiles import is_thorough
-from variate import FAMILIES, Gamma, InvalidInput, Laplace, Pareto, Poisson
+from variate import FAMILIES, Gamma, InvalidInput, Laplace, Pareto, Poisson, SkewNormal
 from variate.algorithms.fitting.compiled import USES_BEFORE_COMPILING, compiled_fit, count_use
+from variate.algorithms.fitting.objective import Objective, _plans
+from variate.algorithms.fitting.request import template_of
+from variate.algorithms.fitting.rows import Rows
+from variate.core.segments import Segments
 from variate.numerics.jit.background import wait_for_compiler
+from variate.runtime.segment_plan import SegmentPlan
 
 _QUICK = "normal exponential uniform laplace pareto log_normal poisson gamma weibull half_cauchy"
 _THOROUGH = (
@@ -81,3 +86,30 @@ def test_a_compiled_fit_keeps_its_own_data_and_pickles():
     restored = pickle.loads(pickle.dumps(fit))
     assert restored.log_likelihood == Laplace(2, 1).log_likelihood([1, 2, 4])
     assert (restored.n, restored.n_missing, restored.distribution.loc) == (3, 0, 2)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-140])
+@np.errstate(all="ignore")
+def test_a_searched_likelihood_has_the_same_bits_once_it_is_compiled(unit, monkeypatch):
+    rng = np.random.default_rng(3)
+    groups = Segments(np.array([1, 7, 300, 40]))
+    columns = {"value": rng.normal(0, unit, groups.size), "weights": rng.uniform(1, 2, groups.size)}
+    rows = Rows(columns | {"slant": np.float64(40)}, groups)
+    objective = Objective(template_of(SkewNormal.formulas, ("slant",), ()), rows)
+    problems = objective.problems().take(np.array([2, 0, 3, 2, 1]))
+    points = rng.uniform(0.5, 2, (5, 3, 2)) * unit
+    # A scale that is invalid, and one so small that squares overflow.
+    points[1, 2, 1], points[2, 0, 1] = -1, 1e-160 * unit
+
+    with monkeypatch.context() as patched:
+        patched.setattr(SegmentPlan, "of", lambda _: None)
+        _plans.clear()
+        for _ in range(USES_BEFORE_COMPILING):
+            expected = objective.gradient(problems, points)
+    wait_for_compiler()
+    objective.gradient(problems, points)
+    assert any(_plans.values())
+    np.testing.assert_array_equal(
+        np.dstack(objective.gradient(problems, points)), np.dstack(expected)
+    )
+    assert np.flatnonzero(expected[0] == -np.inf).tolist() == [5, 6]

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from variate.core.segments import Index, Segments, stable_order
+from variate.core.segments import Index, Segments, sorted_labels
 from variate.runtime.errors import InvalidInput
 from variate.runtime.stopping import checkpoint
+from variate.runtime.tiles import BLOCK_SIZE
 
 # One column of keys, a list or a mapping of columns, or a data frame.
 Keys: TypeAlias = Sized
@@ -27,19 +28,27 @@ class Grouping(NamedTuple):
             checkpoint()
             more, width = _numbered(column)
             labels, count = _numbered(labels * width + more)
-        first = np.full(count, len(labels))
-        np.minimum.at(first, labels, np.arange(len(labels)))
-        is_first = np.zeros(len(labels) + 1, bool)
-        is_first[first] = True
-        first_rows = np.flatnonzero(is_first[:-1])
+        first_rows = _first_rows(labels, count)
         renamed = np.empty(count, np.intp)
         renamed[labels[first_rows]] = np.arange(len(first_rows))
-        return cls(renamed[labels], first_rows)
+        return cls(renamed.take(labels), first_rows)
 
     def sorted(self) -> tuple[Segments, Index]:
         """The groups as runs, and the order that puts the rows in them."""
-        count = len(self.first_rows)
-        return Segments(np.bincount(self.labels, minlength=count)), stable_order(self.labels, count)
+        return sorted_labels(self.labels, len(self.first_rows))
+
+
+def _first_rows(labels: Index, count: int) -> Index:
+    """The row in which each number first appears, in rising order."""
+    size = len(labels)
+    first, start, stop = np.full(count, size), 0, min(max(BLOCK_SIZE, count), size)
+    # In a shuffled table all have appeared long before the end.
+    while start < size and first.max() == size:
+        np.minimum.at(first, labels[start:stop], np.arange(start, stop))
+        start, stop = stop, min(2 * stop, size)
+    is_first = np.zeros(size + 1, bool)
+    is_first[first] = True
+    return np.flatnonzero(is_first[:-1])
 
 
 def key_columns(group_by: Any, rows: int) -> dict[str, NDArray[Any]]:

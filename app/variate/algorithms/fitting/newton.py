@@ -6,9 +6,8 @@ loses a little is followed by one more before it is undone (the watchdog techniq
 Powell, Lemaréchal and Pedersen, 1982), which lets the search follow a curved ridge in long strides.
 """
 
-from enum import IntEnum
 from math import inf
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -57,12 +56,14 @@ _NEAR_END, _SHARE_LEFT = 1e-6, 0.1
 _HOPELESS, _CLEAR_GAP, _SAME_PEAK = 20.0, 1e-8, 0.2
 
 
-class Status(IntEnum):
+class Status:
+    """Plain integers, since NumPy is slow to compare an array with a member of an enum."""
+
     # The likelihood was still rising steeply, or there was no valid start.
-    FAILED = 0
+    FAILED: Final = 0
     # The likelihood levels off towards a limit that no parameters attain.
-    LEVELLED = 1
-    CONVERGED = 2
+    LEVELLED: Final = 1
+    CONVERGED: Final = 2
 
 
 class Peaks(NamedTuple):
@@ -95,8 +96,9 @@ class Peaks(NamedTuple):
 
         `owners` must be in rising order.
         """
-        if not len(owners):
-            return owners
+        is_lower = others.value < self.value[owners] - _CLEAR_GAP * (1 + abs(others.value))
+        if all_of(is_lower & (self.status[owners] == Status.CONVERGED)):
+            return owners[:0]
         which, counts = np.unique(owners, return_counts=True)
         best = others.take(Segments(counts).argmin(-others.merit))
         margin = NOISE * (1 + abs(best.value)) * (-1 if on_ties else 1)

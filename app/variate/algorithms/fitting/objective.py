@@ -1,6 +1,6 @@
 """The log likelihood and its gradient at many points at once, each for its own group of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import lru_cache
 from math import inf
 from typing import NamedTuple, Protocol
@@ -8,28 +8,29 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from variate.algorithms.differentiate import differentiated, never
-from variate.algorithms.fitting.rows import Rows, gathered
+from variate.algorithms.fitting.rows import Columns, Rows, gathered
 from variate.algorithms.fitting.template import Template
 from variate.algorithms.likelihood import row_terms
 from variate.algorithms.observations import RULES
 from variate.algorithms.tally import count_repeats
 from variate.core.batch import Batch
 from variate.core.segments import Index, Segments
-from variate.numerics.arithmetic.array import Array, all_of
+from variate.numerics.arithmetic.array import Array, Mask, all_of
 from variate.numerics.caching import lazy_property
 from variate.runtime.job import Job
-from variate.runtime.plan import Plan, Plans
+from variate.runtime.plan import Plans
 from variate.runtime.reduction import totals
+from variate.runtime.segment_plan import Layout, SegmentPlan
 from variate.runtime.stopping import checkpoint
 from variate.runtime.tensors import Dense, DeviceCached, Doubles, Tensor
-from variate.runtime.tiles import BLOCK_SIZE
+from variate.runtime.tiles import BLOCK_SIZE, Shape
 
 # A single data set with this many rows gets a pass for each point. The parameters are then
 # scalars, so work on them alone is done once.
 _ROWS_FOR_OWN_PASS = 2048
 
-# Some of the problems, the runs of their rows, and the columns.
-_Batch = tuple[slice, Segments, dict[str, Tensor]]
+# Some of the points, the group of each, and where their rows are.
+_Batch = tuple[slice, Index, Layout]
 
 _plans = Plans()
 
@@ -182,81 +183,89 @@ class Objective:
         return self.rows.count == 1 and self.rows.data.size >= _ROWS_FOR_OWN_PASS
 
     def _sums(self, job: Job, group: Index, points: Doubles, extra: Array = ()) -> Doubles:
-        """Each output's sum over a group's rows, as [outputs, problems, points]."""
-        template, (count, width, _) = self.template, points.shape
-        key = job.identity, *template.free, *extra, *self.rows.columns
-        is_small = self.rows.count == 1 and not self._has_own_passes
-        if is_small and (sums := self._planned(_plans.get(key), points)) is not None:
-            return sums
-        values = template.named(points)
-        if template.fixed:
-            values |= {k: x[:, None] if x.ndim else x for k, x in self.fixed_at(group).items()}
-        valid = template.holds(values)
-        if not (is_valid := all_of(valid)):
-            # The formulas must see valid parameters alone.
-            points = np.where(
-                valid[..., None], points, np.resize(template.example, points.shape[2])
-            )
-        names, sums = [*template.free, *extra], np.empty((len(job.outputs), count, width))
+        """Each output's sum over a group's rows, as [outputs, problems, points].
 
-        def summed(inputs: dict[str, Tensor], shape: tuple[int, ...], offsets: Array) -> Doubles:
-            identity = job.identity, *inputs
-            own = Job(job.kernel, identity, inputs, shape, job.outputs, job.cost)
-            if is_small:
-                own.rules = template.formulas.input_rules()
-                _plans[key] = Plan.of(own)
-            return totals(own, offsets)
-
-        if self._has_own_passes:
-            for problem, place in np.ndindex(count, width):
-                scalars = (Dense(np.array(x)) for x in points[problem, place])
-                inputs = dict(zip(names, scalars, strict=True)) | self._tensors
-                sums[:, problem, place] = summed(inputs, self._tensors["value"].shape, None)[:, 0]
-        else:
-            for cut, runs, columns in self._batches(group, width):
-                numbers = runs.expand(points[cut].T.reshape(len(names), len(runs)))
-                inputs = dict(zip(names, map(Dense, numbers), strict=True))
-                found = summed(
-                    inputs | columns, (runs.size,), runs.offsets if len(runs) > 1 else None
-                )
-                sums[:, cut] = found.reshape(len(sums), width, -1).swapaxes(1, 2)
-        return sums if is_valid else np.where(valid, sums, np.nan)
-
-    def _planned(self, plan: Plan | None, points: Doubles) -> Doubles | None:
-        """The sums of one small data set, whose rows broadcast against the points."""
-        if plan is None:
-            return None
-        checkpoint()
+        It is NaN at a point that is invalid.
+        """
         count, width, rank = points.shape
-        numbers = points.reshape(count * width, rank).T[:, :, None]
-        operands = *map(numbers.__getitem__, range(rank)), *self.rows.columns.values()
-        if (found := plan.run(operands)) is None:
-            return None
-        terms = np.array(found).reshape(len(found), -1)
-        # These are added as `totals` adds them, so that compiling changes no bit.
-        starts = np.arange(0, terms.shape[1], self.rows.data.size)
-        sums: Doubles = np.add.reduceat(terms, starts, 1) if len(starts) > 1 else terms.sum(1)
-        return sums.reshape(-1, count, width)
+        names, points = (*self.template.free, *extra), points.reshape(count * width, rank)
+        sums = np.empty((len(job.outputs), count * width))
+        if self._has_own_passes:
+            points, valid = self._made_valid(group[:1], points)
+            for place, point in enumerate(points):
+                inputs = {k: Dense(np.array(x)) for k, x in zip(names, point, strict=True)}
+                own = _with_inputs(job, inputs | self._tensors, self._tensors["value"].shape)
+                sums[:, place] = totals(own)[:, 0]
+            return np.where(valid, sums, np.nan).reshape(len(sums), count, width)
+        for cut, owners, layout in self._batches(group, width):
+            checkpoint()
+            sums[:, cut] = self._batch_sums(job, names, owners, points[cut], layout)
+        return sums.reshape(len(sums), count, width)
 
-    def _batches(self, group: Index, width: int) -> Iterator[_Batch]:
+    def _batch_sums(
+        self, job: Job, names: tuple[str, ...], group: Index, points: Doubles, layout: Layout
+    ) -> Doubles:
+        """By the job's plan where it can, and otherwise by the job. Both add in one order."""
+        scalars, columns = self._operands
+        key = job.identity, *names, *scalars, *columns
+        plan: SegmentPlan | None = _plans.get(key)
+        if plan:
+            numbers = points
+            if scalars:
+                numbers = np.empty((len(points), len(names) + len(scalars)))
+                numbers[:, : len(names)], numbers[:, len(names) :] = points, [*scalars.values()]
+            sums, declined = plan.sums(numbers, self._stacked, layout)
+            if not len(declined):
+                return sums
+            group, points = group[declined], points[declined]
+        points, valid = self._made_valid(group, points)
+        runs, index = self.rows.groups.select(group)
+        values = dict(zip(names, runs.expand(points.T), strict=True))
+        values |= {**scalars, **gathered(columns, index)}
+        own = _with_inputs(job, {k: Dense(np.asarray(x)) for k, x in values.items()}, (runs.size,))
+        own.rules = self.template.formulas.input_rules()
+        terms = np.array([x.values for x in own.run().values()])
+        found = layout.summed(terms) if runs.size == layout.size else runs.reduce(np.add, terms)
+        found = np.where(valid, found, np.nan)
+        _plans[key] = SegmentPlan.of(own)
+        if not plan:
+            return found
+        sums[:, declined] = found
+        return sums
+
+    def _made_valid(self, group: Index, points: Doubles) -> tuple[Doubles, Mask]:
+        """The formulas must see valid parameters alone, so the example stands in for the others."""
+        template = self.template
+        if all_of(valid := template.holds(template.named(points) | self.fixed_at(group))):
+            return points, valid
+        return np.where(valid[:, None], points, np.resize(template.example, points.shape[1])), valid
+
+    @lazy_property
+    def _operands(self) -> tuple[Columns, Columns]:
+        """The columns that are one number for all rows, and the others."""
+        columns = self.rows.columns.items()
+        return {k: x for k, x in columns if not x.ndim}, {k: x for k, x in columns if x.ndim}
+
+    @lazy_property
+    def _stacked(self) -> Doubles:
+        first, *others = columns = list(self._operands[1].values())
+        found: Doubles = np.array(columns) if others else first[None]
+        return found
+
+    def _batches(self, group: Index, width: int) -> list[_Batch]:
         """The rows of each problem, once for each of its points, in batches that fit a tile."""
-        if self._last and self._last[0] is group and self._last[1] == width:
-            yield from self._last[2]
-            return
-        every, kept = Segments(self.rows.groups.counts[group]), []
-        for cut in every.batches(BLOCK_SIZE // width):
-            runs, index = self.rows.groups.select(group[cut])
-            if width > 1:
-                runs = Segments(np.concatenate([runs.counts] * width))
-            columns: dict[str, Tensor] = {
-                name: Dense(np.concatenate([x] * width) if x.ndim and width > 1 else np.asarray(x))
-                for name, x in gathered(self.rows.columns, index).items()
-            }
-            yield cut, runs, columns
-            if every.size <= BLOCK_SIZE:
-                kept.append((cut, runs, columns))
-        if kept:
-            self._last = group, width, kept
+        if not (self._last and self._last[0] is group and self._last[1] == width):
+            owners, groups = group.repeat(width), self.rows.groups
+            starts, counts = groups.starts[owners], groups.counts[owners]
+            fits = 0 < len(owners) * self.rows.data.size <= BLOCK_SIZE
+            cuts = [slice(None)] if fits else Segments(counts).batches(BLOCK_SIZE)
+            batches = [(cut, owners[cut], Layout(starts[cut], counts[cut])) for cut in cuts]
+            self._last = group, width, batches
+        return self._last[2]
+
+
+def _with_inputs(job: Job, inputs: Mapping[str, Tensor], shape: Shape) -> Job:
+    return Job(job.kernel, (job.identity, *inputs), inputs, shape, job.outputs, job.cost)
 
 
 @lru_cache(256)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from math import inf
+from operator import itemgetter, methodcaller
 
 import numpy as np
 
@@ -181,4 +182,6 @@ def data_edge(rows: Rows, is_upper: bool) -> Doubles:
 
 
 def gathered(columns: Columns, index: Array) -> dict[str, Array]:
-    return {name: x[index] if x.ndim else x for name, x in columns.items()}
+    # `take` is a third quicker than indexing.
+    part = itemgetter(index) if isinstance(index, slice) else methodcaller("take", index)
+    return {name: part(x) if x.ndim else x for name, x in columns.items()}

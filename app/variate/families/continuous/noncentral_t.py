@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from math import inf, nan
+from math import inf, nan, pi
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -184,7 +184,8 @@ class NoncentralTFormulas(Skewed):
 
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
-        """The variance is about 1 + (1 + median² / 2) / df."""
-        median, excess = data.near(0.5), square(data.spread() / 1.35) - 1
-        df = np.clip((1 + 0.5 * square(median)) / np.maximum(excess, 0.05), 1.0, 1e6)
+        """The mean distance from the median is about √(2/π·(1 + (3 + median²) / (2·df)))."""
+        median = data.near(0.5)
+        excess = pi / 2 * square(data.mean(lambda x, c: abs(x - c), median)) - 1
+        df = np.clip(1 + 0.5 * (3 + square(median)) / np.maximum(excess, 0.05), 1.0, 1e6)
         return Estimate({"df": df, "noncentrality": median / (1 + 0.4 / df)})

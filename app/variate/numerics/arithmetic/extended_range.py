@@ -60,13 +60,13 @@ def needs_recompute(inputs: dict[str, Array], results: list[Array]) -> Mask:
     """The elements that an overflow or an underflow in their block may have harmed."""
     not_finite = any_mask(~np.isfinite(result) for result in results)
     tiny = any_mask(abs(result) < _TINY_RESULT for result in results)
-    unusual = _has_input_beyond(inputs, _ORDINARY_INPUT)
-    return not_finite | (tiny & unusual) | _has_input_beyond(inputs, _MODERATE_INPUT)
+    unusual = any_mask(map(is_unusual, inputs.values()))
+    extreme = any_mask(is_unusual(x, _MODERATE_INPUT) for x in inputs.values())
+    return not_finite | (tiny & unusual) | extreme
 
 
-def _has_input_beyond(inputs: dict[str, Array], bound: float) -> Mask:
-    sizes = map(abs, inputs.values())
+def is_unusual(x: Array, bound: float = _ORDINARY_INPUT) -> Mask:
+    """Where an input is so large or small that even a finite result may have been harmed."""
+    size = abs(x)
     # Zero and infinity are exempt: a product with either has no small error left to magnify.
-    return any_mask(
-        ((size > bound) | (size < 1 / bound)) & (size > 0) & (size < np.inf) for size in sizes
-    )
+    return ((size > bound) | (size < 1 / bound)) & (size > 0) & (size < np.inf)

@@ -16,7 +16,7 @@ from variate.numerics.jit.trace import Symbol, Trace
 Compiled = TypeVar("Compiled")
 
 # NumPy's limit on a ufunc's inputs and outputs.
-_MAX_OPERANDS = 64
+MAX_OPERANDS = 64
 # A longer formula would occupy the compiler for many seconds. Each routine counts separately.
 MAX_STEPS = 8000
 
@@ -63,7 +63,7 @@ def traced_program(record: Callable[[Trace], Sequence[Symbol]], trace: Trace) ->
         note_failure("Tracing")
         return None
     # Work on scalars is done while tracing. If it overflowed, only the extended range can help.
-    if watch.exceeded or not trace.inputs or trace.inputs + len(outputs) >= _MAX_OPERANDS:
+    if watch.exceeded or not trace.inputs or trace.inputs + len(outputs) >= MAX_OPERANDS:
         return None
     return trace.program(outputs)
 

@@ -89,6 +89,6 @@ def from_assembly(
     counts = (1, len(inputs), len(results))
     ufunc = _new_ufunc(loops, data, types, *counts, _NO_IDENTITY, label, None, 0, core)
     # NumPy keeps only pointers to these.
-    ufunc.borrowed = (Code(engine), loops, data, context, types, label)
+    ufunc.borrowed, ufunc.context = (Code(engine), loops, data, types, label), context
     ufunc.nbytes = size + _ENGINE_BYTES
     return ufunc
