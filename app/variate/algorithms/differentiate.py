@@ -14,7 +14,7 @@ from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents
 from variate.numerics.arithmetic.extended_range import Kernel
 from variate.runtime.errors import InvalidInput, shortened, suggestion
-from variate.runtime.events import EventJob
+from variate.runtime.events import MOST_TEMPORARIES, EventJob
 from variate.runtime.job import Job
 from variate.runtime.tensors import Tensor
 
@@ -89,6 +89,7 @@ def _by_backward_pass(
         cost=_BACKWARD_PASSES * job.passes * job.cost,
         width=max(job.width, job.passes),
         parameter_cost=_BACKWARD_PASSES * job.parameter_cost + cubic,
+        temporaries=min(2 * job.temporaries, MOST_TEMPORARIES),
         wrt=wrt,
         is_undefined=is_undefined,
     )

@@ -9,10 +9,10 @@ from variate.core.batch import Batch
 from variate.core.multivariate import Multivariate
 from variate.numerics.arithmetic.array import Mask
 from variate.numerics.caching import lazy_property
-from variate.numerics.jit.index_loops import look_up_ufunc
-from variate.runtime.events import EventJob
+from variate.numerics.jit.index_loops import table_ufunc
+from variate.runtime.events import EventJob, as_dense
 from variate.runtime.job import Job
-from variate.runtime.tensors import Dense, Doubles
+from variate.runtime.tensors import Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile
 
 
@@ -33,17 +33,22 @@ class _TabulatedJob(EventJob):
     classes: int
 
     @lazy_property
-    def _table(self) -> Dense:
-        """The result at each class, and then outside the support."""
-        points = Dense(np.arange(self.classes + 1.0))
-        job = EventJob.like(self, inputs={**self.inputs, "value": points}, shape=points.shape)
-        (table,) = job.run().values()
-        return table
+    def _table(self) -> Doubles | None:
+        """The result at each class, outside the support, and at NaN. None for bad parameters."""
+        parameters = {name: as_dense(x) for name, x in self.inputs.items() if name != "value"}
+        if any(x.missing is not None for x in parameters.values()) or not all(self._validity):
+            return None
+        points = np.arange(self.classes + 2.0)
+        points[-1] = np.nan
+        with np.errstate(all="ignore"):
+            (table,) = self.kernel(
+                {k: x.values[()] for k, x in parameters.items()} | {"value": points}
+            )
+        return table + 0.0  # type: ignore[no-any-return]
 
     def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
         points, missing = self.inputs["value"].read(tile)
-        if missing is not None or self._table.missing is not None:
+        if missing is not None or self._table is None:
             return super().compute(tile, targets)
-        with np.errstate(invalid="ignore"):
-            look_up_ufunc()(self._table.values[:-1], points, self._table.values[-1], *targets)
+        table_ufunc()(self._table, points, *targets)
         return None

@@ -8,6 +8,7 @@ from variate.core.formulas import Formulas
 from variate.core.multivariate import Multivariate, Work
 from variate.core.operations import EVENT_SHAPED
 from variate.numerics.arithmetic.array import Array
+from variate.numerics.multivariate.rowwise import is_on_host
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput
 from variate.runtime.events import EventJob
@@ -27,6 +28,7 @@ class Batch(Generic[Kind]):
     """
 
     __slots__ = (
+        "_bound",
         "event_shape",
         "formulas",
         "inputs",
@@ -38,6 +40,7 @@ class Batch(Generic[Kind]):
 
     def __init__(self, formulas: Kind, rules: Sequence[Rule], validate_args: bool) -> None:
         self.formulas = formulas
+        self._bound: Kind | None = None
         self.inputs: Mapping[str, Tensor] = formulas.block
         self.shape = shape_of(self.inputs)
         self.event_shape = formulas.event_shape()
@@ -60,7 +63,16 @@ class Batch(Generic[Kind]):
 
     def bind(self, block: Mapping[str, Array], prefix: str = "") -> Kind:
         """The formulas on one block of a job, where this batch's inputs have the `prefix`."""
-        return self.formulas.bind({path: block[prefix + path] for path in self.inputs})
+        own = {path: block[prefix + path] for path in self.inputs}
+        if (
+            self.shape
+            or not isinstance(self.formulas, Multivariate)
+            or not is_on_host(*own.values())
+        ):
+            return self.formulas.bind(own)
+        # One distribution has one block, so what its formulas work out serves every tile and call.
+        self._bound = self._bound or self.formulas.bind(own)
+        return self._bound
 
     def as_outcomes(self, name: str, numbers: Any) -> Tensor:
         """An argument whose elements are outcomes, and so must have the batch's event shape."""

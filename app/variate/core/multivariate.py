@@ -23,6 +23,7 @@ from variate.numerics.multivariate.reverse import (
 from variate.numerics.multivariate.vectors import every, expand
 from variate.numerics.uniforms import Lane
 from variate.runtime.errors import InvalidInput
+from variate.runtime.events import MOST_TEMPORARIES
 from variate.runtime.rules import Rule
 from variate.runtime.tiles import Shape
 
@@ -66,10 +67,12 @@ class Work(NamedTuple):
     width: int = 1
     # How many times a backward pass takes each element through the formulas.
     passes: int = 1
+    # How many arrays as large as an input the formula may hold at once. Fewer allow a larger tile.
+    temporaries: int = MOST_TEMPORARIES
 
     def plus(self, other: "Work") -> "Work":
         costs = self.cost + other.cost, self.parameter_cost + other.parameter_cost
-        return Work(*costs, max(self.width, other.width), max(self.passes, other.passes))
+        return Work(*costs, *map(max, self[2:], other[2:]))
 
 
 # A function of the formulas of p and of q, both on one block, and its work.

@@ -32,8 +32,9 @@ def as_tensor(
     kind = type(numbers)
     if not event_rank and kind is float:
         return Dense(np.array(numbers))
-    if not event_rank and kind is np.ndarray and numbers.dtype is _DOUBLE:
-        return Dense(_copied(numbers) if numbers.size <= copy_up_to else numbers)
+    if kind is np.ndarray and numbers.dtype is _DOUBLE and numbers.ndim >= (event_rank or 0):
+        values = _copied(numbers) if numbers.size <= copy_up_to else numbers
+        return Dense(values, None, event_rank or 0)
     tensor = numbers if isinstance(numbers, Tensor) else _dense(name, numbers, copy_up_to)
     try:
         return tensor if event_rank is None else tensor.with_event_rank(event_rank)

@@ -5,7 +5,7 @@ matrix is done once, however many elements of the batch share it.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import cache
@@ -35,7 +35,7 @@ Blocks = dict[str, Array]
 _TILE_NUMBERS, _MOST_TILE_NUMBERS = 2**18, 2**22
 _LONGEST_TILE_NS = 200_000_000
 # How many such arrays a kernel and its backward pass may hold at once.
-_TEMPORARIES = 24
+MOST_TEMPORARIES = 24
 _TILE_NS, _FEW_TILES = 200_000, 16
 # BLAS starts no threads for arrays of fewer numbers than this.
 _FEW_NUMBERS = 4096
@@ -54,6 +54,7 @@ class EventJob(Job):
     parameter_shape: Shape
     parameter_cost: int = 0
     passes: int = 1
+    temporaries: int = MOST_TEMPORARIES
     wrt: Sequence[str] = ()
     is_undefined: Callable[[Array], Mask] = np.isnan
 
@@ -63,8 +64,7 @@ class EventJob(Job):
     @classmethod
     def like(cls, job: Job, **own: Any) -> "EventJob":
         """The job with the fields of another, and with these of its own."""
-        names = (f.name for f in fields(cls) if f.init and hasattr(job, f.name))
-        return cls(**{name: getattr(job, name) for name in names} | own)
+        return cls(**{name: getattr(job, name) for name in _common_fields(cls, type(job))} | own)
 
     @lazy_property
     def _widths(self) -> tuple[int, int]:
@@ -81,7 +81,11 @@ class EventJob(Job):
     @property
     def tile_size(self) -> int:
         width, shared = self._widths
-        size = max(_TILE_NUMBERS, 2 * shared) // width
+        # Each tile costs some Python, so one with few temporaries grows to its thread's share.
+        # The tiles of a backward pass are summed, so they must not depend on the threads.
+        share = self.size * width // (2 if self.wrt else threads()) + width
+        most = _TILE_NUMBERS * MOST_TEMPORARIES // self.temporaries
+        size = max(_TILE_NUMBERS, min(most, share), 2 * shared) // width
         if (gpu := selection.gpu) and gpu.takes_events(self):
             size = max(size, _MOST_TILE_NUMBERS // width)
         size = max(min(size, _LONGEST_TILE_NS // self.cost), 1)
@@ -100,7 +104,10 @@ class EventJob(Job):
         """The bytes that the temporaries of the tiles in progress may take."""
         width, shared = self._widths
         largest = max(min(self.tile_size, self.size) * width, shared)
-        return 8 * _TEMPORARIES * largest * min(threads(), -(-self.size // self.tile_size))
+        return 8 * self.temporaries * largest * min(threads(), -(-self.size // self.tile_size))
+
+    def tiles(self) -> Iterator[Tile]:
+        return super().tiles() if self.size != 1 else iter([Tile(self.shape, (), 0, 1)])
 
     def compute(self, tile: Tile, targets: Sequence[Doubles]) -> Mask | None:
         blocks, usable, missing = self._read(tile)
@@ -118,7 +125,8 @@ class EventJob(Job):
         blocks, usable, missing = self._read(tile)
         (result, *found), spoilt = self._evaluated(tile, blocks, usable)
         _write(target, result, tile, ~usable)
-        if any_of(spoilt) or not all(np.isfinite(np.sum(x)) for x in found):
+        may_skip = not all_of(blocks[COTANGENT] != 0)
+        if any_of(spoilt) or (may_skip and not all(np.isfinite(np.sum(x)) for x in found)):
             # An element whose cotangent is 0 must not pass its NaN on to the inputs that it shares.
             rank = len(self.inputs[COTANGENT].event_shape)
             counts = np.any(blocks[COTANGENT] != 0, axis=tuple(range(-rank, 0)))
@@ -162,15 +170,17 @@ class EventJob(Job):
         gpu = selection.gpu
         results = gpu.run_events(work, blocks) if gpu and gpu.takes_events(self) else None
         if results is None:
-            width, shared = self._widths
-            is_small = max(tile.size * width, shared) < _FEW_NUMBERS
-            if not is_small:
-                _keep_freed_memory()
-            with nullcontext() if is_small else single_threaded_blas(), np.errstate(all="ignore"):
-                results = work(blocks)
-        return results, ~usable | self._undefined(results[0]) if self.wrt else ~usable
+            _keep_freed_memory()
+            with single_threaded_blas() if self._may_start_blas_threads(tile) else nullcontext():
+                results = _without_warnings(work, blocks)
+        return (results[:-1], results[-1]) if self.wrt else (results, ~usable)
+
+    def _may_start_blas_threads(self, tile: Tile) -> bool:
+        """Only a backward pass calls BLAS."""
+        return bool(self.wrt) and max(tile.size * self._widths[0], self._widths[1]) >= _FEW_NUMBERS
 
     def _with_gradients(self, tile: Tile, blocks: Blocks, usable: Mask) -> list[Array]:
+        """The result, its gradients, and last the elements that have none."""
         nodes = {name: Node(blocks[name]) for name in self.wrt}
         (result,) = self.kernel(blocks | nodes)
         event = self.event_shape(self.outputs[0])
@@ -178,13 +188,24 @@ class EventJob(Job):
         if any_of(left_out := ~usable | self._undefined(constant(result))):
             cotangent = np.where(expand(left_out, len(event)), 0.0, cotangent)
         found = gradients(result, np.broadcast_to(cotangent, tile.extent + event), nodes)
-        return [constant(result), *found.values()]
+        return [constant(result), *found.values(), left_out]
 
     def _undefined(self, result: Array) -> Mask:
         if not any_of(undefined := self.is_undefined(result)):
             return np.False_
         rank = min(len(self.event_shape(self.outputs[0])), undefined.ndim)
         return np.any(undefined, axis=tuple(range(-rank, 0)))
+
+
+@cache
+def _common_fields(kind: type[Job], other: type[Job]) -> list[str]:
+    others = {f.name for f in fields(other)}
+    return [f.name for f in fields(kind) if f.init and f.name in others]
+
+
+@np.errstate(all="ignore")
+def _without_warnings(work: Callable[[Blocks], list[Array]], blocks: Blocks) -> list[Array]:
+    return work(blocks)
 
 
 def part_of(tile: Tile, shape: Shape) -> Tile:
@@ -239,6 +260,8 @@ def _width(tensor: Tensor) -> int:
 
 
 def _read_part(tensor: Tensor, tile: Tile) -> tuple[Array, Mask | None]:
+    if type(tensor) is Dense and tensor.event_shape and not tensor.shape:
+        return tensor.values, tensor.missing
     part = part_of(tile, tensor.shape)
     if type(tensor) is Dense:
         return tensor.values[part.box], None if tensor.missing is None else tensor.missing[part.box]

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import reduce
-from operator import and_
+from itertools import groupby
+from operator import and_, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from variate.numerics.jit.loops import loop_for
 from variate.numerics.jit.trace import Symbol, Trace
 from variate.numerics.jit.tracing import MAX_STEPS, compile_traced
 from variate.runtime.errors import Fault, InvalidInput
-from variate.runtime.pool import parallel_map
+from variate.runtime.pool import parallel_map, threads
 from variate.runtime.tensors import Dense, Tensor
 from variate.runtime.tiles import BLOCK_SIZE, LARGEST_TILE_SIZE, Tile, broadcast, tiles
 
@@ -43,8 +44,11 @@ class Rule(NamedTuple):
             is_long = size >= _MIN_COMPILED_SIZE and all(block.ndim < 2 for block in blocks)
             if is_long and hold_in_one_pass([self], dict(zip(self.names, blocks, strict=True))):
                 return True
-            if self.is_interval and _holds_between(self, blocks[0].min(), blocks[0].max()):
-                return True
+            if self.is_interval:
+                # The greatest is NaN if any is, so a rule with no lower end needs only that pass.
+                least = -math.inf if self.holds(-math.inf) else blocks[0].min()
+                if _holds_between(self, least, blocks[0].max()):
+                    return True
         fine = self.holds(*blocks)
         return fine if getattr(fine, "ndim", 0) < 2 else fine.all(axis=tuple(range(1, fine.ndim)))
 
@@ -69,10 +73,11 @@ def enforce(rules: Iterable[Rule], tensors: Mapping[str, Tensor]) -> None:
     rules = list(rules)
     if len(rules) > 1 and _hold_together(rules, tensors):
         return
+    if not (rules := [x for x in rules if not _holds_on_small_tensor(x, tensors[x.names[0]])]):
+        return
     faults = []
-    for rule in rules:
-        if not _holds_on_small_tensor(rule, tensors[rule.names[0]]):
-            faults += _first_fault(rule, tensors)
+    for _, alike in groupby(rules, attrgetter("names")):
+        faults += _first_faults(list(alike), tensors)
     if faults:
         raise InvalidInput(*faults[0], faults[1:])
 
@@ -127,19 +132,27 @@ def hold_in_one_pass(rules: Sequence[Rule], blocks: Mapping[str, Array]) -> bool
         return loop is not None and not any_of(loop(*blocks.values()))
 
 
-def _first_fault(rule: Rule, tensors: Mapping[str, Tensor]) -> list[Fault]:
-    operands = [tensors[name] for name in rule.names]
-    shape = broadcast({name: tensors[name].shape for name in rule.names})
+def _first_faults(rules: Sequence[Rule], tensors: Mapping[str, Tensor]) -> list[Fault]:
+    """The first breach of each of some rules on the same inputs, which are read only once."""
+    names = rules[0].names
+    operands = [tensors[name] for name in names]
+    shape = broadcast({name: tensors[name].shape for name in names})
 
-    def first_bad(tile: Tile) -> int | None:
-        position = rule.first_breach([operand.read(tile) for operand in operands])
-        return None if position is None else tile.start + position
+    def first_bad(tile: Tile) -> list[int | None]:
+        read = [operand.read(tile) for operand in operands]
+        found = (rule.first_breach(read) for rule in rules)
+        return [None if position is None else tile.start + position for position in found]
 
     width = max(1, *(math.prod(operand.event_shape) for operand in operands))
-    for position in parallel_map(first_bad, tiles(shape, max(LARGEST_TILE_SIZE // width, 1))):
-        if position is not None:
-            own_shape = operands[0].shape
-            index = np.unravel_index(position, shape)[len(shape) - len(own_shape) :]
+    numbers = LARGEST_TILE_SIZE
+    if width > 1 and type(operands[0]) is Dense:
+        # Vectors are read in place, in a pass so brief that each thread should take few tiles.
+        numbers = min(max(numbers, math.prod(shape) * width // threads() + width), 4 * numbers)
+    found = parallel_map(first_bad, tiles(shape, max(numbers // width, 1)))
+    faults, own_shape = [], operands[0].shape
+    for number, rule in enumerate(rules):
+        if positions := [at for row in found if (at := row[number]) is not None]:
+            index = np.unravel_index(positions[0], shape)[len(shape) - len(own_shape) :]
             own_index = (int(i) % length for i, length in zip(index, own_shape, strict=True))
-            return [Fault((*rule.names[0].split("."), *own_index), rule.demand)]
-    return []
+            faults.append(Fault((*names[0].split("."), *own_index), rule.demand))
+    return faults

@@ -91,7 +91,9 @@ class Dense(Tensor):
     def _events_on(self, tile: Tile) -> Doubles:
         if self.size == 1:
             return self.values.reshape(1, *self.event_shape)
-        whole = np.broadcast_to(self.values, tile.whole + self.event_shape)
+        whole = self.values
+        if self.shape != tile.whole:
+            whole = np.broadcast_to(whole, tile.whole + self.event_shape)
         return whole[tile.box].reshape(tile.size, *self.event_shape)
 
 

@@ -70,7 +70,11 @@ class WithClasses(Multivariate):
 
 def is_on_simplex(x: Array) -> Mask:
     least, whole = _least_and_sum(constant(x))
-    return (least >= 0) & (abs(whole - 1) <= FLOAT32_TOLERANCE)
+    return (least >= 0) & is_about_one(whole)
+
+
+def is_about_one(whole: Array) -> Mask:
+    return (whole >= 1 - FLOAT32_TOLERANCE) & (whole <= 1 + FLOAT32_TOLERANCE)
 
 
 def all_but_last(size: int) -> Mask:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from variate.core.multivariate import Stream
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.arithmetic.dual import primitive
 from variate.numerics.arithmetic.elementary import log
 from variate.numerics.arithmetic.fused import fused
 from variate.numerics.multivariate.elementwise import elementwise
-from variate.numerics.special.gamma import digamma_less_log, trigamma_less_reciprocal
+from variate.numerics.multivariate.rowwise import is_on_host, rowwise
+from variate.numerics.multivariate.vectors import total
+from variate.numerics.special.gamma import digamma_less_log, log_gamma, trigamma_less_reciprocal
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.gamma_quantile import gamma_icdf
 from variate.numerics.special.normal import LOG_SQRT_2PI
@@ -50,3 +54,16 @@ def log_gamma_remainder(a: Array) -> Array:
 def entropy_of_log_gamma(a: Array) -> Array:
     """log Γ(a) - a·ψ(a) + a: the entropy of the logarithm of a gamma variable."""
     return log_gamma_remainder(a) + (0.5 - a * stirling_derivative(a))
+
+
+def total_log_gamma(x: Array, shift: float = 0.0) -> Array:
+    """Σ log Γ(x + shift) along the last axis of constants."""
+    if is_on_host(x):
+        return _total_log_gamma(x, shift)
+    # Outside a compiled loop, a formula that branches needs its numbers along one axis.
+    return total(elementwise(log_gamma, x + shift))
+
+
+@rowwise(np.sum)
+def _total_log_gamma(x: Array, shift: Array) -> Array:
+    return log_gamma(x + shift)

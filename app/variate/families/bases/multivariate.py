@@ -10,6 +10,7 @@ from variate.family import Family
 from variate.immutable import read_only
 from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
+from variate.runtime.rules import enforce
 from variate.runtime.tensors import Doubles, Tensor, shape_of
 
 
@@ -65,14 +66,15 @@ class MultivariateFamily(Family):
         self.formulas(**arguments).event_shape()
         shape_of(arguments)
         formulas = self.formulas(**arguments, **self.formulas.derived_inputs(arguments))
-        batch = Batch(
-            formulas,
-            self.declaration.rules(arguments),
-            validate_args is None or bool(validate_args),
-        )
-        batch.unchecked = batch.check(formulas.event_rules(), batch.inputs)
-        batch.rules = [*batch.rules, *formulas.event_rules()]
-        return batch
+        of_entries = self.declaration.rules(arguments)
+        rules = [*of_entries, *formulas.event_rules()]
+        try:
+            return Batch(formulas, rules, validate_args is None or bool(validate_args))
+        except InvalidInput as error:
+            refusal = error
+        # A bad entry is the cause of whatever else is wrong with its event, so it is named alone.
+        enforce(of_entries, formulas.block)
+        raise refusal
 
 
 def common_size(tensors: Mapping[str, Tensor], *names: str) -> int:

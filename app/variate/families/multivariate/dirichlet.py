@@ -12,23 +12,26 @@ from variate.core.multivariate import (
     MOMENTS,
     Multivariate,
     Stream,
+    Work,
     within_support,
 )
 from variate.core.support import Bounds
-from variate.families.bases.classes import all_but_last, is_on_simplex
+from variate.families.bases.classes import all_but_last, is_about_one, is_on_simplex
 from variate.families.bases.gamma_variables import (
     entropy_of_log_gamma,
     gamma_streams,
     log_gamma_remainder,
     log_gammas,
+    total_log_gamma,
 )
 from variate.families.bases.multivariate import MultivariateFamily, common_size
 from variate.families.bases.vector_estimates import dirichlet_estimate
 from variate.families.continuous.beta import BetaFormulas
-from variate.numerics.arithmetic.array import Array, Mask, any_of
+from variate.numerics.arithmetic.array import Array, Mask, all_of, any_of
 from variate.numerics.arithmetic.elementary import expm1, log_ratio
 from variate.numerics.arithmetic.fused import fused
 from variate.numerics.caching import lazy_property
+from variate.numerics.jit.exponentials import log_of_normal
 from variate.numerics.multivariate.chances import FromWeights, share_covariance
 from variate.numerics.multivariate.elementwise import elementwise, log, sqrt
 from variate.numerics.multivariate.reverse import (
@@ -57,7 +60,7 @@ from variate.numerics.multivariate.vectors import (
     weighted_vectors,
 )
 from variate.numerics.special.bregman import shape_divergence
-from variate.numerics.special.gamma import log_gamma, trigamma_less_reciprocal
+from variate.numerics.special.gamma import trigamma_less_reciprocal
 from variate.numerics.special.gamma_differences import digamma_difference, digamma_excess
 from variate.numerics.special.gamma_kernel import deviance
 from variate.runtime.tiles import Shape
@@ -96,6 +99,10 @@ class DirichletFormulas(Multivariate):
     def event_shape(self) -> Shape:
         return (common_size(self.block, "concentration"),)
 
+    def work(self, operation: str) -> Work:
+        work = super().work(operation)
+        return work._replace(temporaries=6) if operation in ("log_prob", "prob") else work
+
     def free_entries(self) -> Mask:
         return all_but_last(*self.event_shape())
 
@@ -132,23 +139,32 @@ class DirichletFormulas(Multivariate):
         return own - elementwise(entropy_of_log_gamma, total(a))
 
     def log_prob(self, x: Array) -> Array:
-        return within_support(self._log_density, x, is_on_simplex(x), 1 / x.shape[-1])
+        powers, whole = _log_powers(constant(self.concentration), constant(x))
+        # An entry that is negative, 0 or subnormal shows in the powers, which are fewer to test.
+        if all_of(np.isfinite(powers) & is_about_one(whole)):
+            return self._log_density(x, constant(x), powers, self._is_large)
+        return within_support(self._with_zeros, x, is_on_simplex(x), 1 / x.shape[-1])
 
-    def _log_density(self, point: Array) -> Array:
-        a, x = constant(self.concentration), constant(point)
-        (powers, log_x), whole = _log_powers(a, x), total(a)
-        # An entry of 0 shows in the sum, which has fewer numbers to look through.
-        if any_of(is_zero := np.zeros(1, bool) if np.isfinite(np.sum(powers)) else x == 0):
-            powers, log_x = _log_powers(a, x := replace(x, is_zero, 1.0))
-        is_large = (largest(a) > _MODERATE) & every(~is_zero)
+    def _with_zeros(self, point: Array) -> Array:
+        a, is_zero = constant(self.concentration), constant(point) == 0
+        x = replace(constant(point), is_zero, 1.0)
+        powers = inner(a - 1, log(x))
+        found = self._log_density(point, x, powers, self._is_large & every(~is_zero))
+        found = replace(found, ~every(~is_zero | (a >= 1)), inf)
+        return replace(found, ~every(~is_zero | (a <= 1)), -inf)
+
+    def _log_density(self, point: Array, x: Array, powers: Array, is_large: Mask) -> Array:
+        """At the constant `x`, which has no zeros, with the gradient going to `point`."""
+        a = constant(self.concentration)
 
         def by_powers() -> Array:
-            return powers + self._log_normaliser()
+            return powers + self._log_normaliser
 
         def by_deviances() -> Array:
             # Stirling's formula turns the powers into deviances. They assume that x sums to 1.
+            whole = total(a)
             deviances = total(elementwise(_deviance, a, expand(whole), x))
-            return whole * sum_less_one(x) - deviances - total(log_x) + self._remainders()
+            return whole * sum_less_one(x) - deviances - total(log(x)) + self._remainders
 
         def to_concentration(g: Array) -> Array:
             rest = others(a)
@@ -156,27 +172,29 @@ class DirichletFormulas(Multivariate):
                 # Summed over the points first, so that the special functions are taken only once.
                 mean_logs = elementwise(_digamma_difference, a, rest)
                 weights = sum_to(expand(g), (*a.shape[:-1], 1))
-                return weighted_vectors(g, log_x, a.shape) + times(weights, mean_logs)
+                return weighted_vectors(g, log(x), a.shape) + times(weights, mean_logs)
             return times(expand(g), elementwise(_shape_derivative, a, rest, x))
 
-        found = with_pullbacks(
+        return with_pullbacks(
             either(is_large, by_deviances, by_powers),
             (self.concentration, to_concentration),
             (point, lambda g: times(expand(g), (a - 1) / x)),
         )
-        if not any_of(is_zero):
-            return found
-        found = replace(found, ~every(~is_zero | (a >= 1)), inf)
-        return replace(found, ~every(~is_zero | (a <= 1)), -inf)
 
+    @lazy_property
+    def _is_large(self) -> Mask:
+        return largest(self.concentration) > _MODERATE
+
+    @lazy_property
     def _log_normaliser(self) -> Array:
         a = constant(self.concentration)
         return either(
-            largest(a) > _MODERATE,
-            lambda: self._remainders() - inner(a, self.shares.log_p),
-            lambda: elementwise(log_gamma, total(a)) - total(elementwise(log_gamma, a)),
+            self._is_large,
+            lambda: self._remainders - inner(a, self.shares.log_p),
+            lambda: total_log_gamma(expand(total(a))) - total_log_gamma(a),
         )
 
+    @lazy_property
     def _remainders(self) -> Array:
         a = constant(self.concentration)
         return elementwise(_remainder, total(a)) - total(elementwise(_remainder, a))
@@ -237,11 +255,10 @@ class DirichletFormulas(Multivariate):
         return softmax(log_gammas(self.concentration, uniforms))
 
 
-@rowwise(np.sum, None)
+@rowwise(np.sum, np.sum)
 def _log_powers(a: Array, x: Array) -> tuple[Array, Array]:
-    """log ∏ x^(a - 1), and log x."""
-    log_x = log(x)
-    return (a - 1) * log_x, log_x
+    """log ∏ x^(a - 1), and Σ x."""
+    return (a - 1) * log_of_normal(x), x
 
 
 def _beta_divergence(a: Array, c: Array, b: Array, d: Array) -> Array:

@@ -15,6 +15,7 @@ from variate.families.bases.classes import (
     logits_parameter,
     probs_parameter,
 )
+from variate.families.bases.gamma_variables import total_log_gamma
 from variate.families.bases.multivariate import MultivariateFamily
 from variate.families.bases.vector_estimates import multinomial_estimate
 from variate.families.discrete.binomial import BinomialFormulas
@@ -34,11 +35,9 @@ from variate.numerics.multivariate.reverse import (
     with_gradient_of,
     with_pullbacks,
 )
-from variate.numerics.multivariate.rowwise import rowwise
 from variate.numerics.multivariate.vectors import every, expand, inner, total
 from variate.numerics.special.bregman import itakura_saito
 from variate.numerics.special.factorials import SMALL_COUNT, factorial_excess
-from variate.numerics.special.gamma import log_gamma
 from variate.numerics.special.gamma_kernel import deviance
 from variate.runtime.stopping import checkpoint
 
@@ -106,7 +105,7 @@ class MultinomialFormulas(WithClasses):
             powers = inner(replace(chances.log_probs(), chances.is_masked, 0.0), x)
 
             def by_factorials() -> Array:
-                return _log_factorials(expand(n)) - _log_factorials(x) + constant(powers)
+                return total_log_gamma(expand(n), 1.0) - total_log_gamma(x, 1.0) + constant(powers)
 
             def by_deviances() -> Array:
                 # The saddle-point form of Loader (2000), in which nothing cancels.
@@ -172,11 +171,6 @@ def split_counts(count: Array, weights: Array, uniforms: Array) -> Array:
 @fused
 def _binomial_draw(n: Array, p: Array, uniform: Array) -> Array:
     return BinomialFormulas(total_count=n, probs=p).sample([uniform])
-
-
-@rowwise(np.sum)
-def _log_factorials(k: Array) -> Array:
-    return log_gamma(k + 1)
 
 
 @fused

@@ -76,4 +76,4 @@ class OneHotCategoricalFormulas(WithClasses):
         return self._as_vector(self.chances.draw(uniforms[0]))
 
     def _as_vector(self, index: Array) -> Array:
-        return one_hot(index, self.chances.weights.shape[-1])
+        return one_hot(index, self.chances.shape[-1])

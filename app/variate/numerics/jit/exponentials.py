@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from variate.numerics.jit.trace import apply, bits_of
+from variate.numerics.jit.trace import Symbol, apply, bits_of
 from variate.numerics.jit.ufuncs import compiled
 
 # ln 2 in two parts. The first ends in zeros, so its product with an exponent is exact.
@@ -23,6 +23,7 @@ _MANTISSA_BITS = 52
 _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 # Keeps the high powers of a tiny number from underflowing, which would raise the flag.
 _UNDERFLOW_GUARD = 2.0**-100
+_EXP_VANISHES, _LEAST_NORMAL = -746.0, 2.0**-1022
 _ROOT_HALF = bits_of(math.sqrt(0.5))
 # (e^r - 1 - r) / r² in r, and (2·artanh(s) - 2s) / s³ in s².
 _EXP_SERIES = [1 / math.factorial(n) for n in range(2, 14)]
@@ -35,6 +36,13 @@ def _reduced(x: Any) -> tuple[Any, Any, Any]:
     lead, low = _multiply_add(twos, -LN2_HIGH, x), twos * -LN2_LOW
     r = lead + low
     return twos, lead, _multiply_add(r * r, series(r + _UNDERFLOW_GUARD, _EXP_SERIES), low)
+
+
+def _exp_parts(x: Any) -> tuple[Any, Any]:
+    """The integer k, and e^x / 2^k."""
+    twos, lead, rest = _reduced(x)
+    rounded = 1 + lead
+    return twos, rounded + ((1 - rounded) + lead + rest)
 
 
 def _log(x: Any, extra_twos: Any, correction: Any) -> Any:
@@ -93,9 +101,7 @@ def power_of_two(power: Any) -> Any:
 
 @compiled
 def exp(x: Any) -> Any:
-    twos, lead, rest = _reduced(_clamped(x, -746.0, 710.0))
-    rounded = 1 + lead
-    mantissa = rounded + ((1 - rounded) + lead + rest)
+    twos, mantissa = _exp_parts(_clamped(x, _EXP_VANISHES, 710.0))
     # In two factors, as 2^twos itself may be out of range where the result is not.
     half = np.floor(0.5 * twos)
     # At an infinite x the result is exact, so it must raise neither overflow nor underflow.
@@ -113,7 +119,7 @@ def expm1(x: Any) -> Any:
 
 @compiled
 def log(x: Any) -> Any:
-    subnormal = x < 2.0**-1022
+    subnormal = x < _LEAST_NORMAL
     normal = x * np.where(subnormal, 2.0**54, 1.0)
     return _with_special_cases(x, _log(normal, np.where(subnormal, -54.0, 0.0), None))
 
@@ -123,3 +129,18 @@ def log1p(x: Any) -> Any:
     rounded = 1 + x
     logarithm = _log(rounded, 0.0, (x - (rounded - 1)) / rounded)
     return np.copysign(_with_special_cases(rounded, logarithm), x)
+
+
+def exp_of_negative(x: Any) -> Any:
+    """`exp` of x ≤ 0, to the bit, in fewer steps of a loop whose underflow flag nobody reads."""
+    if type(x) is not Symbol:
+        return exp(x)
+    twos, mantissa = _exp_parts(np.where(x < _EXP_VANISHES, _EXP_VANISHES, x))
+    return mantissa * _two_to(twos + 64) * 2.0**-64
+
+
+def log_of_normal(x: Any) -> Any:
+    """`log` of a finite x, to the bit and in fewer steps. NaN below the least normal double."""
+    return np.where(
+        x >= _LEAST_NORMAL, _log(x, 0.0, None) if type(x) is Symbol else log(x), math.nan
+    )

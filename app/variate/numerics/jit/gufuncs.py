@@ -10,7 +10,7 @@ from operator import add
 from typing import Any
 
 from variate.numerics.checkpoints import before_long_step
-from variate.numerics.jit.native import optimised, pointer
+from variate.numerics.jit.native import numpy_function, optimised, pointer
 from variate.numerics.jit.nests import Code, Value, Variable, View
 from variate.numerics.jit.ufuncs import from_assembly
 
@@ -18,12 +18,15 @@ from variate.numerics.jit.ufuncs import from_assembly
 _FEW_RESULTS = 500
 # Reading more numbers than this takes longer than handing the GIL over.
 _MANY_INPUTS = 2**15
+# The slot of PyUFunc_clearfperr.
+_CLEAR_FLAGS_SLOT = 27
 
 
 def gufunc(layout: str, write: Callable[..., None]) -> Any:
     """The gufunc of doubles with this signature, whose loop is `write(code, *inputs, *outputs)`.
 
     Each view has one more axis than the signature says. It is the first, and runs over the batch.
+    It never warns: clearing the flags here is quicker than an `np.errstate` at each call.
     """
     before_long_step()
     code = Code()
@@ -43,6 +46,7 @@ def gufunc(layout: str, write: Callable[..., None]) -> Any:
     split = layout.partition("->")[0].count("(")
     with _without_gil(code, views[:split], views[split:]):
         write(code, *views)
+    code.lines.append(f"call void {pointer(numpy_function(_CLEAR_FLAGS_SLOT))}()")
 
     head = "define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {"
     text = "\n".join([head, *code.slots, *code.lines, "ret void\n}", *code.definitions])

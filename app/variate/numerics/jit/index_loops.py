@@ -5,11 +5,13 @@ from typing import Any
 
 from variate.numerics.jit.gufuncs import gufunc
 from variate.numerics.jit.native import REGISTER_WIDTH
-from variate.numerics.jit.nests import Code, Value, Variable, View
+from variate.numerics.jit.nests import CACHE_LINE, DOUBLE_BYTES, Code, Value, Variable, View
 from variate.numerics.jit.trace import bits_of
 
 # Adding this rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 2.0**52
+# How many places become indices at a time.
+_RUN = 256
 
 
 @cache
@@ -25,6 +27,36 @@ def look_up_ufunc() -> Any:
             out.write(lanes, is_index.where(found, rest))
 
     return gufunc("(k),(),()->()", loop)
+
+
+@cache
+def table_ufunc() -> Any:
+    """`ufunc(table, place, out)`, for one table of K entries and two more: for no index, and NaN.
+
+    The table and `out` must be contiguous.
+    """
+
+    def loop(code: Code, tables: View, places: View, out: View) -> None:
+        def number_at(view: View, index: Value) -> Value:
+            return code.value(f"load i64, {view.at(index).address}", "i64")
+
+        size, memory = tables.shape[1] - 2, code.slot(f"[{_RUN} x i64], align {CACHE_LINE}")
+        table, indices, results = (
+            View(x, (), (DOUBLE_BYTES,)) for x in (tables.address, memory, out.address)
+        )
+        # Moving each entry as an integer is quicker than any gather of a vector.
+        for first in code.range(0, places.shape[0], _RUN):
+            count = (places.shape[0] - first).call("smin", _RUN)
+            for lanes in code.vectors(count, 2 * REGISTER_WIDTH):
+                place = places.starting_at(first).read(lanes)
+                other = place.equals(place).where(code.spread(size, place.lanes), size + 1)
+                indices.at(lanes.first).store(_as_index(place, size, other)[0])
+            for start, length in code.blocks(0, count, 8):
+                for n in range(length):
+                    entry = number_at(table, number_at(indices, start + n))
+                    results.at(first + start + n).store(entry)
+
+    return gufunc("(k),()->()", loop)
 
 
 @cache
@@ -57,10 +89,11 @@ def running_sum_ufunc() -> Any:
     return gufunc("(k)->(k)", loop)
 
 
-def _as_index(place: Value, length: Value) -> tuple[Value, Value]:
-    """An index from 0 to `length` - 1, and whether it is the place."""
-    last = place.like((length - 1).converted("sitofp", "double"))
-    raised = (place > 0.0).where(place, 0.0)
-    rounded = (raised < last).where(raised, last) + _ROUNDER
+def _as_index(place: Value, length: Value, otherwise: Any = 0) -> tuple[Value, Value]:
+    """The place as an index below `length`, or else `otherwise`, and whether it is one."""
+    rounded = place + _ROUNDER
     index = rounded.converted("bitcast", "i64") - bits_of(_ROUNDER)
-    return index, (rounded - _ROUNDER).equals(place)
+    # As an unsigned number, a negative index is too large.
+    is_within = index.new(f"icmp ult {index}, {index.like(length).name}", "i1")
+    is_index = is_within & (rounded - _ROUNDER).equals(place)
+    return is_index.where(index, otherwise), is_index

@@ -6,7 +6,8 @@ index. The columns of a *panel* are the lanes of a vector, and never mix.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,8 @@ def cholesky(a: Matrices) -> Matrices:
     return _run(_cholesky, a, a, np.empty(a.shape))
 
 
-@np.errstate(all="ignore")
 def is_symmetric(a: Matrices) -> NDArray[np.bool_]:
-    """Whether each matrix equals its transpose, off the diagonal."""
+    """Whether each matrix equals its transpose. One with a NaN on its diagonal may or may not."""
     found: NDArray[np.bool_] = _symmetry_ufunc()(a) == 1
     return found
 
@@ -158,7 +158,6 @@ def _new_result(a: Matrices, b: Matrices) -> Matrices:
     return np.empty_like(b, np.float64, shape=(*batch, a.shape[-2], b.shape[-1]))
 
 
-@np.errstate(all="ignore")
 def _run(write: Callable[..., None], a: Matrices, b: Matrices, out: Matrices) -> Matrices:
     terms, columns = b.shape[-2:]
     width = next((x for x in _PANEL_WIDTHS if columns <= x), _PANEL_WIDTHS[-1])
@@ -183,9 +182,11 @@ def _symmetry_ufunc() -> Any:
     def loop(code: Code, a: View, out: View) -> None:
         for n in code.range(0, a.shape[0]):
             entry, holds = _entries(a.at(n)), Variable(code.spread(True, kind="i1"))
-            for row in code.range(1, a.shape[1]):
-                for k in code.range(0, row):
-                    holds.value &= entry(row, k).equals(entry(k, row))
+            # Several rows at a time, so that each cache line of their columns is fetched once.
+            for first, size in code.blocks(0, a.shape[1], CACHE_LINE // DOUBLE_BYTES):
+                for k in code.range(0, first + (size - 1)):
+                    pairs = (entry(first + i, k).equals(entry(k, first + i)) for i in range(size))
+                    holds.value &= reduce(and_, pairs)
             out.at(n).store(holds.value.converted("uitofp", "double"))
 
     return gufunc("(m,m)->()", loop)

@@ -15,10 +15,11 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.arithmetic.elementary import expm1, log, log1p, log_ratio
 from variate.numerics.caching import lazy_property
+from variate.numerics.jit.exponentials import exp_of_negative
 from variate.numerics.multivariate.elementwise import elementwise, exp, sqrt
 from variate.numerics.multivariate.reverse import (
+    Node,
     constant,
-    either,
     replace,
     select,
     shape_of,
@@ -40,7 +41,6 @@ from variate.numerics.multivariate.vectors import (
     look_up,
     running_total,
     scattered,
-    shifted_exponentials,
     total,
 )
 from variate.numerics.special.bregman import expm1mx
@@ -48,7 +48,6 @@ from variate.numerics.special.bregman import expm1mx
 # Weights beyond this, or below its reciprocal, are rescaled so that their sum stays in range.
 _EXTREME = 2.0**500
 _NEAR_UNDERFLOW = 1e-300
-_NEARLY_ALL = 1.002
 
 
 class Chances(ABC):
@@ -57,18 +56,21 @@ class Chances(ABC):
     # What is given for a class that has no chance at all.
     masking_value: ClassVar[float]
 
-    def __init__(self, given: Array, weights: Array, summed: Array, top: Array) -> None:
-        self.given, self.weights = given, weights
-        self.total, self._top_weight = expand(summed), expand(top)
+    def __init__(self, given: Array, top_weight: Array) -> None:
+        self.given, self.shape, self._top_weight = given, shape_of(given), top_weight
+
+    @lazy_property
+    def weights(self) -> Array:
+        """The probabilities, up to a factor."""
+        raise NotImplementedError
+
+    @lazy_property
+    def total(self) -> Array:
+        return expand(total(self.weights))
 
     @property
     def has_leader(self) -> Mask:
         return self._top_weight > LEADING_SHARE * self.total
-
-    @lazy_property
-    def rest_is_small(self) -> Mask:
-        """Otherwise the plain sum has enough of the digits of the classes beside the leader."""
-        return self.total < _NEARLY_ALL * self._top_weight
 
     @lazy_property
     def p(self) -> Array:
@@ -103,6 +105,10 @@ class Chances(ABC):
     def _from_log_probs(self, g: Array) -> Array:
         """The pullback of their logarithms."""
 
+    def _from_log_prob(self, g: Array, x: Array, value: Array) -> Array:
+        """The pullback of the logarithm of class number `x`, which is `value`."""
+        return self._from_log_probs(scattered(g, x, self.shape))
+
     @abstractmethod
     def _log_ratios_to(self, q: "Chances") -> Array:
         """log(q/p) up to a constant, where both were given in this form."""
@@ -127,12 +133,12 @@ class Chances(ABC):
 
     def log_prob_of(self, x: Array) -> Array:
         """The log probability of class number `x`. Where that is -∞, its gradient is 0."""
-        if self.weights.size <= math.prod(shape_of(x)):
+        if math.prod(self.shape) <= math.prod(shape_of(x)):
             return look_up(replace(self.log_probs(), self.log_p == -inf, -inf), x, -inf)
         value = self._log_of(expand(look_up(constant(self.given), x, self.masking_value)))[..., 0]
-        found = with_pullbacks(
-            value, (self.given, lambda g: self._from_log_probs(scattered(g, x, self.weights.shape)))
-        )
+        if type(self.given) is not Node:
+            return value
+        found = with_pullbacks(value, (self.given, lambda g: self._from_log_prob(g, x, value)))
         return replace(found, value == -inf, -inf)
 
     def variances(self) -> Array:
@@ -194,11 +200,11 @@ class Chances(ABC):
 
         `of_leader` is the leader's factor: its gradient is that times (g/p - Σg).
         """
-        if not any_of(self.rest_is_small):
+        if not any_of(self.has_leader):
             return gradient
         others = self._beside_leader(g)
         exact = of_leader() * (g * (self.rest / self.weights) - others)
-        return np.where(self.is_leader & self.rest_is_small, exact, gradient)
+        return np.where(self.is_leader, exact, gradient)
 
 
 class FromLogits(Chances):
@@ -206,12 +212,32 @@ class FromLogits(Chances):
 
     def __init__(self, logits: Array) -> None:
         self._top = expand(largest(logits))
-        weights, summed = shifted_exponentials(constant(logits), self._top)
-        super().__init__(logits, weights, summed, np.float64(1))
+        super().__init__(logits, np.float64(1))
+
+    @lazy_property
+    def weights(self) -> Array:
+        return _exponentials(constant(self.given), self._top)
+
+    @lazy_property
+    def total(self) -> Array:
+        return self._sums[0]
+
+    @lazy_property
+    def _sums(self) -> list[Array]:
+        """The sum of the weights, and of those below the greatest."""
+        if type(self.given) is Node or "weights" in vars(self):
+            return list(map(expand, _sums_of(self.weights, constant(self.given), self._top)))
+        # A log probability needs only these, and storing the weights would take a third longer.
+        return list(map(expand, _sums_of_exponentials(self.given, self._top)))
 
     def _log_of(self, given: Array) -> Array:
-        log_total = either(self.rest_is_small, lambda: log1p(self.rest), lambda: log(self.total))
-        return _less_both(given, self._top, log_total)
+        return _less_both(given, self._top, _log_total(*self._sums))
+
+    def _from_log_prob(self, g: Array, x: Array, value: Array) -> Array:
+        if shape_of(g) != self.shape[:-1]:
+            return super()._from_log_prob(g, x, value)
+        own, scale = times(expand(g), _complement(expand(value))), expand(g) / self.total
+        return _placed_among(own, expand(x), np.arange(float(self.shape[-1])), self.weights, scale)
 
     def _from_probs(self, g: Array) -> Array:
         return times(self.p, centred(g, self.p))
@@ -235,7 +261,8 @@ class FromWeights(Chances):
         if any_of((top > _EXTREME) | (top < 1 / _EXTREME)):
             unit = np.where(top > _EXTREME, 1 / _EXTREME, np.where(top < 1 / _EXTREME, _EXTREME, 1))
             weights, top, self._unit = weights * expand(unit), top * unit, expand(unit)
-        super().__init__(given, weights, total(weights), top)
+        super().__init__(given, expand(top))
+        self.weights = weights
 
     def _log_of(self, given: Array) -> Array:
         p = given * self._unit / self.total
@@ -273,6 +300,38 @@ def share_covariance(shares: Array, variances: Array) -> Array:
 @rowwise(np.sum)
 def _sum_up_to(x: Array, weight: Array, most: Array) -> Array:
     return np.where(weight > most, 0.0, x)
+
+
+@rowwise(None)
+def _exponentials(logit: Array, top: Array) -> Array:
+    return exp_of_negative(logit - top)
+
+
+@rowwise(np.sum, np.sum)
+def _sums_of(weight: Array, logit: Array, top: Array) -> tuple[Array, Array]:
+    return weight, np.where(logit < top, weight, 0.0)
+
+
+@rowwise(np.sum, np.sum)
+def _sums_of_exponentials(logit: Array, top: Array) -> tuple[Array, Array]:
+    weight = exp_of_negative(logit - top)
+    return weight, np.where(logit < top, weight, 0.0)
+
+
+@rowwise(None)
+def _log_total(whole: Array, rest: Array) -> Array:
+    """Short of a tie, one weight is 1, and the others have the digits that the sum rounds away."""
+    return log1p(np.where(whole < 2, rest, whole - 1))
+
+
+@rowwise(None)
+def _complement(log_p: Array) -> Array:
+    return -expm1(log_p)
+
+
+@rowwise(None)
+def _placed_among(own: Array, place: Array, index: Array, weight: Array, scale: Array) -> Array:
+    return np.where(index == place, own, -(weight * scale))
 
 
 @rowwise(None)

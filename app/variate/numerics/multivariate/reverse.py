@@ -92,7 +92,7 @@ def with_pullbacks(value: Array, *arguments: tuple[Array, Pullback]) -> Array:
 
     A pullback gets a cotangent of the value's shape. What it returns is summed to the argument's.
     """
-    varying = [(x, pullback) for x, pullback in arguments if type(x) is Node]
+    varying = [pair for pair in arguments if type(pair[0]) is Node]
     return Node(value, varying) if varying else value
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from variate.numerics.jit.row_loops import Reduction, row_ufunc
 SHORT_AXIS = 8
 # A longer sum needs NumPy's pairwise order to keep its digits.
 _LONGEST_PLAIN_SUM = 4096
-_ON_HOST = np.ndarray, np.generic, float, int
+_ALL_ON_HOST = repeat((np.ndarray, np.generic, float, int))
 
 Formula = Callable[..., Any]
 
@@ -31,7 +32,7 @@ def rowwise(*reductions: Reduction) -> Callable[[Formula], Formula]:
     def decorated(formula: Formula) -> Formula:
         @wraps(formula)
         def on_rows(*arguments: Array) -> Any:
-            shape = np.broadcast(*arguments).shape if is_on_host(*arguments) else ()
+            shape = _shape_on_host(arguments)
             if not shape or not shape[-1]:
                 return _reduced(formula(*arguments), reductions)
             if shape[-1] <= _LONGEST_PLAIN_SUM:
@@ -45,13 +46,12 @@ def rowwise(*reductions: Reduction) -> Callable[[Formula], Formula]:
     return decorated
 
 
-@np.errstate(all="ignore")
 def copy_vectors(x: Array, out: Array) -> None:
     """Copy between arrays on the host, whatever their layouts, and turn -0.0 into 0.0."""
-    if np.shape(x) == out.shape and out.ndim > 1 and out.shape[-1] < SHORT_AXIS:
+    if out.ndim > 1 and np.shape(x) == out.shape and out.shape[-1] < SHORT_AXIS:
         row_ufunc(_plus_zero, 1, (None,), is_short=True)(x, out, order=_order(out.shape))
     else:
-        np.add(x, 0.0, out=out)
+        np.add(x, 0.0, out)
 
 
 def _plus_zero(x: Array) -> Array:
@@ -59,18 +59,26 @@ def _plus_zero(x: Array) -> Array:
 
 
 def is_on_host(*arrays: Array) -> bool:
-    return all(isinstance(x, _ON_HOST) for x in arrays)
+    return all(map(isinstance, arrays, _ALL_ON_HOST))
 
 
-@np.errstate(all="ignore")
+def _shape_on_host(arguments: Any) -> tuple[int, ...]:
+    """The shape that the arguments broadcast to, or none if any is on a GPU."""
+    if len(arguments) == 1 and type(x := arguments[0]) is np.ndarray:
+        return x.shape
+    return np.broadcast(*arguments).shape if is_on_host(*arguments) else ()
+
+
 def _in_one_pass(
     formula: Formula, reductions: tuple[Reduction, ...], arguments: Any, shape: tuple[int, ...]
 ) -> Any:
     is_short = shape[-1] < SHORT_AXIS
-    # NumPy makes the reduced outputs itself.
-    outputs = [None if x else np.empty(shape, order="F" if is_short else "C") for x in reductions]
     rows = [x if getattr(x, "ndim", 0) else [x] for x in arguments]
     loop = row_ufunc(formula, len(arguments), reductions, is_short)
+    if None not in reductions:
+        return loop(*rows, order=_order(shape))
+    # NumPy makes the reduced outputs itself.
+    outputs = [None if x else np.empty(shape, order="F" if is_short else "C") for x in reductions]
     return loop(*rows, out=tuple(outputs), order=_order(shape))
 
 

@@ -36,7 +36,8 @@ def total(x: Array, axes: int = 1) -> Array:
 
 def expand(x: Array, axes: int = 1) -> Array:
     """`x` with so many last axes of length 1, to broadcast against events."""
-    return reshape(x, shape_of(x) + (1,) * axes)
+    shape = shape_of(x) + (1,) * axes
+    return x.reshape(shape) if isinstance(x, np.ndarray | np.generic) else reshape(x, shape)
 
 
 def difference(x: Array, y: Array) -> Array:
