@@ -198,7 +198,7 @@ class EventJob(Job):
 
 
 @cache
-def _common_fields(kind: type[Job], other: type[Job]) -> list[str]:
+def _common_fields(kind: type, other: type) -> list[str]:
     others = {f.name for f in fields(other)}
     return [f.name for f in fields(kind) if f.init and f.name in others]
 

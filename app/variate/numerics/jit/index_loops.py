@@ -11,7 +11,7 @@ from variate.numerics.jit.trace import bits_of
 # Adding this rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 2.0**52
 # How many places become indices at a time.
-_RUN = 256
+_RUN = 128
 
 
 @cache

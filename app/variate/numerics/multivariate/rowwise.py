@@ -65,7 +65,7 @@ def is_on_host(*arrays: Array) -> bool:
 def _shape_on_host(arguments: Any) -> tuple[int, ...]:
     """The shape that the arguments broadcast to, or none if any is on a GPU."""
     if len(arguments) == 1 and type(x := arguments[0]) is np.ndarray:
-        return x.shape
+        return tuple(x.shape)
     return np.broadcast(*arguments).shape if is_on_host(*arguments) else ()
 
 
