@@ -13,7 +13,7 @@ from variate.core.multivariate import Multivariate, Stream, Vectors, Work
 from variate.core.support import Support
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.multivariate.elementwise import elementwise
+from variate.numerics.multivariate.elementwise import elementwise, summed
 from variate.numerics.multivariate.reverse import (
     Node,
     constant,
@@ -68,13 +68,15 @@ class Lifted(Multivariate):
     def scalar_formulas(self) -> Univariate:
         return self.scalar
 
-    def apply(self, formula: Callable[..., Array], *arguments: Array) -> Array:
-        """`formula(the scalar formulas, *arguments)` on each number."""
-        return applied(formula, [self], arguments)
+    def apply(self, formula: Callable[..., Array], *arguments: Array, name: str = "") -> Array:
+        """`formula(the scalar formulas, *arguments)` on each number. A named one is compiled."""
+        return applied(formula, [self], arguments, name)
 
-    def _apply_to_constants(self, formula: Callable[..., Array], *arguments: Array) -> Array:
-        plain = self.bind({name: constant(x) for name, x in self.block.items()})
-        return plain.apply(formula, *map(constant, arguments))
+    def _apply_to_constants(
+        self, formula: Callable[..., Array], *arguments: Array, name: str = ""
+    ) -> Array:
+        plain = self.bind({path: constant(x) for path, x in self.block.items()})
+        return plain.apply(formula, *map(constant, arguments), name=name)
 
     def structure(self) -> Hashable:
         return (Lifted, self.scalar.structure()) if self.vector_sizes else self.scalar.structure()
@@ -89,11 +91,14 @@ class Lifted(Multivariate):
         is_risk = operation in ("expected_shortfall", "layer_mean")
         cost = self.scalar.cost_of_layer() if is_risk else self.scalar.cost(operation)
         entries = sum(self.vector_sizes.values())
-        # The formulas are not compiled here. A mode looks at every entry of a vector.
+        # A mode looks at every entry of a vector.
         width = 1 + entries * (operation == "mode")
-        return Work(
-            20 + cost, _TABLE_COST * entries, width, 1 if operation in _STEPS else entries or 1
-        )
+        passes = 1 if operation in _STEPS else entries or 1
+        work = Work(20 + cost, _TABLE_COST * entries, width, passes)
+        if operation != "log_prob" or entries:
+            return work
+        # It holds each input and the result, and the rest only for a part of the tile.
+        return work._replace(temporaries=min(len(self.block) + 4, work.temporaries))
 
     def differentiable(self) -> list[str]:
         of_scalars = self.scalar.differentiable()
@@ -107,14 +112,21 @@ class Lifted(Multivariate):
         return (self._apply_to_constants if is_step else self.apply)(lambda at: at.statistic(name))
 
     def at_point(self, operation: str, x: Array) -> Array:
-        return self.apply(lambda at, x: at.at_observation(operation, x), x)
+        return self.apply(lambda at, x: at.at_observation(operation, x), x, name=operation)
 
     def log_prob(self, x: Array) -> Array:
         return self.at_point("log_prob", x)
 
+    def summed_log_prob(self, x: Array) -> Array:
+        if self.vector_sizes:
+            return super().summed_log_prob(x)
+        formula = partial(_on_parts, _log_prob, [self.scalar])
+        numbers = map(self.block.get, self.scalar.block)
+        return summed(formula, *numbers, x, name=("log_prob", self.scalar.structure()))
+
     def at_level(self, operation: str, level: Array) -> Array:
         apply = self._apply_to_constants if self.discrete else self.apply
-        return apply(lambda at, level: at.at_level(operation, level), level)
+        return apply(lambda at, level: at.at_level(operation, level), level, name=operation)
 
     def layer_mean(self, attachment: Array, exhaustion: Array) -> Array:
         return self.apply(measures.layer_mean, attachment, exhaustion)
@@ -127,37 +139,42 @@ class Lifted(Multivariate):
         return Support(lower, upper, self.discrete)
 
     def from_levels(self, levels: Array) -> Array:
-        return self.apply(lambda at, levels: at.from_levels(levels), levels)
+        return self.apply(lambda at, levels: at.from_levels(levels), levels, name="from_levels")
 
     def streams(self) -> list[Stream]:
         return list(map(Stream, self.scalar.lanes()))
 
     def sample(self, uniforms: Sequence[Array]) -> Array:
-        return self.apply(lambda at, *uniforms: at.sample(uniforms), *uniforms)
+        return self.apply(lambda at, *uniforms: at.sample(uniforms), *uniforms, name="sample")
 
     def divergence_method(self, q: Multivariate) -> None:
         """It has no closed form of its own: its scalar formulas choose the method."""
 
 
 def applied(
-    formula: Callable[..., Array], sides: Sequence[Lifted], arguments: Sequence[Array]
+    formula: Callable[..., Array],
+    sides: Sequence[Lifted],
+    arguments: Sequence[Array],
+    name: str = "",
 ) -> Array:
     """`formula(each side's scalar formulas, *arguments)` on each number."""
     parts: list[Parametric] = []
     numbers: list[Array] = []
     vectors: dict[int, Array] = {}
     for side in sides:
-        tables = {name: Vectors(constant(side.block[name])) for name in side.vector_sizes}
+        tables = {path: Vectors(constant(side.block[path])) for path in side.vector_sizes}
         parts.append(side.scalar.bind({**side.block, **tables}) if tables else side.scalar)
-        for name in parts[-1].block:
-            if name in tables:
-                vectors[len(numbers)] = side.block[name]
+        for path in parts[-1].block:
+            if path in tables:
+                vectors[len(numbers)] = side.block[path]
             numbers.append(
-                _places(side.block[name])[..., 0] + 0.5 if name in tables else side.block[name]
+                _places(side.block[path])[..., 0] + 0.5 if path in tables else side.block[path]
             )
     numbers += arguments
     scalar = partial(_on_parts, formula, parts)
-    found = elementwise(scalar, *numbers)
+    # Formulas that read tables depend on more than their numbers.
+    key = (name, *(part.structure() for part in parts)) if name and not vectors else None
+    found = elementwise(scalar, *numbers, name=key)
 
     def pullback(position: int, g: Array) -> Array:
         # Each element is computed once for each entry of the vector, with its derivative in that.
@@ -181,6 +198,10 @@ def _on_parts(formula: Callable[..., Array], parts: Sequence[Parametric], *numbe
     rest = iter(numbers)
     bound = [part.bind({name: next(rest) for name in part.block}) for part in parts]
     return formula(*bound, *rest)
+
+
+def _log_prob(at: Univariate, x: Array) -> Array:
+    return at.at_observation("log_prob", x)
 
 
 def _end(side: int, at: Univariate) -> Array:

@@ -125,6 +125,7 @@ class IndependentFormulas(EventComposed):
             count * work.parameter_cost,
             count * max(work.width, work.passes),
             work.passes,
+            work.temporaries,
         )
 
     def free_entries(self) -> Mask:
@@ -140,12 +141,14 @@ class IndependentFormulas(EventComposed):
         return self._summed(found) if name == "entropy" else found
 
     def log_prob(self, x: Array) -> Array:
-        found = self._summed(terms := self.base.log_prob(x))
-        if np.isfinite(np.sum(constant(found))):
+        if not self.axes:
+            return self.base.log_prob(x)
+        found = total(self.base.summed_log_prob(x), len(self.axes) - 1)
+        if not np.isnan(np.sum(constant(found))):
             return found
         # One entry outside its support puts the event outside, even beside an infinite density.
         axes = tuple(range(-len(self.axes), 0))
-        least = np.min(constant(self._spread(terms)), axis=axes)
+        least = np.min(constant(self.base.log_prob(x)), axis=axes)
         return replace(found, least == -inf, -inf)
 
     def divergence_method(self, q: Multivariate) -> PairMethod | None:

@@ -20,7 +20,7 @@ from variate.numerics.multivariate.reverse import (
     with_gradient_of,
     with_pullbacks,
 )
-from variate.numerics.multivariate.vectors import every, expand
+from variate.numerics.multivariate.vectors import every, expand, total
 from variate.numerics.uniforms import Lane
 from variate.runtime.errors import InvalidInput
 from variate.runtime.events import MOST_TEMPORARIES
@@ -124,6 +124,8 @@ class Multivariate(Formulas):
     event_rank: ClassVar[int] = 1
     # Where the family has its mass, in words. `bounds` are those of each entry.
     support_text: ClassVar[str] = ""
+    # `Work.temporaries`, for the operations that have few.
+    temporaries: ClassVar[Mapping[str, int]] = {}
     # For `fit`: `estimate(sample, fixed)`, and the parameters that may be fixed. It is a static
     # method, unless it needs a start, and then it is called on the whole.
     estimate: ClassVar[Callable[..., EventEstimate]]
@@ -141,7 +143,8 @@ class Multivariate(Formulas):
     def work(self, operation: str) -> Work:
         """Whole."""
         size = math.prod(self.event_shape())
-        return Work(self.costs.get(operation, _NUMBER_COST) * size + _NUMBER_COST, 0, size)
+        cost = self.costs.get(operation, _NUMBER_COST) * size + _NUMBER_COST
+        return Work(cost, 0, size, temporaries=self.temporaries.get(operation, MOST_TEMPORARIES))
 
     def cost(self, operation: str) -> int:
         return self.work(operation).cost
@@ -153,6 +156,10 @@ class Multivariate(Formulas):
     def log_prob(self, x: Array) -> Array:
         """The log density at any `x`. It is -∞ outside the support, with a gradient of 0."""
         raise NotImplementedError
+
+    def summed_log_prob(self, x: Array) -> Array:
+        """The sum of `log_prob` along the last batch axis of `x`."""
+        return total(self.log_prob(x))
 
     def at_point(self, operation: str, x: Array) -> Array:
         logs = self.log_prob(x)

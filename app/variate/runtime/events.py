@@ -64,7 +64,8 @@ class EventJob(Job):
     @classmethod
     def like(cls, job: Job, **own: Any) -> "EventJob":
         """The job with the fields of another, and with these of its own."""
-        return cls(**{name: getattr(job, name) for name in _common_fields(cls, type(job))} | own)
+        kinds: tuple[type, type] = cls, type(job)
+        return cls(**{name: getattr(job, name) for name in _common_fields(*kinds)} | own)
 
     @lazy_property
     def _widths(self) -> tuple[int, int]:

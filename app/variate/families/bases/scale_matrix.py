@@ -18,7 +18,8 @@ from variate.numerics.multivariate.positive_definite import (
     PositiveDefinite,
     Precision,
 )
-from variate.numerics.multivariate.vectors import every
+from variate.numerics.multivariate.rowwise import rowwise
+from variate.numerics.multivariate.vectors import every, expand, total
 from variate.runtime.errors import InvalidInput
 from variate.runtime.events import EventJob
 from variate.runtime.rules import Rule
@@ -110,7 +111,13 @@ def definite_rules(name: str) -> list[Rule]:
 
 
 def is_upper_zero(matrices: Array) -> Mask:
-    return every((matrices == 0) | np.tri(matrices.shape[-1], dtype=bool), 2)
+    places = np.arange(float(matrices.shape[-1]))
+    return total(_count_above(matrices, expand(places), places)) == 0
+
+
+@rowwise(np.sum)
+def _count_above(x: Array, row: Array, column: Array) -> Array:
+    return (column > row) & (x != 0)
 
 
 class WithScaleMatrix(Multivariate):

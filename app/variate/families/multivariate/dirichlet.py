@@ -12,7 +12,6 @@ from variate.core.multivariate import (
     MOMENTS,
     Multivariate,
     Stream,
-    Work,
     within_support,
 )
 from variate.core.support import Bounds
@@ -42,6 +41,7 @@ from variate.numerics.multivariate.reverse import (
     select,
     sum_to,
     times,
+    weighted_vectors,
     with_gradient_of,
     with_pullbacks,
 )
@@ -57,7 +57,6 @@ from variate.numerics.multivariate.vectors import (
     softmax,
     sum_less_one,
     total,
-    weighted_vectors,
 )
 from variate.numerics.special.bregman import shape_divergence
 from variate.numerics.special.gamma import trigamma_less_reciprocal
@@ -95,13 +94,10 @@ class DirichletFormulas(Multivariate):
     bounds = Bounds(0, 1)
     support_text = "the simplex"
     costs = {"sample": 100, "entropy": 150, "kl_divergence": 300}  # noqa: RUF012
+    temporaries = {"log_prob": 6}  # noqa: RUF012
 
     def event_shape(self) -> Shape:
         return (common_size(self.block, "concentration"),)
-
-    def work(self, operation: str) -> Work:
-        work = super().work(operation)
-        return work._replace(temporaries=6) if operation in ("log_prob", "prob") else work
 
     def free_entries(self) -> Mask:
         return all_but_last(*self.event_shape())

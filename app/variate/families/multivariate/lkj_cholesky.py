@@ -11,14 +11,15 @@ from variate.core.support import Bounds
 from variate.families.bases.gamma_variables import gamma_streams, log_gammas
 from variate.families.bases.gaussian import standard_normals
 from variate.families.bases.multivariate import MultivariateFamily
-from variate.families.bases.scale_matrix import is_upper_zero
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.elementary import LOG_2
+from variate.numerics.caching import lazy_property
 from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.elementwise import elementwise, exp, log, sqrt
 from variate.numerics.multivariate.matrices import FLOAT32_TOLERANCE, diagonal, from_triangle
 from variate.numerics.multivariate.reverse import concatenate, constant
-from variate.numerics.multivariate.vectors import every, expand, inner, squared_norm, total
+from variate.numerics.multivariate.rowwise import rowwise
+from variate.numerics.multivariate.vectors import expand, inner, squared_norm, total
 from variate.numerics.special.gamma_differences import log_gamma_difference
 from variate.runtime.errors import InvalidInput
 from variate.runtime.tensors import Dense
@@ -55,6 +56,7 @@ class LKJCholeskyFormulas(Multivariate):
     event_rank = 2
     bounds = Bounds(-1, 1)
     support_text = "the lower triangles with a positive diagonal, whose rows have length 1"
+    temporaries = {"log_prob": 6}  # noqa: RUF012
 
     def event_shape(self) -> Shape:
         is_one = isinstance(self.dim, Dense) and not self.dim.shape
@@ -88,15 +90,20 @@ class LKJCholeskyFormulas(Multivariate):
     def log_prob(self, x: Array) -> Array:
         def formula(x: Array) -> Array:
             powers = 2 * (expand(self.concentration) - 1) + (self.dim - 1 - self._rows)
-            return inner(powers, log(diagonal(x)[..., 1:])) + normaliser
+            return inner(powers, log(diagonal(x)[..., 1:])) + self._log_normaliser
 
-        halves = 0.5 * self._rows
-        normaliser = total(elementwise(log_gamma_difference, self._shapes, halves))
-        normaliser = normaliser - math.log(math.pi) * np.sum(halves)
-        point = constant(x)
-        is_unit = abs(squared_norm(point) - 1) <= 2 * FLOAT32_TOLERANCE
-        inside = is_upper_zero(point) & every(is_unit & (linalg.diagonal(point) > 0))
+        point, places = constant(x), np.arange(self.dim)
+        squares = _squares_if_lower(point, expand(places), places)
+        inside = _count_bad_rows(squares, linalg.diagonal(point)) == 0
         return within_support(formula, x, inside, np.eye(int(self.dim)), rank=2)
+
+    @lazy_property
+    def _log_normaliser(self) -> Array:
+        halves = 0.5 * self._rows
+        found = total(
+            elementwise(log_gamma_difference, self._shapes, halves, name=log_gamma_difference)
+        )
+        return found - math.log(math.pi) * np.sum(halves)
 
     def from_levels(self, levels: Array) -> Array:
         below = levels[(..., *np.tril_indices(int(self.dim), -1))]
@@ -111,3 +118,13 @@ class LKJCholeskyFormulas(Multivariate):
         chis = exp(0.5 * (log_gammas(self._shapes, uniforms[1:]) + LOG_2))
         rows = from_triangle(standard_normals(uniforms[0]), concatenate([np.ones(1), chis]))
         return rows / expand(sqrt(squared_norm(rows)))
+
+
+@rowwise(np.sum)
+def _squares_if_lower(x: Array, row: Array, column: Array) -> Array:
+    return np.where((column > row) & (x != 0), nan, x * x)
+
+
+@rowwise(np.sum)
+def _count_bad_rows(squares: Array, on_diagonal: Array) -> Array:
+    return ~((abs(squares - 1) <= 2 * FLOAT32_TOLERANCE) & (on_diagonal > 0))

@@ -4,11 +4,10 @@ from typing import Self
 import numpy as np
 
 from variate.core.declaration import Parameter
-from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Stream, within_support
+from variate.core.multivariate import COMMON_OPERATIONS, MOMENTS, Stream
 from variate.core.support import Bounds
 from variate.families.bases.classes import (
     WithClasses,
-    are_counts,
     logits_parameter,
     probs_parameter,
 )
@@ -16,7 +15,8 @@ from variate.families.bases.multivariate import MultivariateFamily
 from variate.families.bases.vector_estimates import one_hot_estimate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.multivariate.chances import share_covariance
-from variate.numerics.multivariate.vectors import inner, one_hot
+from variate.numerics.multivariate.rowwise import rowwise
+from variate.numerics.multivariate.vectors import expand
 
 
 class OneHotCategorical(MultivariateFamily):
@@ -38,6 +38,7 @@ class OneHotCategoricalFormulas(WithClasses):
     discrete = True
     bounds = Bounds(0, 1)
     support_text = "the vectors with one 1, and 0 elsewhere"
+    temporaries = {"log_prob": 6, "sample": 6}  # noqa: RUF012
 
     def mean(self) -> Array:
         return self.chances.probs()
@@ -61,10 +62,8 @@ class OneHotCategoricalFormulas(WithClasses):
         return self.chances.divergence(q.chances)
 
     def log_prob(self, x: Array) -> Array:
-        def formula(x: Array) -> Array:
-            return self.chances.log_prob_of(inner(x, np.arange(float(x.shape[-1]))))
-
-        return within_support(formula, x, are_counts(x, 1), 0.0)
+        count, index = _count_and_index(x, self._indices)
+        return self.chances.log_prob_of(np.where(count == 1, index, -count - 1))
 
     def from_levels(self, levels: Array) -> Array:
         return self.sample([levels[..., 0]])
@@ -76,4 +75,19 @@ class OneHotCategoricalFormulas(WithClasses):
         return self._as_vector(self.chances.draw(uniforms[0]))
 
     def _as_vector(self, index: Array) -> Array:
-        return one_hot(index, self.chances.shape[-1])
+        return _is_at(expand(index + 0.0), self._indices)
+
+    @property
+    def _indices(self) -> Array:
+        return np.arange(float(self.chances.shape[-1]))
+
+
+@rowwise(np.sum, np.sum)
+def _count_and_index(x: Array, index: Array) -> tuple[Array, Array]:
+    """An entry that is neither 0 nor 1 counts as 2 or more, unless it is NaN."""
+    return np.where((x == 0) | (x == 1), x, abs(x) + 2), x * index
+
+
+@rowwise(None)
+def _is_at(place: Array, index: Array) -> Array:
+    return np.where(index == place, 1.0, 0.0)

@@ -18,8 +18,16 @@ from variate.families.bases.multivariate import MultivariateFamily
 from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.multivariate.chances import FromLogits
 from variate.numerics.multivariate.elementwise import elementwise, log
-from variate.numerics.multivariate.reverse import constant, replace
-from variate.numerics.multivariate.vectors import every, expand, largest, softmax, total
+from variate.numerics.multivariate.reverse import constant, replace, select
+from variate.numerics.multivariate.vectors import (
+    difference,
+    entrywise_product,
+    every,
+    expand,
+    largest,
+    softmax,
+    total,
+)
 from variate.numerics.special.gamma import log_gamma
 
 
@@ -44,23 +52,30 @@ class RelaxedOneHotCategoricalFormulas(WithClasses):
     temperature: Array
     bounds = Bounds(0, 1)
     support_text = "the simplex"
+    temporaries = {"log_prob": 12}  # noqa: RUF012
 
     def free_entries(self) -> Mask:
         return all_but_last(self.size)
 
     def log_prob(self, x: Array) -> Array:
         is_masked = self.chances.is_masked
-        inside = is_on_simplex(x) & every((constant(x) == 0) | ~is_masked)
+        inside = is_on_simplex(x)
+        if any_of(is_masked):
+            inside = inside & every((constant(x) == 0) | ~is_masked)
         return within_support(self._log_density, x, inside, 1.0)
 
     def _log_density(self, x: Array) -> Array:
         is_masked, temperature = self.chances.is_masked, self.temperature
-        count = total(np.where(is_masked, 0.0, 1.0))
+        count = is_masked.shape[-1] - (
+            total(is_masked + 0.0) if any_of(is_masked) else np.float64(0)
+        )
         # On a face of the simplex, the density is a power of the entries that vanish.
-        is_zero = (constant(x) == 0) & ~is_masked
-        log_x = log(replace(x, is_masked | is_zero, 1.0))
-        log_x = replace(log_x, is_zero, -50 / expand(constant(temperature)) + self._least(log_x))
-        scores = FromLogits(self.chances.log_probs() - expand(temperature) * log_x).log_probs()
+        is_zero = constant(x) == 0
+        log_x = log(replace(replace(x, is_zero, 1.0), is_masked, 1.0))
+        if any_of(is_zero) and any_of(is_zero := is_zero & ~is_masked):
+            log_x = select(is_zero, -50 / expand(constant(temperature)) + self._least(log_x), log_x)
+        cooled = entrywise_product(expand(temperature), log_x)
+        scores = FromLogits(difference(self.chances.log_probs(), cooled)).log_probs()
         found = total(replace(scores, is_masked, 0.0) - log_x)
         found = found + (elementwise(log_gamma, count) + (count - 1) * log(temperature))
         if not any_of(is_zero):

@@ -22,11 +22,11 @@ _MANY_INPUTS = 2**15
 _CLEAR_FLAGS_SLOT = 27
 
 
-def gufunc(layout: str, write: Callable[..., None]) -> Any:
+def gufunc(layout: str, write: Callable[..., None], *, keeps_flags: bool = False) -> Any:
     """The gufunc of doubles with this signature, whose loop is `write(code, *inputs, *outputs)`.
 
     Each view has one more axis than the signature says. It is the first, and runs over the batch.
-    It never warns: clearing the flags here is quicker than an `np.errstate` at each call.
+    Unless it `keeps_flags` it never warns, which spares each call an `np.errstate`.
     """
     before_long_step()
     code = Code()
@@ -46,7 +46,8 @@ def gufunc(layout: str, write: Callable[..., None]) -> Any:
     split = layout.partition("->")[0].count("(")
     with _without_gil(code, views[:split], views[split:]):
         write(code, *views)
-    code.lines.append(f"call void {pointer(numpy_function(_CLEAR_FLAGS_SLOT))}()")
+    if not keeps_flags:
+        code.lines.append(f"call void {pointer(numpy_function(_CLEAR_FLAGS_SLOT))}()")
 
     head = "define void @loop(ptr %arguments, ptr %dimensions, ptr %strides, ptr %data) {"
     text = "\n".join([head, *code.slots, *code.lines, "ret void\n}", *code.definitions])

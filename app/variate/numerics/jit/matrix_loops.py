@@ -31,7 +31,7 @@ _Entry = Callable[[Value, Value], Value]
 
 # The sums of this many rows of the widest panel fill half of the registers.
 _ROWS = 4
-_PANEL_WIDTHS = 1, 4, REGISTER_WIDTH**2 // 2
+_PANEL_WIDTHS = 1, 4, 8, REGISTER_WIDTH**2 // 2
 
 
 def product(a: Matrices, b: Matrices, *, is_lower: bool = False) -> Matrices:

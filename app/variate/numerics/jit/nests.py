@@ -141,12 +141,12 @@ class View(NamedTuple):
         """A vector along the first axis. Only its active lanes mean anything."""
         code, start, width = self.address.code, self.starting_at(lanes.first), lanes.active.lanes
         found = Variable(code.spread(0.0, width, "double"))
-        for is_contiguous in code.cases(self.strides[0].equals(DOUBLE_BYTES)):
+        for is_contiguous in self._stride_cases(DOUBLE_BYTES):
             if is_contiguous:
                 found.value = _masked("load", start.address, lanes.active)
                 start.prefetch(width)
                 continue
-            for is_repeated in code.cases(self.strides[0].equals(0)):
+            for is_repeated in self._stride_cases(0):
                 if is_repeated:
                     found.value = code.spread(start.load(), width)
                 else:
@@ -163,7 +163,7 @@ class View(NamedTuple):
     def write(self, lanes: Lanes, x: Value) -> None:
         """Store the active lanes along the first axis."""
         code, start = x.code, self.at(lanes.first)
-        for is_contiguous in code.cases(self.strides[0].equals(DOUBLE_BYTES)):
+        for is_contiguous in self._stride_cases(DOUBLE_BYTES):
             if is_contiguous:
                 arguments = f"{x}, {start.address}, i32 8, {lanes.active}"
                 code.lines.append(f"call void @llvm.masked.store({arguments})")
@@ -173,6 +173,12 @@ class View(NamedTuple):
                 (buffer := View(code.slot(x.type), (), (DOUBLE_BYTES,))).store(x)
                 for lane in code.range(0, lanes.length):
                     self.at(lanes.first + lane).store(buffer.at(lane).load())
+
+    def _stride_cases(self, stride: int) -> Iterator[bool]:
+        """A branch on whether the first axis has this stride, unless that is known already."""
+        if isinstance(own := self.strides[0], Value):
+            return self.address.code.cases(own.equals(stride))
+        return iter([own == stride])
 
     def prefetch(self, count: int) -> None:
         """Ask for so many numbers some way ahead. Masked loads do not make the processor do so."""
@@ -227,9 +233,15 @@ class Code:
         yield from ((first, size) for first in self.range(start, split, size))
         yield from ((first, 1) for first in self.range(split, stop))
 
-    def vectors(self, stop: Value, lanes: int) -> Iterator[Lanes]:
-        """A loop along an axis, a vector at a time."""
-        for first in self.range(0, stop, lanes):
+    def vectors(self, stop: Value, lanes: int, *, peels: bool = False) -> Iterator[Lanes]:
+        """A loop along an axis, a vector at a time.
+
+        One that `peels` writes its body twice, so that only the last vector needs a mask.
+        """
+        start = stop & -lanes if peels else 0
+        for first in self.range(0, start, lanes) if peels else ():
+            yield Lanes(first, self.spread(lanes), self.spread(True, lanes, "i1"))
+        for first in self.range(start, stop, lanes):
             count = (stop - first).call("smin", lanes)
             active = self.constants(range(lanes), "i32") < count.converted("trunc", "i32")
             yield Lanes(first, count, active)

@@ -23,6 +23,17 @@ Reduction = Callable[..., Any] | None
 LANES = 16
 
 
+class Layout(NamedTuple):
+    """What a loop may assume of its rows. No result depends on it.
+
+    The lanes of a vector run along a row, or if that `is_short` across the batch. With `strides`,
+    each input has its own along a row, and the rows of the outputs are contiguous.
+    """
+
+    is_short: bool
+    strides: tuple[int, ...] = ()
+
+
 class _Fold(NamedTuple):
     identity: float
     combine: Callable[[Value, Value], Value]
@@ -38,13 +49,17 @@ _FOLDS: dict[Reduction, _Fold] = {
 
 @cache
 def row_ufunc(
-    formula: Callable[..., Any], inputs: int, reductions: tuple[Reduction, ...], is_short: bool
+    formula: Callable[..., Any], inputs: int, reductions: tuple[Reduction, ...], layout: Layout
 ) -> Any:
-    """`ufunc(*inputs, *outputs)`. An input's rows have the common length, or length 1.
+    """The `program_on_rows` of a formula that never leaves an element to NumPy."""
+    return program_on_rows(_traced(formula, inputs), reductions, layout)
 
-    The lanes of a vector run along a row, or if that `is_short` across the batch.
-    """
-    program = _traced(formula, inputs)
+
+def program_on_rows(
+    program: Program, reductions: tuple[Reduction, ...], layout: Layout, keeps_flags: bool = False
+) -> Any:
+    """`ufunc(*inputs, *outputs)`. An input's rows have the common length, or length 1."""
+    program, inputs = expanded(program), len(program.input_kinds())
 
     def loop(code: Code, *views: View) -> None:
         length = code.spread(1)
@@ -54,11 +69,20 @@ def row_ufunc(
             View(x.address, x.shape, (x.strides[0], (x.shape[1] > 1).where(x.strides[1], 0)))
             for x in views[:inputs]
         ]
-        write = _across_rows if is_short else _along_rows
-        write(code, program, length, rows, list(zip(views[inputs:], reductions, strict=True)))
+        outputs = list(views[inputs:])
+        if layout.strides:
+            rows = list(map(_with_row_stride, rows, layout.strides))
+            outputs = [_with_row_stride(x, DOUBLE_BYTES) for x in outputs]
+        write = _across_rows if layout.is_short else _along_rows
+        write(code, program, length, rows, list(zip(outputs, reductions, strict=True)))
 
     results = ",".join("()" if reduction else "(k)" for reduction in reductions)
-    return gufunc(",".join(f"(k{n})" for n in range(inputs)) + "->" + results, loop)
+    signature = ",".join(f"(k{n})" for n in range(inputs)) + "->" + results
+    return gufunc(signature, loop, keeps_flags=keeps_flags)
+
+
+def _with_row_stride(x: View, stride: int) -> View:
+    return x._replace(strides=(x.strides[0], stride)[: len(x.shape)])
 
 
 def _along_rows(
@@ -70,7 +94,7 @@ def _along_rows(
 ) -> None:
     for row in code.range(0, inputs[0].shape[0]):
         totals = _totals(code, outputs)
-        for lanes in code.vectors(length, LANES):
+        for lanes in code.vectors(length, LANES, peels=isinstance(inputs[0].strides[1], int)):
             results = _results(program, [x.at(row).read(lanes) for x in inputs], lanes.active)
             for n, (out, reduction) in enumerate(outputs):
                 if reduction:
@@ -125,12 +149,12 @@ def _traced(formula: Callable[..., Any], inputs: int) -> Program:
     if trace.has_deferred:
         raise Untraceable(f"{formula.__name__} leaves some elements to NumPy")
     results = results if isinstance(results, tuple) else (results,)
-    return expanded(trace.program([x * 1.0 if x.kind == "i1" else x for x in results]))
+    return trace.program([x * 1.0 if x.kind == "i1" else x for x in results])
 
 
 def _results(program: Program, inputs: Sequence[Value], active: Value) -> list[Value]:
     code = active.code
-    body = Inlined(program, "formula", LANES, active.name)
+    body = Inlined(program, f"formula{len(code.lines)}", LANES, active.name)
     code.lines += body.lines([x.name for x in inputs])
     code.definitions += body.definitions
     return [Value(code, name, "double", LANES) for name in body.results()]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any, Literal
@@ -22,30 +22,87 @@ from variate.numerics.arithmetic.fused import LEAST_BLOCK, as_loop
 from variate.numerics.jit import exponentials
 from variate.numerics.multivariate.reverse import (
     Node,
+    Pullback,
     Shape,
     constant,
     shape_of,
     times,
+    weighted_vectors,
     with_pullbacks,
 )
-from variate.numerics.multivariate.rowwise import is_on_host
+from variate.numerics.multivariate.rowwise import LONGEST_PLAIN_SUM, is_on_host, row_sums
+from variate.numerics.multivariate.staged import staged
 
 # A formula that has met this many small blocks gets a loop for those too.
 _USES_BEFORE_COMPILING = 300
+_MOST_AT_ONCE = 2**18
 
 _uses: Counter[Hashable] = Counter()
 
 
-def elementwise(formula: Callable[..., Array], *arguments: Array) -> Array:
-    """A scalar formula of broadcast arguments, with its extended range and its dual derivatives."""
+def elementwise(formula: Callable[..., Array], *arguments: Array, name: Hashable = None) -> Array:
+    """A scalar formula of broadcast arguments, with its extended range and its dual derivatives.
+
+    A `name` lets a closure be compiled. It stands for all that the results depend on beside these.
+    """
+    value, varying, derivatives = _evaluated(formula, arguments, name, is_summed=False)
+    return with_pullbacks(value, *zip(varying, map(_chained, derivatives), strict=True))
+
+
+def summed(formula: Callable[..., Array], *arguments: Array, name: Hashable = None) -> Array:
+    """The sum of `elementwise` along the last axis. Compiled, it stores none of the terms."""
+    value, varying, derivatives = _evaluated(formula, arguments, name, is_summed=True)
+    pullbacks = (
+        partial(weighted_vectors, vectors=derivative, shape=x.shape)
+        for x, derivative in zip(varying, derivatives, strict=True)
+    )
+    return with_pullbacks(value, *zip(varying, pullbacks, strict=True))
+
+
+def _evaluated(
+    formula: Callable[..., Array], arguments: Sequence[Array], name: Hashable, is_summed: bool
+) -> tuple[Array, list[Node], list[Array]]:
+    """The value, the arguments that are nodes, and each element's derivative in those."""
     values = [constant(x) for x in arguments]
     shape = np.broadcast_shapes(*map(shape_of, values))
-    varying = [str(i) for i, x in enumerate(arguments) if type(x) is Node]
+    nodes = {str(i): x for i, x in enumerate(arguments) if type(x) is Node}
+    varying, found = list(nodes), None
+    if name is not None and shape and all(shape) and is_on_host(*values):
+        sums = is_summed and shape[-1] <= LONGEST_PLAIN_SUM
+        found = staged(partial(_kernel, formula, varying), (name, *varying), values, shape, sums)
+        is_summed &= not (found and sums)
+    value, *derivatives = found or _in_parts(formula, varying, values, shape)
+    return row_sums(value) if is_summed else value, list(nodes.values()), derivatives
 
-    def kernel(block: dict[str, Array]) -> list[Array]:
-        numbers = tuple(Dual(x, {k: ONE}) if k in varying else x for k, x in block.items())
-        result = as_loop(formula, formula, numbers, 1) if is_looped else formula(*numbers)
-        return [primal(result), *(tangents(result).get(name, 0.0) for name in varying)]
+
+def _in_parts(
+    formula: Callable[..., Array], varying: list[str], values: list[Array], shape: Shape
+) -> list[Array]:
+    """NumPy takes a large tile in parts, so that its temporaries are no larger than usual."""
+    if math.prod(shape) <= _MOST_AT_ONCE or not is_on_host(*values):
+        return _on_flat_blocks(formula, varying, values, shape)
+    axis = int(np.argmax(shape)) - len(shape)
+    step = max(_MOST_AT_ONCE * shape[axis] // math.prod(shape), 1)
+    results = [np.empty(shape) for _ in range(1 + len(varying))]
+    for start in range(0, shape[axis], step):
+        cut: Any = (..., slice(start, start + step), *[slice(None)] * (-1 - axis))
+        part = [x[cut] if np.ndim(x) >= -axis and x.shape[axis] > 1 else x for x in values]
+        found = _on_flat_blocks(formula, varying, part, results[0][cut].shape)
+        for result, x in zip(results, found, strict=True):
+            result[cut] = x
+    return results
+
+
+def _kernel(formula: Callable[..., Array], varying: list[str], block: Any) -> list[Array]:
+    result = formula(*(Dual(x, {k: ONE}) if k in varying else x for k, x in block.items()))
+    return [primal(result), *(tangents(result).get(name, 0.0) for name in varying)]
+
+
+def _on_flat_blocks(
+    formula: Callable[..., Array], varying: list[str], values: list[Array], shape: Shape
+) -> list[Array]:
+    def looped(*numbers: Array) -> Array:
+        return as_loop(formula, formula, numbers, 1)
 
     # Flattening in the order of the memory saves a copy.
     order: Literal["C", "F"] = "F" if any(_is_by_columns(x, shape) for x in values) else "C"
@@ -54,12 +111,10 @@ def elementwise(formula: Callable[..., Array], *arguments: Array) -> Array:
     if is_looped := size < LEAST_BLOCK and is_on_host(*values) and _is_common(formula, varying):
         # A loop is traced anew for each value of a scalar, and serves any array.
         block = {k: x if x.ndim else np.full(size, x) for k, x in block.items()}
-    value, *derivatives = (
+    return [
         np.reshape(x, shape, order=order)[()] if shape_of(x) else np.broadcast_to(x, shape)
-        for x in _in_any_range(kernel, block)
-    )
-    pullbacks = [partial(_chained, derivative) for derivative in derivatives]
-    return with_pullbacks(value, *zip([arguments[int(i)] for i in varying], pullbacks, strict=True))
+        for x in _in_any_range(partial(_kernel, looped if is_looped else formula, varying), block)
+    ]
 
 
 def log(x: Array) -> Array:
@@ -85,8 +140,8 @@ def _is_common(formula: Callable[..., Array], varying: list[str]) -> bool:
     return _uses[key] > _USES_BEFORE_COMPILING
 
 
-def _chained(derivative: Array, g: Array) -> Array:
-    return times(g, derivative)
+def _chained(derivative: Array) -> Pullback:
+    return lambda g: times(g, derivative)
 
 
 def _in_any_range(kernel: Kernel, block: dict[str, Array]) -> list[Array]:

@@ -6,6 +6,7 @@ stay plain arrays, so a formula records nothing unless a gradient was asked for.
 """
 
 import heapq
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -143,6 +144,15 @@ def sum_to(x: Array, shape: Shape) -> Array:
 def times(cotangent: Array, derivative: Array) -> Array:
     """The chain rule's product. It is 0 for a cotangent of 0, whatever the derivative."""
     return np.where(cotangent == 0, 0.0, cotangent * derivative)
+
+
+def weighted_vectors(g: Array, vectors: Array, shape: Shape) -> Array:
+    """g·vectors, summed to `shape`."""
+    if math.prod(shape[:-1]) == 1 and shape_of(g) == vectors.shape[:-1] != ():
+        found = np.ravel(g) @ np.reshape(vectors, (g.size, vectors.shape[-1]))
+        if not np.isnan(np.sum(found)):
+            return sum_to(found, shape)
+    return sum_to(times(np.reshape(g, (*shape_of(g), 1)), vectors), shape)
 
 
 def select(mask: Mask, chosen: Array, other: Array) -> Array:

@@ -1,5 +1,6 @@
 """Applies a scalar formula to the entries of vectors, and reduces them, in one pass."""
 
+import math
 from collections.abc import Callable
 from functools import wraps
 from itertools import repeat
@@ -8,12 +9,16 @@ from typing import Any, Literal
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array
-from variate.numerics.jit.row_loops import Reduction, row_ufunc
+from variate.numerics.jit.nests import DOUBLE_BYTES
+from variate.numerics.jit.row_loops import Layout, Reduction, row_ufunc
 
 # Along an axis shorter than this, loops run faster across the batch.
 SHORT_AXIS = 8
 # A longer sum needs NumPy's pairwise order to keep its digits.
-_LONGEST_PLAIN_SUM = 4096
+LONGEST_PLAIN_SUM = 4096
+# From this size on, a loop for the very strides of the arguments is worth compiling.
+_MANY_NUMBERS = 2**16
+_SHORT, _LONG = Layout(is_short=True), Layout(is_short=False)
 _ALL_ON_HOST = repeat((np.ndarray, np.generic, float, int))
 
 Formula = Callable[..., Any]
@@ -35,7 +40,7 @@ def rowwise(*reductions: Reduction) -> Callable[[Formula], Formula]:
             shape = _shape_on_host(arguments)
             if not shape or not shape[-1]:
                 return _reduced(formula(*arguments), reductions)
-            if shape[-1] <= _LONGEST_PLAIN_SUM:
+            if shape[-1] <= LONGEST_PLAIN_SUM:
                 return _in_one_pass(formula, reductions, arguments, shape)
             return _reduced(_in_one_pass(formula, but_sums, arguments, shape), only_sums)
 
@@ -46,10 +51,15 @@ def rowwise(*reductions: Reduction) -> Callable[[Formula], Formula]:
     return decorated
 
 
+@rowwise(np.sum)
+def row_sums(x: Array) -> Array:
+    return x
+
+
 def copy_vectors(x: Array, out: Array) -> None:
     """Copy between arrays on the host, whatever their layouts, and turn -0.0 into 0.0."""
     if out.ndim > 1 and np.shape(x) == out.shape and out.shape[-1] < SHORT_AXIS:
-        row_ufunc(_plus_zero, 1, (None,), is_short=True)(x, out, order=_order(out.shape))
+        row_ufunc(_plus_zero, 1, (None,), _SHORT)(x, out, order=_order(out.shape))
     else:
         np.add(x, 0.0, out)
 
@@ -72,9 +82,30 @@ def _shape_on_host(arguments: Any) -> tuple[int, ...]:
 def _in_one_pass(
     formula: Formula, reductions: tuple[Reduction, ...], arguments: Any, shape: tuple[int, ...]
 ) -> Any:
+    loop = row_ufunc(formula, len(arguments), reductions, layout_of(arguments, shape))
+    return run_on_rows(loop, reductions, arguments, shape)
+
+
+def layout_of(arguments: Any, shape: tuple[int, ...]) -> Layout:
+    if shape[-1] < SHORT_AXIS or math.prod(shape) < _MANY_NUMBERS:
+        return _SHORT if shape[-1] < SHORT_AXIS else _LONG
+    strides = tuple(map(_stride_along_row, arguments))
+    return Layout(False, strides) if {0, DOUBLE_BYTES}.issuperset(strides) else _LONG
+
+
+def _stride_along_row(x: Array) -> int:
+    """-1 if NumPy would hand the loop a converted copy, in a layout of its own."""
+    if np.shape(x)[-1:] in ((), (1,)):
+        return 0
+    return x.strides[-1] if x.dtype == np.float64 and x.flags.aligned else -1
+
+
+def run_on_rows(
+    loop: Any, reductions: tuple[Reduction, ...], arguments: Any, shape: tuple[int, ...]
+) -> Any:
+    """The results of a row loop, on arguments that broadcast to this shape."""
     is_short = shape[-1] < SHORT_AXIS
     rows = [x if getattr(x, "ndim", 0) else [x] for x in arguments]
-    loop = row_ufunc(formula, len(arguments), reductions, is_short)
     if None not in reductions:
         return loop(*rows, order=_order(shape))
     # NumPy makes the reduced outputs itself.

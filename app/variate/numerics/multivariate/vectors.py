@@ -16,9 +16,10 @@ from variate.numerics.multivariate.reverse import (
     shape_of,
     sum_to,
     times,
+    weighted_vectors,
     with_pullbacks,
 )
-from variate.numerics.multivariate.rowwise import SHORT_AXIS, is_on_host, rowwise
+from variate.numerics.multivariate.rowwise import SHORT_AXIS, is_on_host, row_sums, rowwise
 
 # At most one entry has more than this share of a sum, whatever the rounding.
 LEADING_SHARE = 0.6
@@ -30,7 +31,7 @@ def total(x: Array, axes: int = 1) -> Array:
     """The sum over the last `axes` axes."""
     value = constant(x)
     for _ in range(axes):
-        value = _sum(value)
+        value = row_sums(value)
     return with_pullbacks(value, (x, lambda g: expand(g, axes)))
 
 
@@ -47,6 +48,22 @@ def difference(x: Array, y: Array) -> Array:
         (x, lambda g: g),
         (y, lambda g: -sum_to(g, y.shape)),
     )
+
+
+def quotient(x: Array, y: Array) -> Array:
+    """x / y, as `difference` is x - y."""
+    value = _quotient(constant(x), divisor := constant(y))
+    return with_pullbacks(
+        value,
+        (x, lambda g: times(g, 1 / divisor)),
+        (y, lambda g: -sum_to(times(g, value), y.shape) / divisor),
+    )
+
+
+def entrywise_product(x: Array, y: Array) -> Array:
+    """x·y, as `difference` is x - y."""
+    a, b = constant(x), constant(y)
+    return with_pullbacks(_product(a, b), (x, lambda g: times(g, b)), (y, lambda g: times(g, a)))
 
 
 def inner(x: Array, y: Array) -> Array:
@@ -216,20 +233,6 @@ def sum_less_one(x: Array) -> Array:
     return (total(coarse) - 1) + total(x - coarse)
 
 
-def weighted_vectors(g: Array, vectors: Array, shape: Shape) -> Array:
-    """g·vectors, summed to `shape`."""
-    if len(shape) == 1 and shape_of(g) == vectors.shape[:-1] != ():
-        found = np.ravel(g) @ np.reshape(vectors, (g.size, *shape))
-        if not np.isnan(np.sum(found)):
-            return found
-    return sum_to(times(expand(g), vectors), shape)
-
-
-@rowwise(np.sum)
-def _sum(x: Array) -> Array:
-    return x
-
-
 @rowwise(np.sum)
 def _sum_of_products(x: Array, y: Array) -> Array:
     return x * y
@@ -253,6 +256,11 @@ def _placed(g: Array, place: Array, indices: Array) -> Array:
 @rowwise(None)
 def _difference(x: Array, y: Array) -> Array:
     return x - y
+
+
+@rowwise(None)
+def _product(x: Array, y: Array) -> Array:
+    return x * y
 
 
 @rowwise(None)
