@@ -128,7 +128,7 @@ def test_a_discrete_family_has_gradients_but_not_in_its_draws():
 def test_gradients_of_classes():
     logits, other = leaf([[0, 1, -1], [2, 0, 0.5]]), leaf([0.2, 0.3, 0.5])
     chosen = vt.Categorical(logits=logits).sample((4,))
-    assert gradcheck(lambda x: vt.Categorical(logits=x).log_prob(chosen.long()), (logits,))
+    assert gradcheck(lambda x: vt.Categorical(logits=x).log_prob(chosen), (logits,))
     assert gradcheck(lambda x: vt.Categorical(logits=x).entropy(), (logits,))
     assert gradcheck(lambda x: vt.Multinomial(5, x).log_prob([1, 0, 4]), (other,))
     assert gradcheck(
@@ -216,3 +216,14 @@ def test_float32_draws_stay_inside_the_support(policy):
     assert_close(draws, policy(x.double()).sample((2000,), seed=1).float())
     assert log_probs.isfinite().all()
     assert x.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("name", ["Categorical", "OneHotCategorical", "Bernoulli"])
+@pytest.mark.parametrize("given", ["probs", "logits"])
+def test_chances_and_draws_come_in_the_forms_that_torch_has(name, given):
+    arguments = {given: leaf([[0.2, 0.3, 0.4], [0.1, 0.9, 0.5]])}
+    ours, theirs = (getattr(x, name)(**arguments) for x in (vt, torch.distributions))
+    other = "logits" if given == "probs" else "probs"
+    assert_close(getattr(ours, other), getattr(theirs, other))
+    assert getattr(ours, other).requires_grad
+    assert ours.sample().dtype == theirs.sample().dtype

@@ -15,6 +15,7 @@ import torch
 from variate.algorithms.sample import SEED_LIMIT
 from variate.composed.mixture import Component
 from variate.core.support import Support
+from variate.families.multivariate import categorical
 from variate.immutable import Immutable
 from variate.registry import DISTRIBUTIONS, TRANSFORMS
 
@@ -91,6 +92,18 @@ class Distribution(_Part, torch.distributions.Distribution):  # type: ignore[mis
     icdf = _of_value("icdf")
     isf = _of_value("isf")
 
+    def __getattr__(self, name: str) -> Any:
+        """As in PyTorch, `probs` and `logits` are there whichever of them was given."""
+        arguments = vars(self).get("arguments", {})
+        other = {"probs": "logits", "logits": "probs"}.get(name, "")
+        if arguments.get(name) is not None or arguments.get(other) is None:
+            return super().__getattr__(name)
+        given = torch.as_tensor(_stacked(arguments[other]))
+        given = given if given.is_floating_point() else given.to(torch.get_default_dtype())
+        if not self.kind.parameters[name].event_rank:
+            return given.sigmoid() if name == "probs" else given.logit()
+        return given.softmax(-1) if name == "probs" else (given / given.sum(-1, True)).log()
+
     def entropy(self) -> torch.Tensor:
         return self.compute("entropy")
 
@@ -109,7 +122,9 @@ class Distribution(_Part, torch.distributions.Distribution):  # type: ignore[mis
     def sample(self, sample_shape: int | Sequence[int] = (), **options: Any) -> torch.Tensor:
         """The draws of `rsample`, without gradients."""
         with torch.no_grad():
-            return self.rsample(sample_shape, **options)
+            draws = self.rsample(sample_shape, **options)
+        # As in PyTorch, classes come as integers, which can index a tensor.
+        return draws.long() if self.kind is categorical.Categorical else draws
 
     def compute(self, operation: str, **arguments: Any) -> torch.Tensor:
         """Any operation of the library that has a gradient and takes only tensors."""

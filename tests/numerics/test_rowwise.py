@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from variate.numerics.jit.exponentials import exp, exp_of_negative, log, log_of_normal
 from variate.numerics.multivariate.reverse import Node, gradients
 from variate.numerics.multivariate.rowwise import rowwise
 from variate.numerics.multivariate.vectors import look_up, running_total, total
@@ -65,3 +66,26 @@ def test_threads_sum_long_rows_side_by_side(batch):
     with ThreadPoolExecutor(3) as pool:
         for found in pool.map(total, [x] * 12):
             assert_array_equal(found, 2000 * x[..., 0])
+
+
+@pytest.mark.parametrize("length", [8, 30, 32, 300])
+def test_a_large_batch_has_the_bits_of_a_small_one(length):
+    """It gets a loop for its very strides, unless those are unusual."""
+    x = np.random.default_rng(0).normal(size=(2**17 // length, length))
+    x[1, -1] = np.nan
+    repeated, whole = np.broadcast_to(x[:, :1], x.shape), x.astype(np.float32)
+    for y in (x[::-1], x[0], x[:, :1], repeated, x[:, ::-1], whole, 3.0):
+        few = everything(x[:5], np.broadcast_to(y, x.shape)[:5])
+        for got, want in zip(everything(x, y), few, strict=True):
+            assert_array_equal(got[:5], want)
+
+
+def test_the_short_forms_of_exp_and_log_keep_their_bits():
+    random = np.random.default_rng(0)
+    x = np.r_[-(random.uniform(0, 28, 5000) ** 2), -0.0, -1e-320, -745.1, -745.2, -np.inf, np.nan]
+    y = np.r_[2 ** random.uniform(-1022, 1024, 5000), 1, 2.0**-1022]
+    with np.errstate(all="ignore"):
+        assert_array_equal(rowwise(None)(exp_of_negative)(x), exp(x))
+    logs = rowwise(None)(log_of_normal)
+    assert_array_equal(logs(y), log(y))
+    assert np.isnan(logs(np.array([0, -1, 1e-310, np.nan]))).all()

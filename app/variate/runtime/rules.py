@@ -14,6 +14,7 @@ from variate.numerics.caching import BoundedCache
 from variate.numerics.jit.loops import loop_for
 from variate.numerics.jit.trace import Symbol, Trace
 from variate.numerics.jit.tracing import MAX_STEPS, compile_traced
+from variate.numerics.multivariate.rowwise import rowwise
 from variate.runtime.errors import Fault, InvalidInput
 from variate.runtime.pool import parallel_map, threads
 from variate.runtime.tensors import Dense, Tensor
@@ -44,11 +45,8 @@ class Rule(NamedTuple):
             is_long = size >= _MIN_COMPILED_SIZE and all(block.ndim < 2 for block in blocks)
             if is_long and hold_in_one_pass([self], dict(zip(self.names, blocks, strict=True))):
                 return True
-            if self.is_interval:
-                # The greatest is NaN if any is, so a rule with no lower end needs only that pass.
-                least = -math.inf if self.holds(-math.inf) else blocks[0].min()
-                if _holds_between(self, least, blocks[0].max()):
-                    return True
+            if self.is_interval and _holds_between(self, *_extremes(self, blocks[0])):
+                return True
         fine = self.holds(*blocks)
         return fine if getattr(fine, "ndim", 0) < 2 else fine.all(axis=tuple(range(1, fine.ndim)))
 
@@ -92,6 +90,20 @@ def _holds_on_small_tensor(rule: Rule, tensor: Tensor) -> bool:
     numbers = tensor.values.ravel().tolist()
     # Python's min and max can skip a NaN, but its sum cannot.
     return not math.isnan(sum(numbers)) and _holds_between(rule, min(numbers), max(numbers))
+
+
+def _extremes(rule: Rule, x: Array) -> tuple[float, float]:
+    """Bounds on a block, as close as an interval rule needs them. One is NaN if any number is."""
+    if rule.holds(-math.inf):
+        return -math.inf, x.max()
+    if x.size >= _MIN_COMPILED_SIZE and type(x) is np.ndarray and x.flags.c_contiguous:
+        return _least_and_greatest(x.ravel())  # type: ignore[no-any-return]
+    return x.min(), x.max()
+
+
+@rowwise(np.min, np.max)
+def _least_and_greatest(x: Array) -> tuple[Array, Array]:
+    return x, x
 
 
 def _holds_between(rule: Rule, least: float, greatest: float) -> bool:

@@ -183,3 +183,31 @@ def test_columns_of_lists(column, size):
 def test_a_fit_says_that_a_variance_is_out_of_range(unit):
     with pytest.raises(InvalidInput, match="beyond the range of doubles"):
         MultivariateNormal.fit([[unit, 1], [-unit, 2], [0, 5]])
+
+
+def test_a_dominant_class_keeps_its_gradient_at_huge_counts():
+    """The gradient in two logits sums to 0, and that in the rare class has no cancellation."""
+    counts = [10**12 - 2_472_623_000, 2_472_623_000]
+    _, found = Multinomial(10**12, logits=[6, 0]).gradient("log_prob", counts)
+    assert found["logits"][0] == pytest.approx(-found["logits"][1], rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [({"probs": [2.0]}, [0]), ({"probs": [0, 1]}, [np.inf, 0]), ({"logits": [1, -np.inf]}, [0, 0])],
+)
+def test_the_deviation_of_a_certain_class_has_a_gradient(given, expected):
+    result, found = Categorical(**given).gradient("stddev")
+    assert [result, *found[next(iter(given))]] == [0, *expected]
+
+
+def test_a_subnormal_entry_has_a_density():
+    expected = np.log(0.5) - 0.5 * np.log(1e-320)
+    assert Dirichlet([0.5, 1]).log_prob([1e-320, 1]) == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize("size", [2, 8, 9, 19])
+def test_any_one_asymmetric_entry_is_noticed(size):
+    matrices = np.eye(size) + 0.1 * np.eye(size * size).reshape(-1, size, size)
+    found = MultivariateNormal(np.zeros(size), matrices, validate_args=False).entropy()
+    assert np.array_equal(np.isnan(found), np.eye(size).ravel() == 0)

@@ -1,8 +1,11 @@
 """The base of the families of vectors and matrices that users hold."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack, overload
 
+from variate.algorithms.fitting.event_result import EventFit, EventFits
+from variate.algorithms.fitting.groups import Keys
+from variate.algorithms.fitting.plan import FitKeywords
 from variate.core.batch import Batch
 from variate.core.declaration import Declaration
 from variate.core.multivariate import Multivariate
@@ -11,7 +14,7 @@ from variate.immutable import read_only
 from variate.runtime.errors import InvalidInput
 from variate.runtime.job import Job
 from variate.runtime.rules import enforce
-from variate.runtime.tensors import Doubles, Tensor, shape_of
+from variate.runtime.tensors import Doubles, Numbers, Tensor, shape_of
 
 
 class _WithForms(Declaration):
@@ -35,6 +38,20 @@ class MultivariateFamily(Family):
     """A plain family whose outcomes or parameters are vectors or matrices."""
 
     formulas: ClassVar[type[Multivariate]]
+
+    if TYPE_CHECKING:
+        # No type tells a batch of data sets from one of matrices, so a batch needs a cast.
+        @overload  # type: ignore[override, no-overload-impl]
+        @classmethod
+        def fit(
+            cls, value: Numbers, *, group_by: None = None, **keywords: Unpack[FitKeywords]
+        ) -> EventFit[Self]: ...
+
+        @overload
+        @classmethod
+        def fit(
+            cls, value: Numbers, *, group_by: Keys, **keywords: Unpack[FitKeywords]
+        ) -> EventFits[Self]: ...
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

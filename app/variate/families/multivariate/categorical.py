@@ -23,7 +23,9 @@ from variate.numerics.multivariate.reverse import (
     constant,
     replace,
     select,
+    times,
     with_gradient_of,
+    with_pullbacks,
 )
 from variate.numerics.multivariate.vectors import (
     coarse_part,
@@ -109,7 +111,14 @@ class CategoricalFormulas(WithClasses):
         return self._central_moment(2)
 
     def stddev(self) -> Array:
-        return self._of_moments(lambda second, _: sqrt(second), 2, 0.5)
+        found, is_masked = self._of_moments(lambda x, _: sqrt(x), 2, 0.5), self.chances.is_masked
+        if not any_of(is_certain := total(1.0 - is_masked) == 1):
+            return found
+        # It is 0, and grows like the root of any chance that another class is given.
+        growth = np.where(is_masked & (self.given_name == "probs"), inf, 0.0)
+        zero = np.zeros_like(constant(found))
+        rising = with_pullbacks(zero, (self.chances.given, lambda g: times(expand(g), growth)))
+        return select(is_certain, rising, found)
 
     def skewness(self) -> Array:
         return self._of_moments(lambda second, third: third / second / sqrt(second), 3, -0.5)

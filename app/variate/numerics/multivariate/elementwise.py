@@ -30,7 +30,12 @@ from variate.numerics.multivariate.reverse import (
     weighted_vectors,
     with_pullbacks,
 )
-from variate.numerics.multivariate.rowwise import LONGEST_PLAIN_SUM, is_on_host, row_sums
+from variate.numerics.multivariate.rowwise import (
+    LONGEST_PLAIN_SUM,
+    is_on_host,
+    memory_order,
+    row_sums,
+)
 from variate.numerics.multivariate.staged import staged
 
 # A formula that has met this many small blocks gets a loop for those too.
@@ -66,13 +71,17 @@ def _evaluated(
     values = [constant(x) for x in arguments]
     shape = np.broadcast_shapes(*map(shape_of, values))
     nodes = {str(i): x for i, x in enumerate(arguments) if type(x) is Node}
-    varying, found = list(nodes), None
-    if name is not None and shape and all(shape) and is_on_host(*values):
-        sums = is_summed and shape[-1] <= LONGEST_PLAIN_SUM
-        found = staged(partial(_kernel, formula, varying), (name, *varying), values, shape, sums)
-        is_summed &= not (found and sums)
-    value, *derivatives = found or _in_parts(formula, varying, values, shape)
-    return row_sums(value) if is_summed else value, list(nodes.values()), derivatives
+    varying, sums = list(nodes), is_summed and shape[-1] <= LONGEST_PLAIN_SUM
+    if name is None or not shape or not all(shape) or not is_on_host(*values):
+        found, sums = _in_parts(formula, varying, values, shape), False
+    elif loops := staged(partial(_kernel, formula, varying), (name, *varying), values, shape, sums):
+        found = loops
+    else:
+        # In the loops' layout, since that decides the order in which a gradient is summed.
+        parts, sums = _in_parts(formula, varying, values, shape), False
+        found = [np.asarray(x, order=memory_order(shape)) for x in parts]
+    value, *derivatives = found
+    return row_sums(value) if is_summed and not sums else value, list(nodes.values()), derivatives
 
 
 def _in_parts(

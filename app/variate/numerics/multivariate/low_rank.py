@@ -28,7 +28,6 @@ from variate.numerics.multivariate.vectors import (
     expand,
     largest,
     one_hot,
-    quotient,
     squared_norm,
     total,
 )
@@ -68,7 +67,7 @@ class LowRank:
     def __init__(self, loadings: Array, own: Array) -> None:
         self.loadings, self.roots = loadings, sqrt(own)
         self.size, self.rank = loadings.shape[-2:]
-        scaled = quotient(loadings, expand(self.roots))
+        scaled = loadings / expand(self.roots)
         self.is_stiff = largest(squared_norm(constant(scaled))) > _STIFF
         self._plain = _Woodbury(replace(scaled, expand(self.is_stiff, 2), 0.0))
         self._exchanged = _Exchanged(self) if any_of(self.is_stiff) else None

@@ -40,7 +40,7 @@ def rowwise(*reductions: Reduction) -> Callable[[Formula], Formula]:
             shape = _shape_on_host(arguments)
             if not shape or not shape[-1]:
                 return _reduced(formula(*arguments), reductions)
-            if shape[-1] <= LONGEST_PLAIN_SUM:
+            if shape[-1] <= LONGEST_PLAIN_SUM or np.sum not in reductions:
                 return _in_one_pass(formula, reductions, arguments, shape)
             return _reduced(_in_one_pass(formula, but_sums, arguments, shape), only_sums)
 
@@ -104,13 +104,17 @@ def run_on_rows(
     loop: Any, reductions: tuple[Reduction, ...], arguments: Any, shape: tuple[int, ...]
 ) -> Any:
     """The results of a row loop, on arguments that broadcast to this shape."""
-    is_short = shape[-1] < SHORT_AXIS
     rows = [x if getattr(x, "ndim", 0) else [x] for x in arguments]
     if None not in reductions:
         return loop(*rows, order=_order(shape))
     # NumPy makes the reduced outputs itself.
-    outputs = [None if x else np.empty(shape, order="F" if is_short else "C") for x in reductions]
+    outputs = [None if x else np.empty(shape, order=memory_order(shape)) for x in reductions]
     return loop(*rows, out=tuple(outputs), order=_order(shape))
+
+
+def memory_order(shape: tuple[int, ...]) -> Literal["C", "F"]:
+    """The layout in which a loop's lanes are next to each other."""
+    return "F" if shape[-1] < SHORT_AXIS else "C"
 
 
 def _order(shape: tuple[int, ...]) -> Literal["F", "K"]:

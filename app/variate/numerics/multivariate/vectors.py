@@ -50,16 +50,6 @@ def difference(x: Array, y: Array) -> Array:
     )
 
 
-def quotient(x: Array, y: Array) -> Array:
-    """x / y, as `difference` is x - y."""
-    value = _quotient(constant(x), divisor := constant(y))
-    return with_pullbacks(
-        value,
-        (x, lambda g: times(g, 1 / divisor)),
-        (y, lambda g: -sum_to(times(g, value), y.shape) / divisor),
-    )
-
-
 def entrywise_product(x: Array, y: Array) -> Array:
     """x·y, as `difference` is x - y."""
     a, b = constant(x), constant(y)
