@@ -278,3 +278,17 @@ def test_a_small_fixed_scale_is_made_up_for_by_the_skew(sign):
     fit = TwoPieceStudentT.fit(value, fixed={"scale": 0.693})
     rival = TwoPieceStudentT(7.27, -2.2 * sign, 0.693, 7.0**sign)
     assert fit.log_likelihood >= rival.log_likelihood(value)
+
+
+def test_a_fixed_scale_that_is_far_too_small_leads_to_the_highest_peak():
+    value = TwoPieceStudentT(3, 0, 1, 1.5).sample(400, seed=0)
+    fit = TwoPieceStudentT.fit(value, fixed={"scale": 0.05})
+    # Nelder and Mead's method ends here from the best of 22 starts.
+    rival = TwoPieceStudentT(1.097, -1.427, 0.05, 35.491)
+    assert fit.log_likelihood >= rival.log_likelihood(value)
+
+
+def test_a_fixed_scale_that_is_too_small_does_not_hide_a_higher_limit():
+    value = TwoPieceStudentT(30, 0, 1, 0.6).sample(400, seed=14)
+    with pytest.raises(InvalidInput, match="keeps rising as df grows"):
+        TwoPieceStudentT.fit(value, fixed={"scale": 0.2})

@@ -7,7 +7,7 @@ import numpy as np
 
 from variate.algorithms.fitting.closed_form import as_points
 from variate.algorithms.fitting.curvature import CLEARLY_CURVED, first_probe
-from variate.algorithms.fitting.newton import Peaks, Status, maximize
+from variate.algorithms.fitting.newton import Peaks, Status, held, maximize
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.rows import Rows
 from variate.core.estimate import Estimate
@@ -32,6 +32,9 @@ _MILD_SHAPE = 0.7
 # About how many rows' worth of work goes into trying observed values for a location: if its scale
 # is free, and if that is fixed, when every cluster of values may be a peak.
 _FREE_SCALE_BUDGET, _FIXED_SCALE_BUDGET = 1200, 2**18
+# A fixed scale below this share of the data's spread is tried with its shapes fitted at so many
+# locations. A start keeps them within this many steps, short of any plateau.
+_NARROW_SCALE, _FITTED_LOCATIONS, _LONGEST_SHAPE_STEP = 0.4, 48, 6.0
 
 # A kind of start: whose each one is, its point, and how many of the kind a problem may keep.
 Source = tuple[Index, Doubles, int]
@@ -226,6 +229,8 @@ def candidates(
             and template.formulas.bounds.lower == -inf
         ):
             yield from _at_observed_values(objective, problems.group, base, axis, unit)
+            if unit not in template.free and rank > 1:
+                yield from _with_fitted_shapes(objective, problems, axis, unit)
 
 
 def _at_observed_values(
@@ -247,3 +252,34 @@ def _at_observed_values(
         narrow = point.copy()
         narrow[:, template.free.index(unit)] /= 8
         yield runs.labels, narrow, 2
+
+
+def _with_fitted_shapes(
+    objective: Objective, problems: Problems, axis: int, unit: str
+) -> Iterator[Source]:
+    """The location at order statistics, most of them in the tails, each with its best shapes.
+
+    Extreme shapes make up for a fixed scale that is too small, and differently at each location.
+    """
+    template, rows, group = objective.template, objective.rows, problems.group
+    is_narrow = objective.fixed_at(group)[unit] < _NARROW_SCALE * objective.spread[group]
+    if not len(index := np.flatnonzero(is_narrow)):
+        return
+    ordered, last = rows.sample(template.formulas).ordered.values, rows.groups.counts[group] - 1
+    evenly, is_axis = np.linspace(-1, 1, _FITTED_LOCATIONS), np.arange(len(template.free)) == axis
+    reach = last[index] / 2
+    ranks = reach[:, None] * (1 + np.sin(evenly * np.pi / 2))
+    while len(index):
+        ranks = np.rint(ranks).clip(0, last[index, None]).astype(np.intp)
+        row, column = np.nonzero(np.diff(ranks, prepend=-1))
+        tried, rank = problems.take(index[row]), ranks[row, column]
+        tried.point[:, axis] = ordered[rows.groups.starts[tried.group] + rank]
+        tried = held(tried.starting_at(tried.point), is_axis)
+        found, units = maximize(objective, tried), objective.units(tried.group, tried.point)
+        way = template.distance(tried.point, found.point, units)
+        way = way.clip(-_LONGEST_SHAPE_STEP, _LONGEST_SHAPE_STEP)
+        yield index[row], template.move(tried.point, way, units), 6
+        # There may be a peak in every gap, so it looks ever closer around the best location.
+        best, goes_on = Segments(np.bincount(row)).argmin(-found.merit), reach > len(evenly) / 4
+        index, reach = index[goes_on], np.maximum(reach[goes_on] / 10, len(evenly) / 4)
+        ranks = rank[best[goes_on], None] + evenly * reach[:, None]
