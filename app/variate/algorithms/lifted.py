@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -30,12 +30,10 @@ _TABLE_COST = 300
 _STEPS = ("mode", "median", "icdf", "isf")
 
 
-def on_numbers(
-    part: Parametric, formula: Callable[..., Array], *arguments: Array, block: Any = None
-) -> Array:
-    """`formula(part, *arguments)` for scalar formulas, on their own block or on this one."""
-    block = part.block if block is None else block
-    return elementwise(partial(_on_parts, formula, [part]), *map(block.get, part.block), *arguments)
+def on_numbers(part: Parametric, method: Callable[..., Array], *arguments: Array) -> Array:
+    """`method(part, *arguments)` for scalar formulas, on each number."""
+    numbers, name = (*part.block.values(), *arguments), (method, part.structure())
+    return elementwise(partial(_on_parts, method, [part]), *numbers, name=name)
 
 
 class Lifted(Multivariate):
@@ -109,7 +107,9 @@ class Lifted(Multivariate):
 
     def statistic(self, name: str) -> Array:
         is_step = self.discrete and name in _STEPS
-        return (self._apply_to_constants if is_step else self.apply)(lambda at: at.statistic(name))
+        return (self._apply_to_constants if is_step else self.apply)(
+            lambda at: at.statistic(name), name=name
+        )
 
     def at_point(self, operation: str, x: Array) -> Array:
         return self.apply(lambda at, x: at.at_observation(operation, x), x, name=operation)

@@ -251,7 +251,9 @@ class CopulaFormulas(EventComposed):
         signs = np.copysign(1.0, constant(z))
         tails = tail_of(None if self.df is None else expand(self.df), signs * z) * factor
         parts = enumerate(self.marginals)
-        return _vector([x.apply(_quantile, tails[..., k], signs[..., k]) for k, x in parts])
+        return _vector(
+            [x.apply(_quantile, tails[..., k], signs[..., k], name="tail") for k, x in parts]
+        )
 
 
 def _quantile(marginal: Univariate, tail: Array, sign: Array) -> Array:

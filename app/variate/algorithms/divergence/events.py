@@ -21,7 +21,7 @@ def pair_method(p: Formulas, q: Formulas) -> PairMethod | None:
     formula, cost = method_for(first.scalar, second.scalar)
 
     def divergence(p: Formulas, q: Formulas) -> Array:
-        return applied(formula, [first.bind(p.block), second.bind(q.block)], ())
+        return applied(formula, [first.bind(p.block), second.bind(q.block)], (), "kl_divergence")
 
     tables = first.work("log_prob").plus(second.work("log_prob"))
     return divergence, tables._replace(cost=20 + cost)

@@ -224,8 +224,8 @@ class DirichletFormulas(Multivariate):
         whole_a, whole_b, step = expand(total(a)), expand(total(b)), b - a
         whole_step = expand(total(step))
         mean_a, mean_b = FromWeights(a), FromWeights(b)
-        of_whole = elementwise(shape_divergence, whole_a, whole_b, whole_step)[..., 0]
-        shapes = total(elementwise(shape_divergence, a, b, step)) - of_whole
+        of_whole = elementwise(_shape_divergence, whole_a, whole_b, whole_step)[..., 0]
+        shapes = total(elementwise(_shape_divergence, a, b, step)) - of_whole
         value = np.maximum(shapes + whole_b[..., 0] * mean_b.divergence(mean_a), 0.0)
 
         def to_p(g: Array) -> Array:
@@ -286,6 +286,11 @@ def _deviance(a: Array, whole: Array, x: Array) -> Array:
 def _shape_derivative(a: Array, rest: Array, x: Array) -> Array:
     """log x - ψ(a) + ψ(a + rest), as two terms that are small at the mode."""
     return log_ratio(x, a / (a + rest)) + digamma_excess(a, rest)
+
+
+@fused
+def _shape_divergence(a: Array, b: Array, step: Array) -> Array:
+    return shape_divergence(a, b, step)
 
 
 @fused

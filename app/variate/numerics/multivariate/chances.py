@@ -13,7 +13,9 @@ from typing import ClassVar
 import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask, any_of
+from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.elementary import expm1, log, log1p, log_ratio
+from variate.numerics.arithmetic.fused import fused
 from variate.numerics.caching import lazy_property
 from variate.numerics.jit.exponentials import exp_of_negative
 from variate.numerics.multivariate.elementwise import elementwise, exp, sqrt
@@ -33,7 +35,6 @@ from variate.numerics.multivariate.vectors import (
     centred,
     count_below,
     entry,
-    every,
     expand,
     inner,
     largest,
@@ -172,7 +173,7 @@ class Chances(ABC):
     def divergence(self, q: "Chances") -> Array:
         """KL(self ‖ q), as a sum of the terms p·log(p/q) + q - p, none of which is negative."""
         gap = self.gap_to(q)
-        terms = np.where(gap < 1, self.p * elementwise(expm1mx, gap), q.p - self.p * (1 + gap))
+        terms = elementwise(_divergence_term, self.p, q.p, gap)
         terms = replace(replace(terms, self.is_masked, q.p), gap == -inf, inf)
         return with_pullbacks(
             total(terms),
@@ -184,7 +185,7 @@ class Chances(ABC):
         """log(q/p) for each class, with all its digits if the two are close. 0 if both mask it."""
         is_idle = self.is_masked & q.is_masked
         gap = replace(q.log_p - self.log_p, is_idle, 0.0)
-        if type(q) is not type(self) or not any_of(is_close := every(abs(gap) < 0.5)):
+        if type(q) is not type(self) or not any_of(is_close := _greatest_size(gap) < 0.5):
             return gap
         ratios = self._log_ratios_to(q)
         ratios = replace(ratios - expand(entry(ratios, self.likeliest())), is_idle, 0.0)
@@ -285,7 +286,7 @@ class FromWeights(Chances):
         return self._mended(gradient, g, lambda: inverse_total)
 
     def _log_ratios_to(self, q: Chances) -> Array:
-        return elementwise(log_ratio, q.weights, self.weights)
+        return elementwise(_log_ratio, q.weights, self.weights)
 
     def _divergence_gradient(self, p: Chances, gap: Array) -> Array:
         return np.where(p.is_masked, 1.0, -elementwise(expm1, -gap)) * (self._unit / self.total)
@@ -297,9 +298,24 @@ def share_covariance(shares: Array, variances: Array) -> Array:
     return select(np.eye(shares.shape[-1], dtype=bool), expand(variances), -products)
 
 
+@fused
+def _divergence_term(p: Array, q: Array, gap: Array) -> Array:
+    return where(gap < 1, p * expm1mx(gap), q - p * (1 + gap))
+
+
+@fused
+def _log_ratio(a: Array, b: Array) -> Array:
+    return log_ratio(a, b)
+
+
 @rowwise(np.sum)
 def _sum_up_to(x: Array, weight: Array, most: Array) -> Array:
     return np.where(weight > most, 0.0, x)
+
+
+@rowwise(np.max)
+def _greatest_size(x: Array) -> Array:
+    return abs(x)
 
 
 @rowwise(None)
