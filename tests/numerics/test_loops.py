@@ -76,6 +76,8 @@ def test_a_child_forked_during_a_compilation_can_compile(monkeypatch):
 
 
 def test_a_failed_compilation_is_logged_counted_and_not_repeated(monkeypatch, caplog):
+    # A loop that an earlier test asked for would fail too.
+    wait_for_compiler()
     monkeypatch.setattr(ufuncs, "assembly", lambda *_: "not LLVM")
     before = failures.count
     for key in ("one", "one", "another"):

@@ -125,6 +125,8 @@ def maximize(function: Function, problems: Problems, contest: Contest | None = N
 
     A search that has plainly lost its `contest` stops there, and counts as levelled.
     """
+    if not len(problems.group):
+        return Peaks(problems.point, np.empty(0), np.empty(0, np.intp))
     template = function.objective.template
     is_on_end = (problems.point == template.ends[0]) | (problems.point == template.ends[1])
     peaks = _iterate(function, held(problems, is_on_end) if is_on_end.any() else problems, contest)

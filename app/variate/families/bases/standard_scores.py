@@ -6,6 +6,7 @@ from typing import NamedTuple
 from variate.core.dataset import Dataset
 from variate.core.estimate import Matrix
 from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.fused import LEAST_BLOCK, as_loop
 
 
 class StandardScore(NamedTuple):
@@ -40,5 +41,6 @@ class StandardScore(NamedTuple):
             first, second = self.derivatives(z)
             return first, first * z, second, (second := second * z), second * z
 
-        in_loc, in_scale, loc_loc, loc_scale, scale_scale = data.mean(terms, loc, scale)
+        means = data.mean(lambda *at: as_loop(terms, self.derivatives, at, LEAST_BLOCK), loc, scale)
+        in_loc, in_scale, loc_loc, loc_scale, scale_scale = means
         return [in_loc, in_scale - 1], [[loc_loc, loc_scale], [loc_scale, scale_scale + 1]]

@@ -1,4 +1,6 @@
 from collections.abc import Mapping, Sequence
+from functools import partial
+from math import nan
 from typing import ClassVar, Self
 
 import numpy as np
@@ -7,16 +9,19 @@ from variate.core.constraints import non_negative, positive
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.core.support import Bounds
 from variate.families.bases.derived.common import LogTail, costing
 from variate.families.bases.derived.continuous import DerivedContinuous
 from variate.family import Family
 from variate.numerics.arithmetic.array import Array, Mask
+from variate.numerics.arithmetic.branching import where
 from variate.numerics.arithmetic.elementary import log, sqrt, square
+from variate.numerics.arithmetic.fused import LEAST_BLOCK, fused
 from variate.numerics.special.marcum import noncentral_quantile_guess, noncentral_tail
 from variate.numerics.special.noncentral_gamma import noncentral_log_density, noncentral_score
 from variate.numerics.special.normal import normal_quantile
+from variate.numerics.special.resultant import cosine_moments
 from variate.numerics.special.rice_moments import (
     rice_excess_kurtosis,
     rice_skewness,
@@ -24,6 +29,10 @@ from variate.numerics.special.rice_moments import (
 )
 
 _SHAPE = np.float64(1)
+
+# Outside this range of distance / scale, the likelihood equations lose digits, and a fit is left to
+# the search.
+_PLAIN_RATIOS = 0.2, 1e3
 
 
 class Rice(Family):
@@ -118,4 +127,29 @@ class RiceFormulas(DerivedContinuous):
         spread = data.mean(lambda x, unit: square(square(x / unit) - 1), unit)
         signal = sqrt(np.maximum(1 - spread, 0.05))
         noise = 0.5 * np.minimum(spread, 1.0) / (1 + signal)
-        return Estimate({"distance": unit * sqrt(signal), "scale": unit * sqrt(noise)})
+        start = {"distance": unit * sqrt(signal), "scale": unit * sqrt(noise)}
+        if data.size < LEAST_BLOCK:
+            # So few terms are not compiled, and the search is quicker.
+            return Estimate(start)
+        # A tight cluster and a few large values make a second peak, which the search looks for.
+        return Estimate(start, equations=partial(_equations, data), others=list)
+
+
+def _equations(data: Dataset, distance: Array, scale: Array) -> tuple[list[Array], Matrix]:
+    ratio = distance / scale
+    ratio = where((ratio > _PLAIN_RATIOS[0]) & (ratio < _PLAIN_RATIOS[1]), ratio, nan)
+    gap, squared, shortfall, variance = data.mean(_fit_terms, distance, scale)
+    pull, bend = ratio * gap, variance - shortfall
+    cross = 2 * (pull + bend)
+    return [pull - shortfall, squared + 2 * shortfall - 2], [
+        [square(ratio) - pull - bend, cross],
+        [cross, 2 * squared - 4 * bend],
+    ]
+
+
+@fused
+def _fit_terms(x: Array, distance: Array, scale: Array) -> tuple[Array, ...]:
+    """The terms whose means make up the likelihood equations."""
+    gap, product = (x - distance) / scale, (x / scale) * (distance / scale)
+    _, shortfall, variance = cosine_moments(product)
+    return gap, square(gap), product * shortfall, square(product) * variance
