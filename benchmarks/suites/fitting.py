@@ -22,7 +22,7 @@ _CLOSED |= {"inverse_gaussian", "rayleigh"}
 # Those that have no scale, which scipy must be told is 1.
 _UNSCALED = {"beta", "chi2", "fisher_snedecor", "von_mises"}
 _UNSCALED |= {"noncentral_chi2", "noncentral_f", "noncentral_t"}
-_WARM_UP = 100
+_WARM_UP, _SMALL_SETS = 100, 9
 _SIZES = (10**3, 10**6)
 _CONTINUOUS = [name for name in EQUIVALENTS if not FAMILIES[name].discrete]
 # Some of those for which scipy runs a general optimiser, and one for which it solves an equation.
@@ -59,17 +59,21 @@ def fits(only="", share=1.0):
 
 
 def small_fits(only="", share=1.0):
+    """Both fitters' times depend on the data, so each row is the median of several data sets."""
     for name in _CONTINUOUS:
-        if not _is_chosen(label := f"{name} fit with errors, 50", only, share):
-            continue
+        if _is_chosen(label := f"{name} fit with errors, 50", only, share):
+            rows = [_small_fit(name, label, 0 if n else _WARM_UP) for n in range(_SMALL_SETS)]
+            yield sorted(rows, key=lambda row: row.ratio)[_SMALL_SETS // 2]
+
+
+def _small_fit(name, label, warm_up):
+    family, peer, data, fixed, held = _contest(name, 50)
+    # So few rows may have no maximum, which is a different thing to time.
+    while family.fit([data], fixed=fixed).errors:
         family, peer, data, fixed, held = _contest(name, 50)
-        # So few rows may have no maximum, which is a different thing to time.
-        while family.fit([data], fixed=fixed).errors:
-            family, peer, data, fixed, held = _contest(name, 50)
-        ours, theirs = partial(_errors, family, data, fixed), partial(peer.fit, data, **held)
-        _repeated(ours, _WARM_UP)()
-        times = best_times({OURS: _repeated(ours, 10), "scipy": _repeated(theirs, 10)})
-        yield against_fastest("50-row fits", label, 10, times)
+    ours, theirs = partial(_errors, family, data, fixed), partial(peer.fit, data, **held)
+    _repeated(ours, warm_up)()
+    return against_fastest("50-row fits", label, 1, best_times({OURS: ours, "scipy": theirs}))
 
 
 def grouped_fits(only="", share=1.0):
@@ -93,7 +97,8 @@ def grouped_fits(only="", share=1.0):
 def _contest(name, size):
     """Both fitters, the data, and what each must hold so that they fit the same model."""
     family, peer = FAMILIES[name], getattr(stats, EQUIVALENTS[name][0])
-    data = family(**Case(name, "fit", False, False, size).filled().inputs).sample(size)
+    truth = family(**Case(name, "fit", False, False, size).filled().inputs)
+    data = truth.sample(size, seed=int(RNG.integers(2**32)))
     fixed = {"loc": data.min()} if name == "generalized_pareto" else {}
     held = {"fscale": 1} if name in _UNSCALED else {}
     if fixed or family.formulas.bounds.lower == 0 or name in ("pareto", "noncentral_t"):
