@@ -104,8 +104,9 @@ def test_a_searched_likelihood_has_the_same_bits_once_it_is_compiled(unit, monke
     with monkeypatch.context() as patched:
         patched.setattr(SegmentPlan, "of", lambda _: None)
         _plans.clear()
+        expected = objective.gradient(problems, points)
         for _ in range(USES_BEFORE_COMPILING):
-            expected = objective.gradient(problems, points)
+            objective.gradient(problems, points)
     wait_for_compiler()
     objective.gradient(problems, points)
     assert any(_plans.values())

@@ -71,4 +71,4 @@ def _driver() -> Any:
             code.lines.append(f"call void {pointer(inner_loop())}({arguments})")
             done.value += count
 
-    return gufunc("(),(s,p),(c,n),(t,s)->(k,m),(f)", loop)
+    return gufunc("(),(s,p),(c,n),(t,s)->(k,m),(f)", loop, keeps_flags=True)
