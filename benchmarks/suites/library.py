@@ -12,6 +12,8 @@ from variate.numerics.jit.background import wait_for_compiler
 _EVERY_KIND = (*SCALAR_FAMILIES, *COMPOSITIONS)
 # Twice as many as this lead to a small call's loop, and then to its plan.
 _WARM_UP_CALLS = 110
+# A slow call counts as many uses, so it needs fewer.
+_WARM_UP_SECONDS = 0.5
 # SciPy runs on one thread, in a time that is linear in the size. Where it is slower than this many
 # seconds for an element, it is timed on the first rows alone.
 _SLOW_SECONDS = 1e-7
@@ -69,7 +71,8 @@ def _rows(line, sizes, peers, **choice):
             if found := _checked_peer(name, case, _as_list(case, outcome)):
                 contenders[name], first[name], shares[name] = found
         if shares:
-            _warm_up(contenders[OURS], _WARM_UP_CALLS if case.size < DISTINCT_ROWS else 1)
+            calls = min(_WARM_UP_CALLS, 1 + int(_WARM_UP_SECONDS / seconds))
+            _warm_up(contenders[OURS], calls if case.size < DISTINCT_ROWS else 1)
             times = best_times(contenders)
             times |= {name: times[name] / share for name, share in shares.items()}
             yield against_fastest(line, str(case), case.size, times, first)
