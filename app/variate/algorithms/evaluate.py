@@ -64,9 +64,9 @@ def evaluation(
         batch.has_tables,
         [*batch.rules, *rules],
     )
-    job = batch.adapted(job, outputs)
+    job = tabulated(batch.adapted(job, outputs), batch)
     if wrt == ():
-        return tabulated(job, batch)
+        return job
     offered = formulas.differentiable() + ["value"] * (value is not None and not formulas.discrete)
     is_undefined = np.isnan if points or quantiles else diverges
     return differentiated(job, chosen(wrt, offered, inputs), is_undefined)

@@ -225,3 +225,21 @@ def test_many_points_have_the_masses_of_a_few(operation, given):
     for few in (points, np.ma.masked_equal(points, 1)):
         many = mass(np.tile(few, (7000, 1)))
         assert_array_equal(np.ma.filled(many, 7), np.tile(np.ma.filled(mass(few), 7), (7000, 1)))
+
+
+@pytest.mark.parametrize("operation", ["log_prob", "prob"])
+@pytest.mark.parametrize("given", [{"logits": [0.5, -np.inf, 2]}, {"probs": [1, 0, 3]}])
+@pytest.mark.parametrize("weights", [(0, 0), (1, -1)], ids=["NaN left out", "NaN counted"])
+def test_a_table_gives_the_backward_pass_of_the_formulas(operation, given, weights):
+    die, repeats = Categorical(**given), 10_000
+    points = np.array([0, 1, 2, 2, 3, -1, 0.5, np.nan, np.nan])
+    cotangent = np.array([2, 1, -1, 4, 5, 6, 7, *weights], float)
+    few = die.gradient(operation, points, cotangent=cotangent)
+    many = die.gradient(operation, np.tile(points, repeats), cotangent=np.tile(cotangent, repeats))
+    assert_array_equal(many.result, np.tile(few.result, repeats))
+    for name, x in few.gradient.items():
+        assert_allclose(many.gradient[name], repeats * x, rtol=1e-13)
+    without_nan = np.tile(points[:-2], repeats)
+    _, summed = die.gradient(operation, without_nan, cotangent=1)
+    for name, x in die.gradient(operation, without_nan).gradient.items():
+        assert_allclose(summed[name], x.sum(0), rtol=1e-10)

@@ -1,5 +1,6 @@
 """Compiled loops that read and write vectors at indices, which are given as doubles."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -37,40 +38,24 @@ def table_ufunc() -> Any:
     """
 
     def loop(code: Code, tables: View, places: View, out: View) -> None:
-        def number_at(view: View, index: Value) -> Value:
-            return code.value(f"load i64, {view.at(index).address}", "i64")
-
-        size, memory = tables.shape[1] - 2, code.slot(f"[{_RUN} x i64], align {CACHE_LINE}")
-        table, indices, results = (
-            View(x, (), (DOUBLE_BYTES,)) for x in (tables.address, memory, out.address)
-        )
-        # Moving each entry as an integer is quicker than any gather of a vector.
-        for first in code.range(0, places.shape[0], _RUN):
-            count = (places.shape[0] - first).call("smin", _RUN)
-            for lanes in code.vectors(count, 2 * REGISTER_WIDTH):
-                place = places.starting_at(first).read(lanes)
-                other = place.equals(place).where(code.spread(size, place.lanes), size + 1)
-                indices.at(lanes.first).store(_as_index(place, size, other)[0])
-            for start, length in code.blocks(0, count, 8):
-                for n in range(length):
-                    entry = number_at(table, number_at(indices, start + n))
-                    results.at(first + start + n).store(entry)
+        table, results = _contiguous(tables.address), _contiguous(out.address)
+        for position, index in _indices(code, places, tables.shape[1] - 2):
+            # Moving each entry as an integer is quicker than any gather of a vector.
+            results.at(position).store(_integer(table.at(index)))
 
     return gufunc("(k),()->()", loop)
 
 
 @cache
 def add_at_ufunc() -> Any:
-    """`ufunc(places, terms, out)` adds each term whose place is an index to that entry of `out`."""
+    """`ufunc(places, terms, table)` adds each term to the entry that `table_ufunc` reads."""
 
-    def loop(code: Code, places: View, terms: View, out: View) -> None:
-        for row in code.range(0, out.shape[0]):
-            for lanes in code.vectors(places.shape[1], REGISTER_WIDTH):
-                index, is_index = _as_index(places.at(row).read(lanes), out.shape[1])
-                counted = (is_index & lanes.active).where(terms.at(row).read(lanes), 0.0)
-                for lane in range(REGISTER_WIDTH):
-                    entry = out.at(row, index.lane(lane))
-                    entry.store(entry.load() + counted.lane(lane))
+    def loop(code: Code, places: View, terms: View, tables: View) -> None:
+        for row in code.range(0, tables.shape[0]):
+            table = _contiguous(tables.at(row).address)
+            for position, index in _indices(code, places.at(row), tables.shape[1] - 2):
+                entry = table.at(index)
+                entry.store(entry.load() + terms.at(row, position).load())
 
     return gufunc("(n),(n)->(k)", loop)
 
@@ -97,3 +82,25 @@ def _as_index(place: Value, length: Value, otherwise: Any = 0) -> tuple[Value, V
     is_within = index.new(f"icmp ult {index}, {index.like(length).name}", "i1")
     is_index = is_within & (rounded - _ROUNDER).equals(place)
     return is_index.where(index, otherwise), is_index
+
+
+def _indices(code: Code, places: View, size: Value) -> Iterator[tuple[Value, Value]]:
+    """A loop over each place's position and index. That is `size` for none, and 1 more for NaN."""
+    indices = _contiguous(code.slot(f"[{_RUN} x i64], align {CACHE_LINE}"))
+    for first in code.range(0, places.shape[0], _RUN):
+        count = (places.shape[0] - first).call("smin", _RUN)
+        for lanes in code.vectors(count, 2 * REGISTER_WIDTH):
+            place = places.starting_at(first).read(lanes)
+            other = place.equals(place).where(code.spread(size, place.lanes), size + 1)
+            indices.at(lanes.first).store(_as_index(place, size, other)[0])
+        for start, length in code.blocks(0, count, 8):
+            for n in range(length):
+                yield first + start + n, _integer(indices.at(start + n))
+
+
+def _contiguous(address: Value) -> View:
+    return View(address, (), (DOUBLE_BYTES,))
+
+
+def _integer(x: View) -> Value:
+    return x.address.code.value(f"load i64, {x.address}", "i64")

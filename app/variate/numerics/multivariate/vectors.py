@@ -7,7 +7,12 @@ import numpy as np
 
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.jit import exponentials
-from variate.numerics.jit.index_loops import add_at_ufunc, look_up_ufunc, running_sum_ufunc
+from variate.numerics.jit.index_loops import (
+    add_at_ufunc,
+    look_up_ufunc,
+    running_sum_ufunc,
+    table_ufunc,
+)
 from variate.numerics.multivariate import elementwise
 from variate.numerics.multivariate.reverse import (
     Shape,
@@ -25,6 +30,8 @@ from variate.numerics.multivariate.rowwise import SHORT_AXIS, is_on_host, row_su
 LEADING_SHARE = 0.6
 # The cells of a guide table, for each entry of its vector.
 _GUIDED = 8
+# With this many places for each entry, it pays to copy a vector into a table.
+_TABULATED = 16
 
 
 def total(x: Array, axes: int = 1) -> Array:
@@ -121,7 +128,11 @@ def entry(x: Array, index: Array) -> Array:
 def look_up(x: Array, place: Array, otherwise: float) -> Array:
     """`entry` at any constant. It is `otherwise` at a number that is no index, and NaN at NaN."""
     if is_on_host(table := constant(x), place):
-        value = look_up_ufunc()(table, place, otherwise)
+        if table.ndim == 1 and np.size(place) > _TABULATED * table.size:
+            value = table_ufunc()(np.append(table, [otherwise, nan]), np.ravel(place))
+            value = value.reshape(place.shape)
+        else:
+            value = look_up_ufunc()(table, place, otherwise)
     else:
         index = _nearest_index(place, x.shape[-1])
         value = np.where(np.isnan(place), nan, otherwise)
@@ -135,7 +146,7 @@ def scattered(g: Array, place: Array, shape: Shape) -> Array:
         return _placed(expand(g), expand(place), np.arange(float(shape[-1])))
     if math.prod(shape[:-1]) == 1 and is_on_host(g, place):
         places, terms = (np.reshape(x, -1) for x in np.broadcast_arrays(place, g))
-        return np.reshape(add_at_ufunc()(places, terms, np.zeros(shape[-1])), shape)
+        return np.reshape(add_at_ufunc()(places, terms, np.zeros(shape[-1] + 2))[:-2], shape)
     index = _nearest_index(place, shape[-1])
     places, terms = np.broadcast_arrays(_places(index, shape), np.where(index == place, g, 0.0))
     return np.reshape(np.bincount(np.ravel(places), np.ravel(terms), math.prod(shape)), shape)
