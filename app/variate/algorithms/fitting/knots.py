@@ -168,11 +168,14 @@ class Knots:
         # Stretch r lies between the knots of rank r - 1 and r.
         stretches = np.hstack([leaders, leaders + 1])
         is_complete = self._objective.rows.each(self._objective.rows.is_complete)[problems.group]
+        # A peak between two ends has its corners, which beat any place beyond complete data. The
+        # likelihood itself is also convex between knots, so its best is on one (Oliver, 1972).
+        is_needless = (is_complete & (everywhere and bool(self._clear_ends)))[:, None]
+        if function is self._objective and is_needless.all():
+            return
         if everywhere and is_complete.any():
             stretches[is_complete[:, None] & _falls_away(function, problems, axis, on_leaders)] = -1
         if everywhere:
-            # A peak between two ends has its corners, which beat any place beyond complete data.
-            is_needless = (is_complete & bool(self._clear_ends))[:, None]
             stretches = np.hstack([stretches, np.where(is_needless, -1, np.outer(count, [0, 1]))])
         elif each.side:
             # The knots that an end may not pass all tie, so the best need not be the outermost.

@@ -203,18 +203,20 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
             )
             is_final = is_peak & is_close
             value = best.value + np.where(is_final & (plan.gain < _CLEAR_GAP), plan.gain, 0.0)
-            ended = Peaks(select(is_final, point, best.point), value, status)
-            index = running[is_done]
-            peaks.put(index, ended.take(is_done))
+            done, rest = is_done.nonzero()[0], (~is_done).nonzero()[0]
+            index = running[done]
+            peaks.put(index, Peaks(select(is_final, point, best.point), value, status).take(done))
             if referee:
                 referee.record(index, peaks)
             sizes = here.sizes
             is_clear = is_close & (sizes[:, 0] > CLEARLY_CURVED * np.maximum(sizes[:, -1], 1))
-            is_doubtful[index] = (is_peak & ~is_clear)[is_done]
-            last_axes.put(index, here.axes.take(is_done))
-            if not len(rest := np.flatnonzero(~is_done)):
+            if any_of(doubts := is_done & is_peak & ~is_clear):
+                is_doubtful[running[doubts]] = True
+                last_axes.put(running[doubts], here.axes.take(doubts))
+            if not len(rest):
                 break
-            problems, here, best = problems.take(rest), here.take(rest), best.take(rest)
+            problems, is_same, here = problems.take(rest), best is here, here.take(rest)
+            best = here if is_same else best.take(rest)
             running, radius, reach, idle = running[rest], radius[rest], reach[rest], idle[rest]
             is_best, point, stride_gain = is_best[rest], point[rest], stride_gain[rest]
             plan = plan._replace(reach=plan.reach[rest])

@@ -54,7 +54,8 @@ class ThreePoint(Continuous):
         margin = (greatest - least) / np.sqrt(data.total + 4)
         low, high = fixed.get("low", least - margin), fixed.get("high", greatest + margin)
         peak = data.mean() + (2 * data.mean() - low - high) / cls.peak_weight
-        inset = (high - low) / 64
+        # With the peak beyond the data, an end would creep up to it in many short steps.
+        peak, inset = np.clip(peak, least, greatest), (high - low) / 64
         return Estimate(
             {"low": low, "peak": np.clip(peak, low + inset, high - inset), "high": high}
         )
