@@ -12,7 +12,7 @@ from variate.core.formulas import Formulas, Parametric
 from variate.core.multivariate import Multivariate, Stream, Vectors, Work
 from variate.core.support import Support
 from variate.core.univariate import Univariate
-from variate.numerics.arithmetic.array import Array
+from variate.numerics.arithmetic.array import Array, Mask, any_of
 from variate.numerics.multivariate.elementwise import elementwise, summed
 from variate.numerics.multivariate.reverse import (
     Node,
@@ -117,6 +117,12 @@ class Lifted(Multivariate):
     def log_prob(self, x: Array) -> Array:
         return self.at_point("log_prob", x)
 
+    def is_outside(self, x: Array) -> Mask:
+        """A log density of -∞ on an end, or from an overflow, still has derivatives."""
+        if not any_of(is_impossible := super().is_outside(x)) or self.vector_sizes:
+            return is_impossible
+        return is_impossible & (self._apply_to_constants(_spans_around, x) == 0)
+
     def summed_log_prob(self, x: Array) -> Array:
         if self.vector_sizes:
             return super().summed_log_prob(x)
@@ -202,6 +208,16 @@ def _on_parts(formula: Callable[..., Array], parts: Sequence[Parametric], *numbe
 
 def _log_prob(at: Univariate, x: Array) -> Array:
     return at.at_observation("log_prob", x)
+
+
+def _spans_around(at: Univariate, x: Array) -> Array:
+    """How many of the intervals with mass hold the point."""
+    return sum(
+        np.where(
+            Support(lower.anchor, upper.anchor, at.discrete).contains(x) & (weight > 0), 1.0, 0.0
+        )
+        for lower, upper, weight in at.spans()
+    )
 
 
 def _end(side: int, at: Univariate) -> Array:

@@ -24,7 +24,7 @@ from variate.core.support import Support
 from variate.distribution import Distribution
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.multivariate.matrices import diagonal_matrix
-from variate.numerics.multivariate.reverse import broadcast, constant, replace, shape_of
+from variate.numerics.multivariate.reverse import Node, broadcast, constant, replace, shape_of
 from variate.numerics.multivariate.vectors import total
 from variate.runtime.errors import InvalidInput
 from variate.runtime.tensors import Dense, Tensor
@@ -144,12 +144,23 @@ class IndependentFormulas(EventComposed):
         if not self.axes:
             return self.base.log_prob(x)
         found = total(self.base.summed_log_prob(x), len(self.axes) - 1)
-        if not np.isnan(np.sum(constant(found))):
+        value = constant(found)
+        if (whole := np.sum(value)) > -inf or (whole == -inf and type(found) is not Node):
             return found
-        # One entry outside its support puts the event outside, even beside an infinite density.
-        axes = tuple(range(-len(self.axes), 0))
-        least = np.min(constant(self.base.log_prob(x)), axis=axes)
-        return replace(found, least == -inf, -inf)
+        # One entry without density leaves the event none, even beside an infinite density.
+        if np.isnan(whole):
+            least = np.min(constant(self.base.log_prob(x)), axis=self._own_axes)
+            found = replace(found, np.isnan(value) & (least == -inf), -inf)
+        if type(found) is not Node:
+            return found
+        return replace(found, (value == -inf) & self.is_outside(constant(x)), -inf)
+
+    def is_outside(self, x: Array) -> Mask:
+        return np.any(self.base.is_outside(x), axis=self._own_axes)
+
+    @property
+    def _own_axes(self) -> tuple[int, ...]:
+        return tuple(range(-len(self.axes), 0))
 
     def divergence_method(self, q: Multivariate) -> PairMethod | None:
         if not isinstance(q, IndependentFormulas) or q.axes != self.axes:

@@ -157,6 +157,10 @@ class Multivariate(Formulas):
         """The log density at any `x`. It is -∞ outside the support, with a gradient of 0."""
         raise NotImplementedError
 
+    def is_outside(self, x: Array) -> Mask:
+        """Whether a constant point is outside the support, where every derivative is 0."""
+        return constant(self.log_prob(x)) == -inf
+
     def summed_log_prob(self, x: Array) -> Array:
         """The sum of `log_prob` along the last batch axis of `x`."""
         return total(self.log_prob(x))

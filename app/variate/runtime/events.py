@@ -36,6 +36,8 @@ _TILE_NUMBERS, _MOST_TILE_NUMBERS = 2**18, 2**22
 _LONGEST_TILE_NS = 200_000_000
 # How many such arrays a kernel and its backward pass may hold at once.
 MOST_TEMPORARIES = 24
+# How many more it takes for missing rows, points outside the support and extreme numbers.
+_RARE_TEMPORARIES = 20
 _TILE_NS, _FEW_TILES = 200_000, 16
 # BLAS starts no threads for arrays of fewer numbers than this.
 _FEW_NUMBERS = 4096
@@ -105,7 +107,8 @@ class EventJob(Job):
         """The bytes that the temporaries of the tiles in progress may take."""
         width, shared = self._widths
         largest = max(min(self.tile_size, self.size) * width, shared)
-        return 8 * self.temporaries * largest * min(threads(), -(-self.size // self.tile_size))
+        numbers = self.temporaries * largest + _RARE_TEMPORARIES * min(largest, _TILE_NUMBERS)
+        return 8 * numbers * min(threads(), -(-self.size // self.tile_size))
 
     def tiles(self) -> Iterator[Tile]:
         return super().tiles() if self.size != 1 else iter([Tile(self.shape, (), 0, 1)])
@@ -132,6 +135,7 @@ class EventJob(Job):
             rank = len(self.inputs[COTANGENT].event_shape)
             counts = np.any(blocks[COTANGENT] != 0, axis=tuple(range(-rank, 0)))
             if not all_of(counts):
+                found.clear()
                 (_, *found), _ = self._evaluated(tile, blocks, usable & counts)
             spoilt = spoilt & counts if missing is None else spoilt & counts & ~missing
             poison = np.broadcast_to(np.where(spoilt, np.nan, 0.0), tile.extent)

@@ -211,3 +211,22 @@ def test_any_one_asymmetric_entry_is_noticed(size):
     matrices = np.eye(size) + 0.1 * np.eye(size * size).reshape(-1, size, size)
     found = MultivariateNormal(np.zeros(size), matrices, validate_args=False).entropy()
     assert np.array_equal(np.isnan(found), np.eye(size).ravel() == 0)
+
+
+@pytest.mark.parametrize("rare", [-15, -40, -300])
+@pytest.mark.parametrize("gap", [20, 60])
+def test_the_skewness_keeps_its_gradient_where_the_leading_terms_cancel(rare, gap):
+    """Class 2 makes nearly all the variance, and class 3 is one and a half times as far out."""
+    logits = [0, rare - gap, rare, rare - gap]
+
+    def skewness(last):
+        weights = list(map(mpmath.exp, [*logits[:3], last]))
+        probs = [x / sum(weights) for x in weights]
+        mean = mpmath.fdot(probs, range(4))
+        second, third = (mpmath.fdot(probs, [(k - mean) ** n for k in range(4)]) for n in (2, 3))
+        return third / second**1.5
+
+    with mpmath.workdps(200):
+        expected = float(mpmath.diff(skewness, logits[3]))
+    _, found = Categorical(logits=logits).gradient("skewness")
+    assert found["logits"][3] == pytest.approx(expected, rel=1e-10, abs=0)

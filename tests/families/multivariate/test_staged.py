@@ -53,7 +53,7 @@ def test_numpy_takes_a_large_tile_in_parts(shape, monkeypatch):
     random = np.random.default_rng(0)
     base = Normal(random.normal(size=shape[-1]), random.uniform(1, 2, (*shape[:-1], 1)))
     points = random.normal(size=shape)
-    monkeypatch.setattr(elementwise, "_MOST_AT_ONCE", 50)
+    monkeypatch.setattr(elementwise, "_FEW_AT_ONCE", 50)
     result, found = Independent(base, 1).gradient("log_prob", points, cotangent=1)
     terms, expected = base.gradient("log_prob", points, cotangent=1)
     assert_allclose(result, terms.sum(-1), rtol=1e-14)

@@ -30,6 +30,7 @@ from variate.numerics.multivariate.reverse import (
 from variate.numerics.multivariate.vectors import (
     coarse_part,
     count_below,
+    entry,
     expand,
     inner,
     largest,
@@ -99,19 +100,19 @@ class CategoricalFormulas(WithClasses):
     def mean(self) -> Array:
         return inner(self.chances.probs(), self.indices)
 
-    def _central_moment(self, order: int) -> Array:
-        # Measured from the mode first, so that a nearly certain class leaves no rounding behind.
-        probs, offsets = self.chances.probs(), self.indices - expand(self.mode())
-        powers = gaps = offsets - expand(inner(probs, offsets))
-        for _ in range(order - 1):
-            powers = powers * gaps
-        return inner(probs, powers)
-
     def variance(self) -> Array:
-        return self._central_moment(2)
+        return _central_moment(*self._about_mode(), 2)
+
+    def _about_mode(self) -> tuple[Array, Array, Array]:
+        """The chances, each class's offset from the mode, and the mean offset.
+
+        Measured so, a nearly certain class leaves no rounding behind.
+        """
+        probs, offsets = self.chances.probs(), self.indices - expand(self.mode())
+        return probs, offsets, inner(probs, offsets)
 
     def stddev(self) -> Array:
-        found, is_masked = self._of_moments(lambda x, _: sqrt(x), 2, 0.5), self.chances.is_masked
+        found, is_masked = self._of_moments(_stddev, 0.5), self.chances.is_masked
         if not any_of(is_certain := total(1.0 - is_masked) == 1):
             return found
         # It is 0, and grows like the root of any chance that another class is given.
@@ -121,30 +122,27 @@ class CategoricalFormulas(WithClasses):
         return select(is_certain, rising, found)
 
     def skewness(self) -> Array:
-        return self._of_moments(lambda second, third: third / second / sqrt(second), 3, -0.5)
+        return self._of_moments(_skewness, -0.5)
 
     def excess_kurtosis(self) -> Array:
-        return self._of_moments(lambda second, fourth: fourth / second / second, 4, -1.0) - 3
+        return self._of_moments(_kurtosis, -1.0) - 3
 
-    def _of_moments(
-        self, formula: Callable[[Array, Array], Array], order: int, power: float
-    ) -> Array:
-        """`formula(the variance, the central moment of this order)`, however small those are.
+    def _of_moments(self, formula: Callable[[Array, Array, Array], Array], power: float) -> Array:
+        """`formula(weights, offsets, mean)`, however small the variance is.
 
-        Scaling both by c must scale it by c to this power.
+        Scaling the weights by c must scale it by c to this power.
         """
-        variance = self.variance()
-        found = formula(variance, variance if order == 2 else self._central_moment(order))
-        if not any_of(is_tiny := constant(variance) < _NEARLY_CERTAIN):
+        probs, offsets, mean = self._about_mode()
+        found = formula(probs, offsets, mean)
+        variance = _central_moment(constant(probs), offsets, constant(mean), 2)
+        if not any_of(is_tiny := variance < _NEARLY_CERTAIN):
             return found
         # The mean is then the mode, and the other classes' chances are taken over their greatest.
-        offsets = self.indices - expand(self.mode())
         logs = select(offsets == 0, -inf, self.chances.log_probs())
         is_tiny = is_tiny & ((top := largest(logs)) > -inf)
         top = np.where(is_tiny, top, 0.0)
-        shares = exp(logs - expand(top))
-        second, other = (inner(shares, offsets**n) for n in (2, order))
-        return select(is_tiny, formula(second, other) * exp(power * top), found)
+        scaled = formula(exp(logs - expand(top)), offsets, np.float64(0))
+        return select(is_tiny, scaled * exp(power * top), found)
 
     def mode(self) -> Array:
         return self.chances.likeliest() + 0.0
@@ -244,3 +242,43 @@ class CategoricalFormulas(WithClasses):
         quantile = self.at_level("icdf", constant(level))
         excess = self.layer_mean(quantile, np.float64(inf))
         return quantile + excess / replace(1 - level, constant(level) == 1, 1.0)
+
+
+def _central_moment(weights: Array, offsets: Array, mean: Array, order: int) -> Array:
+    powers = gaps = offsets - expand(mean)
+    for _ in range(order - 1):
+        powers = powers * gaps
+    return inner(weights, powers)
+
+
+def _stddev(weights: Array, offsets: Array, mean: Array) -> Array:
+    return sqrt(_central_moment(weights, offsets, mean, 2))
+
+
+def _kurtosis(weights: Array, offsets: Array, mean: Array) -> Array:
+    second, fourth = (_central_moment(weights, offsets, mean, n) for n in (2, 4))
+    return fourth / second / second
+
+
+def _skewness(weights: Array, offsets: Array, mean: Array) -> Array:
+    """Its derivative in a class's weight has the factor gap - 1.5·third/second.
+
+    If one class makes nearly all the variance, that factor nearly vanishes for the class 1.5 times
+    as far out. So the ratio of the moments is taken as the first class's offset and a remainder.
+    """
+    w, centre = constant(weights), constant(mean)
+    second, third = (_central_moment(w, offsets, centre, n) for n in (2, 3))
+
+    def to_weights(g: Array) -> Array:
+        gaps = offsets - expand(centre)
+        shares = w * gaps * gaps / expand(second)
+        anchor = expand(entry(offsets, np.argmax(shares, axis=-1)))
+        remainder = inner(shares, (offsets - anchor) - expand(centre))
+        factor = (offsets - 1.5 * anchor) - expand(centre + 1.5 * remainder)
+        return times(expand(g), gaps * gaps * factor / expand(second * sqrt(second)))
+
+    return with_pullbacks(
+        third / second / sqrt(second),
+        (weights, to_weights),
+        (mean, lambda g: times(g, -3 / sqrt(second))),
+    )

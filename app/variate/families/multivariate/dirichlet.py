@@ -162,14 +162,18 @@ class DirichletFormulas(Multivariate):
             deviances = total(elementwise(_deviance, a, expand(whole), x))
             return whole * sum_less_one(x) - deviances - total(log(x)) + self._remainders
 
+        def through_powers(g: Array) -> Array:
+            # Summed over the points first, so that the special functions are taken only once.
+            mean_logs = elementwise(_digamma_difference, a, others(a))
+            weights = sum_to(expand(g), (*a.shape[:-1], 1))
+            return weighted_vectors(g, log(x), a.shape) + times(weights, mean_logs)
+
         def to_concentration(g: Array) -> Array:
-            rest = others(a)
             if not any_of(is_large):
-                # Summed over the points first, so that the special functions are taken only once.
-                mean_logs = elementwise(_digamma_difference, a, rest)
-                weights = sum_to(expand(g), (*a.shape[:-1], 1))
-                return weighted_vectors(g, log(x), a.shape) + times(weights, mean_logs)
-            return times(expand(g), elementwise(_shape_derivative, a, rest, x))
+                return through_powers(g)
+            slopes = elementwise(_shape_derivative, a, others(a), x)
+            found = weighted_vectors(np.where(is_large, g, 0.0), slopes, a.shape)
+            return found if all_of(is_large) else found + through_powers(np.where(is_large, 0.0, g))
 
         return with_pullbacks(
             either(is_large, by_deviances, by_powers),

@@ -122,7 +122,10 @@ def log_density(df: Array, scale: PositiveDefinite, x: Array, loc: Array) -> Arr
     distance, shrinkage = scale.quadratic(x - loc), np.float64(1)
     value = constant(distance)
     if any_of(is_extreme := ~(value < _FARTHEST) | (value < _NEAREST) & (constant(df) < 1)):
-        distance, shrinkage = _shrunk_distance(df, scale, x, loc, is_extreme)
+        shrunk, shrinkage = _shrunk_distance(df, scale, x, loc, is_extreme)
+        # The other points keep their own backward pass, and so the last bits of their gradients.
+        usual = scale.quadratic(select(expand(is_extreme), 0.0, x - loc))
+        distance = select(is_extreme, shrunk, usual)
     decay = elementwise(_scaled_log_decay, df, distance, shrinkage, scale.size)
     return decay + (elementwise(_log_peak, df, scale.size) - scale.half_log_det())
 

@@ -40,19 +40,21 @@ _MODERATE_INPUT = 2.0**100
 _TINY_RESULT = 2.0**-400
 
 
-def with_extended_range(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
+def in_extended_range(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
+    return [narrow(result) for result in kernel({name: Wide(x) for name, x in inputs.items()})]
+
+
+def with_extended_range(
+    kernel: Kernel,
+    inputs: dict[str, Array],
+    recompute: Callable[[Kernel, dict[str, Array]], list[Array]] = in_extended_range,
+) -> list[Array]:
     """The kernel's results, right even where an intermediate left the range of doubles."""
     with RangeWatch() as watch:
         results = kernel(inputs)
         if watch.exceeded:
-            results = patch(
-                results, needs_recompute(inputs, results), in_extended_range, kernel, inputs
-            )
+            results = patch(results, needs_recompute(inputs, results), recompute, kernel, inputs)
     return results
-
-
-def in_extended_range(kernel: Kernel, inputs: dict[str, Array]) -> list[Array]:
-    return [narrow(result) for result in kernel({name: Wide(x) for name, x in inputs.items()})]
 
 
 @fused

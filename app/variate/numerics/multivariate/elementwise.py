@@ -40,7 +40,9 @@ from variate.numerics.multivariate.staged import staged
 
 # A formula that has met this many small blocks gets a loop for those too.
 _USES_BEFORE_COMPILING = 300
-_MOST_AT_ONCE = 2**18
+# The most numbers that NumPy takes at once: in a short formula, and in one with dozens of
+# temporaries, such as a whole distribution's or any in extended range.
+_MOST_AT_ONCE, _FEW_AT_ONCE = 2**18, 2**15
 
 _uses: Counter[Hashable] = Counter()
 
@@ -72,31 +74,38 @@ def _evaluated(
     shape = np.broadcast_shapes(*map(shape_of, values))
     nodes = {str(i): x for i, x in enumerate(arguments) if type(x) is Node}
     varying, sums = list(nodes), is_summed and shape[-1] <= LONGEST_PLAIN_SUM
+    on_numpy = partial(_on_flat_blocks, formula, varying)
     if name is None or not shape or not all(shape) or not is_on_host(*values):
-        found, sums = _in_parts(formula, varying, values, shape), False
+        found, sums = _in_parts(on_numpy, values, shape, _MOST_AT_ONCE), False
     elif loops := staged(partial(_kernel, formula, varying), (name, *varying), values, shape, sums):
         found = loops
     else:
         # In the loops' layout, since that decides the order in which a gradient is summed.
-        parts, sums = _in_parts(formula, varying, values, shape), False
-        found = [np.asarray(x, order=memory_order(shape)) for x in parts]
+        order = memory_order(shape)
+        parts, sums = _in_parts(on_numpy, values, shape, _FEW_AT_ONCE, order), False
+        found = [np.asarray(x, order=order) for x in parts]
     value, *derivatives = found
     return row_sums(value) if is_summed and not sums else value, list(nodes.values()), derivatives
 
 
 def _in_parts(
-    formula: Callable[..., Array], varying: list[str], values: list[Array], shape: Shape
+    compute: Callable[[list[Array], Shape], list[Array]],
+    values: list[Array],
+    shape: Shape,
+    most: int,
+    order: Literal["C", "F"] = "C",
 ) -> list[Array]:
-    """NumPy takes a large tile in parts, so that its temporaries are no larger than usual."""
-    if math.prod(shape) <= _MOST_AT_ONCE or not is_on_host(*values):
-        return _on_flat_blocks(formula, varying, values, shape)
+    """`compute(values, shape)`, on about `most` numbers at a time, for small temporaries."""
+    if math.prod(shape) <= most or not is_on_host(*values):
+        return compute(values, shape)
     axis = int(np.argmax(shape)) - len(shape)
-    step = max(_MOST_AT_ONCE * shape[axis] // math.prod(shape), 1)
-    results = [np.empty(shape) for _ in range(1 + len(varying))]
+    step = max(most * shape[axis] // math.prod(shape), 1)
+    results: list[Array] = []
     for start in range(0, shape[axis], step):
         cut: Any = (..., slice(start, start + step), *[slice(None)] * (-1 - axis))
         part = [x[cut] if np.ndim(x) >= -axis and x.shape[axis] > 1 else x for x in values]
-        found = _on_flat_blocks(formula, varying, part, results[0][cut].shape)
+        found = compute(part, np.broadcast_shapes(*map(shape_of, part)))
+        results = results or [np.empty(shape, order=order) for _ in found]
         for result, x in zip(results, found, strict=True):
             result[cut] = x
     return results
@@ -156,7 +165,7 @@ def _chained(derivative: Array) -> Pullback:
 def _in_any_range(kernel: Kernel, block: dict[str, Array]) -> list[Array]:
     on_gpu = [x for x in block.values() if not isinstance(x, np.ndarray | np.generic)]
     if not on_gpu:
-        return with_extended_range(kernel, block)
+        return with_extended_range(kernel, block, _widened_in_parts)
     # Constants that were made on the host join the others. A GPU has no overflow flags, so every
     # block is checked for elements to recompute.
     block = {
@@ -164,6 +173,14 @@ def _in_any_range(kernel: Kernel, block: dict[str, Array]) -> list[Array]:
     }
     results = kernel(block)
     return list(patch(results, needs_recompute(block, results), in_extended_range, kernel, block))
+
+
+def _widened_in_parts(kernel: Kernel, block: dict[str, Array]) -> list[Array]:
+    def compute(part: list[Array], _: Shape) -> list[Array]:
+        return in_extended_range(kernel, dict(zip(block, part, strict=True)))
+
+    values = list(block.values())
+    return _in_parts(compute, values, np.broadcast_shapes(*map(shape_of, values)), _FEW_AT_ONCE)
 
 
 def _flat(x: Array, shape: Shape, order: Any) -> Array:
