@@ -27,6 +27,7 @@ from variate.numerics.multivariate.vectors import (
     total,
 )
 from variate.runtime.errors import InvalidInput
+from variate.runtime.events import MOST_TEMPORARIES
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Tensor
 from variate.runtime.tiles import Shape
@@ -71,9 +72,13 @@ class EventMixtureFormulas(EventComposed):
         return self.components[0].free_entries()
 
     def work(self, operation: str) -> Work:
-        found = reduce(Work.plus, (part.work(operation) for part in self.components))
+        works = [part.work(operation) for part in self.components]
+        found = reduce(Work.plus, works)
         # A backward pass keeps the temporaries of all the components.
-        return found._replace(width=found.width * (1 + len(self.parts) // 4))
+        return found._replace(
+            width=found.width * (1 + len(self.parts) // 4),
+            temporaries=min(sum(work.temporaries for work in works), MOST_TEMPORARIES),
+        )
 
     @lazy_property
     def _chances(self) -> FromWeights:
