@@ -222,3 +222,12 @@ def test_a_ridge_that_keeps_a_sum_has_the_errors_and_intervals_of_its_normal_lim
     ratio = (np.array(fit.interval["noncentrality"]) + value.mean()) / half
     deviance = 200 * (np.log(ratio) + 1 / ratio - 1)
     assert deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_quantile_scales_with_data_whose_square_is_out_of_range(unit):
+    family = FAMILIES["gamma"]
+    value = family(2, 1).sample(50, seed=1)
+    plain, scaled = (family.fit(value * x, confidence=0.95, quantiles=[0.5]) for x in (1, unit))
+    for name, numbers in plain.quantiles.items():
+        assert scaled.quantiles[name][0] / unit == pytest.approx(numbers[0], rel=1e-6)

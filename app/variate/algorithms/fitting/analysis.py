@@ -22,7 +22,12 @@ from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.profile import interval
 from variate.algorithms.fitting.pulled import Pulled
 from variate.algorithms.fitting.rows import Rows
-from variate.algorithms.fitting.targets import Target, parameter_target, quantile_target
+from variate.algorithms.fitting.targets import (
+    Target,
+    parameter_target,
+    quantile_target,
+    quantile_units,
+)
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate, Matrix
 from variate.numerics.arithmetic.array import Array, Mask, all_of
@@ -106,11 +111,13 @@ class Analysis:
         """As [groups, levels, fields]: the result and its standard error, then any interval."""
         found = np.empty((self._rows.count, len(levels), 2 if confidence is None else 4))
         for number, level in enumerate(levels):
-            target = quantile_target(self._objective, level)
+            units = quantile_units(self._objective, level, self._point)
+            target = quantile_target(self._objective, level, units)
             value, error, _ = self._measured(target, self._point)
             found[:, number, 0], found[:, number, 1] = value, np.where(error > 0, error, np.nan)
             if confidence is not None:
                 found[:, number, 2:] = self._interval(target, confidence)
+            found[:, number] *= units[:, None]
         if self._template.formulas.discrete:
             is_quantile = np.arange(found.shape[2]) != 1
             found[..., is_quantile] = np.ceil(found[..., is_quantile]) + 0.0
@@ -261,18 +268,6 @@ class Analysis:
             problems = problems.within(axis, lower, upper)
         return problems.starting_at(self._point)
 
-    @lazy_property
-    def _has_rivals(self) -> Flags:
-        """Where the likelihood may have several ridges. A caller's start says which is meant."""
-        template, rows, estimate = self._template, self._rows, self._estimate
-        is_sure = np.bool_(template.has_start or len(template.free) < 2)
-        if estimate:
-            is_solved = estimate.is_exact | bool(estimate.equations and not estimate.others)
-            is_sure = is_sure | rows.is_complete & is_solved & (len(template.free) == 2)
-            is_sure = is_sure | ~rows.is_truncated & estimate.has_one_peak
-        found: Flags = ~rows.each(is_sure)
-        return found
-
     def _one_sided_errors(self, target: Target) -> tuple[Doubles, Doubles]:
         """A target's errors from estimates on the edge of the data, and on an end of their range.
 
@@ -307,8 +302,6 @@ class Analysis:
         critical = np.sqrt(2 * special.gammaincinv(freedom / 2, confidence))
         estimate = self._measured(target, self._point)[0]
         is_on_end = np.isin(estimate, target.bijection.ends)
-        function, has_rivals = Pulled(self._objective, self._knots, target), self._has_rivals
-        ends = interval(
-            function, self._peaks, error, critical, is_on_end, has_rivals, self._estimate
-        )
+        function = Pulled(self._objective, self._knots, target)
+        ends = interval(function, self._peaks, error, critical, is_on_end, self._estimate)
         return np.stack([np.minimum(ends[:, 0], estimate), np.maximum(ends[:, 1], estimate)], 1)

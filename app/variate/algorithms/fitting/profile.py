@@ -13,6 +13,7 @@ import numpy as np
 
 from variate.algorithms.fitting.newton import Peaks, Status
 from variate.algorithms.fitting.objective import Problems
+from variate.algorithms.fitting.profile_starts import may_have_rivals
 from variate.algorithms.fitting.pulled import GOAL, STIFFNESS, Pulled
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
@@ -91,14 +92,12 @@ def interval(
     error: Doubles,
     critical: Doubles,
     is_on_end: Flags,
-    has_rivals: Flags,
     estimate: Estimate | None,
 ) -> Doubles:
     """The lower and upper end for each of the `peaks`, where the deviance is `critical` squared.
 
     `error` is roughly the target's standard error, which sets the scale of the search.
     `is_on_end` tells where its estimate is an end of its range, which the peak is just inside.
-    `has_rivals` tells where the likelihood may have other ridges.
     """
     objective, target, count = function.objective, function.target, len(peaks.group)
     centre = target.measure(peaks.group, peaks.point[:, None])[0][:, 0]
@@ -123,7 +122,7 @@ def interval(
     traced = _trace(function, problems, sides)
     ends, index = traced.end, np.arange(2 * count)
 
-    is_open = has_rivals[both]
+    is_open = may_have_rivals(objective, estimate)[problems.group]
     for _ in range(_MOST_RIDGES):
         is_open &= (traced.end != sides.limit[index]) & ~traced.is_held
         if not is_open.any():

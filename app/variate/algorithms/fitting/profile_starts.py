@@ -13,11 +13,23 @@ from variate.algorithms.fitting.starts import Source, candidates, promising
 from variate.algorithms.fitting.straightened import Straightened
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Doubles, Flags
 
 _STEP = 1.5
 # A start near a one-sided limit: the step in its shape, and its gap from the data in spreads.
 _TO_EDGE, _OFF_EDGE = 4.0, 0.02
+
+
+def may_have_rivals(objective: Objective, estimate: Estimate | None) -> Flags:
+    """Which groups' likelihoods may have several ridges. A caller's start says which is meant."""
+    template, rows = objective.template, objective.rows
+    is_sure = np.bool_(template.has_start or len(template.free) < 2)
+    if estimate:
+        is_solved = estimate.is_exact | bool(estimate.equations and not estimate.others)
+        is_sure = is_sure | rows.is_complete & is_solved & (len(template.free) == 2)
+        is_sure = is_sure | ~rows.is_truncated & estimate.has_one_peak
+    found: Flags = ~rows.each(is_sure)
+    return found
 
 
 def profile_starts(

@@ -18,6 +18,9 @@ from variate.numerics.arithmetic.dual import primal
 from variate.runtime.job import Job
 from variate.runtime.tensors import Dense, Doubles
 
+# A quantile with an ordinary binary exponent needs no unit, and no unit has more than the most.
+_ORDINARY_EXPONENT, _MOST_EXPONENT = 300, 900
+
 
 class Target(NamedTuple):
     """A function of the parameters, with the coordinate and the ends of its own range."""
@@ -55,21 +58,39 @@ def parameter_target(objective: Objective, axis: int) -> Target:
     return Target(share, onto_unit_interval, (lower, min(upper, 1.0)))
 
 
-def quantile_target(objective: Objective, level: float) -> Target:
+def quantile_units(objective: Objective, level: float, point: Doubles) -> Doubles:
+    """For each group, a power of 2 in which its quantile's derivatives are within range.
+
+    That in a rate is the quantile over the rate, and so has twice the exponent of the data.
+    """
+    template, count = objective.template, objective.rows.count
+    if template.formulas.discrete or not set(_support_ends(template)) <= {-inf, 0, inf}:
+        return np.ones(count)
+    values = _inputs(objective, np.arange(count), point[:, None]) | {"level": np.float64(level)}
+    _, exponent = np.frexp(run_on(template, "quantile", _quantile, values | {"per": 1.0}, [])[0])
+    exponent = np.broadcast_to(exponent, (count, 1))[:, 0].clip(-_MOST_EXPONENT, _MOST_EXPONENT)
+    return np.ldexp(1.0, np.where(abs(exponent) > _ORDINARY_EXPONENT, exponent, 0))
+
+
+def quantile_target(objective: Objective, level: float, units: Doubles | None = None) -> Target:
     """For a discrete family this is smooth in the parameters, and its ceiling is the quantile."""
     template = objective.template
 
     def measure(group: Index, points: Doubles) -> tuple[Doubles, Doubles]:
         values = _inputs(objective, group, points) | {"level": np.float64(level)}
+        values["per"] = 1.0 if units is None else 1 / units[group, None]
         wrt = [] if template.is_whole else template.free
         value, *gradient = run_on(template, "quantile", _quantile, values, wrt)
         if not gradient:
             return value, np.empty((*value.shape, 0))
         return value, template.pulled_back(points, np.stack(gradient, -1))
 
+    return Target(measure, onto_reals, _support_ends(template))
+
+
+def _support_ends(template: Template) -> tuple[float, float]:
     lower, upper = (x if not isinstance(x, str) else None for x in template.formulas.bounds[:2])
-    ends = -inf if lower is None else lower, inf if upper is None else upper
-    return Target(measure, onto_reals, ends)
+    return -inf if lower is None else lower, inf if upper is None else upper
 
 
 def run_on(
@@ -101,7 +122,7 @@ def _inputs(objective: Objective, group: Index, points: Doubles) -> dict[str, Ar
 def _quantile(formulas: Univariate, block: dict[str, Array]) -> Array:
     level = block["level"]
     if not formulas.discrete:
-        return formulas.at_level("icdf", level)
+        return formulas.at_level("icdf", level) * block["per"]
     # Each integer's mass is spread evenly over the unit interval below it.
     k = primal(formulas.detached().at_level("icdf", level))
     excess = (1 - level) - formulas.at_point("sf", k)
