@@ -15,7 +15,7 @@ from variate.algorithms.observations import RULES
 from variate.algorithms.tally import count_repeats
 from variate.core.batch import Batch
 from variate.core.segments import Index, Segments
-from variate.numerics.arithmetic.array import Array, Mask, all_of
+from variate.numerics.arithmetic.array import Array
 from variate.numerics.caching import lazy_property
 from variate.runtime.job import Job
 from variate.runtime.plan import Plans
@@ -189,14 +189,13 @@ class Objective:
         """
         count, width, rank = points.shape
         names, points = (*self.template.free, *extra), points.reshape(count * width, rank)
-        sums = np.empty((len(job.outputs), count * width))
+        sums = np.full((len(job.outputs), count * width), np.nan)
         if self._has_own_passes:
-            points, valid = self._made_valid(group[:1], points)
-            for place, point in enumerate(points):
-                inputs = {k: Dense(np.array(x)) for k, x in zip(names, point, strict=True)}
+            for place in self._valid(group[:1], points):
+                inputs = {k: Dense(np.array(x)) for k, x in zip(names, points[place], strict=True)}
                 own = _with_inputs(job, inputs | self._tensors, self._tensors["value"].shape)
                 sums[:, place] = totals(own)[:, 0]
-            return np.where(valid, sums, np.nan).reshape(len(sums), count, width)
+            return sums.reshape(len(sums), count, width)
         for cut, owners, layout in self._batches(group, width):
             checkpoint()
             sums[:, cut] = self._batch_sums(job, names, owners, points[cut], layout)
@@ -214,31 +213,28 @@ class Objective:
             if scalars:
                 numbers = np.empty((len(points), len(names) + len(scalars)))
                 numbers[:, : len(names)], numbers[:, len(names) :] = points, [*scalars.values()]
-            sums, declined = plan.sums(numbers, self._stacked, layout)
-            if not len(declined):
+            sums, rest = plan.sums(numbers, self._stacked, layout)
+            if not len(rest):
                 return sums
-            group, points = group[declined], points[declined]
-        points, valid = self._made_valid(group, points)
-        runs, index = self.rows.groups.select(group)
-        values = dict(zip(names, runs.expand(points.T), strict=True))
+        else:
+            sums, rest = np.empty((len(job.outputs), len(points))), np.arange(len(points))
+        sums[:, rest] = np.nan
+        if not len(rest := rest[self._valid(group[rest], points[rest])]):
+            return sums
+        runs, index = self.rows.groups.select(group[rest])
+        values = dict(zip(names, runs.expand(points[rest].T), strict=True))
         values |= {**scalars, **gathered(columns, index)}
         own = _with_inputs(job, {k: Dense(np.asarray(x)) for k, x in values.items()}, (runs.size,))
         own.rules = self.template.formulas.input_rules()
         terms = np.array([x.values for x in own.run().values()])
-        found = layout.summed(terms) if runs.size == layout.size else runs.reduce(np.add, terms)
-        found = np.where(valid, found, np.nan)
+        sums[:, rest] = layout.summed(terms) if len(points) == 1 else runs.reduce(np.add, terms)
         _plans[key] = SegmentPlan.of(own)
-        if not plan:
-            return found
-        sums[:, declined] = found
         return sums
 
-    def _made_valid(self, group: Index, points: Doubles) -> tuple[Doubles, Mask]:
-        """The formulas must see valid parameters alone, so the example stands in for the others."""
-        template = self.template
-        if all_of(valid := template.holds(template.named(points) | self.fixed_at(group))):
-            return points, valid
-        return np.where(valid[:, None], points, np.resize(template.example, points.shape[1])), valid
+    def _valid(self, group: Index, points: Doubles) -> Index:
+        """Which points are valid. The formulas must see no others."""
+        holds = self.template.holds(self.template.named(points) | self.fixed_at(group))
+        return np.flatnonzero(np.broadcast_to(holds, len(points)))
 
     @lazy_property
     def _operands(self) -> tuple[Columns, Columns]:
