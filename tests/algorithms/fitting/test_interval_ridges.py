@@ -13,6 +13,7 @@ from variate import (
     Exponential,
     ExponentiallyModifiedNormal,
     GeneralizedGamma,
+    GeneralizedPareto,
     JohnsonSu,
     Laplace,
     Mixture,
@@ -172,3 +173,10 @@ def test_a_ridge_that_leaves_the_range_of_doubles_has_no_end():
 def test_a_location_that_truncation_hides_has_no_end():
     _, fit = seeded(Laplace, 5, "below")
     assert fit.interval["loc"][0] == -inf
+
+
+def test_a_profile_finds_the_plateau_beyond_a_truncation():
+    # Once loc is below the limit, a lower one is exactly made up for by a greater scale.
+    _, fit = seeded(GeneralizedPareto, 3, "below")
+    assert fit.parameters["concentration"] < 0
+    assert fit.interval["scale"][1] == inf

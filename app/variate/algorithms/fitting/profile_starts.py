@@ -15,7 +15,7 @@ from variate.core.estimate import Estimate
 from variate.core.segments import Index
 from variate.runtime.tensors import Doubles, Flags
 
-_STEP = 1.5
+_SHORT_STEP, _STEP = 0.4, 1.5
 # A start near a one-sided limit: the step in its shape, and its gap from the data in spreads.
 _TO_EDGE, _OFF_EDGE = 4.0, 0.02
 
@@ -45,8 +45,9 @@ def profile_starts(
         sources += _at_edges(objective, at_ends)
     if len(index := np.flatnonzero(rows.each(rows.is_truncated)[problems.group])):
         # Truncated rows may be the mere tail of a distribution that lies far from them.
-        owners, moved = _stepped(objective, at_ends.take(index), _STEP, held=None)
-        sources.append((index[owners], moved, 4))
+        for length in (_SHORT_STEP, _STEP):
+            owners, moved = _stepped(objective, at_ends.take(index), length, held=None)
+            sources.append((index[owners], moved, 4))
     if estimate:
         # No search leaves the plateau around a maximum that is on an end of a range.
         guess = as_points(objective.template, rows, estimate.parameters)
