@@ -12,6 +12,7 @@ from variate import (
     Dirichlet,
     Gamma,
     Independent,
+    LowRankMultivariateNormal,
     Mixture,
     MultivariateStudentT,
     Normal,
@@ -65,6 +66,21 @@ def test_a_large_concentration_leaves_the_bits_of_the_other_gradients():
     for rows in (slice(1), slice(1, None)):
         _, expected = Dirichlet(concentration[rows]).gradient("log_prob", [0.2, 0.3, 0.5])
         assert_array_equal(found[rows], expected["concentration"])
+
+
+def test_a_stiff_low_rank_normal_leaves_the_bits_of_the_others():
+    random = np.random.default_rng(0)
+    loadings, own = random.normal(size=(20, 5, 2)), random.uniform(1, 2, (20, 5))
+    own[0, 0], points = 1e-20, random.normal(size=(20, 5))
+
+    def outputs(rows):
+        joint = LowRankMultivariateNormal(np.zeros(5), loadings[rows], own[rows])
+        result, gradient = joint.gradient("log_prob", points[rows])
+        return [result, *gradient.values(), joint.entropy()]
+
+    for rows in (slice(1), slice(1, None)):
+        for found, expected in zip(outputs(slice(None)), outputs(rows), strict=True):
+            assert_array_equal(found[rows], expected)
 
 
 def test_the_extended_range_takes_a_block_in_parts(monkeypatch):

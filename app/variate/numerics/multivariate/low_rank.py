@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from variate.numerics.arithmetic.array import Array, any_of
+from variate.numerics.arithmetic.array import Array, all_of, any_of
 from variate.numerics.checkpoints import checkpoint
 from variate.numerics.multivariate import linalg
 from variate.numerics.multivariate.elementwise import log, sqrt
@@ -39,6 +39,9 @@ _LARGEST_LOADING = 4
 # Keeps those ratios within the range of doubles while they are compared.
 _HEADROOM = 2.0**500
 
+# Either `constant`, or a function that lets gradients pass.
+_Hold = Callable[[Array], Array]
+
 
 class _Woodbury:
     """The covariance I + V·Vᵀ, for a V of moderate size."""
@@ -48,7 +51,7 @@ class _Woodbury:
         # The precision of the factors, given the variables.
         self.capacitance = Covariance(self.identity + gram(transposed(scaled)))
 
-    def split(self, y: Array, hold: Callable[[Array], Array] = lambda x: x) -> tuple[Array, Array]:
+    def split(self, y: Array, hold: _Hold = lambda x: x) -> tuple[Array, Array]:
         """y - V·u and u, for the factors u that make their squares least. Those sum to yᵀ·Σ⁻¹·y."""
         triangle = hold(self.capacitance.triangle)
         projected = solve(triangle, product(transposed(hold(self.scaled)), hold(y)))
@@ -73,14 +76,23 @@ class LowRank:
         self._exchanged = _Exchanged(self) if any_of(self.is_stiff) else None
 
     def half_log_det(self) -> Array:
-        if self._exchanged:
-            return self._exchanged.half_log_det()
-        return total(log(self.roots)) + self._plain.capacitance.half_log_det()
+        found = total(log(self.roots)) + self._plain.capacitance.half_log_det()
+        if not self._exchanged:
+            return found
+        return select(self.is_stiff, self._exchanged.half_log_det(), found)
 
     def quadratic(self, x: Array) -> Array:
-        # A minimum has no derivative in its own place, so the factors are held constant.
-        rest, u = self._split(expand(x), constant)
-        return squared_norm(rest[..., 0]) + squared_norm(u[..., 0])
+        def by(split: Callable[[Array, _Hold], tuple[Array, Array]], x: Array) -> Array:
+            # A minimum has no derivative in its own place, so the factors are held constant.
+            rest, u = split(expand(x), constant)
+            return squared_norm(rest[..., 0]) + squared_norm(u[..., 0])
+
+        if not self._exchanged or all_of(self.is_stiff):
+            return by(self._split, x)
+        # Each row takes the way that it would take alone, and gives 0 on the other.
+        is_stiff = expand(self.is_stiff)
+        stiff = by(self._split, select(is_stiff, x, 0.0))
+        return stiff + by(self._plain_split, select(is_stiff, 0.0, x))
 
     def whiten(self, b: Array) -> Array:
         """K·b, for a K with more rows than columns such that Kᵀ·K = Σ⁻¹."""
@@ -93,9 +105,12 @@ class LowRank:
             return found
         return select(expand(self.is_stiff), self._exchanged.colour(normals), found)
 
-    def _split(self, b: Array, hold: Callable[[Array], Array]) -> tuple[Array, Array]:
+    def _split(self, b: Array, hold: _Hold) -> tuple[Array, Array]:
         if self._exchanged:
             return self._exchanged.reduced.split(self._exchanged.residuals(b), hold)
+        return self._plain_split(b, hold)
+
+    def _plain_split(self, b: Array, hold: _Hold) -> tuple[Array, Array]:
         return self._plain.split(b * expand(1 / self.roots), hold)
 
 
