@@ -122,3 +122,13 @@ def test_admission_prices_the_cubic_cost():
         assert client.post("/v1/entropy", json={"distribution": q}).status_code == 200
         refusal = problem_of(client.post("/v1/kl_divergence", json={"p": p, "q": q}), 413)
         assert "VARIATE_MAX_COST_SECONDS" in refusal["detail"]
+
+
+def test_a_small_budget_makes_tiles_smaller_and_refuses_nothing():
+    points = np.random.default_rng(0).dirichlet([2, 3, 4], 300_000)
+    table = {"value": pa.FixedSizeListArray.from_arrays(points.ravel(), 3)}
+    dirichlet = {"family": "dirichlet", "concentration": [2, 3, 4]}
+    with live_server(memory_bytes=64 * 2**20, threads=8) as client:
+        for fields in (dirichlet, NORMAL):
+            reply = post_table(client, "/v1/log_prob", table, {"distribution": fields})
+            assert_allclose(table_of(reply)["log_prob"], from_dict(fields).log_prob(points))

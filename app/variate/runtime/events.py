@@ -42,6 +42,20 @@ _TILE_NS, _FEW_TILES = 200_000, 16
 # BLAS starts no threads for arrays of fewer numbers than this.
 _FEW_NUMBERS = 4096
 
+_tile_numbers = _TILE_NUMBERS
+
+
+def set_tile_memory(most_bytes: int | None) -> None:
+    """Keep tiles so small that the temporaries of one take at most this. None sets no limit."""
+    global _tile_numbers  # noqa: PLW0603
+    usual_bytes = 8 * (MOST_TEMPORARIES + _RARE_TEMPORARIES) * _TILE_NUMBERS
+    if most_bytes is None or most_bytes >= usual_bytes:
+        _tile_numbers = _TILE_NUMBERS
+    else:
+        # A tile with few temporaries grows up to fourfold, and so do its rare ones.
+        arrays = MOST_TEMPORARIES + 4 * _RARE_TEMPORARIES
+        _tile_numbers = max(most_bytes // (8 * arrays), _FEW_NUMBERS)
+
 
 @dataclass(kw_only=True)
 class EventJob(Job):
@@ -87,8 +101,8 @@ class EventJob(Job):
         # Each tile costs some Python, so one with few temporaries grows to its thread's share.
         # The tiles of a backward pass are summed, so they must not depend on the threads.
         share = self.size * width // (2 if self.wrt else threads()) + width
-        most = _TILE_NUMBERS * MOST_TEMPORARIES // self.temporaries
-        size = max(_TILE_NUMBERS, min(most, share), 2 * shared) // width
+        most = _tile_numbers * MOST_TEMPORARIES // self.temporaries
+        size = max(_tile_numbers, min(most, share), 2 * shared) // width
         if (gpu := selection.gpu) and gpu.takes_events(self):
             size = max(size, _MOST_TILE_NUMBERS // width)
         size = max(min(size, _LONGEST_TILE_NS // self.cost), 1)

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from variate.backend_selection import set_backend
 from variate.core.hints import path_hint
 from variate.numerics.jit.native import require_executable_memory
+from variate.runtime.events import set_tile_memory
 from variate.runtime.pool import set_threads
 from variate.service.observability.metrics import Metrics
 from variate.service.observability.record import RequestRecord
@@ -124,6 +125,10 @@ class Service(FastAPI):
         set_backend(self.settings.backend, gpu_from=self.settings.gpu_from)
         async with AsyncExitStack() as stack:
             stack.callback(self._recorder.close)
+            # The tiles of one job may take half the budget, which leaves room for its body.
+            budget = self._executors.admission.memory_budget
+            set_tile_memory(budget // (2 * self.settings.threads_per_worker))
+            stack.callback(set_tile_memory, None)
             state = await stack.enter_async_context(self._given_lifespan(app))
             if app is self:
                 stack.callback(tune_process())
