@@ -11,8 +11,9 @@ from variate.numerics.arithmetic.branching import where
 from variate.runtime.backward import Backward
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput
-from variate.runtime.events import COTANGENT, EventJob, as_dense
+from variate.runtime.events import COTANGENT, EventJob
 from variate.runtime.job import Job
+from variate.runtime.parts import as_dense
 from variate.runtime.tensors import Tensor
 from variate.runtime.tiles import Shape
 

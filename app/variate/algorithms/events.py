@@ -19,8 +19,9 @@ from variate.numerics.arithmetic.array import Array, any_of
 from variate.numerics.multivariate.reverse import constant, replace
 from variate.runtime.backward import Backward
 from variate.runtime.errors import InvalidInput
-from variate.runtime.events import EventJob, as_dense
+from variate.runtime.events import EventJob
 from variate.runtime.job import Job
+from variate.runtime.parts import as_dense
 from variate.runtime.tensors import Dense, Tensor, over_events, shape_of
 
 

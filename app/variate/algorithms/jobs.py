@@ -16,9 +16,10 @@ from variate.core.multivariate import Multivariate
 from variate.core.operations import POINTS, QUANTILES, STATISTICS
 from variate.runtime.backward import Backward
 from variate.runtime.errors import InvalidInput
-from variate.runtime.events import COTANGENT, as_dense
+from variate.runtime.events import COTANGENT
 from variate.runtime.job import Job
 from variate.runtime.missing import first_missing
+from variate.runtime.parts import as_dense
 from variate.runtime.tensors import Dense
 
 

@@ -10,8 +10,9 @@ from variate.core.multivariate import Multivariate
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.caching import lazy_property
 from variate.numerics.jit.index_loops import add_at_ufunc, table_ufunc
-from variate.runtime.events import COTANGENT, EventJob, as_dense
+from variate.runtime.events import COTANGENT, EventJob
 from variate.runtime.job import Job
+from variate.runtime.parts import as_dense
 from variate.runtime.tensors import Dense, Doubles
 from variate.runtime.tiles import BLOCK_SIZE, Tile
 

@@ -45,7 +45,7 @@ from variate.numerics.multivariate.positive_definite import Covariance, Factor
 from variate.numerics.multivariate.reverse import concatenate, constant, replace, select
 from variate.numerics.multivariate.vectors import every, expand, largest, squared_norm, total
 from variate.runtime.errors import InvalidInput
-from variate.runtime.events import as_dense
+from variate.runtime.parts import as_dense
 from variate.runtime.rules import Rule
 from variate.runtime.tensors import Doubles, Numbers, Tensor
 from variate.runtime.tiles import Shape

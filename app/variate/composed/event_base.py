@@ -13,7 +13,8 @@ from variate.core.multivariate import Multivariate
 from variate.core.univariate import Univariate
 from variate.numerics.arithmetic.array import Array
 from variate.numerics.multivariate.reverse import reshape, shape_of
-from variate.runtime.events import as_dense, where_holds
+from variate.runtime.events import where_holds
+from variate.runtime.parts import as_dense
 from variate.runtime.rules import Rule, enforce
 from variate.runtime.tensors import Dense, Tensor
 

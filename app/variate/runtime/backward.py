@@ -11,8 +11,9 @@ import numpy as np
 from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.multivariate.reverse import sum_to
 from variate.numerics.multivariate.rowwise import copy_vectors
-from variate.runtime.events import EventJob, part_of
+from variate.runtime.events import EventJob
 from variate.runtime.job import Job
+from variate.runtime.parts import part_of
 from variate.runtime.pool import parallel_map, threads
 from variate.runtime.tensors import Dense, Doubles, Flags, over_events
 from variate.runtime.tiles import Shape, Tile

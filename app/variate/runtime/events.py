@@ -21,9 +21,10 @@ from variate.numerics.multivariate.vectors import expand
 from variate.runtime.backends import selection
 from variate.runtime.blas import single_threaded_blas
 from variate.runtime.job import Job
+from variate.runtime.parts import part_of, read_part
 from variate.runtime.pool import parallel_map, threads
 from variate.runtime.rules import Rule
-from variate.runtime.tensors import Dense, Doubles, Tensor, shape_of
+from variate.runtime.tensors import Doubles, Tensor, shape_of
 from variate.runtime.tiles import Shape, Tile, tiles
 
 # The input that weights the result in a backward pass.
@@ -163,7 +164,7 @@ class EventJob(Job):
         """The inputs' parts of a tile, the elements that the kernel may see, and those missing."""
         blocks, missing = {}, None
         for name, tensor in self.inputs.items():
-            blocks[name], gaps = _read_part(tensor, tile)
+            blocks[name], gaps = read_part(tensor, tile)
             if gaps is not None:
                 missing = gaps if missing is None else missing | gaps
         usable = np.True_ if missing is None else ~missing
@@ -227,18 +228,6 @@ def _without_warnings(work: Callable[[Blocks], list[Array]], blocks: Blocks) -> 
     return work(blocks)
 
 
-def part_of(tile: Tile, shape: Shape) -> Tile:
-    """The tile of a tensor of this shape that a job's tile reads."""
-    if not tile.box or not shape:
-        return Tile(shape, (), 0, math.prod(shape))
-    skipped = len(tile.whole) - len(shape)
-    cuts = zip(tile.box[skipped:], shape, strict=False)
-    box = tuple(cut if length > 1 else slice(0, 1) for cut, length in cuts)
-    start = sum(cut.start * math.prod(shape[axis + 1 :]) for axis, cut in enumerate(box))
-    size = math.prod(cut.stop - cut.start for cut in box) * math.prod(shape[len(box) :])
-    return Tile(shape, box, start, start + size)
-
-
 def where_holds(rule: Rule, tensors: Mapping[str, Tensor]) -> Mask:
     """Which elements meet a rule, in the common batch shape of the rule's own inputs."""
     operands = {name: tensors[name] for name in rule.names}
@@ -254,16 +243,6 @@ def where_holds(rule: Rule, tensors: Mapping[str, Tensor]) -> Mask:
     return holds
 
 
-def as_dense(tensor: Tensor) -> Dense:
-    """A tensor of any kind, whole and in memory."""
-    if isinstance(tensor, Dense):
-        return tensor
-    if not tensor.size:
-        return Dense(np.empty(tensor.shape + tensor.event_shape), None, len(tensor.event_shape))
-    values, missing = _read_part(tensor, Tile(tensor.shape, (), 0, tensor.size))
-    return Dense(np.asarray(values), missing, len(tensor.event_shape))
-
-
 @cache
 def _keep_freed_memory() -> None:
     """Stop malloc from returning each tile's temporaries to the system, which triples its time.
@@ -276,22 +255,6 @@ def _keep_freed_memory() -> None:
 
 def _width(tensor: Tensor) -> int:
     return math.prod(tensor.event_shape)
-
-
-def _read_part(tensor: Tensor, tile: Tile) -> tuple[Array, Mask | None]:
-    if type(tensor) is Dense and tensor.event_shape and not tensor.shape:
-        return tensor.values, tensor.missing
-    part = part_of(tile, tensor.shape)
-    if type(tensor) is Dense:
-        return tensor.values[part.box], None if tensor.missing is None else tensor.missing[part.box]
-    values, missing = tensor.read(part)
-    values = _shaped(values, part.extent + tensor.event_shape)
-    return values, None if missing is None else _shaped(missing, part.extent)
-
-
-def _shaped(x: Array, shape: Shape) -> Array:
-    is_whole = x.size == math.prod(shape)
-    return np.reshape(x, shape)[()] if is_whole else np.broadcast_to(np.squeeze(x), shape)
 
 
 def _with_stand_ins(blocks: Blocks, inputs: Mapping[str, Tensor], usable: Mask) -> Blocks:

@@ -19,7 +19,7 @@ from variate.numerics.caching import lazy_property
 from variate.runtime.blas import single_threaded_blas
 from variate.runtime.conversion import as_tensor
 from variate.runtime.errors import InvalidInput, suggestion
-from variate.runtime.events import as_dense
+from variate.runtime.parts import as_dense
 from variate.runtime.rules import enforce
 from variate.runtime.stopping import checkpoint
 from variate.runtime.tensors import Dense, Doubles, Tensor

@@ -11,7 +11,8 @@ from variate.core.multivariate import Multivariate
 from variate.families.bases.multivariate import common_size
 from variate.numerics.arithmetic.array import Array, Mask, all_of
 from variate.numerics.caching import lazy_property
-from variate.numerics.multivariate.chances import Chances, FromLogits, FromWeights
+from variate.numerics.multivariate.chances import Chances, FromWeights
+from variate.numerics.multivariate.logits import FromLogits
 from variate.numerics.multivariate.matrices import FLOAT32_TOLERANCE
 from variate.numerics.multivariate.reverse import constant
 from variate.numerics.multivariate.rowwise import rowwise

@@ -16,8 +16,8 @@ from variate.families.bases.classes import (
 )
 from variate.families.bases.multivariate import MultivariateFamily
 from variate.numerics.arithmetic.array import Array, Mask, any_of
-from variate.numerics.multivariate.chances import FromLogits
 from variate.numerics.multivariate.elementwise import elementwise, log
+from variate.numerics.multivariate.logits import FromLogits
 from variate.numerics.multivariate.reverse import constant, replace, select
 from variate.numerics.multivariate.vectors import (
     difference,
