@@ -186,7 +186,9 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
         is_stuck = (idle >= _MOST_IDLE_STEPS) | (radius < _LEAST_RADIUS) | (here.value == -inf)
         is_stuck |= here.resolution > _COARSEST_RESOLUTION
         has_lost = (
-            referee.has_lost(running, here, plan, point) & ~is_close if referee else np.False_
+            referee.has_lost(running, here, plan, point, is_best) & ~is_close
+            if referee
+            else np.False_
         )
         is_done = (is_close | is_stuck | has_lost) & is_best | (steps == _MOST_STEPS)
         if any_of(is_done):
@@ -266,18 +268,24 @@ class _Referee:
             best[-1] = -inf
             self._top = np.maximum(self._top, best[self._owners])
 
-    def has_lost(self, searches: Index, here: Probe, plan: _Step, target: Doubles) -> Flags:
+    def has_lost(
+        self, searches: Index, here: Probe, plan: _Step, target: Doubles, is_best: Flags
+    ) -> Flags:
         """Where a search is near a peak that is too low, or is stepping onto the known one."""
-        if self._is_waiting or self._is_over:
+        top, known = self._top[searches], self._known.point[searches]
+        if self._is_waiting and plan.distance[0] < _TOLERANCE and is_best[0]:
+            # The leader is taking its last step, so its peak is known already.
+            top, known = here.value[0] + plan.gain[0], target[:1]
+        elif self._is_waiting or self._is_over:
             return np.full(len(searches), self._is_over)
-        gap = self._top[searches] - here.value
+        gap = top - here.value
         is_low: Flags = _HOPELESS * plan.gain + _CLEAR_GAP < gap
         is_foretold = (abs(plan.gain - gap) < _SAME_PEAK * gap) & (gap > _CLEAR_GAP)
         if self._owners is not None:
             is_foretold &= self._owners[searches] < 0
         if not any_of(is_foretold):
             return is_low
-        miss = abs(self._template.distance(self._known.point[searches], target, here.units)).max(1)
+        miss = abs(self._template.distance(known, target, here.units)).max(1)
         found: Flags = is_low | (is_foretold & (miss < _SAME_PEAK * np.minimum(plan.reach, 1.0)))
         return found
 
