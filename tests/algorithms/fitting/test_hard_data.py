@@ -22,7 +22,9 @@ from variate import (
     Laplace,
     Logistic,
     LogNormal,
+    Lomax,
     NegativeBinomial,
+    NoncentralT,
     Normal,
     Poisson,
     Skellam,
@@ -292,3 +294,13 @@ def test_a_fixed_scale_that_is_too_small_does_not_hide_a_higher_limit():
     value = TwoPieceStudentT(30, 0, 1, 0.6).sample(400, seed=14)
     with pytest.raises(InvalidInput, match="keeps rising as df grows"):
         TwoPieceStudentT.fit(value, fixed={"scale": 0.2})
+
+
+@pytest.mark.parametrize(
+    ("truth", "runaway"), [(NoncentralT(8, 2), "df"), (Lomax(1, 5), "alpha")], ids=["t", "lomax"]
+)
+def test_no_point_of_a_plateau_passes_for_a_peak(truth, runaway):
+    """In a large batch some searches stop where the curvature is only rounding error."""
+    fits = type(truth).fit(truth.sample((300, 15), seed=1))
+    assert 20 < len(fits.errors) < 200
+    assert fits.parameters[runaway].max() < 1e8

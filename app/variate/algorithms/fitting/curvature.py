@@ -13,7 +13,7 @@ import numpy as np
 
 from variate.algorithms.fitting.objective import Function, Problems
 from variate.numerics.arithmetic.array import Array, all_of, any_of
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Doubles, Flags
 
 _FORWARD_STEP, _LONGEST_FORWARD_STEP = 1e-6, 1e-2
 # A step spans at least this many doubles, so that rounding cannot change it much.
@@ -41,6 +41,8 @@ _LEAST_AGREEMENT, _LEAST_SHARE = 1e-2, 1e-12
 _WORST_AGREEMENT = 0.3
 # A direction with less curvature than this has no effect that a likelihood could show.
 _LEAST_CURVATURE = 1e-24
+# A curvature below the first counts only if it is this many times the score.
+_FAINT_CURVATURE, _CLEAR_OF_SCORE = 1e-8, 10
 
 
 class Axes(NamedTuple):
@@ -187,6 +189,8 @@ def accurate_curvature(function: Function, problems: Problems, axes: Axes | None
         diagonal = (np.square(found.vectors) * found.sizes[:, None]).sum(2)
         entries = (np.square(found.vectors[:, :, 0]) * diagonal).sum(1)
         least = np.minimum(_LEAST_SHARE * entries, CLEARLY_CURVED) + _LEAST_CURVATURE
+        # Two differences of pure rounding error can agree by chance, as on a plateau.
+        least += _LEAST_ULPS * np.spacing(1.0) / length * np.minimum(found.sizes[:, -1], 1.0)
         error = np.where(error < _LEAST_AGREEMENT + _LEAST_NOISES * noise, error, inf)
         is_better = is_tried & (error < errors[running]) & (found.sizes[:, 0] > least)
         best.put(running[is_better], found.take(is_better))
@@ -197,6 +201,21 @@ def accurate_curvature(function: Function, problems: Problems, axes: Axes | None
         axes = Axes(*(select(is_new, new, old) for new, old in zip(found, axes, strict=True)))
         running, problems, axes = running[rest], problems.take(rest), axes.take(rest)
     return best
+
+
+def is_curved(function: Function, problems: Problems, axes: Axes) -> Flags:
+    """Whether each point is a peak in every direction, and not on a plateau or a level ridge.
+
+    Towards a limit the score fades along with the curvature. And on a ridge that bends, a score
+    across it passes for curvature along it. So a faint curvature must be well above every score.
+    """
+    least = accurate_curvature(function, problems, axes).sizes[:, 0]
+    if len(index := np.flatnonzero(least < _FAINT_CURVATURE)):
+        some = problems.take(index)
+        score = probe(function, some, some.point, axes.take(index), tries=1).score
+        is_free = (some.point > some.lower) & (some.point < some.upper)
+        least[index] -= _CLEAR_OF_SCORE * abs(score).max(1, where=is_free, initial=0.0)
+    return least > 0
 
 
 def _first_central(function: Function, problems: Problems, axes: Axes) -> tuple[Axes, Array]:

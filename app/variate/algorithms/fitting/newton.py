@@ -15,8 +15,8 @@ from variate.algorithms.fitting.curvature import (
     CLEARLY_CURVED,
     Axes,
     Probe,
-    accurate_curvature,
     first_probe,
+    is_curved,
     probe,
     rounding,
     select,
@@ -242,8 +242,7 @@ def _iterate(function: Function, problems: Problems, contest: Contest | None = N
 
     if len(index := np.flatnonzero(is_doubtful)):
         ends = whole._replace(point=peaks.point).take(index)
-        curvature = accurate_curvature(function, ends, last_axes.take(index))
-        peaks.status[index[np.isnan(curvature.sizes[:, 0])]] = Status.LEVELLED
+        peaks.status[index[~is_curved(function, ends, last_axes.take(index))]] = Status.LEVELLED
     return peaks
 
 
