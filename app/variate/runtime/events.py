@@ -108,7 +108,7 @@ class EventJob(Job):
             size = max(size, _MOST_TILE_NUMBERS // width)
         size = max(min(size, _LONGEST_TILE_NS // self.cost), 1)
         # A few tiles of one size, as many as a power of two, keep the threads busy to the end.
-        count = 1 << (self.size // size).bit_length()
+        count = 1 << (max(self.size - 1, 0) // size).bit_length()
         return -(-self.size // count) if size < self.size and count <= _FEW_TILES else size
 
     @property

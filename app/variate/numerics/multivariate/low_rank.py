@@ -24,7 +24,9 @@ from variate.numerics.multivariate.reverse import (
     with_pullbacks,
 )
 from variate.numerics.multivariate.vectors import (
+    difference,
     entry,
+    entrywise_product,
     expand,
     largest,
     one_hot,
@@ -56,7 +58,7 @@ class _Woodbury:
         triangle = hold(self.capacitance.triangle)
         projected = solve(triangle, product(transposed(hold(self.scaled)), hold(y)))
         u = solve(triangle, projected, transpose=True)
-        return y - product(self.scaled, u), u
+        return _by_rows(difference, y, product(self.scaled, u)), u
 
     def colour(self, y: Array) -> Array:
         """With L·Lᵀ = I + Vᵀ·V, a square root of the covariance is I + V·(I + L)⁻¹·Vᵀ."""
@@ -111,7 +113,7 @@ class LowRank:
         return self._plain_split(b, hold)
 
     def _plain_split(self, b: Array, hold: _Hold) -> tuple[Array, Array]:
-        return self._plain.split(b * expand(1 / self.roots), hold)
+        return self._plain.split(_by_rows(entrywise_product, b, expand(1 / self.roots)), hold)
 
 
 class _Exchanged:
@@ -160,6 +162,13 @@ class _Exchanged:
         spread = select(self.is_basic, 0.0, entry(normals[..., None, :], slots))
         left = self.deviations * self.reduced.colour(expand(spread))[..., 0]
         return left[..., :size] - product(self._whole.loadings, expand(left[..., size:]))[..., 0]
+
+
+def _by_rows(operation: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
+    """An operation on the entries of matrices. One column is quicker taken as a vector."""
+    if a.shape[-1] > 1:
+        return operation(a, b)
+    return expand(operation(a[..., 0], b[..., 0]))
 
 
 def _pivoted(whole: LowRank, deviations: Array) -> tuple[Array, Array, Array]:
