@@ -13,6 +13,8 @@ _FEWEST_ROUNDS = 2
 _ENOUGH_SECONDS = 1.5
 # A quicker call is repeated, so that one timing lasts about this long.
 _SHORTEST_SECONDS = 0.002
+# A slow call counts as many uses, so a round of warming up needs no longer than this.
+_WARM_UP_SECONDS = 0.3
 # The peers are wrong in the tails and on the ends, and are not held to that here.
 _WRONG_SHARE = 0.1
 
@@ -34,6 +36,17 @@ def timed(function, repeats=1):
     for _ in range(repeats):
         outcome = function()
     return outcome, (time.perf_counter() - start) / repeats
+
+
+def warm_up(function, calls):
+    """The rounds lead to a kernel's loop, to its complete loop if it needs one, and to its plan."""
+    for _ in range(3):
+        end = time.perf_counter() + _WARM_UP_SECONDS
+        for _ in range(calls):
+            function()
+            if time.perf_counter() > end:
+                break
+        wait_for_compiler()
 
 
 def best_times(contenders):

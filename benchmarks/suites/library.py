@@ -5,18 +5,16 @@ from operator import attrgetter, methodcaller
 
 from benchmarks.cases import COMPOSITIONS, CONSTRUCTORS, DISTINCT_ROWS, SCALAR_FAMILIES, cases
 from benchmarks.peers import PEERS
-from benchmarks.timing import OURS, against_fastest, agrees, best_times, timed
+from benchmarks.timing import OURS, against_fastest, agrees, best_times, timed, warm_up
 from variate import Distribution
 from variate.numerics.jit.background import wait_for_compiler
 
 _EVERY_KIND = (*SCALAR_FAMILIES, *COMPOSITIONS)
 # Twice as many as this lead to a small call's loop, and then to its plan.
 _WARM_UP_CALLS = 110
-# A slow call counts as many uses, so it needs fewer.
-_WARM_UP_SECONDS = 0.5
-# SciPy runs on one thread, in a time that is linear in the size. Where it is slower than this many
-# seconds for an element, it is timed on the first rows alone.
-_SLOW_SECONDS = 1e-7
+# SciPy runs on one thread, in a time that is linear in the size. If a probe of so many rows takes
+# over so many seconds for each, it is timed on so many first rows alone. The slowest are integrals.
+_SLOW = (4, 1e-3, 10), (1000, 1e-7, DISTINCT_ROWS)
 
 
 def one_element(**choice):
@@ -71,8 +69,7 @@ def _rows(line, sizes, peers, **choice):
             if found := _checked_peer(name, case, _as_list(case, outcome)):
                 contenders[name], first[name], shares[name] = found
         if shares:
-            calls = min(_WARM_UP_CALLS, 1 + int(_WARM_UP_SECONDS / seconds))
-            _warm_up(contenders[OURS], calls if case.size < DISTINCT_ROWS else 1)
+            warm_up(contenders[OURS], _WARM_UP_CALLS if case.size < DISTINCT_ROWS else 1)
             times = best_times(contenders)
             times |= {name: times[name] / share for name, share in shares.items()}
             yield against_fastest(line, str(case), case.size, times, first)
@@ -81,11 +78,11 @@ def _rows(line, sizes, peers, **choice):
 def _checked_peer(name, case, ours):
     """The peer's call if it agrees with us, its first time, and the share of rows that it takes."""
     part = case
-    if name == "scipy" and case.size > DISTINCT_ROWS:
-        probe = _contender(name, case.resized(1000))
-        if probe and min(timed(probe)[1] for _ in range(2)) > 1000 * _SLOW_SECONDS:
-            part = case.resized(DISTINCT_ROWS)
-            ours = [x[:DISTINCT_ROWS] for x in ours]
+    for probed, seconds, rows in _SLOW if name == "scipy" else ():
+        probe = _contender(name, case.resized(probed)) if case.size > rows else None
+        if probe and min(timed(probe)[1] for _ in range(2)) > probed * seconds:
+            part, ours = case.resized(rows), [x[:rows] for x in ours]
+            break
     if (contender := _contender(name, part)) is None:
         return None
     try:
@@ -101,11 +98,3 @@ def _contender(name, case):
     if (function := peer.function(case)) is None:
         return None
     return partial(function, **{key: peer.native(x) for key, x in case.inputs.items()})
-
-
-def _warm_up(function, calls):
-    # The rounds lead to a kernel's loop, to its complete loop if it needs one, and to its plan.
-    for _ in range(3):
-        for _ in range(calls):
-            function()
-        wait_for_compiler()

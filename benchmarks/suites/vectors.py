@@ -16,7 +16,7 @@ from scipy import special, stats
 
 import variate
 from benchmarks.cases import RNG
-from benchmarks.timing import OURS, against_fastest, best_times
+from benchmarks.timing import OURS, against_fastest, best_times, warm_up
 from variate import MULTIVARIATE_FAMILIES
 
 jax.config.update("jax_enable_x64", True)
@@ -29,6 +29,8 @@ _FAMILIES = (*MULTIVARIATE_FAMILIES, "independent")
 # How many numbers the largest array of a case has.
 _NUMBERS = 1_800_000
 _TRIALS = 100
+# Enough for the formulas of a shared parameter to be compiled too.
+_WARM_UP_CALLS = 25
 
 
 def vectors(only, share):
@@ -40,6 +42,7 @@ def vectors(only, share):
             for theirs in found.values():
                 np.testing.assert_allclose(found[OURS][0], theirs[0], 1e-7, 1e-9)
         if len(calls) > 1:
+            warm_up(calls[OURS], _WARM_UP_CALLS)
             yield against_fastest("vectors", label, rows, best_times(calls))
 
 
