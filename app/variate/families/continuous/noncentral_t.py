@@ -8,7 +8,7 @@ from variate.core.constraints import positive, real
 from variate.core.dataset import Dataset
 from variate.core.declaration import Parameter
 from variate.core.equivalents import Equivalent
-from variate.core.estimate import Estimate, Fixed
+from variate.core.estimate import Estimate, Fixed, Matrix
 from variate.core.support import Centre, Point
 from variate.families.bases.derived.common import LogTail
 from variate.families.bases.derived.symmetric import Skewed
@@ -17,13 +17,16 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, patch_rare, where
 from variate.numerics.arithmetic.dual import tangents
 from variate.numerics.arithmetic.elementary import exp, expm1, side, sqrt, square
+from variate.numerics.arithmetic.fused import LEAST_BLOCK
 from variate.numerics.arithmetic.hyperbolic import sinh
 from variate.numerics.arithmetic.stable import lean, polynomial
 from variate.numerics.special.beta import share
+from variate.numerics.special.gamma import trigamma
 from variate.numerics.special.gamma_differences import log_gamma_excess
 from variate.numerics.special.gamma_draws import GAMMA_UNIFORMS, gamma_draw
 from variate.numerics.special.gamma_quantile import rough_log_quantile
 from variate.numerics.special.noncentral_t import (
+    noncentral_t_fit_terms,
     noncentral_t_log_density,
     noncentral_t_score,
     noncentral_t_tail,
@@ -40,6 +43,8 @@ _GAMMA_RATIO_REST = (
     -93691.58591924305, 47359.416156083054, 2908200.6665565507, -1466391.1523417113,
     -112062401.63133824, 56408237.55221614, 5248781065.980259,
 )  # fmt: skip
+# With more degrees of freedom, the information on them is the difference of nearly equal terms.
+_MOST_PLAIN_DF = 1e3
 
 
 class NoncentralT(Family):
@@ -185,7 +190,22 @@ class NoncentralTFormulas(Skewed):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         """The mean distance from the median is about √(2/π·(1 + (3 + median²) / (2·df)))."""
+
+        def equations(df: Array, shift: Array) -> tuple[list[Array], Matrix]:
+            df = where(df < _MOST_PLAIN_DF, df, nan)
+            in_df, in_shift, *lost = data.mean(noncentral_t_fit_terms, df, shift)
+            joint, mixed = 0.25 * trigamma(0.5 * df) - 0.5 / df, -df * lost[1]
+            return [df * in_df, in_shift], [
+                [square(df) * (joint - lost[0]) - df * in_df, mixed],
+                [mixed, 1 - lost[2]],
+            ]
+
         median = data.near(0.5)
         excess = pi / 2 * square(data.mean(lambda x, c: abs(x - c), median)) - 1
         df = np.clip(1 + 0.5 * (3 + square(median)) / np.maximum(excess, 0.05), 1.0, 1e6)
-        return Estimate({"df": df, "noncentrality": median / (1 + 0.4 / df)})
+        start = {"df": df, "noncentrality": median / (1 + 0.4 / df)}
+        # On few rows the equations are not compiled, and the search, which is, is faster.
+        if data.size < LEAST_BLOCK:
+            return Estimate(start)
+        # There is no rival in particular, but the search still looks for one.
+        return Estimate(start, equations=equations, others=list)

@@ -15,7 +15,7 @@ from variate.numerics.arithmetic.array import Array, Mask
 from variate.numerics.arithmetic.branching import branch, iterate, patch, where
 from variate.numerics.arithmetic.dual import primal, tangents, with_partials
 from variate.numerics.arithmetic.elementary import exp, expm1, log, log1p, sqrt, square
-from variate.numerics.arithmetic.fused import subroutine
+from variate.numerics.arithmetic.fused import fused, subroutine
 from variate.numerics.arithmetic.stable import log1pmx, log_add_exp, sigmoid
 from variate.numerics.arithmetic.wide import narrow
 from variate.numerics.special.gamma import digamma_less_log
@@ -145,6 +145,33 @@ def noncentral_t_log_density(df: Array, shift: Array, t: Array) -> Array:
         (df, lambda: peak.in_df(nu, mean, squared, bend)),
         (shift, lambda: peak.gap + peak.reach * mean),
         (t, lambda: peak.score(mean, squared)),
+    )
+
+
+@fused
+def noncentral_t_fit_terms(t: Array, df: Array, shift: Array) -> tuple[Array, ...]:
+    """The log density's derivatives in df and the shift, and the covariances of the same given t.
+
+    Those are the derivatives of the joint density of T and S, which has a plain curvature. Less
+    their covariances, that is the curvature of the density of T (Louis, 1982).
+    """
+
+    def integrands(log_weight: Array, v: Array, e: Array, bend: Array, excess: Array) -> Any:
+        weight, change = exp(log_weight), bend + 0.5 * square(e) + excess * e * (1 + 0.5 * e)
+        pairs = (1.0, e), (e, e), (1.0, bend), (change, e), (change, change)
+        return [weight, *(weight * a * b for a, b in pairs)]
+
+    peak = _Peak.of(df, shift, t)
+    excess = peak.excess(df)
+    mass, *sums = peak.integrals(integrands, excess)
+    mean, squared, bend, product, changes = (total / mass for total in sums)
+    change = bend + 0.5 * squared + excess * (mean + 0.5 * squared)
+    return (
+        peak.in_df(df, mean, squared, bend),
+        peak.gap + peak.reach * mean,
+        changes - square(change),
+        peak.reach * (change * mean - product),
+        square(peak.reach) * (squared - square(mean)),
     )
 
 
