@@ -34,6 +34,9 @@ class Estimate:
     has_one_peak: bool = False
     # Further starts, near other peaks that the likelihood may have. They are computed on demand.
     others: Callable[[], Sequence[Mapping[str, Array]]] | None = None
+    # For a parameter that lies between two others: a mean log likelihood that no fit exceeds while
+    # it equals the upper one, or else the lower one.
+    corner_ceiling: Callable[[bool], Array] | None = None
 
 
 class Straightening(NamedTuple):

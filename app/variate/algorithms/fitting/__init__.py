@@ -12,5 +12,6 @@ A profile is traced by searches of a `pulled` likelihood, which a family may hav
 and checked from `profile_starts`.
 
 A mixture's weights lie on a `simplex`, and its `components` give further starts. Parameters that
-are `integers` have a search of their own. A closed form that is used often is `compiled`.
+are `integers` have a search of their own. A closed form that is used often is `compiled`. A peak
+between two ends is also tried in its `corners`, and if it is a kink, on a `shortlist` of knots.
 """

@@ -5,6 +5,7 @@ the rule is not a bound on one parameter, and the likelihood is infinitely steep
 """
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from variate.algorithms.fitting.newton import Contest, Peaks, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.algorithms.fitting.rows import Rows, data_edge
 from variate.algorithms.fitting.template import Template
+from variate.core.estimate import Estimate
 from variate.core.segments import Index
 from variate.runtime.tensors import Doubles, Flags
 
@@ -20,9 +22,10 @@ from variate.runtime.tensors import Doubles, Flags
 class Corners:
     """The searches with such a pair held together, and the problem that each belongs to."""
 
-    def __init__(self, objective: Objective, problems: Problems) -> None:
+    def __init__(self, objective: Objective, problems: Problems, estimate: Estimate | None) -> None:
+        self._estimate = estimate
         template, fixed = objective.template, objective.fixed_at(problems.group)
-        searches, places = [], []
+        searches, places, sides = [], [], []
         for inner, end, is_upper in _pairs(template):
             loose = objective.problems().take(problems.group)
             axes = [template.free.index(path) for path in (inner, end) if path in template.free]
@@ -36,7 +39,8 @@ class Corners:
             if axes:
                 searches.append(_held_at(problems, axes, near))
                 places.append(_held_at(loose, axes, place))
-        self._objective, self._places = objective, places
+                sides.append(is_upper)
+        self._objective, self._places, self._sides = objective, places, sides
         self.owners = np.arange(len(problems.group)).repeat(len(searches))
         self.starts = _interleaved(searches) if searches else problems.take(self.owners)
 
@@ -44,20 +48,40 @@ class Corners:
         """Returns which peaks it improved. `found` is where the searches ended, if they ran."""
         if not len(owners := self.owners):
             return owners
-        found = found or maximize(self._objective, self.starts, Contest(peaks.take(owners), owners))
-        found = found._replace(point=_interleaved(self._places).starting_at(found.point).point)
+        places = _interleaved(self._places)
+        if not found:
+            is_open = ~(self._ceilings() < peaks.merit[owners])
+            if not len(owners := owners[is_open]):
+                return owners
+            starts, places = self.starts.take(is_open), places.take(is_open)
+            found = maximize(self._objective, starts, Contest(peaks.take(owners), owners))
+        found = found._replace(point=places.starting_at(found.point).point)
         return peaks.improve(owners, found, on_ties=True)
 
+    def _ceilings(self) -> Doubles:
+        """A value that each search cannot pass, which is ∞ unless the family tells."""
+        rows, group = self._objective.rows, self.starts.group
+        if not (self._estimate and self._estimate.corner_ceiling):
+            return np.full(len(group), inf)
+        sides = [self._estimate.corner_ceiling(is_upper) for is_upper in self._sides]
+        ceilings = np.stack([rows.each(np.where(rows.is_complete, x, inf)) for x in sides], 1)
+        return ceilings[group, np.arange(len(group)) % len(sides)]
 
-def beside_corners(objective: Objective, problems: Problems) -> Problems:
-    """The problems, with each pair that has met at their points drawn apart again."""
+
+def beside_corners(
+    objective: Objective, problems: Problems, shares: tuple[float, float] = (0.5, 0.5)
+) -> Problems:
+    """The problems, with each pair that has met at their points drawn apart again.
+
+    The end and the inner one move by these shares of the data's spread.
+    """
     template, point = objective.template, problems.point.copy()
     values = objective.fixed_at(problems.group) | template.named(problems.point)
     for inner, end, is_upper in _pairs(template):
-        step = (values[inner] == values[end]) * objective.spread[problems.group] / 2
-        for path, is_rising in ((end, is_upper), (inner, not is_upper)):
+        step = (values[inner] == values[end]) * objective.spread[problems.group]
+        for path, share in ((end, shares[0]), (inner, -shares[1])):
             if path in template.free:
-                point[:, template.free.index(path)] += step if is_rising else -step
+                point[:, template.free.index(path)] += step * (share if is_upper else -share)
     return problems.starting_at(point)
 
 

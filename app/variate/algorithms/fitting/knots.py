@@ -12,6 +12,7 @@ from variate.algorithms.fitting.breaks import Break, breakpoint_at, breaks_of, k
 from variate.algorithms.fitting.newton import Contest, Peaks, Status, held, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.algorithms.fitting.rows import Rows, data_edge
+from variate.algorithms.fitting.shortlist import maximize_shortlist
 from variate.core.dataset import Dataset
 from variate.core.segments import Index, Segments
 from variate.numerics.arithmetic.array import Array
@@ -143,7 +144,11 @@ class Knots:
             owner, rank = owner[is_new], rank[is_new]
             place = knots[first[owner] + rank]
             tried = problems._replace(point=start).take(owner).within(axis, place, place)
-            found = maximize(function, tried, Contest(peaks.take(owner), owner))
+            # With the peak held, the likelihood has one maximum in the ends, so it is foreseeable.
+            if function is self._objective and self._clear_ends:
+                found = maximize_shortlist(self._objective, tried, peaks.take(owner), owner)
+            else:
+                found = maximize(function, tried, Contest(peaks.take(owner), owner))
             improved = peaks.improve(owner, found)
 
             tries = Segments(np.bincount(owner)[running])

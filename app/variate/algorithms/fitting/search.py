@@ -40,6 +40,8 @@ _CLEAR_GAIN = 1e-7
 _GROUPS_PER_STRAGGLER = 16
 # On so few rows a step of several searches costs little more than a step of one.
 _MOST_ROWS_AT_ONCE = 512
+# In spreads of the data, how far from a corner the search for a narrow peak starts.
+_NEAR_CORNER = 2.0**-12, 2.0**-4
 DEFERRED = Refusal("value", "is to be fitted with other groups that take many steps")
 
 
@@ -149,16 +151,21 @@ class _Search:
         if len(index := np.flatnonzero(peaks.value == -inf)):
             repaired = scanned(self.objective, problems.take(index))
             problems.point[index] = repaired.point
-            self._corners = Corners(self.objective, problems)
+            self._corners = Corners(self.objective, problems, self._estimate)
             peaks.put(index, self._maximize(repaired, everywhere=everywhere))
         if everywhere:
             # A corner may have won only because the search began far from the peak beside it.
             is_unsure = ~rows.each(rows.is_complete)[problems.group]
             is_unsure |= peaks.status < Status.CONVERGED
-            index = self._corners.improve(peaks, at_once and at_once.corners)
+            won = index = self._corners.improve(peaks, at_once and at_once.corners)
             if len(index := index[(is_unsure & (peaks.status == Status.CONVERGED))[index]]):
                 starts = beside_corners(self.objective, problems._replace(point=peaks.point))
                 peaks.improve(index, self._maximize(starts.take(index), everywhere=True))
+            # A narrow peak may lie so near the corner that a search from afar steps over it.
+            if len(won) and not self._knots:
+                ends = problems._replace(point=peaks.point).take(won)
+                starts = beside_corners(self.objective, ends, _NEAR_CORNER)
+                peaks.improve(won, self._maximize(starts, Contest(peaks.take(won))))
 
         index = np.flatnonzero(~self._is_trusted | (peaks.status < Status.CONVERGED))
         if not len(index):
@@ -206,7 +213,7 @@ class _Search:
 
     @lazy_property
     def _corners(self) -> Corners:
-        return Corners(self.objective, self.problems)
+        return Corners(self.objective, self.problems, self._estimate)
 
     def _at_once(self) -> _AtOnce | None:
         """For one small data set: the first search, with its corners and rivals beside it.

@@ -49,6 +49,18 @@ class ThreePoint(Continuous):
     @classmethod
     def estimate(cls, data: Dataset, fixed: Fixed) -> Estimate:
         """Ends a little beyond the data, and the peak that matches their mean."""
+
+        def corner_ceiling(is_upper: bool) -> Array:
+            """The log density is concave, so its mean is at most its value at the data's mean.
+
+            At a distance d from the peak the density is (k + 1)·(1 - d/width)^k / width, for the
+            peak's weight k. That is greatest at a width of (k + 1)·d.
+            """
+            edge, k = data.greatest if is_upper else data.least, cls.peak_weight
+            span = data.greatest - data.least
+            distance = span * data.mean(lambda x, c, unit: abs(x - c) / unit, edge, span)
+            return -k * np.log1p(1 / k) - np.log(distance)
+
         known = fixed.get("peak", data.least)
         least, greatest = np.minimum(data.least, known), np.maximum(data.greatest, known)
         margin = (greatest - least) / np.sqrt(data.total + 4)
@@ -56,6 +68,5 @@ class ThreePoint(Continuous):
         peak = data.mean() + (2 * data.mean() - low - high) / cls.peak_weight
         # With the peak beyond the data, an end would creep up to it in many short steps.
         peak, inset = np.clip(peak, least, greatest), (high - low) / 64
-        return Estimate(
-            {"low": low, "peak": np.clip(peak, low + inset, high - inset), "high": high}
-        )
+        start = {"low": low, "peak": np.clip(peak, low + inset, high - inset), "high": high}
+        return Estimate(start, corner_ceiling=corner_ceiling)
