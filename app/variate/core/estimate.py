@@ -50,6 +50,8 @@ class Straightening(NamedTuple):
     forward: Callable[..., Sequence[Array]]
     # This one must be differentiable.
     backward: Callable[..., Sequence[Array]]
+    # Whether they are good from any start. If not, only the profiles are traced in them.
+    serves_fits: bool = False
 
 
 def positive_or(x: Array, fallback: Array) -> Array:

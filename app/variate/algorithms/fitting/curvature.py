@@ -266,7 +266,7 @@ class _Stencil:
         self.expected: Doubles = np.maximum(abs(axes.sizes), 1.0)
         moves = (point > problems.lower) & (point < problems.upper)
         self._moves, self._all_move = moves[:, None], all_of(moves)
-        ulps = np.spacing(abs(point)) / self._template.jacobian(point, self.units)
+        ulps = function.objective.spacing(point) / self._template.jacobian(point, self.units)
         self.resolution: Doubles = np.fmin(ulps.max(1, where=moves, initial=0.0), 1.0)
 
     def steps(self, length: Array) -> Doubles:

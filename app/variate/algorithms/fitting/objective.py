@@ -110,6 +110,10 @@ class Objective:
                 units[:, axis] = self.spread[group]
         return units
 
+    def spacing(self, point: Doubles) -> Doubles:
+        """The least change in each coordinate that rounding leaves."""
+        return np.spacing(abs(point))
+
     @lazy_property
     def spread(self) -> Doubles:
         spread = self.rows.each(self.rows.sample(self.template.formulas).spread())

@@ -23,6 +23,7 @@ from variate.algorithms.fitting.starts import (
     scanned,
     smooth_peaks,
 )
+from variate.algorithms.fitting.straightened import Straightened
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
@@ -266,8 +267,13 @@ class _Search:
     def _maximize(
         self, problems: Problems, contest: Contest | None = None, *, everywhere: bool = False
     ) -> Peaks:
-        peaks = self._knots.maximize(self.objective, problems, contest, everywhere=everywhere)
         template = self.objective.template
+        maps = template.formulas.straightening
+        # The first search keeps to the parameters, as a long straight step can pass over a peak.
+        is_rival = contest and not contest.has_leader
+        if is_rival and maps and maps.serves_fits and (straight := Straightened.of(self.objective)):
+            return straight.fit(problems, contest)
+        peaks = self._knots.maximize(self.objective, problems, contest, everywhere=everywhere)
         is_on_floor = (peaks.point <= template.floors + 1e-6) & (template.box[0] < template.floors)
         peaks.status[is_on_floor.any(1)] = Status.FAILED
         if template.shares:

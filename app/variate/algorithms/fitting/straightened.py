@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from variate.algorithms.fitting.newton import Contest, Peaks, maximize
+from variate.algorithms.fitting.newton import Contest, Peaks, Status, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.core.estimate import Straightening
 from variate.core.segments import Index
 from variate.numerics.arithmetic.dual import ONE, Dual, primal, tangents
 from variate.runtime.tensors import Doubles
+
+# Coordinates that are known no better than this can make a peak of a plateau.
+_COARSE = 1e-12
 
 
 class Straightened(Objective):
@@ -34,15 +37,37 @@ class Straightened(Objective):
     def maximize(self, function: Function, problems: Problems, contest: Contest | None) -> Peaks:
         """Like Newton's `maximize`. Its arguments and its result are in the parameters."""
         if contest:
-            contest = Contest(contest.peaks._replace(point=self.forward(contest.peaks.point)))
+            contest = contest._replace(
+                peaks=contest.peaks._replace(point=self.forward(contest.peaks.point))
+            )
         problems = problems._replace(point=self.forward(problems.point))
         peaks = maximize(_Function(function, self), problems, contest)
         return peaks._replace(point=self.backward(peaks.point))
+
+    def fit(self, problems: Problems, contest: Contest | None) -> Peaks:
+        """The likelihood's own peaks. One that could be rounding is judged in the parameters."""
+        peaks = self.maximize(self._plain, problems, contest)
+        point = self.forward(peaks.point)
+        ulps = self.spacing(point) / self.template.jacobian(
+            point, self.units(problems.group, point)
+        )
+        is_doubtful = (peaks.status == Status.CONVERGED) & (ulps.max(1) > _COARSE)
+        ends = problems._replace(point=peaks.point).take(is_doubtful)
+        peaks.put(is_doubtful, maximize(self._plain, ends))
+        return peaks
 
     def units(self, group: Index, points: Doubles) -> Doubles:
         """A location's unit is still its scale. Any other real coordinate is a pure number."""
         is_location = np.array(self.template.free) == "loc"
         return np.where(is_location, self._plain.units(group, points), 1.0)
+
+    def spacing(self, point: Doubles) -> Doubles:
+        """Far along a ridge, the next double of a parameter is many doubles away in these."""
+        here = self.backward(point)[:, None]
+        moved = here + np.spacing(here) * np.eye(point.shape[1])
+        gaps = np.stack(self._maps.forward(*moved.T)).T - point[:, None]
+        found: Doubles = np.fmax(abs(gaps).max(1), super().spacing(point))
+        return found
 
     def gradient(self, problems: Problems, points: Doubles) -> tuple[Doubles, Doubles]:
         return self.gradient_of(self._plain, problems, points)

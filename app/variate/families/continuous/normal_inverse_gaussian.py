@@ -41,7 +41,7 @@ class NormalInverseGaussian(Family):
         positive,
         "the rate at which the tails fall: less makes them heavier",
         example=1.5,
-        if_unbounded="These tails are no heavier than a normal distribution's: fit normal",
+        if_unbounded="One tail or both are too light: fit normal or a shifted inverse_gaussian",
     )
     slant: Parameter = Parameter(
         real,
@@ -80,7 +80,7 @@ class NormalInverseGaussianFormulas(Skewed, Located):
     scale: Array
     tailweight: Array
     slant: Array
-    straightening = Straightening(_straightened, _from_straightened)
+    straightening = Straightening(_straightened, _from_straightened, serves_fits=True)
     uniforms_per_draw = 3
     costs: ClassVar[Mapping[str, int]] = {
         "log_prob": 30,
