@@ -26,6 +26,7 @@ from variate import (
     NegativeBinomial,
     NoncentralT,
     Normal,
+    NormalInverseGaussian,
     Poisson,
     Skellam,
     SkewNormal,
@@ -304,3 +305,11 @@ def test_no_point_of_a_plateau_passes_for_a_peak(truth, runaway):
     fits = type(truth).fit(truth.sample((300, 15), seed=1))
     assert 20 < len(fits.errors) < 200
     assert fits.parameters[runaway].max() < 1e8
+
+
+def test_a_limit_at_the_end_of_a_curved_ridge_beats_a_lower_peak():
+    value = NormalInverseGaussian(0, 1, 1.5, 1.2).sample(20, seed=3, offset=215 * 20)
+    # The peak has a log likelihood of -23.2.
+    assert stats.invgauss(0.8418, -0.7307, 1.6007).logpdf(value).sum() > -23
+    with pytest.raises(InvalidInput, match="shifted inverse_gaussian"):
+        NormalInverseGaussian.fit(value)
