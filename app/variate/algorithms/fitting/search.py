@@ -213,6 +213,12 @@ class _Search:
         return np.asarray(is_trusted[self.problems.group])
 
     @lazy_property
+    def _straightened(self) -> Straightened | None:
+        """The coordinates in which rival starts are searched, if the family has any for that."""
+        maps = self.objective.template.formulas.straightening
+        return Straightened.of(self.objective) if maps and maps.serves_fits else None
+
+    @lazy_property
     def _corners(self) -> Corners:
         return Corners(self.objective, self.problems, self._estimate)
 
@@ -224,7 +230,7 @@ class _Search:
         objective, first, rows = self.objective, self.problems, self.objective.rows
         is_small = rows.count == 1 and rows.data.size <= _MOST_ROWS_AT_ONCE and is_vague(rows)[0]
         is_plain = not (self._knots or objective.template.formulas.is_composed)
-        if not (is_small and is_plain) or self._is_trusted[0]:
+        if not (is_small and is_plain) or self._is_trusted[0] or self._straightened:
             return None
         value = objective.value(first.group, first.point)
         if value[0] == -inf:
@@ -268,11 +274,9 @@ class _Search:
         self, problems: Problems, contest: Contest | None = None, *, everywhere: bool = False
     ) -> Peaks:
         template = self.objective.template
-        maps = template.formulas.straightening
         # The first search keeps to the parameters, as a long straight step can pass over a peak.
-        is_rival = contest and not contest.has_leader
-        if is_rival and maps and maps.serves_fits and (straight := Straightened.of(self.objective)):
-            return straight.fit(problems, contest)
+        if contest and self._straightened:
+            return self._straightened.fit(problems, contest)
         peaks = self._knots.maximize(self.objective, problems, contest, everywhere=everywhere)
         is_on_floor = (peaks.point <= template.floors + 1e-6) & (template.box[0] < template.floors)
         peaks.status[is_on_floor.any(1)] = Status.FAILED
