@@ -41,6 +41,11 @@ _NEAR_CERTAIN = -1e-6
 OUTSIDE_SUPPORT = Refusal(
     "value", "has a row outside the support or on its end, given what is fixed or bounded"
 )
+TIED = Refusal(
+    "value",
+    f"{_NO_MAXIMUM}: it keeps rising as the density narrows onto tied values. If they were "
+    "rounded, give value_upper. Otherwise give `bounds`",
+)
 # A parameter that has moved this far in its coordinate was running away.
 _FAR = 3.0
 
@@ -60,8 +65,12 @@ def without_search(
     refusals = dict.fromkeys(groups[is_constant[groups]].tolist(), _CONSTANT)
     for group in groups[(is_exact & ~is_constant)[groups]].tolist():
         numbers = zip(template.free, template.parameters, point[group], strict=True)
-        for path, parameter, x in numbers:
-            if not parameter.constraint.holds(x):
+        for axis, (path, parameter, x) in enumerate(numbers):
+            if x == inf and parameter.if_unbounded:
+                refusals[group] = keeps_rising(template, axis, is_growing=True)
+            elif x == 0 and parameter.if_vanishing:
+                refusals[group] = _vanishes(template, axis)
+            elif not parameter.constraint.holds(x):
                 detail = f"{_NO_MAXIMUM}: {path} would be {x:g}. Give `bounds` for {path}"
                 refusals[group] = Refusal("value", detail)
     if template.formulas.discrete and not template.has_start and "truncated_below" in rows.columns:
@@ -83,8 +92,16 @@ def all_censored(rows: Rows, groups: Index) -> dict[int, Refusal]:
 
 def keeps_rising(template: Template, axis: int, is_growing: bool) -> Refusal:
     path, limit = template.free[axis], template.parameters[axis].if_unbounded
-    advice = f"{limit}, or give" if limit and is_growing else "Give"
+    is_unbounded = is_growing or template.ends[0, axis] == -inf
+    advice = f"{limit}, or give" if limit and is_unbounded else "Give"
     reason = f"it keeps rising as {path} {'grows' if is_growing else 'falls'}"
+    return Refusal("value", f"{_NO_MAXIMUM}: {reason}. {advice} `bounds` for {path}")
+
+
+def _vanishes(template: Template, axis: int) -> Refusal:
+    path, limit = template.free[axis], template.parameters[axis].if_vanishing
+    advice = f"{limit}, or give" if limit else "Give"
+    reason = f"it keeps rising as {path} falls towards 0"
     return Refusal("value", f"{_NO_MAXIMUM}: {reason}. {advice} `bounds` for {path}")
 
 
@@ -118,11 +135,11 @@ def _runaway(template: Template, point: Doubles, moves: Doubles, status: int) ->
     runs = zip(template.free, template.parameters, point, moves, strict=True)
     for axis, (path, parameter, x, move) in enumerate(runs):
         advice = f"give `bounds` for {path}"
-        if parameter.if_unbounded and move > _FAR and is_alone:
-            return keeps_rising(template, axis, is_growing=True).detail
+        outward = abs(move) if template.is_linear[axis] else move
+        if parameter.if_unbounded and outward > _FAR and is_alone:
+            return keeps_rising(template, axis, is_growing=move > 0).detail
         if parameter.if_vanishing and move < -_FAR and status == Status.LEVELLED and is_alone:
-            reason = f"it keeps rising as {path} falls towards 0"
-            return f"{_NO_MAXIMUM}: {reason}. {parameter.if_vanishing}, or {advice}"
+            return _vanishes(template, axis).detail
         if x < parameter.fit_floor + 1e-3:
             reason = f"it keeps rising as {path} falls to {parameter.fit_floor:g}"
             return f"{_NO_MAXIMUM}: {reason}. The data end too abruptly for this family: {advice}"

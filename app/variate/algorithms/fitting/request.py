@@ -188,9 +188,11 @@ def _checked_bounds(template: Template, bounds: Bounds) -> dict[str, tuple[float
             raise InvalidInput(place, "must be two numbers, a lower and an upper bound") from None
         parameter = template.inputs[path].parameter
         low, high = (0.0, 1.0) if parameter.is_share else parameter.constraint.bijection.ends
+        if lower >= upper:
+            raise InvalidInput(place, f"must rise. To hold {path}, give it in `fixed`")
         if not max(lower, low) < min(upper, high):
             demand = "is a share of 1" if parameter.is_share else parameter.constraint.demand
-            detail = f"must rise, and leave some room: {path} {demand}"
+            detail = f"must leave some room: {path} {demand}"
             raise InvalidInput(place, detail)
         if parameter.constraint.integer:
             lower, upper = np.ceil(lower), np.floor(upper)

@@ -32,7 +32,11 @@ class AsymmetricLaplace(Family):
     loc: Parameter = Parameter(real, "the mode", example=0, unit="scale")
     scale: Parameter = Parameter(positive, "the geometric mean of the two tails' scales", example=1)
     asymmetry: Parameter = Parameter(
-        positive, "multiplies the left scale and divides the right one", example=2
+        positive,
+        "multiplies the left scale and divides the right one",
+        example=2,
+        if_unbounded="These data lie all below their peak: fit a mirrored exponential",
+        if_vanishing="These data lie all above their peak: fit a shifted exponential",
     )
     scipy = Equivalent("laplace_asymmetric", kappa="asymmetry", loc="loc", scale="scale")
 

@@ -38,6 +38,7 @@ class Burr(Family):
         "the tail index over the concentration: smaller is heavier",
         example=2.5,
         if_unbounded="The tail of these data is no heavier than a Weibull one: fit weibull",
+        if_vanishing="These data begin as abruptly as Pareto ones: fit pareto",
     )
     scipy = Equivalent("burr12", c="concentration", d="alpha", loc="0", scale="scale")
 

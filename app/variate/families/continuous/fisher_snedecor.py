@@ -41,8 +41,18 @@ class FisherSnedecor(Family):
     0.6875 3.098
     """
 
-    df1: Parameter = Parameter(positive, "the numerator's degrees of freedom", example=5)
-    df2: Parameter = Parameter(positive, "the denominator's degrees of freedom", example=12)
+    df1: Parameter = Parameter(
+        positive,
+        "the numerator's degrees of freedom",
+        example=5,
+        if_unbounded="These data keep as clear of 0 as inverse gamma ones: fit inverse_gamma",
+    )
+    df2: Parameter = Parameter(
+        positive,
+        "the denominator's degrees of freedom",
+        example=12,
+        if_unbounded="This tail is no heavier than a gamma distribution's: fit gamma",
+    )
     scipy = Equivalent("f", dfn="df1", dfd="df2")
     in_torch = True
 
