@@ -46,6 +46,9 @@ _LONG_LEAP = 6.0
 # A target that does not follow a goal this far away is held back by a bound. The nearer goal shows
 # that, if the target has not moved at all and a parameter is on a bound.
 _FARTHEST_GOAL, _FAR_GOAL = 1e6, 30.0
+# A ridge that is still high at this share of the goal that made it collapse leads to an unbounded
+# likelihood, and so sets no end.
+_END_OF_RIDGE = 0.98
 
 
 class _Sides(NamedTuple):
@@ -156,6 +159,8 @@ def _trace(function: Pulled, problems: Problems, sides: _Sides) -> _Traced:
         value, place = (x[:, 0] for x in function.place(problems, found.point[:, None])[:2])
         deviance = 2 * (top - objective.log_likelihood(problems.group, found.point))
         excess = np.sqrt(np.maximum(deviance, 0)) - critical
+        # Such a search has left the ridge, so only a nearer goal tells whether that ends first.
+        excess[function.has_collapsed(problems, found)] = inf
         here = _Tried(goal, side * place, excess, value, found.status == Status.FAILED)
         is_inside = here.excess < 0
         inside = _Tried(*(np.where(is_inside, a, b) for a, b in zip(here, inside, strict=True)))
@@ -183,6 +188,7 @@ def _trace(function: Pulled, problems: Problems, sides: _Sides) -> _Traced:
         has_run_out |= is_held & np.where(is_far, is_level | is_loose, is_level & is_loose)
         is_unbounded = is_inside & ((here.place > horizon) | has_run_out)
         is_unbounded |= is_free & (value == limit)
+        is_unbounded |= (outside.excess == inf) & (inside.goal > _END_OF_RIDGE * beyond)
         is_found = abs(here.excess) < _TOLERANCE
         is_done = is_found | is_held | is_unbounded | (rounds == _MOST_ROUNDS)
         is_done |= beyond - inside.goal < 1e-9 * beyond

@@ -8,23 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from variate.algorithms.fitting.breaks import breaks_of
 from variate.algorithms.fitting.corners import along_corners, beside_corners
 from variate.algorithms.fitting.curvature import select
 from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import Contest, Peaks, Status
 from variate.algorithms.fitting.objective import Objective, Problems
 from variate.algorithms.fitting.profile_starts import profile_starts
+from variate.algorithms.fitting.rows import data_edge
 from variate.algorithms.fitting.straightened import Straightened
 from variate.algorithms.fitting.targets import Target
 from variate.core.estimate import Estimate
 from variate.core.segments import Index, Segments
-from variate.runtime.tensors import Doubles
+from variate.runtime.tensors import Doubles, Flags
 
 # The columns of a problem's `goal`, after the estimate and its scale. The stiffness is the
 # penalty's curvature, as a multiple of the profile's own near the estimate.
 GOAL, STIFFNESS = 2, 3
 # Another ridge counts if its log likelihood is higher by this.
 _CLEAR_GAIN = 1e-5
+# An end of the support has met the data if it is within this share of their spread.
+_TOUCHING = 1e-6
 
 
 class Pulled(NamedTuple):
@@ -61,6 +65,17 @@ class Pulled(NamedTuple):
         found = self.knots.maximize(self, starts, contest, everywhere=everywhere)
         along_corners(self, problems, found)
         return found
+
+    def has_collapsed(self, problems: Problems, found: Peaks) -> Flags:
+        """Where a shift has run into the data, at which a density may grow without bound."""
+        template, is_near = self.objective.template, np.zeros(len(found.value), bool)
+        for each in breaks_of(template) if template.formulas.is_composed else ():
+            if each.side:
+                edge = data_edge(self.objective.rows, each.side > 0)[problems.group]
+                gap = abs(found.point[:, each.axis] - edge) / self.objective.spread[problems.group]
+                is_near |= (gap > 0) & (gap < _TOUCHING)
+        is_near &= found.status == Status.FAILED
+        return is_near
 
     def rival(
         self, problems: Problems, known: Peaks, estimate: Estimate | None
