@@ -13,15 +13,15 @@ from variate.algorithms.fitting.closed_form import (
     inverse_root,
     standard_errors,
 )
-from variate.algorithms.fitting.corners import is_in_corner
+from variate.algorithms.fitting.corners import is_in_corner, ties
 from variate.algorithms.fitting.curvature import accurate_curvature
 from variate.algorithms.fitting.diagnostics import goodness_of_fit
 from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import held
-from variate.algorithms.fitting.objective import Objective, Problems
+from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.algorithms.fitting.profile import interval
 from variate.algorithms.fitting.pulled import Pulled
-from variate.algorithms.fitting.rows import Rows
+from variate.algorithms.fitting.rows import Rows, data_edge
 from variate.algorithms.fitting.targets import (
     Target,
     parameter_target,
@@ -30,6 +30,7 @@ from variate.algorithms.fitting.targets import (
 )
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate, Matrix
+from variate.core.segments import Index
 from variate.numerics.arithmetic.array import Array, Mask, all_of
 from variate.numerics.caching import lazy_property
 from variate.runtime.tensors import Doubles, Flags
@@ -88,7 +89,7 @@ class Analysis:
                 return errors
         jacobian, root = self._reported
         errors = abs(jacobian) * np.sqrt(np.square(root).sum(2))
-        return np.where(errors > 0, errors, np.nan)
+        return np.where((errors > 0) & ~is_held, errors, np.nan)
 
     @lazy_property
     def correlation(self) -> Doubles:
@@ -105,6 +106,11 @@ class Analysis:
         found = np.empty((*self._point.shape, 2))
         for axis in range(found.shape[1]):
             found[:, axis] = self._interval(parameter_target(self._objective, axis), confidence)
+        for each in breaks_of(self._template):
+            if each.side:
+                edge = data_edge(self._rows, each.side > 0)[:, None]
+                clipped = np.maximum if each.side > 0 else np.minimum
+                found[:, each.axis] = clipped(found[:, each.axis], edge)
         return found
 
     def quantiles(self, levels: Sequence[float], confidence: float | None) -> Doubles:
@@ -169,7 +175,7 @@ class Analysis:
     def _root(self) -> Doubles:
         """A square root of the covariance in the coordinates, which keeps a thin ridge's width.
 
-        Its row is 0 for a parameter that is held by a bound or a jump.
+        Its row is 0 for a parameter that is held by a bound or a jump, unless a corner carries it.
         """
         template, rows, point = self._template, self._rows, self._point
         is_held, is_kinked = self._is_held, np.zeros(rows.count, bool)
@@ -186,9 +192,7 @@ class Analysis:
         if not is_open.any():
             return root
         if len(index := np.flatnonzero(is_open & ~is_kinked)):
-            problems = held(self._knots.problems._replace(point=point), is_held).take(index)
-            curvature = accurate_curvature(self._objective, problems)
-            root[index] = curvature.inverse_root() / np.sqrt(rows.events[index, None, None])
+            root[index] = self._measured_root(self._objective, index)
         if len(index := np.flatnonzero(is_open & is_kinked)):
             # At a kink there is no curvature to measure, so the rows' scores estimate the expected
             # information. One complete row's worth is mixed in, as a few scores may be collinear.
@@ -203,7 +207,19 @@ class Analysis:
                 )
             found = inverse_root(list(information.transpose(1, 2, 0)), list(is_held[index].T))
             root[index] = self._stacked(found, len(index))
-        return np.where(is_held[:, :, None], 0.0, root)
+        root = np.where(is_held[:, :, None], 0.0, root)
+        for tied in ties(self._objective):
+            is_tied = (point[:, tied.inner] == point[:, tied.end]) & ~is_held[:, tied.end]
+            if len(index := np.flatnonzero(is_tied)):
+                root[index] = np.where(is_held[index, :, None], 0, self._measured_root(tied, index))
+                root[index, tied.inner] = root[index, tied.end]
+        return root
+
+    def _measured_root(self, function: Function, index: Index) -> Doubles:
+        problems = held(self._knots.problems._replace(point=self._point), self._is_held).take(index)
+        root = accurate_curvature(function, problems).inverse_root()
+        found: Doubles = root / np.sqrt(self._rows.events[index, None, None])
+        return found
 
     @lazy_property
     def _smooth_information(self) -> Matrix | None:

@@ -4,19 +4,22 @@ A triangle's peak may fall on its lower end, for example. No step of the search 
 the rule is not a bound on one parameter, and the likelihood is infinitely steep beside it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from variate.algorithms.fitting.newton import Contest, Peaks, maximize
+from variate.algorithms.fitting.newton import Contest, Peaks, Status, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.algorithms.fitting.rows import Rows, data_edge
 from variate.algorithms.fitting.template import Template
 from variate.core.estimate import Estimate
 from variate.core.segments import Index
 from variate.runtime.tensors import Doubles, Flags
+
+# The most that the log likelihood of a row gains as a corner moves in by the spread of the data.
+_STEEPEST_SCORE = 2.0
 
 
 class Corners:
@@ -48,14 +51,20 @@ class Corners:
         """Returns which peaks it improved. `found` is where the searches ended, if they ran."""
         if not len(owners := self.owners):
             return owners
-        places = _interleaved(self._places)
+        starts, places = self.starts, _interleaved(self._places)
         if not found:
             is_open = ~(self._ceilings() < peaks.merit[owners])
             if not len(owners := owners[is_open]):
                 return owners
-            starts, places = self.starts.take(is_open), places.take(is_open)
-            found = maximize(self._objective, starts, Contest(peaks.take(owners), owners))
-        found = found._replace(point=places.starting_at(found.point).point)
+            starts, places = starts.take(is_open), places.take(is_open)
+        # Far from 0, the one double by which a search stops short costs more than a tie allows.
+        gap = abs(places.starting_at(starts.point).point - starts.point).max(1)
+        loss = _STEEPEST_SCORE * gap / self._objective.spread[starts.group]
+        known = peaks.take(owners)
+        contest = Contest(known._replace(value=known.value - loss), owners)
+        found = found or maximize(self._objective, starts, contest)
+        value = found.value + loss * (found.status == Status.CONVERGED)
+        found = Peaks(places.starting_at(found.point).point, value, found.status)
         return peaks.improve(owners, found, on_ties=True)
 
     def _ceilings(self) -> Doubles:
@@ -85,27 +94,40 @@ def beside_corners(
     return problems.starting_at(point)
 
 
-def along_corners(function: Function, problems: Problems, peaks: Peaks) -> None:
+def along_corners(
+    function: Function,
+    problems: Problems,
+    peaks: Peaks,
+    search: Callable[[Function, Problems], Peaks] = maximize,
+) -> None:
     """Improves the peaks of any function by searches in which such a pair moves as one."""
     objective, every = function.objective, np.arange(len(problems.group))
     free, fixed = objective.template.free, objective.fixed_at(problems.group)
     for inner, end, _ in _pairs(objective.template):
         axes = [free.index(path) for path in (inner, end) if path in free]
         if len(axes) == 2:
-            tied = _Tied(function, *axes)
+            tied = Tied(function, *axes)
             lower, upper = problems.lower[:, tied.inner], problems.upper[:, tied.inner]
             starts = problems.within(tied.end, lower, upper)
-            found = maximize(tied, _held_at(starts, [tied.inner], starts.point[:, tied.end]))
+            found = search(tied, _held_at(starts, [tied.inner], starts.point[:, tied.end]))
             found = found._replace(point=tied.joined(found.point))
             place = found.point[:, tied.inner]
             index = every[(lower <= place) & (place <= upper)]
             peaks.improve(index, found.take(index), on_ties=True)
         elif axes:
             starts = _held_at(problems, axes, fixed[end if end in fixed else inner])
-            peaks.improve(every, maximize(function, starts), on_ties=True)
+            peaks.improve(every, search(function, starts), on_ties=True)
 
 
-class _Tied(NamedTuple):
+def ties(objective: Objective) -> Iterator["Tied"]:
+    """The likelihood along each corner of two free parameters."""
+    free = objective.template.free
+    for inner, end, _ in _pairs(objective.template):
+        if inner in free and end in free:
+            yield Tied(objective, free.index(inner), free.index(end))
+
+
+class Tied(NamedTuple):
     """A function in which the parameter on the axis `inner` follows that on the axis `end`."""
 
     function: Function

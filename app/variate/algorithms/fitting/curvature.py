@@ -208,13 +208,16 @@ def is_curved(function: Function, problems: Problems, axes: Axes) -> Flags:
 
     Towards a limit the score fades along with the curvature. And on a ridge that bends, a score
     across it passes for curvature along it. So a faint curvature must be well above every score.
+    On the thinnest ridges, it is faint if either of two measurements finds it so.
     """
-    least = accurate_curvature(function, problems, axes).sizes[:, 0]
-    if len(index := np.flatnonzero(least < _FAINT_CURVATURE)):
+    sizes = accurate_curvature(function, problems, axes).sizes
+    least, greatest = sizes[:, 0], sizes[:, -1]
+    if len(index := np.flatnonzero((least < _FAINT_CURVATURE) | (least < _LEAST_SHARE * greatest))):
         some = problems.take(index)
-        score = probe(function, some, some.point, axes.take(index), tries=1).score
-        is_free = (some.point > some.lower) & (some.point < some.upper)
-        least[index] -= _CLEAR_OF_SCORE * abs(score).max(1, where=is_free, initial=0.0)
+        here = probe(function, some, some.point, axes.take(index), tries=1)
+        is_faint = np.minimum(least[index], abs(here.sizes[:, 0])) < _FAINT_CURVATURE
+        is_free = (some.point > some.lower) & (some.point < some.upper) & is_faint[:, None]
+        least[index] -= _CLEAR_OF_SCORE * abs(here.score).max(1, where=is_free, initial=0.0)
     return least > 0
 
 

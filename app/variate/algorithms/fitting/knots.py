@@ -9,6 +9,7 @@ from math import inf
 import numpy as np
 
 from variate.algorithms.fitting.breaks import Break, breakpoint_at, breaks_of, knots_at
+from variate.algorithms.fitting.curvature import select
 from variate.algorithms.fitting.newton import Contest, Peaks, Status, held, maximize
 from variate.algorithms.fitting.objective import Function, Objective, Problems
 from variate.algorithms.fitting.rows import Rows, data_edge
@@ -27,6 +28,10 @@ _MOST_ROUNDS, _MOST_CYCLES = 64, 6
 _REFINED = 3
 # A cycle that moves no parameter by more than this share of itself is the last.
 _SAME_PLACE = 1e-13
+# So is one that finds no peak and gains less than this, as it creeps towards a limit or a corner.
+_LEAST_GAIN = 1e-6
+# A place with this much more log likelihood puts a peak outside its 95% interval.
+_PLAIN_GAIN = 2.0
 # A peak is checked by a step of this length, along which its derivative must stay below this.
 _CHECKING_STEP, _LEAST_RISE = 1e-7, 1e-3
 
@@ -82,6 +87,23 @@ class Knots:
         found: Flags = (least <= place) & (place <= greatest)
         return found
 
+    def is_beside_ties(self, starts: Problems, peaks: Peaks) -> Flags:
+        """Where a peak is plainly beaten by moving a kink alone, back to where it started.
+
+        A cusp on tied values has an unbounded likelihood. The peaks that remain are then off to
+        one side of the data, and describe them badly.
+        """
+        rows, found = self._objective.rows, np.zeros(len(starts.group), bool)
+        for each in self._searched:
+            has_ties = rows.each(rows.is_complete & (rows.data.total > self._table(each)[1].counts))
+            is_open = has_ties[starts.group] & (peaks.status == Status.CONVERGED) & each.is_kink
+            if len(index := np.flatnonzero(is_open)):
+                group, point = starts.group[index], peaks.point[index]
+                point[:, each.axis] = starts.point[index, each.axis]
+                gain = self._objective.value(group, point) - peaks.value[index]
+                found[index] |= gain * rows.events[group] > _PLAIN_GAIN
+        return found
+
     def maximize(
         self,
         function: Function,
@@ -96,17 +118,20 @@ class Knots:
         axes = np.arange(problems.point.shape[1])
         is_knotted = np.isin(axes, [each.axis for each in self._searched])
         peaks = maximize(function, held(problems, is_knotted))
-        for _ in range(_MOST_CYCLES if len(self._searched) > 1 else 1):
-            before = peaks.point[:, is_knotted]
-            for each in self._searched:
-                point = np.where(
-                    (peaks.status > Status.FAILED)[:, None], peaks.point, problems.point
-                )
+        moves: Array = (problems.lower < problems.upper).any(0)
+        searched = [each for each in self._searched if moves[each.axis]]
+        for _ in range(_MOST_CYCLES if len(searched) > 1 else 1):
+            before, height = peaks.point[:, is_knotted], peaks.value.copy()
+            for each in searched:
+                # No search finds its way back from the plateau towards a limit.
+                point = select(peaks.status == Status.CONVERGED, peaks.point, problems.point)
                 others = held(problems._replace(point=point), is_knotted & (axes != each.axis))
                 self._search(function, others, peaks, each, everywhere and each.is_kink)
-            if len(self._searched) > 1:
+            if len(searched) > 1:
                 self._together(function, problems, peaks)
-            if np.allclose(before, peaks.point[:, is_knotted], _SAME_PLACE, 0):
+            is_still = np.isclose(before, peaks.point[:, is_knotted], _SAME_PLACE, 0).all(1)
+            is_idle = (peaks.status < Status.CONVERGED) & (peaks.value < height + _LEAST_GAIN)
+            if (is_still | is_idle).all():
                 break
         rises = _still_rises(function, problems._replace(point=peaks.point), is_knotted)
         peaks.status[rises & (peaks.status == Status.CONVERGED)] = Status.LEVELLED
@@ -162,7 +187,8 @@ class Knots:
             # An end of the support that has met the data would be a poor start at any other knot.
             ends = found.point[best]
             is_stuck = (ends == problems.lower[running]) | (ends == problems.upper[running])
-            is_good = (found.status[best] > Status.FAILED) & ~is_stuck[:, self._clear_ends].any(1)
+            is_good = found.status[best] == Status.CONVERGED
+            is_good &= ~is_stuck[:, self._clear_ends].any(1)
             centre[running], start[running[is_good]] = rank[best], found.point[best[is_good]]
             running, goes_on = (x[goes_on | (stride[running] > 1)] for x in (running, goes_on))
             if not len(running):

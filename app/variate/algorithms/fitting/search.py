@@ -1,5 +1,6 @@
 """Finds each group's maximum: in closed form if possible, or else as the best of some peaks."""
 
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -7,12 +8,12 @@ import numpy as np
 
 from variate.algorithms.fitting.closed_form import Solved, as_points, closed_form, family_estimate
 from variate.algorithms.fitting.components import has_twins, is_spurious, separated_starts
-from variate.algorithms.fitting.corners import Corners, beside_corners
+from variate.algorithms.fitting.corners import Corners, along_corners, beside_corners, ties
 from variate.algorithms.fitting.integers import solve_whole
 from variate.algorithms.fitting.knots import Knots
 from variate.algorithms.fitting.newton import Contest, Peaks, Status
 from variate.algorithms.fitting.objective import Objective, Problems
-from variate.algorithms.fitting.refusals import after_search, all_censored, without_search
+from variate.algorithms.fitting.refusals import TIED, after_search, all_censored, without_search
 from variate.algorithms.fitting.rows import Rows
 from variate.algorithms.fitting.screening import Refusal
 from variate.algorithms.fitting.starts import (
@@ -92,6 +93,7 @@ def solve(
         point[groups] = peaks.point
         if (peaks.status < Status.CONVERGED).any():
             refusals |= after_search(search.objective, search.problems, peaks)
+        refusals |= search.beside_ties(peaks)
     return Solution(point, refusals)
 
 
@@ -158,7 +160,10 @@ class _Search:
             # A corner may have won only because the search began far from the peak beside it.
             is_unsure = ~rows.each(rows.is_complete)[problems.group]
             is_unsure |= peaks.status < Status.CONVERGED
+            moved = self._off_the_data(peaks)
             won = index = self._corners.improve(peaks, at_once and at_once.corners)
+            if len(moved):
+                won = index = np.union1d(moved, won)
             if len(index := index[(is_unsure & (peaks.status == Status.CONVERGED))[index]]):
                 starts = beside_corners(self.objective, problems._replace(point=peaks.point))
                 peaks.improve(index, self._maximize(starts.take(index), everywhere=True))
@@ -200,6 +205,21 @@ class _Search:
                 owners, starts = past_inflections(self.objective, *ended)
                 index = improved_by(index[owners], starts, _CLEAR_GAIN)
         return peaks, Peaks._make(map(np.concatenate, zip(*compared, strict=True)))
+
+    def _off_the_data(self, peaks: Peaks) -> Index:
+        """Improves the peaks by corners that are not on the edge of the data. Returns which.
+
+        A censored or rounded row can draw a corner beyond that edge.
+        """
+        objective, rows = self.objective, self.objective.rows
+        if not (rows.has_censoring and any(ties(objective))):
+            return np.empty(0, np.intp)
+        index = np.flatnonzero(~rows.each(rows.is_complete)[self.problems.group])
+        found, search = peaks.take(index), partial(self._knots.maximize, everywhere=True)
+        along_corners(objective, self.problems.take(index), found, search)
+        moved: Index = index[(found.point != peaks.point[index]).any(1)]
+        peaks.put(index, found)
+        return moved
 
     @lazy_property
     def _is_trusted(self) -> Flags:
@@ -246,6 +266,13 @@ class _Search:
         if found.status[0] < Status.CONVERGED or (found.point[0] == objective.template.ends).any():
             return _AtOnce(found.take([0]))
         return _AtOnce(*map(found.take, (slice(1), slice(1, split), slice(split, None))))
+
+    def beside_ties(self, peaks: Peaks) -> dict[int, Refusal]:
+        template, problems = self.objective.template, self.problems
+        if not self._knots or template.has_start or template.bounds:
+            return {}
+        is_tied = self._knots.is_beside_ties(problems, peaks)
+        return dict.fromkeys(problems.group[is_tied].tolist(), TIED)
 
     def from_subsample(self) -> Peaks | None:
         """The best peak of a large data set, unless its subsample is no guide to that."""

@@ -40,6 +40,8 @@ _MEDIAN_SERIES = (
     -45725.457962690256, 694769.2754218534,
 )  # fmt: skip
 _MODE_SERIES = (1.0, -1.0, 4.0, -27.0, 248.0, -2830.0, 38232.0, -593859.0, 10401712.0)
+# So few rows can have a second peak with a steep left side, whatever their own skewness.
+_FEW_ROWS, _STEEP_SKEWNESS = 40, 1.7
 
 
 class ExponentiallyModifiedNormal(Family):
@@ -155,9 +157,17 @@ class ExponentiallyModifiedNormalFormulas(DerivedContinuous, Located):
         mean = data.mean()
         stddev = data.deviation(mean)
         skewness = data.mean(lambda x, c, unit: (z := (x - c) / unit) * square(z), mean, stddev)
-        part = np.cbrt(np.clip(skewness, 0.05, 1.8) / 2)
-        scale = stddev * sqrt(1 - square(part))
-        return Estimate({"loc": mean - stddev * part, "scale": scale, "rate": 1 / (stddev * part)})
+
+        def matched(skewness: Array) -> dict[str, Array]:
+            part = np.cbrt(skewness / 2)
+            scale = stddev * sqrt(1 - square(part))
+            return {"loc": mean - stddev * part, "scale": scale, "rate": 1 / (stddev * part)}
+
+        def steep() -> list[dict[str, Array]]:
+            return [matched(np.where(is_few, _STEEP_SKEWNESS, skewness))]
+
+        skewness, is_few = np.clip(skewness, 0.05, 1.8), data.total <= _FEW_ROWS
+        return Estimate(matched(skewness), others=steep if np.any(is_few) else None)
 
 
 def _is_past_normal(z: Array, k: Array) -> Mask:
