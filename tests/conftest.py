@@ -1,7 +1,12 @@
+import gc
+from contextlib import suppress
+from queue import Empty
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.servers import live_server
+from variate.numerics.jit import background
 
 _SEEDED = {
     "derandomize": True,
@@ -21,6 +26,23 @@ def pytest_addoption(parser):
         choices=["numpy", "cupy", "stand-in"],
         help="where the generic suite runs; by default on every backend that is available",
     )
+
+
+def pytest_collection_finish():
+    """The collected tests live to the end, so the garbage collector need not look at them."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def without_backlog():
+    """A loop that a finished test asked for is not compiled, unless a later one asks again."""
+    yield
+    queue = background._queue()
+    with suppress(Empty):
+        while True:
+            background._pending.discard(queue.get_nowait()[0])
+            queue.task_done()
 
 
 @pytest.fixture(scope="session")
