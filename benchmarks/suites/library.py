@@ -77,24 +77,27 @@ def _rows(line, sizes, peers, **choice):
 
 def _checked_peer(name, case, ours):
     """The peer's call if it agrees with us, its first time, and the share of rows that it takes."""
-    part = case
-    for probed, seconds, rows in _SLOW if name == "scipy" else ():
-        probe = _contender(name, case.resized(probed)) if case.size > rows else None
-        if probe and min(timed(probe)[1] for _ in range(2)) > probed * seconds:
-            part, ours = case.resized(rows), [x[:rows] for x in ours]
-            break
-    if (contender := _contender(name, part)) is None:
+    if PEERS[name].function(case) is None:
         return None
     try:
-        theirs, seconds = timed(contender)
+        part = _part_for_scipy(case) if name == "scipy" else case
+        theirs, seconds = timed(contender := _contender(name, part))
     except (NotImplementedError, RuntimeError, ValueError, TypeError):
         return None  # The peer lacks this family, or this gradient.
+    ours = ours if part is case else [x[: part.size] for x in ours]
     share = part.size / case.size
     return (contender, seconds / share, share) if agrees(part, ours, theirs) else None
 
 
+def _part_for_scipy(case):
+    for probed, seconds, rows in _SLOW:
+        if case.size > rows:
+            probe = _contender("scipy", case.resized(probed))
+            if min(timed(probe)[1] for _ in range(2)) > probed * seconds:
+                return case.resized(rows)
+    return case
+
+
 def _contender(name, case):
     peer = PEERS[name]
-    if (function := peer.function(case)) is None:
-        return None
-    return partial(function, **{key: peer.native(x) for key, x in case.inputs.items()})
+    return partial(peer.function(case), **{key: peer.native(x) for key, x in case.inputs.items()})
