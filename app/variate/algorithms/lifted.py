@@ -112,7 +112,7 @@ class Lifted(Multivariate):
         )
 
     def at_point(self, operation: str, x: Array) -> Array:
-        return self.apply(lambda at, x: at.at_observation(operation, x), x, name=operation)
+        return self.apply(partial(_at_point, operation), x, name=operation)
 
     def log_prob(self, x: Array) -> Array:
         return self.at_point("log_prob", x)
@@ -126,7 +126,7 @@ class Lifted(Multivariate):
     def summed_log_prob(self, x: Array) -> Array:
         if self.vector_sizes:
             return super().summed_log_prob(x)
-        formula = partial(_on_parts, _log_prob, [self.scalar])
+        formula = partial(_on_parts, partial(_at_point, "log_prob"), [self.scalar])
         numbers = map(self.block.get, self.scalar.block)
         return summed(formula, *numbers, x, name=("log_prob", self.scalar.structure()))
 
@@ -206,8 +206,8 @@ def _on_parts(formula: Callable[..., Array], parts: Sequence[Parametric], *numbe
     return formula(*bound, *rest)
 
 
-def _log_prob(at: Univariate, x: Array) -> Array:
-    return at.at_observation("log_prob", x)
+def _at_point(operation: str, at: Univariate, x: Array) -> Array:
+    return at.at_observation(operation, x)
 
 
 def _spans_around(at: Univariate, x: Array) -> Array:

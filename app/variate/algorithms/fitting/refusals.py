@@ -91,17 +91,18 @@ def all_censored(rows: Rows, groups: Index) -> dict[int, Refusal]:
 
 
 def keeps_rising(template: Template, axis: int, is_growing: bool) -> Refusal:
-    path, limit = template.free[axis], template.parameters[axis].if_unbounded
     is_unbounded = is_growing or template.ends[0, axis] == -inf
-    advice = f"{limit}, or give" if limit and is_unbounded else "Give"
-    reason = f"it keeps rising as {path} {'grows' if is_growing else 'falls'}"
-    return Refusal("value", f"{_NO_MAXIMUM}: {reason}. {advice} `bounds` for {path}")
+    limit = template.parameters[axis].if_unbounded if is_unbounded else None
+    return _rises_as(template.free[axis], "grows" if is_growing else "falls", limit)
 
 
 def _vanishes(template: Template, axis: int) -> Refusal:
-    path, limit = template.free[axis], template.parameters[axis].if_vanishing
+    return _rises_as(template.free[axis], "falls towards 0", template.parameters[axis].if_vanishing)
+
+
+def _rises_as(path: str, course: str, limit: str | None) -> Refusal:
     advice = f"{limit}, or give" if limit else "Give"
-    reason = f"it keeps rising as {path} falls towards 0"
+    reason = f"it keeps rising as {path} {course}"
     return Refusal("value", f"{_NO_MAXIMUM}: {reason}. {advice} `bounds` for {path}")
 
 

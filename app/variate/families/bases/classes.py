@@ -53,6 +53,10 @@ class WithClasses(Multivariate):
         form = FromWeights if self.given_name == "probs" else FromLogits
         return form(self.block[self.given_name])
 
+    @property
+    def indices(self) -> Array:
+        return np.arange(float(self.chances.shape[-1]))
+
     def event_shape(self) -> Shape:
         return (self.size,)
 

@@ -75,20 +75,15 @@ class CategoricalFormulas(WithClasses):
         size = self.size
         if operation in ("expected_shortfall", "layer_mean"):
             return Work(10 * size + 50, 30 * size, size)
-        if operation == "log_prob":
-            return Work(20 + 8 * size.bit_length(), 30 * size, temporaries=6)
         scans = size.bit_length() if operation in ("log_cdf", "log_sf") else 1
-        return Work(20 + 8 * size.bit_length(), 30 * size * scans)
+        work = Work(20 + 8 * size.bit_length(), 30 * size * scans)
+        return work._replace(temporaries=6) if operation == "log_prob" else work
 
     def class_count(self) -> int:
         return self.size
 
     def scalar_formulas(self) -> ClassFormulas:
         return ClassFormulas(self, self.block)
-
-    @property
-    def indices(self) -> Array:
-        return np.arange(float(self.chances.shape[-1]))
 
     def support(self) -> Support:
         is_possible, last = ~self.chances.is_masked, self.indices[-1]

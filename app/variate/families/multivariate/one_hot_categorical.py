@@ -62,7 +62,7 @@ class OneHotCategoricalFormulas(WithClasses):
         return self.chances.divergence(q.chances)
 
     def log_prob(self, x: Array) -> Array:
-        count, index = _count_and_index(x, self._indices)
+        count, index = _count_and_index(x, self.indices)
         return self.chances.log_prob_of(np.where(count == 1, index, -count - 1))
 
     def from_levels(self, levels: Array) -> Array:
@@ -75,11 +75,7 @@ class OneHotCategoricalFormulas(WithClasses):
         return self._as_vector(self.chances.draw(uniforms[0]))
 
     def _as_vector(self, index: Array) -> Array:
-        return _is_at(expand(index + 0.0), self._indices)
-
-    @property
-    def _indices(self) -> Array:
-        return np.arange(float(self.chances.shape[-1]))
+        return _is_at(expand(index + 0.0), self.indices)
 
 
 @rowwise(np.sum, np.sum)

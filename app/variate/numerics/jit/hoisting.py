@@ -32,9 +32,8 @@ def in_two_stages(program: Program, steady_inputs: Container[int]) -> tuple[Prog
     """A program of the steady inputs alone, and one of the other inputs and then of its results."""
     steps, steady = program.steps, _steady_steps(program, steady_inputs) if steady_inputs else {}
     used = {x for at, step in enumerate(steps) if at not in steady for x in step.operands}
-    passed = [
-        x for x in steady if x in {*used, *program.results} and steps[x].operation != "literal"
-    ]
+    used.update(program.results)
+    passed = [x for x in steady if x in used and steps[x].operation != "literal"]
     first, second = Trace(), Trace()
     early: dict[int, Symbol] = {}
     late: dict[int, Symbol] = {}

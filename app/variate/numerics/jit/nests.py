@@ -63,9 +63,6 @@ class Value:
     def converted(self, instruction: str, kind: str) -> "Value":
         return self.new(f"{instruction} {self} to {_type(kind, self.lanes)}", kind)
 
-    def lane(self, number: int) -> "Value":
-        return self.code.value(f"extractelement {self}, i32 {number}", self.kind)
-
     def shuffled(self, lanes: Sequence[int]) -> "Value":
         """The vector of these lanes."""
         places = self.code.constants(lanes, "i32")

@@ -76,15 +76,17 @@ def _exponentials(logit: Array, top: Array) -> Array:
     return exp_of_negative(logit - top)
 
 
-@rowwise(np.sum, np.sum)
-def _sums_of(weight: Array, logit: Array, top: Array) -> tuple[Array, Array]:
+def _terms(weight: Array, logit: Array, top: Array) -> tuple[Array, Array]:
+    """A class's terms in the sum of all the weights, and in that of those below the greatest."""
     return weight, np.where(logit < top, weight, 0.0)
+
+
+_sums_of = rowwise(np.sum, np.sum)(_terms)
 
 
 @rowwise(np.sum, np.sum)
 def _sums_of_exponentials(logit: Array, top: Array) -> tuple[Array, Array]:
-    weight = exp_of_negative(logit - top)
-    return weight, np.where(logit < top, weight, 0.0)
+    return _terms(exp_of_negative(logit - top), logit, top)
 
 
 @rowwise(None)

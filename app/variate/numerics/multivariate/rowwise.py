@@ -87,8 +87,10 @@ def _in_one_pass(
 
 
 def layout_of(arguments: Any, shape: tuple[int, ...]) -> Layout:
-    if shape[-1] < SHORT_AXIS or math.prod(shape) < _MANY_NUMBERS:
-        return _SHORT if shape[-1] < SHORT_AXIS else _LONG
+    if shape[-1] < SHORT_AXIS:
+        return _SHORT
+    if math.prod(shape) < _MANY_NUMBERS:
+        return _LONG
     strides = tuple(map(_stride_along_row, arguments))
     return Layout(False, strides) if {0, DOUBLE_BYTES}.issuperset(strides) else _LONG
 
